@@ -41,7 +41,7 @@ static bool send_to_peer(ApiRequest *request, const char *url, Error *err)
     json_t *refusal = status == MHD_HTTP_CONFLICT
                           ? json_loadb(buf_str(&request->reply), request->reply.len, 0, NULL)
                           : NULL;
-    if (strcmp(json_text_at(refusal, "sqlstate", ""), SQLSTATE_ELSEWHERE) == 0)
+    if (strcmp(json_text_at(refusal, "sqlstate", ""), SQLSTATE_ON_OTHER_WORKER) == 0)
         ok = !error_from_json(refusal, err);
     json_decref(refusal);
     request->status = ok ? (unsigned)status : 0;
@@ -61,11 +61,11 @@ static Name find_named_relation(ApiRequest *request)
     const Project *project = request_project(request);
     const char *typed = request->captures[0];
     Error ignored = { 0 };
-    const Draft *draft = connector_find(project, typed);
+    const RawDef *raw_def = connector_find(project, typed);
     const SourceDef *source = project_source(project, typed, &ignored);
     const ProjectTable *table = project_table(project, typed, &ignored);
     error_clear(&ignored);
-    return source ? source->name : table ? table->def.name : draft ? draft->name : (Name){ 0 };
+    return source ? source->name : table ? table->def.name : raw_def ? raw_def->name : (Name){ 0 };
 }
 
 bool forward_or_handle(ApiRequest *request, Error *err)

@@ -119,7 +119,7 @@ const Project *request_project(ApiRequest *request)
 
 json_t *request_keep(ApiRequest *request, json_t *value)
 {
-    return json_keep(&request->arena, value);
+    return json_release_with_arena(&request->arena, value);
 }
 
 bool reply_empty(ApiRequest *request, unsigned status)
@@ -172,11 +172,11 @@ void reply_error(ApiRequest *request, const Error *err)
         request->status = status_of(request, err);
     /*
      * Kafka Connect's clients may refuse an error with more members than these two. A peer, though,
-     * needs SQLSTATE_ELSEWHERE in order to try again.
+     * needs SQLSTATE_ON_OTHER_WORKER in order to try again.
      */
     bool is_connect_route = request->path &&
                             !bytes_starts_with(bytes_str(request->path), bytes_str("/api/")) &&
-                            !error_is(err, SQLSTATE_ELSEWHERE);
+                            !error_is(err, SQLSTATE_ON_OTHER_WORKER);
     json_t *object = !is_connect_route
                          ? error_to_json(err)
                          : json_pack("{so}", "message",

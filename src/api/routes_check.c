@@ -20,10 +20,10 @@ static bool post_check(ApiRequest *request, Error *err)
     const Config *config = service_config(request->service);
     Document document = { .path = "<statement>", .text = bytes_str(sql), .is_statement = true };
     Project *running = service_project(request->service);
-    Project *trial = project_try(config, running, &document, err);
+    Project *trial = project_dry_run(config, running, &document, err);
     Warnings warnings;
     if (trial && !check_with_target(&request->arena, config, &trial, running, &warnings, err)) {
-        trial_keep_own_position(&document, err);
+        dry_run_clear_foreign_position(&document, err);
         project_free(trial);
         trial = NULL;
     }

@@ -91,7 +91,8 @@ static bool wait_at_owners(ApiRequest *request, const json_t *tables, int64_t ti
         if (!is_wanted(summary, tables, project))
             continue;
         if (!url)
-            return error_set(err, SQLSTATE_ELSEWHERE, "no worker of the cluster runs \"%s\" yet",
+            return error_set(err, SQLSTATE_ON_OTHER_WORKER,
+                             "no worker of the cluster runs \"%s\" yet",
                              json_text_at(summary, "name", ""));
         if (!json_object_get(tables_by_worker, url))
             json_object_set_new(tables_by_worker, url, json_array());

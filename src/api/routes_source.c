@@ -13,7 +13,7 @@ static bool reply_message(ApiRequest *request, const char *outcome)
 static bool post_bootstrap(ApiRequest *request, Error *err)
 {
     BootstrapRequest bootstrap = { .source = request->captures[0],
-                                   .foreign = request->connection != NULL };
+                                   .untrusted = request->connection != NULL };
     const BodyMember members[] = {
         { "from", .required = true, .text = &bootstrap.conninfo },
         { "password", .text = &bootstrap.password },

@@ -93,7 +93,7 @@ static void release(void *value)
     json_decref(value);
 }
 
-json_t *json_keep(Arena *arena, json_t *value)
+json_t *json_release_with_arena(Arena *arena, json_t *value)
 {
     arena_defer(arena, release, value);
     return value;

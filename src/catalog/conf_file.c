@@ -30,7 +30,7 @@ static bool fail(const Outliner *outliner, size_t offset, const char *message, c
 {
     error_fill(outliner->err, SQLSTATE_SYNTAX_ERROR, "%s", message);
     error_hint(outliner->err, "%s", hint);
-    return document_blame(outliner->document, offset, outliner->err);
+    return document_locate_error(outliner->document, offset, outliner->err);
 }
 
 static char peek(const Outliner *outliner)
@@ -142,7 +142,7 @@ static ConfNode *add_child(Outliner *outliner, ConfNode *parent)
     if (parent->count == MAX_CHILDREN) {
         error_fill(outliner->err, SQLSTATE_LIMIT_EXCEEDED,
                    "a group or a list can have at most %d entries", MAX_CHILDREN);
-        document_blame(outliner->document, outliner->at, outliner->err);
+        document_locate_error(outliner->document, outliner->at, outliner->err);
         return NULL;
     }
     ConfNode *child = ARENA_PUSH(outliner->arena, parent->children, parent->count);
@@ -293,7 +293,7 @@ bool conf_file_parse(Arena *arena, const Document *document, ConfNode *root, Err
         ok = take_strings(arena, config_root_setting(&parsed), root, err);
     } else {
         error_fill(err, SQLSTATE_SYNTAX_ERROR, "%s", config_error_text(&parsed));
-        document_blame(document, start_of_line(text, config_error_line(&parsed)), err);
+        document_locate_error(document, start_of_line(text, config_error_line(&parsed)), err);
     }
     config_destroy(&parsed);
     return ok;

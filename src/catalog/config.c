@@ -358,12 +358,12 @@ static bool read_value(ConfigLoader *loader, const ConfigSetting *setting, const
     }
     const char *text = placeholders_expand(loader->arena, loader->config, true, value->text, err);
     if (!text)
-        return span_blame(value, err);
+        return span_locate_error(value, err);
     if (setting->set(loader, text, err))
         return true;
     if (strcmp(text, value->text) != 0)
-        placeholders_conceal(setting->name, err);
-    return document_blame(value->document, value->offset, err);
+        placeholders_redact_error(setting->name, err);
+    return document_locate_error(value->document, value->offset, err);
 }
 
 static bool read_group(ConfigLoader *loader, const char *group, const ConfNode *node, Error *err);

@@ -95,7 +95,7 @@ static bool continues_word(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
-void span_explain_joint(const Span *span, Error *err)
+void span_explain_missing_space(const Span *span, Error *err)
 {
     if (!span->offsets || err->detail)
         return;
@@ -119,7 +119,7 @@ void span_explain_joint(const Span *span, Error *err)
 const char *span_place(Arena *arena, const Span *span)
 {
     Error located = { 0 };
-    span_blame(span, &located);
+    span_locate_error(span, &located);
     const char *place = arena_strdup(arena, located.place);
     error_clear(&located);
     return place;
@@ -144,7 +144,7 @@ void span_notice(const Span *span, const char *format, ...)
     va_end(args);
 
     Error located = { 0 };
-    span_blame(span, &located);
+    span_locate_error(span, &located);
     Buf line = { 0 };
     buf_printf(&line, "%s: notice: %s", located.place, buf_str(&text));
     if (span->document->notices)

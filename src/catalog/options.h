@@ -11,7 +11,7 @@ typedef struct DefBuilder {
     TableDef *table;
     const Config *config;
     Span *body; /* the columns or the query */
-    const DraftOption *option;
+    const RawOption *option;
     int choice; /* the value's index in `choices`, for an option that has them */
 } DefBuilder;
 

@@ -32,15 +32,15 @@ static Bytes take_entry(Bytes *list)
 }
 
 /* Prefers the column with exactly this name, and otherwise ignores case. */
-static ColumnNote *find_column_options(SourceDef *source, const char *name, Error *err)
+static ColumnOptions *find_column_options(SourceDef *source, const char *name, Error *err)
 {
     const Schema *schema = &source->schema;
-    ColumnNote *options = NULL;
+    ColumnOptions *options = NULL;
     Suggestion suggestion = { .typed = name };
     for (size_t i = 0; i < schema->count; i++) {
         const char *column = schema->columns[i].name;
         if (strcmp(column, name) == 0 || (!options && strcasecmp(column, name) == 0))
-            options = &source->notes[i];
+            options = &source->column_options[i];
         suggestion_offer(&suggestion, column);
     }
     if (!options) {
@@ -50,14 +50,14 @@ static ColumnNote *find_column_options(SourceDef *source, const char *name, Erro
     return options;
 }
 
-static const Column *column_of(const SourceDef *source, const ColumnNote *options)
+static const Column *column_of(const SourceDef *source, const ColumnOptions *options)
 {
-    return &source->schema.columns[options - source->notes];
+    return &source->schema.columns[options - source->column_options];
 }
 
 static bool set_optional(Arena *arena, SourceDef *source, Bytes entry, Error *err)
 {
-    ColumnNote *options = find_column_options(source, arena_string(arena, entry), err);
+    ColumnOptions *options = find_column_options(source, arena_string(arena, entry), err);
     if (!options)
         return false;
     options->optional = true;
@@ -67,7 +67,7 @@ static bool set_optional(Arena *arena, SourceDef *source, Bytes entry, Error *er
                      column_of(source, options)->name);
 }
 
-static bool parse_encoding(const char *word, ColumnNote *options, Error *err)
+static bool parse_encoding(const char *word, ColumnOptions *options, Error *err)
 {
     static const EnumValues choices = { .words = { "unsigned", "bit(N)", "milliseconds",
                                                    "microseconds", "nanoseconds", "signed" } };
@@ -112,7 +112,7 @@ static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *er
     }
     Bytes name = trim(take_bytes(&entry, name_len));
     const char *word = arena_string(arena, entry);
-    ColumnNote *options = find_column_options(source, arena_string(arena, name), err);
+    ColumnOptions *options = find_column_options(source, arena_string(arena, name), err);
     if (!options)
         return false;
     const Column *column = column_of(source, options);
@@ -125,7 +125,8 @@ static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *er
                       word, column->name, type_name(column->type.id)));
 }
 
-bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Error *err)
+bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef *source,
+                                  Error *err)
 {
     static const struct {
         const char *name;
@@ -133,11 +134,11 @@ bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Err
     } lists[] = { { "column_encodings", set_encoding }, { "optional_columns", set_optional } };
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        const DraftOption *option = draft_option(draft, lists[i].name);
+        const RawOption *option = raw_def_option(raw_def, lists[i].name);
         Bytes list = bytes_str(option ? option->value.text : "");
         for (Bytes entry; option && (entry = take_entry(&list)).len;)
             if (!lists[i].options(arena, source, entry, err))
-                return span_blame(&option->value, err);
+                return span_locate_error(&option->value, err);
     }
     return true;
 }

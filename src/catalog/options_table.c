@@ -141,26 +141,26 @@ static bool set_adopt(DefBuilder *builder, const char *text, Error *err)
     return boolean_parse("adopt", text, &builder->table->adopt, err);
 }
 
-static Furnishing *extras_of(DefBuilder *builder)
+static TableExtras *extras_of(DefBuilder *builder)
 {
-    if (!builder->table->furnishing)
-        builder->table->furnishing = ARENA_NEW(builder->arena, Furnishing, 1);
-    return builder->table->furnishing;
+    if (!builder->table->extras)
+        builder->table->extras = ARENA_NEW(builder->arena, TableExtras, 1);
+    return builder->table->extras;
 }
 
 static bool set_column_comments(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_comments(builder->arena, text, extras_of(builder), err);
+    return table_extras_parse_comments(builder->arena, text, extras_of(builder), err);
 }
 
 static bool set_indexes(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_indexes(builder->arena, text, extras_of(builder), err);
+    return table_extras_parse_indexes(builder->arena, text, extras_of(builder), err);
 }
 
 static bool set_grants(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_grants(builder->arena, text, extras_of(builder), err);
+    return table_extras_parse_grants(builder->arena, text, extras_of(builder), err);
 }
 
 /* clang-format off */
@@ -232,7 +232,7 @@ static bool finish_sink(DefBuilder *builder, Error *err)
         problem = "a table cannot have both a Kafka sink and a target_table";
     else if (table->sink_topic && !to_kafka)
         problem = "sink_topic needs sink = \"kafka\"";
-    else if (table->furnishing && (to_kafka || table->target_table.name))
+    else if (table->extras && (to_kafka || table->target_table.name))
         problem = "column_comments, indexes and grants are only for tables that Freshet creates";
     if (problem)
         return span_error(builder->body, err, SQLSTATE_INVALID_DEFINITION, "%s", problem);

@@ -67,7 +67,7 @@ static const Column *add_routing_column(Arena *arena, Partitioning *options, con
     Suggestion nearest = { .typed = name };
     for (size_t i = 0; i < schema->count; i++) {
         if (strcmp(schema->columns[i].name, name) == 0) {
-            *ARENA_PUSH(arena, options->placing, options->placing_count) = i;
+            *ARENA_PUSH(arena, options->routing_columns, options->routing_column_count) = i;
             return &schema->columns[i];
         }
         suggestion_offer(&nearest, schema->columns[i].name);
@@ -88,26 +88,26 @@ bool partitioning_bind(Arena *arena, const TableDef *table, const Schema *schema
             add_routing_column(arena, options, schema, options->column.text, err);
         PartitionKey key;
         if (!column || !partition_key_init(table, column->type.id, &key, err))
-            return span_blame(&options->column.place, err);
+            return span_locate_error(&options->column.place, err);
         options->key_type = key.type;
     }
     for (size_t i = 0; i < options->distribution_count; i++) {
         const Column *column =
             add_routing_column(arena, options, schema, options->distribution[i], err);
         if (!column)
-            return span_blame(&options->distribution_place, err);
+            return span_locate_error(&options->distribution_place, err);
         if (!type_is_comparable(column->type.id)) {
             error_fill(err, SQLSTATE_DATATYPE_MISMATCH,
                        "cannot distribute by column \"%s\": %s has no hash function", column->name,
                        type_name(column->type.id));
             error_hint(err, "Cast it to jsonb or text, or choose another column.");
-            return span_blame(&options->distribution_place, err);
+            return span_locate_error(&options->distribution_place, err);
         }
     }
     return true;
 }
 
-bool partitioning_withholds(const Partitioning *partitioning)
+bool partitioning_may_differ_from_query(const Partitioning *partitioning)
 {
     return partitioning && (partitioning->active.text || partitioning->retention.text);
 }
@@ -148,7 +148,7 @@ bool partitioning_check_refresh(const TableDef *table, const char *column, const
                   : options->format ? TYPE_TIMESTAMPTZ
                                     : TYPE_TEXT;
     PartitionKey key = { type, options->format, table->zone };
-    Period period;
+    PartitionPeriod period;
     if (options->key_type && !partition_key_init(table, type, &key, err))
         return false;
     if (period_parse(&key, value, &period))

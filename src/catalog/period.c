@@ -24,7 +24,7 @@ const PartitionFormat partition_formats[] = {
     { 0 },
 };
 
-static int64_t local_time(Civil day, int hour)
+static int64_t local_time(CivilDate day, int hour)
 {
     return civil_to_days(day) * US_PER_DAY + hour * US_PER_HOUR;
 }
@@ -55,41 +55,41 @@ static int64_t first_reached(const Zone *zone, int64_t local_us)
     return late;
 }
 
-static Range local_period(PartitionUnit unit, int64_t local_us)
+static PeriodRange local_period(PartitionUnit unit, int64_t local_us)
 {
     if (unit == BY_HOUR || unit == BY_DAY) {
         int64_t length = unit == BY_HOUR ? US_PER_HOUR : US_PER_DAY;
         int64_t start = floor_divide(local_us, length) * length;
-        return (Range){ start, start + length };
+        return (PeriodRange){ start, start + length };
     }
-    Civil day = civil_from_days(floor_divide(local_us, US_PER_DAY));
-    Civil first = { day.year, unit == BY_YEAR ? 1 : day.month, 1 };
-    Civil next = unit == BY_YEAR || day.month == 12 ? (Civil){ day.year + 1, 1, 1 }
-                                                    : (Civil){ day.year, day.month + 1, 1 };
-    return (Range){ local_time(first, 0), local_time(next, 0) };
+    CivilDate day = civil_from_days(floor_divide(local_us, US_PER_DAY));
+    CivilDate first = { day.year, unit == BY_YEAR ? 1 : day.month, 1 };
+    CivilDate next = unit == BY_YEAR || day.month == 12 ? (CivilDate){ day.year + 1, 1, 1 }
+                                                        : (CivilDate){ day.year, day.month + 1, 1 };
+    return (PeriodRange){ local_time(first, 0), local_time(next, 0) };
 }
 
-static Range instants(const Zone *zone, Range local)
+static PeriodRange instants(const Zone *zone, PeriodRange local)
 {
-    return (Range){ first_reached(zone, local.lower), first_reached(zone, local.upper) };
+    return (PeriodRange){ first_reached(zone, local.lower), first_reached(zone, local.upper) };
 }
 
-static Range as_keys(const PartitionKey *key, Range local, Range time_us)
+static PeriodRange as_keys(const PartitionKey *key, PeriodRange local, PeriodRange time_us)
 {
     if (key->type == TYPE_DATE)
-        return (Range){ local.lower / US_PER_DAY, local.upper / US_PER_DAY };
+        return (PeriodRange){ local.lower / US_PER_DAY, local.upper / US_PER_DAY };
     return key->type == TYPE_TIMESTAMPTZ ? time_us : local;
 }
 
-static void fill_period(const PartitionKey *key, int64_t local_us, Period *period)
+static void fill_period(const PartitionKey *key, int64_t local_us, PartitionPeriod *period)
 {
     assert(key->format);
-    Range local = local_period(key->format->unit, local_us);
+    PeriodRange local = local_period(key->format->unit, local_us);
     period->time_us = instants(key->zone, local);
     period->keys = as_keys(key, local, period->time_us);
 
     int64_t days = floor_divide(local.lower, US_PER_DAY);
-    Civil day = civil_from_days(days);
+    CivilDate day = civil_from_days(days);
     int hour = (int)((local.lower - days * US_PER_DAY) / US_PER_HOUR);
     char digits[48];
     snprintf(digits, sizeof digits, "%04d%02d%02d%02d", (int)day.year, day.month, day.day, hour);
@@ -111,7 +111,7 @@ static int number_at(const char *digits, size_t count)
  * The parsing is strict, so that each period has exactly one text, which is its partition's only
  * value.
  */
-static bool read_formatted(const PartitionKey *key, Bytes text, Period *period)
+static bool read_formatted(const PartitionKey *key, Bytes text, PartitionPeriod *period)
 {
     const char *mask = key->format->mask;
     char digits[] = "0000010100", *digit = digits;
@@ -123,7 +123,7 @@ static bool read_formatted(const PartitionKey *key, Bytes text, Period *period)
         if (mask[i] == '#')
             *digit++ = (char)text.data[i];
     }
-    Civil day = { number_at(digits, 4), number_at(digits + 4, 2), number_at(digits + 6, 2) };
+    CivilDate day = { number_at(digits, 4), number_at(digits + 4, 2), number_at(digits + 6, 2) };
     int hour = number_at(digits + 8, 2);
     if (day.year < FIRST_YEAR || day.month < 1 || day.month > 12 || day.day < 1 ||
         day.day > civil_month_length(day.year, day.month) || hour > 23)
@@ -132,7 +132,7 @@ static bool read_formatted(const PartitionKey *key, Bytes text, Period *period)
     return true;
 }
 
-static bool period_of_text(const PartitionKey *key, Bytes text, Period *period)
+static bool period_of_text(const PartitionKey *key, Bytes text, PartitionPeriod *period)
 {
     while (key->type == TYPE_BPCHAR && text.len && text.data[text.len - 1] == ' ')
         text.len--;
@@ -140,22 +140,22 @@ static bool period_of_text(const PartitionKey *key, Bytes text, Period *period)
         return read_formatted(key, text, period);
     if (text.len > PARTITION_VALUE_MAX)
         return false;
-    *period = (Period){ 0 };
+    *period = (PartitionPeriod){ 0 };
     if (text.len)
         memcpy(period->value, text.data, text.len);
     return true;
 }
 
-Range period_limits(const PartitionKey *key)
+PeriodRange period_limits(const PartitionKey *key)
 {
-    Range local = { local_time((Civil){ FIRST_YEAR, 1, 1 }, 0),
-                    local_time((Civil){ LAST_YEAR + 1, 1, 1 }, 0) };
+    PeriodRange local = { local_time((CivilDate){ FIRST_YEAR, 1, 1 }, 0),
+                          local_time((CivilDate){ LAST_YEAR + 1, 1, 1 }, 0) };
     return key->type == TYPE_TIMESTAMPTZ ? instants(key->zone, local) : as_keys(key, local, local);
 }
 
-static bool period_of_time(const PartitionKey *key, int64_t time, Period *period)
+static bool period_of_time(const PartitionKey *key, int64_t time, PartitionPeriod *period)
 {
-    Range limits = period_limits(key);
+    PeriodRange limits = period_limits(key);
     if (time < limits.lower || time >= limits.upper)
         return false;
     if (key->type != TYPE_TIMESTAMPTZ) {
@@ -171,7 +171,7 @@ static bool period_of_time(const PartitionKey *key, int64_t time, Period *period
     return true;
 }
 
-bool period_of(const PartitionKey *key, Value value, Period *period)
+bool period_of(const PartitionKey *key, Value value, PartitionPeriod *period)
 {
     if (value.null)
         return false;
@@ -184,7 +184,7 @@ bool period_of(const PartitionKey *key, Value value, Period *period)
     return period_of_text(key, bytes_str(number), period);
 }
 
-bool period_parse(const PartitionKey *key, const char *text, Period *period)
+bool period_parse(const PartitionKey *key, const char *text, PartitionPeriod *period)
 {
     if (key->format && read_formatted(key, bytes_str(text), period))
         return true;

@@ -139,7 +139,7 @@ const char *placeholders_expand(Arena *arena, const Config *config, bool trusted
     return expanded;
 }
 
-void placeholders_conceal(const char *name, Error *err)
+void placeholders_redact_error(const char *name, Error *err)
 {
     Error cause = { 0 };
     error_move(&cause, err);

@@ -17,9 +17,9 @@ static const OptionRule ignored_rules[] = {
     { "storage_mode", .ignored = true },       { 0 },
 };
 
-static const char *kind_name(DraftKind kind)
+static const char *kind_name(DefKind kind)
 {
-    return kind == DRAFT_SOURCE ? "source" : "dynamic table";
+    return kind == DEF_SOURCE ? "source" : "dynamic table";
 }
 
 bool option_set_body(DefBuilder *builder, const char *text, Error *err)
@@ -29,9 +29,9 @@ bool option_set_body(DefBuilder *builder, const char *text, Error *err)
     return true;
 }
 
-static const OptionRule *rules_of(DraftKind kind)
+static const OptionRule *rules_of(DefKind kind)
 {
-    return kind == DRAFT_SOURCE ? source_rules : table_rules;
+    return kind == DEF_SOURCE ? source_rules : table_rules;
 }
 
 static const OptionRule *rule_named(const OptionRule *rules, const char *name)
@@ -52,18 +52,18 @@ static void offer_rules(Suggestion *suggestion, const OptionRule *rules)
     }
 }
 
-static const OptionRule *lookup_rule(const char *name, DraftKind kind)
+static const OptionRule *lookup_rule(const char *name, DefKind kind)
 {
     const OptionRule *rule = rule_named(rules_of(kind), name);
     return rule ? rule : rule_named(ignored_rules, name);
 }
 
-static const OptionRule *find_rule(const Span *name, DraftKind kind, Error *err)
+static const OptionRule *find_rule(const Span *name, DefKind kind, Error *err)
 {
     const OptionRule *rule = lookup_rule(name->text, kind);
     if (rule)
         return rule;
-    DraftKind other = kind == DRAFT_SOURCE ? DRAFT_TABLE : DRAFT_SOURCE;
+    DefKind other = kind == DEF_SOURCE ? DEF_TABLE : DEF_SOURCE;
     if (rule_named(rules_of(other), name->text)) {
         span_error(name, err, SQLSTATE_INVALID_PARAMETER, "a %s has no option \"%s\"",
                    kind_name(kind), name->text);
@@ -102,8 +102,8 @@ static bool set_expanded(DefBuilder *builder, const OptionRule *rule, Error *err
     if (text && rule->set(builder, text, err))
         return true;
     if (text && strcmp(text, value->text) != 0)
-        placeholders_conceal(rule->name, err);
-    return span_blame(value, err);
+        placeholders_redact_error(rule->name, err);
+    return span_locate_error(value, err);
 }
 
 static bool apply_option(DefBuilder *builder, const OptionRule *rule, Error *err)
@@ -123,39 +123,39 @@ static bool apply_option(DefBuilder *builder, const OptionRule *rule, Error *err
     }
     if (has_choices &&
         !enum_value_parse(&rule->choices, name->text, value->text, &builder->choice, err))
-        return span_blame(value, err);
+        return span_locate_error(value, err);
     if (rule->set && takes_placeholders(rule))
         return set_expanded(builder, rule, err);
-    return !rule->set || rule->set(builder, value->text, err) || span_blame(value, err);
+    return !rule->set || rule->set(builder, value->text, err) || span_locate_error(value, err);
 }
 
-static bool check_schema(const Draft *draft, Error *err)
+static bool check_schema(const RawDef *raw_def, Error *err)
 {
-    const char *schema = draft->name.schema;
+    const char *schema = raw_def->name.schema;
     if (strcmp(schema, "freshet") != 0 && strcmp(schema, "freshet_data") != 0 &&
         strncmp(schema, "pg_", 3) != 0)
         return true;
-    span_error(&draft->place, err, SQLSTATE_INVALID_DEFINITION, "schema \"%s\" is reserved",
+    span_error(&raw_def->place, err, SQLSTATE_INVALID_DEFINITION, "schema \"%s\" is reserved",
                schema);
     error_hint(err, "Choose another schema: this one belongs to %s.",
                schema[0] == 'f' ? "Freshet" : "PostgreSQL");
     return false;
 }
 
-static bool apply_options(DefBuilder *builder, const Draft *draft, Error *err)
+static bool apply_options(DefBuilder *builder, const RawDef *raw_def, Error *err)
 {
     *builder->body = (Span){ 0 };
-    if (!check_schema(draft, err))
+    if (!check_schema(raw_def, err))
         return false;
-    for (size_t i = 0; i < draft->option_count; i++) {
-        builder->option = &draft->options[i];
+    for (size_t i = 0; i < raw_def->option_count; i++) {
+        builder->option = &raw_def->options[i];
         const Span *name = &builder->option->name;
-        const OptionRule *rule = find_rule(name, draft->kind, err);
+        const OptionRule *rule = find_rule(name, raw_def->kind, err);
         if (!rule)
             return false;
         for (size_t n = 0; n < i; n++) {
-            const Span *earlier = &draft->options[n].name;
-            if (lookup_rule(earlier->text, draft->kind) != rule)
+            const Span *earlier = &raw_def->options[n].name;
+            if (lookup_rule(earlier->text, raw_def->kind) != rule)
                 continue;
             span_error(name, err, SQLSTATE_SYNTAX_ERROR, "\"%s\" is set twice", rule->name);
             error_detail(err, "It is first set at %s.", span_place(builder->arena, earlier));
@@ -165,66 +165,66 @@ static bool apply_options(DefBuilder *builder, const Draft *draft, Error *err)
             return false;
     }
     if (!builder->body->text) {
-        span_error(&draft->place, err, SQLSTATE_INVALID_DEFINITION,
-                   "\"%s\" has neither columns nor a query", draft->name.display);
+        span_error(&raw_def->place, err, SQLSTATE_INVALID_DEFINITION,
+                   "\"%s\" has neither columns nor a query", raw_def->name.display);
         error_hint(err, "A source needs \"columns\", and a dynamic table needs \"query\".");
         return false;
     }
     return true;
 }
 
-bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, SourceDef *out,
-                     Span *columns, Error *err)
+bool raw_def_to_source(Arena *arena, const RawDef *raw_def, const Config *config, SourceDef *out,
+                       Span *columns, Error *err)
 {
-    *out = (SourceDef){ .name = draft->name };
+    *out = (SourceDef){ .name = raw_def->name };
     if (config->kafka.topic_prefix)
-        out->topic = topic_of_table(arena, config->kafka.topic_prefix, draft->name);
+        out->topic = topic_of_table(arena, config->kafka.topic_prefix, raw_def->name);
     DefBuilder builder = { .arena = arena, .config = config, .source = out, .body = columns };
-    return apply_options(&builder, draft, err);
+    return apply_options(&builder, raw_def, err);
 }
 
-bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, TableDef *out,
-                    Span *query, Error *err)
+bool raw_def_to_table(Arena *arena, const RawDef *raw_def, const Config *config, TableDef *out,
+                      Span *query, Error *err)
 {
-    *out = (TableDef){ .name = draft->name, .zone = config->zone, .no_data = draft->no_data };
+    *out = (TableDef){ .name = raw_def->name, .zone = config->zone, .no_data = raw_def->no_data };
     DefBuilder builder = { .arena = arena, .config = config, .table = out, .body = query };
-    if (!apply_options(&builder, draft, err))
+    if (!apply_options(&builder, raw_def, err))
         return false;
     out->query = query->text;
     return table_options_finish(&builder, err) ||
-           (err->place ? false : span_blame(&draft->place, err));
+           (err->place ? false : span_locate_error(&raw_def->place, err));
 }
 
-void draft_add_option(Arena *arena, Draft *draft, Span name, Span value)
+void raw_def_add_option(Arena *arena, RawDef *raw_def, Span name, Span value)
 {
-    *ARENA_PUSH(arena, draft->options, draft->option_count) = (DraftOption){ name, value };
+    *ARENA_PUSH(arena, raw_def->options, raw_def->option_count) = (RawOption){ name, value };
 }
 
-const DraftOption *draft_option(const Draft *draft, const char *name)
+const RawOption *raw_def_option(const RawDef *raw_def, const char *name)
 {
-    const OptionRule *rule = lookup_rule(name, draft->kind);
-    for (size_t i = 0; rule && i < draft->option_count; i++) {
-        if (lookup_rule(draft->options[i].name.text, draft->kind) == rule)
-            return &draft->options[i];
+    const OptionRule *rule = lookup_rule(name, raw_def->kind);
+    for (size_t i = 0; rule && i < raw_def->option_count; i++) {
+        if (lookup_rule(raw_def->options[i].name.text, raw_def->kind) == rule)
+            return &raw_def->options[i];
     }
     return NULL;
 }
 
-void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value)
+void raw_def_set_option(Arena *arena, RawDef *raw_def, const char *name, const char *value)
 {
-    const DraftOption *replaced = draft_option(draft, name);
-    Draft before = *draft;
-    draft->options = NULL;
-    draft->option_count = 0;
+    const RawOption *replaced = raw_def_option(raw_def, name);
+    RawDef before = *raw_def;
+    raw_def->options = NULL;
+    raw_def->option_count = 0;
     for (size_t i = 0; i < before.option_count; i++) {
         if (&before.options[i] != replaced)
-            draft_add_option(arena, draft, before.options[i].name, before.options[i].value);
+            raw_def_add_option(arena, raw_def, before.options[i].name, before.options[i].value);
     }
     if (value)
-        draft_add_option(arena, draft, (Span){ .text = name }, (Span){ .text = value });
+        raw_def_add_option(arena, raw_def, (Span){ .text = name }, (Span){ .text = value });
 }
 
-bool draft_check_option(DraftKind kind, const Span *name, Error *err)
+bool raw_def_check_option(DefKind kind, const Span *name, Error *err)
 {
     return find_rule(name, kind, err) != NULL;
 }
@@ -233,25 +233,25 @@ bool draft_check_option(DraftKind kind, const Span *name, Error *err)
  * A file with a query defines a table. A mistyped "query" also counts, so that the error is about
  * the typing mistake.
  */
-static DraftKind kind_of_file(const ConfNode *root)
+static DefKind kind_of_file(const ConfNode *root)
 {
     Suggestion query = { .typed = "query" };
     bool has_columns = false;
     for (size_t i = 0; i < root->count; i++) {
         const char *name = root->children[i].name.text;
         if (strcmp(name, "query") == 0)
-            return DRAFT_TABLE;
+            return DEF_TABLE;
         has_columns |= strcmp(name, "columns") == 0;
         suggestion_offer(&query, name);
     }
     if (has_columns)
-        return DRAFT_SOURCE;
+        return DEF_SOURCE;
     for (size_t i = 0; i < root->count; i++) {
         const char *name = root->children[i].name.text;
         if (rule_named(table_rules, name) && !rule_named(source_rules, name))
-            return DRAFT_TABLE;
+            return DEF_TABLE;
     }
-    return query.best ? DRAFT_TABLE : DRAFT_SOURCE;
+    return query.best ? DEF_TABLE : DEF_SOURCE;
 }
 
 static bool is_worker_setting(const ConfNode *node)
@@ -302,7 +302,7 @@ static Span option_value(Arena *arena, const ConfNode *node)
     return value;
 }
 
-bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *err)
+bool raw_def_from_conf(Arena *arena, const Document *document, RawDef *out, Error *err)
 {
     ConfNode root;
     if (!conf_file_parse(arena, document, &root, err)) {
@@ -314,23 +314,24 @@ bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *
     }
     if (!refuse_worker_file(&root, err))
         return false;
-    *out = (Draft){ .kind = kind_of_file(&root), .place = root.value };
+    *out = (RawDef){ .kind = kind_of_file(&root), .place = root.value };
     for (size_t i = 0; i < root.count; i++) {
         const ConfNode *node = &root.children[i];
         if (strcmp(node->name.text, "name") == 0)
             out->place = node->value;
         else
-            draft_add_option(arena, out, node->name, option_value(arena, node));
+            raw_def_add_option(arena, out, node->name, option_value(arena, node));
     }
     if (!out->place.text) {
         span_error(&out->place, err, SQLSTATE_INVALID_DEFINITION, "the definition has no name");
         error_hint(err, "Add a line such as name = \"orders\";");
         return false;
     }
-    return name_parse(arena, out->place.text, &out->name, err) || span_blame(&out->place, err);
+    return name_parse(arena, out->place.text, &out->name, err) ||
+           span_locate_error(&out->place, err);
 }
 
-bool draft_option_at(DraftKind kind, size_t index, OptionInfo *out)
+bool raw_def_option_at(DefKind kind, size_t index, OptionInfo *out)
 {
     const OptionRule *rule = rules_of(kind);
     while (rule->name && index--)

@@ -160,7 +160,7 @@ static bool has(const Schedule *schedule, CronFieldId id, int value)
 
 static bool fires_on(const Schedule *schedule, int64_t days)
 {
-    Civil date = civil_from_days(days);
+    CivilDate date = civil_from_days(days);
     bool day = schedule->last_day ? date.day == civil_month_length(date.year, date.month)
                                   : has(schedule, DAY, date.day);
     bool weekday = has(schedule, WEEKDAY, date_weekday(days));

@@ -12,7 +12,7 @@ typedef struct ListScanner {
     Arena *arena;
     const char *at;
     const char *example; /* an example of the list, for the hint */
-    Furnishing *out;
+    TableExtras *out;
     Error *err;
 } ListScanner;
 
@@ -73,7 +73,7 @@ static bool read_comment(ListScanner *scanner)
     }
     scanner->at++;
     *end = '\0';
-    furnishing_set_comment(scanner->arena, scanner->out, column, text);
+    table_extras_set_comment(scanner->arena, scanner->out, column, text);
     return true;
 }
 
@@ -89,7 +89,7 @@ static bool read_index_column(ListScanner *scanner, IndexDef *index)
 
 static bool read_index(ListScanner *scanner)
 {
-    Furnishing *out = scanner->out;
+    TableExtras *out = scanner->out;
     IndexDef *index = ARENA_PUSH(scanner->arena, out->indexes, out->index_count);
     *index = (IndexDef){ .method = "btree" };
     if (!skip(scanner, '(')) {
@@ -110,23 +110,23 @@ static bool read_reader(ListScanner *scanner)
 {
     const char *role = take_name(scanner);
     if (role)
-        furnishing_set_reader(scanner->arena, scanner->out, role, true);
+        table_extras_set_reader(scanner->arena, scanner->out, role, true);
     return role != NULL;
 }
 
-bool furnishing_read_comments(Arena *arena, const char *text, Furnishing *out, Error *err)
+bool table_extras_parse_comments(Arena *arena, const char *text, TableExtras *out, Error *err)
 {
     return read_list((ListScanner){ arena, text, "id = 'the key', total = 'in euros'", out, err },
                      read_comment);
 }
 
-bool furnishing_read_indexes(Arena *arena, const char *text, Furnishing *out, Error *err)
+bool table_extras_parse_indexes(Arena *arena, const char *text, TableExtras *out, Error *err)
 {
     return read_list((ListScanner){ arena, text, "id, (day, total DESC), gin (tags)", out, err },
                      read_index);
 }
 
-bool furnishing_read_grants(Arena *arena, const char *text, Furnishing *out, Error *err)
+bool table_extras_parse_grants(Arena *arena, const char *text, TableExtras *out, Error *err)
 {
     return read_list((ListScanner){ arena, text, "analysts, \"Sales\", PUBLIC", out, err },
                      read_reader);
@@ -139,54 +139,54 @@ static const char *finish(Arena *arena, Buf *list)
     return text;
 }
 
-const char *furnishing_print_comments(Arena *arena, const Furnishing *furnishing)
+const char *table_extras_print_comments(Arena *arena, const TableExtras *extras)
 {
     Buf list = { 0 };
-    for (size_t i = 0; i < furnishing->comment_count; i++) {
+    for (size_t i = 0; i < extras->comment_count; i++) {
         buf_put_str(&list, i ? ", " : "");
-        name_quote_part(furnishing->comments[i].column, &list);
+        name_quote_part(extras->comments[i].column, &list);
         buf_put_str(&list, " = '");
-        for (const char *at = furnishing->comments[i].text; *at; at++)
+        for (const char *at = extras->comments[i].text; *at; at++)
             buf_printf(&list, "%s%c", *at == '\'' ? "'" : "", *at);
         buf_put_byte(&list, '\'');
     }
     return finish(arena, &list);
 }
 
-const char *furnishing_print_grants(Arena *arena, const Furnishing *furnishing)
+const char *table_extras_print_grants(Arena *arena, const TableExtras *extras)
 {
     Buf list = { 0 };
-    for (size_t i = 0; i < furnishing->reader_count; i++) {
+    for (size_t i = 0; i < extras->reader_count; i++) {
         buf_put_str(&list, i ? ", " : "");
-        name_quote_part(furnishing->readers[i], &list);
+        name_quote_part(extras->readers[i], &list);
     }
     return finish(arena, &list);
 }
 
-void furnishing_set_comment(Arena *arena, Furnishing *furnishing, const char *column,
-                            const char *text)
+void table_extras_set_comment(Arena *arena, TableExtras *extras, const char *column,
+                              const char *text)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < furnishing->comment_count; i++) {
-        if (strcmp(furnishing->comments[i].column, column) != 0)
-            furnishing->comments[kept++] = furnishing->comments[i];
+    for (size_t i = 0; i < extras->comment_count; i++) {
+        if (strcmp(extras->comments[i].column, column) != 0)
+            extras->comments[kept++] = extras->comments[i];
     }
-    furnishing->comment_count = kept;
+    extras->comment_count = kept;
     if (text)
-        *ARENA_PUSH(arena, furnishing->comments, furnishing->comment_count) =
+        *ARENA_PUSH(arena, extras->comments, extras->comment_count) =
             (ColumnComment){ column, text };
 }
 
-void furnishing_set_reader(Arena *arena, Furnishing *furnishing, const char *role, bool granted)
+void table_extras_set_reader(Arena *arena, TableExtras *extras, const char *role, bool granted)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < furnishing->reader_count; i++) {
-        if (strcmp(furnishing->readers[i], role) != 0)
-            furnishing->readers[kept++] = furnishing->readers[i];
+    for (size_t i = 0; i < extras->reader_count; i++) {
+        if (strcmp(extras->readers[i], role) != 0)
+            extras->readers[kept++] = extras->readers[i];
     }
-    furnishing->reader_count = kept;
+    extras->reader_count = kept;
     if (granted)
-        *ARENA_PUSH(arena, furnishing->readers, furnishing->reader_count) = role;
+        *ARENA_PUSH(arena, extras->readers, extras->reader_count) = role;
 }
 
 static bool has_column(const Schema *schema, const char *name)
@@ -198,14 +198,14 @@ static bool has_column(const Schema *schema, const char *name)
     return false;
 }
 
-const char *furnishing_unknown_column(const Furnishing *furnishing, const Schema *schema)
+const char *table_extras_unknown_column(const TableExtras *extras, const Schema *schema)
 {
-    for (size_t i = 0; i < furnishing->comment_count; i++) {
-        if (!has_column(schema, furnishing->comments[i].column))
-            return furnishing->comments[i].column;
+    for (size_t i = 0; i < extras->comment_count; i++) {
+        if (!has_column(schema, extras->comments[i].column))
+            return extras->comments[i].column;
     }
-    for (size_t i = 0; i < furnishing->index_count; i++) {
-        const IndexDef *index = &furnishing->indexes[i];
+    for (size_t i = 0; i < extras->index_count; i++) {
+        const IndexDef *index = &extras->indexes[i];
         for (size_t n = 0; n < index->column_count; n++) {
             if (!has_column(schema, index->columns[n].name))
                 return index->columns[n].name;

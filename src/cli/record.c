@@ -16,7 +16,7 @@ typedef struct RecordJob {
     Bound from, to;
     Range *ranges;
     size_t range_count;
-    Browser *browser;
+    BlockingReader *blocking_reader;
 } RecordJob;
 
 static bool prepare(RecordJob *job, const Args *args, Error *err)
@@ -29,9 +29,10 @@ static bool prepare(RecordJob *job, const Args *args, Error *err)
                          "usage: freshet record -c FILE SOURCE... -o DIR");
     if (job->takes_mirrors && (args_get(args, "from") || args_get(args, "to")))
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "--mirror takes no range");
-    if (!live_load_config(args, "record", arena, &job->config, err) ||
+    if (!worker_args_load_config(args, "record", arena, &job->config, err) ||
         !(job->project = service_load_project(&job->config, err)) ||
-        !live_read_bounds(args, &job->config, job->project, arena, &job->from, &job->to, err))
+        !worker_args_read_bounds(args, &job->config, job->project, arena, &job->from, &job->to,
+                                 err))
         return false;
     for (const char *name; (name = args_operand(args, job->range_count));) {
         const SourceDef *source = project_source(job->project, name, err);
@@ -59,7 +60,7 @@ static bool save(RecordJob *job, const Range *range, Error *err)
     uint64_t count = 0;
     bool ok = job->takes_mirrors
                   ? record_mirror(&job->config, range->source, out, &count, err)
-                  : record_range(&job->config, job->browser, range, out, &count, err);
+                  : record_range(&job->config, job->blocking_reader, range, out, &count, err);
     if ((fclose(out) != 0 || (ok && rename(temporary_path, path) != 0)) && ok)
         ok = error_system(err, "cannot write \"%s\"", path);
     if (!ok) {
@@ -76,9 +77,11 @@ static bool save(RecordJob *job, const Range *range, Error *err)
 static bool save_all(RecordJob *job, Error *err)
 {
     bool ok = dir_create(job->folder, err) &&
-              (job->takes_mirrors || (job->browser = browser_new(&job->config.kafka, NULL, err)));
-    for (size_t i = 0; ok && job->browser && i < job->range_count; i++)
-        ok = range_find(&job->config, job->browser, &job->from, &job->to, &job->ranges[i], err);
+              (job->takes_mirrors ||
+               (job->blocking_reader = blocking_reader_new(&job->config.kafka, NULL, err)));
+    for (size_t i = 0; ok && job->blocking_reader && i < job->range_count; i++)
+        ok = range_find(&job->config, job->blocking_reader, &job->from, &job->to, &job->ranges[i],
+                        err);
     for (size_t i = 0; ok && i < job->range_count; i++)
         ok = save(job, &job->ranges[i], err);
     return ok;
@@ -92,7 +95,7 @@ static ExitStatus run(const Args *args, Error *err)
                                                   : STATUS_FAILED;
     for (size_t i = 0; i < job.range_count; i++)
         range_free(&job.ranges[i]);
-    browser_free(job.browser);
+    blocking_reader_free(job.blocking_reader);
     project_free(job.project);
     arena_free(&job.arena);
     return status;

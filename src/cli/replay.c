@@ -5,13 +5,13 @@
 #include <stdlib.h>
 
 #include "cli/expect/expect.h"
+#include "cli/output/print.h"
 #include "freshet/base/log.h"
 #include "freshet/engine/service.h"
 #include "freshet/sink/probe.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
 #include "worker_args.h"
-#include "cli/output/print.h"
 
 enum { DEFAULT_STEP_EVENTS = 100000, TARGET_PATIENCE_S = 10 };
 
@@ -25,7 +25,7 @@ typedef struct Expectation {
     const char *path;
 } Expectation;
 
-typedef struct Request {
+typedef struct ReplayRequest {
     Arena arena;
     Config config;
     Project *project;
@@ -35,16 +35,16 @@ typedef struct Request {
     Bound from, to;
     ReplayOptions options;
     const ProjectTable **shown;
-    Printer printer;
+    RowPrinter printer;
     Expectation *expectations;
     size_t expectation_count;
     const char *into;
     const char *conninfo; /* NULL unless PostgreSQL is needed */
     int64_t now_us;
     Error locale_failure; /* why the target did not give its default collation */
-} Request;
+} ReplayRequest;
 
-static bool read_files(const Args *args, const char *flag, Request *request, Error *err)
+static bool read_files(const Args *args, const char *flag, ReplayRequest *request, Error *err)
 {
     const char *input;
     for (size_t i = 0; (input = args_get_nth(args, flag, i)); i++) {
@@ -62,7 +62,7 @@ static bool read_files(const Args *args, const char *flag, Request *request, Err
     return true;
 }
 
-static bool read_inputs(const Args *args, Request *request, Error *err)
+static bool read_inputs(const Args *args, ReplayRequest *request, Error *err)
 {
     request->options.partial = args_get(args, "partial") != NULL;
     request->options.accepts = args_get(args, "accept") != NULL;
@@ -77,8 +77,8 @@ static bool read_inputs(const Args *args, Request *request, Error *err)
                 error_set(
                     err, SQLSTATE_INVALID_PARAMETER,
                     "a range of the topics needs a worker file with kafka.brokers: -c FILE")) &&
-               live_read_bounds(args, &request->config, request->project, &request->arena,
-                                &request->from, &request->to, err);
+               worker_args_read_bounds(args, &request->config, request->project, &request->arena,
+                                       &request->from, &request->to, err);
     if (request->input_count || request->project->source_count == 0)
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "no events to replay");
@@ -87,7 +87,7 @@ static bool read_inputs(const Args *args, Request *request, Error *err)
     return false;
 }
 
-static void show(Request *request, const ProjectTable *table)
+static void show(ReplayRequest *request, const ProjectTable *table)
 {
     for (size_t i = 0; i < request->options.shown_count; i++) {
         if (request->shown[i] == table)
@@ -97,7 +97,7 @@ static void show(Request *request, const ProjectTable *table)
     request->options.shown = request->shown;
 }
 
-static bool read_tables(const Args *args, Request *request, Error *err)
+static bool read_tables(const Args *args, ReplayRequest *request, Error *err)
 {
     const Project *project = request->project;
     const char *name = args_get(args, "table");
@@ -133,7 +133,8 @@ static bool read_tables(const Args *args, Request *request, Error *err)
     return true;
 }
 
-static bool check_full(const Args *args, Request *request, const ProjectTable *table, Error *err)
+static bool check_full(const Args *args, ReplayRequest *request, const ProjectTable *table,
+                       Error *err)
 {
     const char *hint =
         !request->conninfo
@@ -150,14 +151,14 @@ static bool check_full(const Args *args, Request *request, const ProjectTable *t
     return false;
 }
 
-static bool needs_locale(const Request *request, const ProjectTable *table)
+static bool needs_locale(const ReplayRequest *request, const ProjectTable *table)
 {
     return table->full || (table->uses_default_collation && !request->config.collation);
 }
 
 /* A failure to reach the target counts only later, and only if a table that is replayed needs it.
  */
-static bool read_locale(const Args *args, Request *request, Error *err)
+static bool read_locale(const Args *args, ReplayRequest *request, Error *err)
 {
     Config target = request->config;
     const Project *project = request->project;
@@ -173,7 +174,7 @@ static bool read_locale(const Args *args, Request *request, Error *err)
            project_use_locale(&request->project, &request->config, locale, err);
 }
 
-static bool check_locale(Request *request, Error *err)
+static bool check_locale(ReplayRequest *request, Error *err)
 {
     const bool *needed = replay_needed(&request->arena, &request->options);
     for (size_t i = 0; i < request->project->table_count; i++) {
@@ -191,7 +192,7 @@ static bool check_locale(Request *request, Error *err)
     return true;
 }
 
-static bool read_target(const Args *args, Request *request, Error *err)
+static bool read_target(const Args *args, ReplayRequest *request, Error *err)
 {
     request->conninfo =
         args_get(args, "target") ? args_get(args, "target") : request->config.conninfo;
@@ -211,7 +212,7 @@ static bool read_target(const Args *args, Request *request, Error *err)
     return true;
 }
 
-static bool read_output(const Args *args, Request *request, Error *err)
+static bool read_output(const Args *args, ReplayRequest *request, Error *err)
 {
     ReplayOptions *options = &request->options;
     options->project = request->project;
@@ -243,7 +244,7 @@ static bool read_event_count(const Args *args, const char *flag, long long least
                      "--%s takes a number of events from %lld up, not \"%s\"", flag, least, text);
 }
 
-static bool read_limits(const Args *args, Request *request, Error *err)
+static bool read_limits(const Args *args, ReplayRequest *request, Error *err)
 {
     ReplayOptions *options = &request->options;
     options->memory_budget = request->config.state_memory;
@@ -258,7 +259,7 @@ static bool read_limits(const Args *args, Request *request, Error *err)
            read_event_count(args, "build-after", 0, &options->build_after, err);
 }
 
-static bool read_clock(const Args *args, Request *request, Error *err)
+static bool read_clock(const Args *args, ReplayRequest *request, Error *err)
 {
     const char *text = args_get(args, "now");
     Value now;
@@ -277,7 +278,7 @@ static bool read_clock(const Args *args, Request *request, Error *err)
 
 /* Over the live topics, and without definitions of its own, it has those that statements made too.
  */
-static bool read_request(const Args *args, Request *request, Error *err)
+static bool read_request(const Args *args, ReplayRequest *request, Error *err)
 {
     Config *config = &request->config;
     const char *zone = args_get(args, "timezone");
@@ -297,29 +298,30 @@ static bool read_request(const Args *args, Request *request, Error *err)
 }
 
 /* All ranges are fixed first, so that they end at about the same moment. */
-static bool read_topics(Request *request, Replay *replay, Error *err)
+static bool read_topics(ReplayRequest *request, Replay *replay, Error *err)
 {
     const Project *project = request->project;
-    Browser *browser = browser_new(&request->config.kafka, NULL, err);
+    BlockingReader *blocking_reader = blocking_reader_new(&request->config.kafka, NULL, err);
     Range *ranges = NULL;
     size_t count = 0;
-    bool ok = browser != NULL;
+    bool ok = blocking_reader != NULL;
     for (size_t i = 0; ok && i < project->source_count; i++) {
         if (!replay_reads(replay, &project->sources[i]))
             continue;
         Range *range = ARENA_PUSH(&request->arena, ranges, count);
         *range = (Range){ .source = &project->sources[i] };
-        ok = range_find(&request->config, browser, &request->from, &request->to, range, err);
+        ok =
+            range_find(&request->config, blocking_reader, &request->from, &request->to, range, err);
     }
     for (size_t i = 0; i < count; i++) {
-        ok = ok && replay_range(replay, browser, &ranges[i], err);
+        ok = ok && replay_range(replay, blocking_reader, &ranges[i], err);
         range_free(&ranges[i]);
     }
-    browser_free(browser);
+    blocking_reader_free(blocking_reader);
     return ok;
 }
 
-static ExitStatus report(Request *request, Replay *replay, Error *err)
+static ExitStatus report(ReplayRequest *request, Replay *replay, Error *err)
 {
     bool all_equal = true;
     for (size_t i = 0; i < request->expectation_count; i++) {
@@ -337,13 +339,13 @@ static ExitStatus report(Request *request, Replay *replay, Error *err)
     return replay_check(replay, err) && all_equal ? STATUS_OK : STATUS_FAILED;
 }
 
-static ExitStatus serve_request(Request *request, Error *err)
+static ExitStatus serve_request(ReplayRequest *request, Error *err)
 {
     ReplayOptions *options = &request->options;
     if (!check_locale(request, err))
         return STATUS_FAILED;
     if (request->conninfo &&
-        !(options->scratch = scratch_open(request->conninfo, request->into, err)))
+        !(options->replay_tables = replay_tables_open(request->conninfo, request->into, err)))
         return STATUS_FAILED;
     Replay *replay = replay_new(options, err);
     bool ok = replay != NULL;
@@ -354,13 +356,13 @@ static ExitStatus serve_request(Request *request, Error *err)
     ExitStatus status = ok ? report(request, replay, err) : STATUS_FAILED;
     if (replay)
         replay_free(replay);
-    scratch_close(options->scratch);
+    replay_tables_close(options->replay_tables);
     return status;
 }
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    Request request = { 0 };
+    ReplayRequest request = { 0 };
     ExitStatus status =
         read_request(args, &request, err) ? serve_request(&request, err) : STATUS_USAGE;
     project_free(request.project);

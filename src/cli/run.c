@@ -89,7 +89,7 @@ static ExitStatus run(const Args *args, Error *err)
 
     Arena arena = { 0 };
     Config config;
-    if (!live_load_config(args, "run", &arena, &config, err)) {
+    if (!worker_args_load_config(args, "run", &arena, &config, err)) {
         arena_free(&arena);
         return STATUS_USAGE;
     }

@@ -140,7 +140,7 @@ static json_t *post_to_local_worker(Client *client, const Args *args, const char
                                     json_t *body, Error *err)
 {
     Config config;
-    if (!live_load_config(args, "source", &client->arena, &config, err) ||
+    if (!worker_args_load_config(args, "source", &client->arena, &config, err) ||
         !check_no_worker_runs(client, &config, err))
         return NULL;
     LocalWorker worker = { .service = service_new(&(ServiceOptions){ .config = &config }, err) };

@@ -6,13 +6,13 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "cli/output/grid.h"
 #include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/service.h"
 #include "freshet/engine/verify.h"
 #include "freshet/types/utf8.h"
-#include "cli/output/grid.h"
 #include "worker_args.h"
 
 enum { DEFAULT_TIMEOUT_MS = 60000, DEFAULT_SETTLE_MS = 5000, SHOWN_CHARACTERS = 300 };
@@ -56,7 +56,7 @@ static void print_sample(const char *lead, const RowSample *sample)
 
 static void print_outcome(const char *kind, const Outcome *outcome)
 {
-    const Finding *finding = &outcome->finding;
+    const VerifyFinding *finding = &outcome->finding;
     bool has_rows = finding->missing.count || finding->extra.count;
     Buf title = { 0 };
     buf_printf(&title, " %s: %s", outcome->name.display, verdicts[finding->verdict]);
@@ -90,7 +90,7 @@ static json_t *outcomes_json(const Outcome *outcomes, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
-        const Finding *finding = &outcomes[i].finding;
+        const VerifyFinding *finding = &outcomes[i].finding;
         json_t *reason = json_text(finding->reason);
         json_array_append_new(
             list, json_pack("{ss ss so? sI so so ss?}", "name", outcomes[i].name.display, "verdict",
@@ -180,7 +180,7 @@ static ExitStatus verify(const Args *args, Error *err)
     Arena arena = { 0 };
     Config config;
     ExitStatus status = STATUS_USAGE;
-    Project *project = live_load_config(args, "verify", &arena, &config, err)
+    Project *project = worker_args_load_config(args, "verify", &arena, &config, err)
                            ? service_load_project(&config, err)
                            : NULL;
     if (project) {

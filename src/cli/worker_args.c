@@ -7,8 +7,8 @@ static bool missing(const Config *config, const char *setting, Error *err)
                      config->path, setting);
 }
 
-bool live_load_config(const Args *args, const char *command, Arena *arena, Config *config,
-                      Error *err)
+bool worker_args_load_config(const Args *args, const char *command, Arena *arena, Config *config,
+                             Error *err)
 {
     const char *path = args_get(args, "config");
     if (!path)
@@ -31,8 +31,8 @@ static bool read_bound(const Args *args, const char *flag, const char *fallback,
     return false;
 }
 
-bool live_read_bounds(const Args *args, const Config *config, const Project *project, Arena *arena,
-                      Bound *from, Bound *to, Error *err)
+bool worker_args_read_bounds(const Args *args, const Config *config, const Project *project,
+                             Arena *arena, Bound *from, Bound *to, Error *err)
 {
     return read_bound(args, "from", "beginning", config, project, arena, from, err) &&
            read_bound(args, "to", "end", config, project, arena, to, err);

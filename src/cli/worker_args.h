@@ -5,8 +5,8 @@
 #include "freshet/engine/range.h"
 
 /* Loads the worker file that -c names, which must set the brokers and the target. */
-bool live_load_config(const Args *args, const char *command, Arena *arena, Config *config,
-                      Error *err);
+bool worker_args_load_config(const Args *args, const char *command, Arena *arena, Config *config,
+                             Error *err);
 
 /* clang-format off */
 #define RANGE_FLAGS \
@@ -14,5 +14,5 @@ bool live_load_config(const Args *args, const char *command, Arena *arena, Confi
     { "to", 0, "PLACE", "The same; the range stops before it (end)" }
 /* clang-format on */
 
-bool live_read_bounds(const Args *args, const Config *config, const Project *project, Arena *arena,
-                      Bound *from, Bound *to, Error *err);
+bool worker_args_read_bounds(const Args *args, const Config *config, const Project *project,
+                             Arena *arena, Bound *from, Bound *to, Error *err);

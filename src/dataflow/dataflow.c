@@ -50,7 +50,7 @@ static NodeInput find_table(const Dataflow *dataflow, const ProjectTable *spec)
 const NodeInput *dataflow_find_inputs(const Dataflow *dataflow, const Project *project,
                                       const ProjectTable *spec, Arena *arena)
 {
-    NodeInput *inputs = ARENA_NEW(arena, NodeInput, spec->read_count + spec->follow_count);
+    NodeInput *inputs = ARENA_NEW(arena, NodeInput, spec->read_count + spec->full_input_count);
     size_t count = 0;
     for (size_t i = 0; i < spec->read_count; i++) {
         if (spec->reads[i] == &clock_source)
@@ -59,8 +59,8 @@ const NodeInput *dataflow_find_inputs(const Dataflow *dataflow, const Project *p
         inputs[count++] =
             table ? find_table(dataflow, table) : find_source(dataflow, spec->reads[i]);
     }
-    for (size_t i = 0; i < spec->follow_count; i++)
-        inputs[count++] = find_table(dataflow, &project->tables[spec->follows[i]]);
+    for (size_t i = 0; i < spec->full_input_count; i++)
+        inputs[count++] = find_table(dataflow, &project->tables[spec->full_inputs[i]]);
     return inputs;
 }
 
@@ -112,9 +112,9 @@ void dataflow_share_evidence(Dataflow *dataflow)
 {
     for (size_t to = 0; to < dataflow->source_count; to++) {
         Mirror *mirror = dataflow->sources[to]->mirror;
-        if (!mirror_wants_proof(mirror))
+        if (!mirror_wants_null_handling(mirror))
             continue;
         for (size_t from = 0; from < dataflow->source_count; from++)
-            mirror_share_proof(dataflow->sources[from]->mirror, mirror);
+            mirror_share_null_handling(dataflow->sources[from]->mirror, mirror);
     }
 }

@@ -102,7 +102,7 @@ void pending_add(Pending *pending, const Delta *delta)
             const Partitioning *parts = pending->partitioning;
             put_key(pending, pending->key->columns, pending->key->count, delta, row);
             if (parts)
-                put_key(pending, parts->placing, parts->placing_count, delta, row);
+                put_key(pending, parts->routing_columns, parts->routing_column_count, delta, row);
         }
         shorten(encoded);
         keys[row].bytes = arena_copy(scratch, buf_bytes(encoded));

@@ -64,7 +64,7 @@ void table_node_connect(TableNode *node, const Project *project, const ProjectTa
         if (from.table)
             *MEM_PUSH(from.table->readers, from.table->reader_count) = node;
     }
-    for (size_t i = 0; i < node->input_count + spec->follow_count; i++)
+    for (size_t i = 0; i < node->input_count + spec->full_input_count; i++)
         depend_on(node, inputs[i], arena);
     add_to_lineage(node, node, arena);
 }
@@ -104,7 +104,7 @@ static void open_state(TableNode *node, const char *prefix)
 static bool can_run_in_parallel(const TableNode *node)
 {
     return node->may_be_parallel && node->lineage_count == 1 && node->reader_count == 0 &&
-           node->spec->def.mappings.count == 0 && pipeline_is_modest(node->pipeline);
+           node->spec->def.mappings.count == 0 && pipeline_has_bounded_fanout(node->pipeline);
 }
 
 bool table_node_record_has_mirror(Bytes record)

@@ -6,7 +6,7 @@
 #include "expr_internal.h"
 #include "freshet/types/array.h"
 
-static bool list_elements(Call *call, const Value *args, Value *out)
+static bool list_elements(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayBuilder builder = array_builder(call->expr->type, &call->scratch);
     for (size_t i = 0; i < call->expr->arg_count; i++)
@@ -18,7 +18,7 @@ static bool list_elements(Call *call, const Value *args, Value *out)
  * Evaluates ARRAY[...] of arrays. A NULL array counts as empty, and a stack of empty arrays is
  * empty.
  */
-static bool stack_arrays(Call *call, const Value *args, Value *out)
+static bool stack_arrays(FunctionCall *call, const Value *args, Value *out)
 {
     Type type = call->expr->type;
     ArrayBuilder builder = array_builder(type, &call->scratch);
@@ -87,7 +87,7 @@ const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const 
 }
 
 /* The result is NULL unless each dimension has a subscript that is within its bounds. */
-static bool pick_element(Call *call, const Value *args, Value *out)
+static bool pick_element(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
     *out = VALUE_NULL;
@@ -105,7 +105,7 @@ static bool pick_element(Call *call, const Value *args, Value *out)
     return true;
 }
 
-bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *out)
+bool slice_array(FunctionCall *call, Value array, const Value *bounds, int dims, Value *out)
 {
     ArrayReader in = array_read(call->expr->type, array);
     *out = array_empty();
@@ -138,7 +138,7 @@ bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *
     return array_finish_shaped(&builder, &shape, call->arena, out, call->err);
 }
 
-static bool pick_slice(Call *call, const Value *args, Value *out)
+static bool pick_slice(FunctionCall *call, const Value *args, Value *out)
 {
     return slice_array(call, args[0], args + 1, (int)call->expr->arg_count / 2, out);
 }
@@ -206,15 +206,15 @@ static const void *prepare_test(const Expr *call, Arena *arena)
                        .type = call->type,
                        .args = args_copy(arena, (const Expr *[]){ call->args[0], &nodes[1] }, 2),
                        .arg_count = 2,
-                       .function = call->each,
+                       .function = call->element_operator,
                        .collation = call->collation };
-    if (call->each->prepare)
-        nodes[0].prepared = call->each->prepare(nodes, arena);
+    if (call->element_operator->prepare)
+        nodes[0].prepared = call->element_operator->prepare(nodes, arena);
     return nodes;
 }
 
 /* The variant is the result of one test that decides the whole: true for ANY, false for ALL. */
-static bool test_elements(Call *call, const Value *args, Value *out)
+static bool test_elements(FunctionCall *call, const Value *args, Value *out)
 {
     const Expr *whole = call->expr;
     int decisive = call->variant;
@@ -225,13 +225,13 @@ static bool test_elements(Call *call, const Value *args, Value *out)
      * The operator reuses this call, so that its `memo` and `scratch` last from row to row.
      */
     call->expr = whole->prepared;
-    call->variant = whole->each->variant;
+    call->variant = whole->element_operator->variant;
     Value pair[2] = { args[0] };
     bool ok = true;
     while (ok && array_next(&in, &pair[1])) {
         Value outcome = VALUE_NULL;
-        if (!function_is_strict(whole->each) || (!pair[0].null && !pair[1].null))
-            ok = whole->each->eval(call, pair, &outcome);
+        if (!function_is_strict(whole->element_operator) || (!pair[0].null && !pair[1].null))
+            ok = whole->element_operator->eval(call, pair, &outcome);
         if (outcome.null || outcome.i == decisive)
             *out = outcome;
         if (!outcome.null && outcome.i == decisive)
@@ -246,7 +246,7 @@ static void format_quantified(const Expr *expr, const Schema *input, Buf *out)
 {
     buf_put_byte(out, '(');
     expr_format(expr->args[0], input, out);
-    buf_printf(out, " %s %s (", expr->each->name, expr->function->name);
+    buf_printf(out, " %s %s (", expr->element_operator->name, expr->function->name);
     expr_format(expr->args[1], input, out);
     buf_put_str(out, "))");
 }
@@ -269,13 +269,13 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
     if (array->type.id != TYPE_UNKNOWN && !type_is_array(array->type.id))
         return refuse_quantified(cx, "array on right side");
     const Expr *args[] = { left, expr_const(cx, type_element(array->type), VALUE_NULL) };
-    const Function *each = operator_resolve(cx, name, args);
-    if (!each)
+    const Function *element_operator = operator_resolve(cx, name, args);
+    if (!element_operator)
         return NULL;
-    if (each->result != TYPE_BOOL)
+    if (element_operator->result != TYPE_BOOL)
         return refuse_quantified(cx, "operator to yield boolean");
-    if (each->flags & FN_MISSING)
-        return function_apply(cx, each, args, 2);
+    if (element_operator->flags & FN_UNSUPPORTED)
+        return function_apply(cx, element_operator, args, 2);
     if (type_is_array(args[1]->type.id)) {
         error_fill(cx->err, SQLSTATE_UNDEFINED_OBJECT, "could not find array type for data type %s",
                    type_name(args[1]->type.id));
@@ -286,6 +286,6 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
                    .type = type_of(TYPE_BOOL),
                    .arg_count = 2,
                    .function = &rows[any],
-                   .each = each };
+                   .element_operator = element_operator };
     return args[1] ? node_finish(cx, shape, args) : NULL;
 }

@@ -45,7 +45,7 @@ bool expr_check_support(ExprContext *cx, const Expr *expr)
 
     Arena arena = { 0 };
     Error err = { 0 };
-    Call call = {
+    FunctionCall call = {
         .expr = expr, .variant = function->variant, .zone = cx->zone, .arena = &arena, .err = &err
     };
     bool supported =

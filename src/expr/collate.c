@@ -43,7 +43,7 @@ bool collation_derive(Expr *node, const Expr **args, Error *err)
             return false;
     }
     node->type.collation = type_is_collatable(node->type.id) ? node->collation : NULL;
-    const Function *function = node->each ? node->each : node->function;
+    const Function *function = node->element_operator ? node->element_operator : node->function;
     if (!function || !(function->flags & FN_COMPARES))
         return true;
     Type compared = { .id = args[0]->type.id, .mod = -1, .collation = node->collation };
@@ -87,7 +87,7 @@ const Collation *expr_use_collation(ExprContext *cx, const Collation *collation)
 
 unsigned expr_collation_use(const Expr *expr)
 {
-    const Function *function = expr->each ? expr->each : expr->function;
+    const Function *function = expr->element_operator ? expr->element_operator : expr->function;
     return function && expr->arg_count && type_orders_text(expr->args[0]->type.id)
                ? function->flags & (FN_ORDERS | FN_CASE)
                : 0;

@@ -18,7 +18,7 @@ const Expr *expr_logic(ExprContext *cx, ExprKind kind, const Expr **args, size_t
     return count == 1 ? args[0] : node_new(cx, kind, type_of(TYPE_BOOL), args, count);
 }
 
-static bool negate(Call *call, const Value *args, Value *out)
+static bool negate(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, !args[0].i);
@@ -31,7 +31,7 @@ const Expr *expr_not(ExprContext *cx, const Expr *arg)
     return arg ? function_apply(cx, &row, &arg, 1) : NULL;
 }
 
-static bool is_null(Call *call, const Value *args, Value *out)
+static bool is_null(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, args[0].null);
@@ -44,7 +44,7 @@ const Expr *expr_is_null(ExprContext *cx, const Expr *arg)
     return function_apply(cx, &row, &arg, 1);
 }
 
-static bool is_distinct(Call *call, const Value *args, Value *out)
+static bool is_distinct(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
         return result_int(out, args[0].null != args[1].null);
@@ -68,7 +68,7 @@ const Expr *expr_is_distinct(ExprContext *cx, const Expr *left, const Expr *righ
     return operator_resolve(cx, "=", args) ? function_apply(cx, &row, args, 2) : NULL;
 }
 
-static bool null_if_equal(Call *call, const Value *args, Value *out)
+static bool null_if_equal(FunctionCall *call, const Value *args, Value *out)
 {
     bool equal = !args[0].null && !args[1].null && compare_args(call, args[0], args[1]) == 0;
     *out = equal ? VALUE_NULL : args[0];
@@ -84,7 +84,7 @@ const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right)
 }
 
 /* Evaluates GREATEST (variant 1) or LEAST (variant -1). Of equal values, the first is returned. */
-static bool greatest_or_least(Call *call, const Value *args, Value *out)
+static bool greatest_or_least(FunctionCall *call, const Value *args, Value *out)
 {
     *out = args[0];
     for (size_t i = 1; i < call->expr->arg_count; i++) {
@@ -173,7 +173,7 @@ static const void *sort_items(const Expr *call, Arena *arena)
     return items;
 }
 
-static bool search_items(Call *call, const Value *args, Value *out)
+static bool search_items(FunctionCall *call, const Value *args, Value *out)
 {
     const Value *items = call->expr->prepared;
     size_t low = 0;

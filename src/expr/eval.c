@@ -65,12 +65,12 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     const Function *function = expr->function;
     bool strict = function_is_strict(function);
     Error err = { 0 };
-    Call call = { .expr = expr,
-                  .variant = function->variant,
-                  .zone = eval->zone,
-                  .ids = eval->ids,
-                  .arena = eval->arena,
-                  .err = &err };
+    FunctionCall call = { .expr = expr,
+                          .variant = function->variant,
+                          .zone = eval->zone,
+                          .ids = eval->ids,
+                          .arena = eval->arena,
+                          .err = &err };
     for (size_t index = 0; index < selection.count; index++) {
         size_t row = row_at(selection, index);
         bool any_null = false;

@@ -175,7 +175,8 @@ bool expr_equal(const Expr *a, const Expr *b)
     if (a->kind != b->kind || a->type.id != b->type.id || a->type.mod != b->type.mod ||
         a->arg_count != b->arg_count || a->function != b->function || a->column != b->column)
         return false;
-    if (a->each != b->each || !collation_equal(a->collation, b->collation) ||
+    if (a->element_operator != b->element_operator ||
+        !collation_equal(a->collation, b->collation) ||
         !collation_equal(a->type.collation, b->type.collation))
         return false;
     if (a->kind == EXPR_CONST)

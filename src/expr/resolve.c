@@ -265,7 +265,7 @@ const Expr *function_apply(ExprContext *cx, const Function *function, const Expr
     Type result;
     if (!convert_args(cx, function, args, count, &result))
         return NULL;
-    if (!(function->flags & FN_MISSING))
+    if (!(function->flags & FN_UNSUPPORTED))
         return node_call(cx, function, result, args, count);
     Buf text = { 0 };
     format_signature(function->name, function_is_operator(function), args, count, &text);

@@ -8,25 +8,25 @@
 
 enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, SILENCE_MS = 30000 };
 
-struct Browser {
+struct BlockingReader {
     Consumer *consumer;
     Wakeup wakeup;
     const atomic_bool *stop;
 };
 
-Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err)
+BlockingReader *blocking_reader_new(const KafkaConfig *config, const atomic_bool *stop, Error *err)
 {
-    Browser *reader = MEM_NEW(Browser, 1);
+    BlockingReader *reader = MEM_NEW(BlockingReader, 1);
     reader->stop = stop;
     wakeup_init(&reader->wakeup);
     reader->consumer = consumer_new(config, &reader->wakeup, err);
     if (reader->consumer)
         return reader;
-    browser_free(reader);
+    blocking_reader_free(reader);
     return NULL;
 }
 
-void browser_free(Browser *reader)
+void blocking_reader_free(BlockingReader *reader)
 {
     if (!reader)
         return;
@@ -36,19 +36,19 @@ void browser_free(Browser *reader)
     free(reader);
 }
 
-void extent_free(Extent *watermarks)
+void watermarks_free(Watermarks *watermarks)
 {
     offsets_free(&watermarks->low);
     offsets_free(&watermarks->high);
 }
 
-static bool may_wait(const Browser *reader, Error *err)
+static bool may_wait(const BlockingReader *reader, Error *err)
 {
     return !(reader->stop && *reader->stop) ||
            error_set(err, SQLSTATE_SHUTTING_DOWN, "stopped while waiting for Kafka");
 }
 
-static bool check(Browser *reader, rd_kafka_resp_err_t code, const char *topic, Error *err)
+static bool check(BlockingReader *reader, rd_kafka_resp_err_t code, const char *topic, Error *err)
 {
     return login_check(consumer_client(reader->consumer), code, topic, err);
 }
@@ -69,10 +69,11 @@ static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topi
     return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
-bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err)
+bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Watermarks *out,
+                                Error *err)
 {
     rd_kafka_t *client = consumer_client(reader->consumer);
-    extent_free(out);
+    watermarks_free(out);
     size_t count = 0;
     return may_wait(reader, err) &&
            check(reader, count_partitions(client, topic, &count), topic, err) &&
@@ -81,7 +82,8 @@ bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err
                   topic, err));
 }
 
-bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *err)
+bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, CleanupPolicy *out,
+                                    Error *err)
 {
     if (!may_wait(reader, err))
         return false;
@@ -93,7 +95,7 @@ bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *er
            check(reader, settings.code, topic, err);
 }
 
-const char *browser_cluster_id(Browser *reader, Arena *arena)
+const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena)
 {
     rd_kafka_t *client = consumer_client(reader->consumer);
     const struct rd_kafka_metadata *metadata;
@@ -106,7 +108,8 @@ const char *browser_cluster_id(Browser *reader, Arena *arena)
     return copy;
 }
 
-bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *count, Error *err)
+bool blocking_reader_list_topics(BlockingReader *reader, Arena *arena, const char ***names,
+                                 size_t *count, Error *err)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(reader->consumer), 1, NULL,
@@ -121,8 +124,8 @@ bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *
     return true;
 }
 
-bool browser_find_time(Browser *reader, const char *topic, int32_t partition, int64_t time_ms,
-                       int64_t *offset, Error *err)
+bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, int32_t partition,
+                                     int64_t time_ms, int64_t *offset, Error *err)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, topic, partition)->offset = time_ms;
@@ -134,8 +137,8 @@ bool browser_find_time(Browser *reader, const char *topic, int32_t partition, in
     return ok;
 }
 
-static bool read_until(Browser *reader, Fetch *fetch, const char *topic, const Offsets *until,
-                       MessageVisitor *visitor, void *context, Error *err)
+static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
+                       const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + SILENCE_MS;
     while (may_wait(reader, err)) {
@@ -162,15 +165,16 @@ static bool read_until(Browser *reader, Fetch *fetch, const char *topic, const O
     return false;
 }
 
-bool browser_read(Browser *reader, const char *topic, const Offsets *from, const Offsets *until,
-                  MessageVisitor *visitor, void *context, Error *err)
+bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
+                          const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
 {
     Offsets start = { 0 };
     for (size_t i = 0; i < until->count; i++)
         offsets_set(&start, i, offsets_get(from, i));
     bool ok = true;
     if (!offsets_reach(&start, until)) {
-        Fetch *fetch = fetch_start(reader->consumer, topic, &start, until, &(Witnesses){ 0 });
+        Fetch *fetch =
+            fetch_start(reader->consumer, topic, &start, until, &(TopicFingerprint){ 0 });
         ok = read_until(reader, fetch, topic, until, visitor, context, err);
         fetch_stop(fetch);
     }

@@ -1,7 +1,7 @@
 /* Checks that a topic's cleanup policy does not delete rows. */
 #include "freshet/kafka/cleanup.h"
 
-bool cleanup_check_keeps_rows(const Cleanup *cleanup, const char *topic, Error *err)
+bool cleanup_policy_check_keeps_rows(const CleanupPolicy *cleanup, const char *topic, Error *err)
 {
     if (!cleanup->expires)
         return true;

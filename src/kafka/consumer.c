@@ -32,7 +32,7 @@ struct Fetch {
     Offsets next;
     Offsets until;
     bool bounded;
-    Witnesses witnesses;
+    TopicFingerprint topic_fingerprint;
     ReplacementCheck *replacement_check; /* or NULL */
     PartitionState *states;
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
@@ -94,7 +94,7 @@ static void stop_partition(Fetch *fetch, size_t partition)
 static void start_partition(Fetch *fetch, size_t partition, bool check)
 {
     int64_t next = fetch->next.next[partition];
-    int64_t remembered = witnesses_get(&fetch->witnesses, partition).offset;
+    int64_t remembered = topic_fingerprint_get(&fetch->topic_fingerprint, partition).offset;
     check &= remembered >= 0 && remembered < next;
     fetch->states[partition] = check ? PARTITION_CHECKING : PARTITION_RUNNING;
     rd_kafka_consume_start_queue(fetch->topic, (int32_t)partition, check ? remembered : next,
@@ -102,7 +102,7 @@ static void start_partition(Fetch *fetch, size_t partition, bool check)
 }
 
 Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
-                   const Witnesses *witnesses)
+                   const TopicFingerprint *topic_fingerprint)
 {
     Fetch *fetch = MEM_NEW(Fetch, 1);
     fetch->consumer = consumer;
@@ -113,8 +113,8 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     if (until)
         offsets_copy(&fetch->until, until);
     fetch->bounded = until != NULL;
-    if (witnesses) {
-        witnesses_copy(&fetch->witnesses, witnesses);
+    if (topic_fingerprint) {
+        topic_fingerprint_copy(&fetch->topic_fingerprint, topic_fingerprint);
         fetch->replacement_check = start_replacement_check(consumer, topic);
     }
     fetch->states = MEM_NEW(PartitionState, from->count);
@@ -144,7 +144,7 @@ void fetch_stop(Fetch *fetch)
     rd_kafka_topic_destroy(fetch->topic);
     offsets_free(&fetch->next);
     offsets_free(&fetch->until);
-    witnesses_free(&fetch->witnesses);
+    topic_fingerprint_free(&fetch->topic_fingerprint);
     free(fetch->states);
     free(fetch);
 }
@@ -220,10 +220,12 @@ Message message_of(const rd_kafka_message_t *message)
 }
 
 /* `found` is the first message at or after the remembered offset. */
-bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *found, Error *err)
+bool record_fingerprint_check(RecordFingerprint remembered, const rd_kafka_message_t *found,
+                              Error *err)
 {
     Message message = message_of(found);
-    if (found->offset != remembered.offset || witness_of(&message).hash == remembered.hash)
+    if (found->offset != remembered.offset ||
+        record_fingerprint_of(&message).hash == remembered.hash)
         return true;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "topic \"%s\" partition %d offset %lld is not the event that was read there before",
@@ -236,7 +238,7 @@ bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *foun
 static bool check_fingerprint(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
 {
     size_t partition = (size_t)first->partition;
-    Witness remembered = witnesses_get(&fetch->witnesses, partition);
+    RecordFingerprint remembered = topic_fingerprint_get(&fetch->topic_fingerprint, partition);
     if (first->err && first->offset <= remembered.offset)
         return true; /* for now, the partition ends before the remembered record */
     fetch->states[partition] = PARTITION_RUNNING;
@@ -332,7 +334,8 @@ static void update_fingerprint(Fetch *fetch, size_t count)
     for (size_t i = 0; i < count; i++) {
         const Message *message = &fetch->messages[i];
         if (i + 1 == count || message[1].partition != message->partition)
-            witnesses_set(&fetch->witnesses, (size_t)message->partition, witness_of(message));
+            topic_fingerprint_set(&fetch->topic_fingerprint, (size_t)message->partition,
+                                  record_fingerprint_of(message));
     }
 }
 
@@ -353,14 +356,14 @@ static void take_next_batch(Fetch *fetch)
         replacement_check_note(fetch->replacement_check,
                                &(ArrivedMessages){ fetch->held, fetch->held_count,
                                                    rd_kafka_queue_length(fetch->queue),
-                                                   &fetch->witnesses });
+                                                   &fetch->topic_fingerprint });
 }
 
 bool fetch_next(Fetch *fetch, Fetched *out)
 {
     *out = (Fetched){ .messages = fetch->messages,
                       .reached = &fetch->next,
-                      .witnesses = &fetch->witnesses };
+                      .topic_fingerprint = &fetch->topic_fingerprint };
     if (!awaits_replacement_check(fetch))
         take_next_batch(fetch);
     if (awaits_replacement_check(fetch) &&

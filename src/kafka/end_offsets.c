@@ -3,19 +3,19 @@
 
 #include "freshet/kafka/browser.h"
 
-bool ends_measure(const KafkaConfig *config, const char *const *topics, size_t count, Offsets *ends,
-                  Error *err)
+bool end_offsets_query(const KafkaConfig *config, const char *const *topics, size_t count,
+                       Offsets *ends, Error *err)
 {
     if (count == 0)
         return true;
-    Browser *reader = browser_new(config, NULL, err);
-    Extent watermarks = { 0 };
+    BlockingReader *reader = blocking_reader_new(config, NULL, err);
+    Watermarks watermarks = { 0 };
     bool ok = reader != NULL;
     for (size_t i = 0; ok && i < count; i++) {
-        ok = browser_measure(reader, topics[i], &watermarks, err);
+        ok = blocking_reader_watermarks(reader, topics[i], &watermarks, err);
         offsets_copy(&ends[i], &watermarks.high);
     }
-    extent_free(&watermarks);
-    browser_free(reader);
+    watermarks_free(&watermarks);
+    blocking_reader_free(reader);
     return ok;
 }

@@ -14,7 +14,7 @@
 
 typedef rd_kafka_topic_partition_list_t PartitionList;
 
-struct Membership {
+struct GroupMember {
     const KafkaConfig *config;
     rd_kafka_t *client;
     Wakeup *wakeup;
@@ -31,7 +31,7 @@ struct Membership {
 static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, PartitionList *list,
                       void *opaque)
 {
-    Membership *member = login_owner(opaque);
+    GroupMember *member = login_owner(opaque);
     bool gained = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     pthread_mutex_lock(&member->mutex);
     for (int i = 0; i < list->cnt; i++) {
@@ -49,7 +49,7 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, PartitionLis
     wakeup_signal(member->wakeup);
 }
 
-static bool create_topics(Membership *member, const PartitionList *topics, Error *err)
+static bool create_topics(GroupMember *member, const PartitionList *topics, Error *err)
 {
     Producer *producer = NULL;
     bool ok = true;
@@ -69,7 +69,7 @@ static bool create_topics(Membership *member, const PartitionList *topics, Error
     return ok;
 }
 
-static bool is_subscribed(const Membership *member, const PartitionList *topics)
+static bool is_subscribed(const GroupMember *member, const PartitionList *topics)
 {
     bool same = topics->cnt == member->subscribed->cnt;
     for (int i = 0; same && i < topics->cnt; i++)
@@ -78,14 +78,14 @@ static bool is_subscribed(const Membership *member, const PartitionList *topics)
     return same;
 }
 
-static bool request_subscription(Membership *member, const PartitionList *topics, Error *err)
+static bool request_subscription(GroupMember *member, const PartitionList *topics, Error *err)
 {
     rd_kafka_resp_err_t code = topics->cnt ? rd_kafka_subscribe(member->client, topics)
                                            : rd_kafka_unsubscribe(member->client);
     return !code || error_set(err, SQLSTATE_CONNECTION_FAILURE, "%s", rd_kafka_err2str(code));
 }
 
-static void subscribe(Membership *member)
+static void subscribe(GroupMember *member)
 {
     pthread_mutex_lock(&member->mutex);
     PartitionList *topics = member->wanted;
@@ -113,7 +113,7 @@ static void subscribe(Membership *member)
 }
 
 /* Only this thread changes `held`, so it may read that without the mutex. */
-static void confirm_assignment(Membership *member)
+static void confirm_assignment(GroupMember *member)
 {
     uint64_t ticket = member->asked;
     if (ticket == member->confirmed)
@@ -130,7 +130,7 @@ static void confirm_assignment(Membership *member)
 
 static void member_main(void *context)
 {
-    Membership *member = context;
+    GroupMember *member = context;
     while (!member->thread.stopping) {
         subscribe(member);
         rd_kafka_message_t *message = rd_kafka_consumer_poll(member->client, POLL_SLICE_MS);
@@ -141,9 +141,9 @@ static void member_main(void *context)
     rd_kafka_consumer_close(member->client);
 }
 
-Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err)
+GroupMember *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err)
 {
-    Membership *member = MEM_NEW(Membership, 1);
+    GroupMember *member = MEM_NEW(GroupMember, 1);
     member->client = client_new_grouped(config, group, rebalance, member, err);
     if (!member->client) {
         free(member);
@@ -160,14 +160,14 @@ Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wak
     return member;
 }
 
-static void interrupt_poll(const Membership *member)
+static void interrupt_poll(const GroupMember *member)
 {
     rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(member->client);
     rd_kafka_queue_yield(queue);
     rd_kafka_queue_destroy(queue);
 }
 
-void member_free(Membership *member)
+void member_free(GroupMember *member)
 {
     background_destroy(&member->thread);
     client_free(member->client);
@@ -179,7 +179,7 @@ void member_free(Membership *member)
     free(member);
 }
 
-void member_want(Membership *member, const char *const *topics, size_t count)
+void member_subscribe(GroupMember *member, const char *const *topics, size_t count)
 {
     PartitionList *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
@@ -194,7 +194,7 @@ void member_want(Membership *member, const char *const *topics, size_t count)
     interrupt_poll(member);
 }
 
-bool member_holds(Membership *member, const char *topic)
+bool member_is_assigned(GroupMember *member, const char *topic)
 {
     pthread_mutex_lock(&member->mutex);
     bool holds = rd_kafka_topic_partition_list_find(member->held, topic, 0) != NULL;
@@ -202,19 +202,19 @@ bool member_holds(Membership *member, const char *topic)
     return holds;
 }
 
-uint64_t member_epoch(const Membership *member)
+uint64_t member_epoch(const GroupMember *member)
 {
     return member->epoch;
 }
 
-uint64_t member_ask(Membership *member)
+uint64_t member_request_confirmation(GroupMember *member)
 {
     uint64_t ticket = ++member->asked;
     interrupt_poll(member);
     return ticket;
 }
 
-bool member_is_confirmed(const Membership *member, uint64_t ticket)
+bool member_is_confirmed(const GroupMember *member, uint64_t ticket)
 {
     return member->confirmed >= ticket;
 }

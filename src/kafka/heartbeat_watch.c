@@ -12,14 +12,14 @@
 
 enum { CHECKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
 
-struct Pulse {
+struct HeartbeatWatch {
     const KafkaConfig *config;
-    Browser *reader;
+    BlockingReader *reader;
     Background thread;
     pthread_mutex_t mutex;
-    Heard shared; /* a copy of `status` for other threads, under the mutex */
+    HeartbeatStatus shared; /* a copy of `status` for other threads, under the mutex */
 
-    Heard status;
+    HeartbeatStatus status;
     bool has_checked;
     Offsets ends;
 };
@@ -27,43 +27,43 @@ struct Pulse {
 static bool note_last(void *context, const Message *message, Error *err)
 {
     (void)err;
-    Heard *status = context;
+    HeartbeatStatus *status = context;
     int64_t time_ms = message_time_ms(message);
     time_ms = time_ms ? MIN(time_ms, clock_wall_ms()) : clock_wall_ms();
-    status->since_ms = status->ever ? MAX(status->since_ms, time_ms) : time_ms;
-    status->ever = true;
+    status->since_ms = status->has_heartbeat ? MAX(status->since_ms, time_ms) : time_ms;
+    status->has_heartbeat = true;
     return true;
 }
 
 /* Without the right to read the topic, its growth still shows the heartbeats from now on. */
-static bool read_last(Pulse *watch, const Extent *watermarks, Error *err)
+static bool read_last(HeartbeatWatch *watch, const Watermarks *watermarks, Error *err)
 {
     return tail_read(watch->reader, watch->config->heartbeat_topic, watermarks, note_last,
                      &watch->status, err) ||
            error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
 }
 
-static bool check_topic(Pulse *watch, Error *err)
+static bool check_topic(HeartbeatWatch *watch, Error *err)
 {
     const char *topic = watch->config->heartbeat_topic;
     int64_t asked_ms = clock_wall_ms();
-    Extent watermarks = { 0 };
-    bool ok = browser_measure(watch->reader, topic, &watermarks, err) &&
+    Watermarks watermarks = { 0 };
+    bool ok = blocking_reader_watermarks(watch->reader, topic, &watermarks, err) &&
               (watch->has_checked || read_last(watch, &watermarks, err));
     if (ok) {
         if (watch->has_checked && offsets_distance(&watch->ends, &watermarks.high))
-            watch->status = (Heard){ .since_ms = clock_wall_ms(), .ever = true };
+            watch->status = (HeartbeatStatus){ .since_ms = clock_wall_ms(), .has_heartbeat = true };
         watch->status.silence_ms = MAX(asked_ms - watch->status.since_ms, 0);
         watch->has_checked = true;
         offsets_copy(&watch->ends, &watermarks.high);
     }
-    extent_free(&watermarks);
+    watermarks_free(&watermarks);
     return ok;
 }
 
 static void watch_main(void *context)
 {
-    Pulse *watch = context;
+    HeartbeatWatch *watch = context;
     int64_t interval_ms =
         MIN(watch->config->max_silence_ms / CHECKS_PER_SILENCE, LONGEST_INTERVAL_MS);
     bool was_denied = false;
@@ -84,11 +84,11 @@ static void watch_main(void *context)
     } while (background_wait(&watch->thread, clock_steady_ms() + interval_ms));
 }
 
-Pulse *pulse_new(const KafkaConfig *config, Error *err)
+HeartbeatWatch *heartbeat_watch_new(const KafkaConfig *config, Error *err)
 {
-    Pulse *watch = MEM_NEW(Pulse, 1);
+    HeartbeatWatch *watch = MEM_NEW(HeartbeatWatch, 1);
     watch->config = config;
-    watch->reader = browser_new(config, &watch->thread.stopping, err);
+    watch->reader = blocking_reader_new(config, &watch->thread.stopping, err);
     if (!watch->reader) {
         free(watch);
         return NULL;
@@ -100,19 +100,19 @@ Pulse *pulse_new(const KafkaConfig *config, Error *err)
     return watch;
 }
 
-void pulse_free(Pulse *watch)
+void heartbeat_watch_free(HeartbeatWatch *watch)
 {
     background_destroy(&watch->thread);
-    browser_free(watch->reader);
+    blocking_reader_free(watch->reader);
     pthread_mutex_destroy(&watch->mutex);
     offsets_free(&watch->ends);
     free(watch);
 }
 
-Heard pulse_heard(Pulse *watch)
+HeartbeatStatus heartbeat_watch_status(HeartbeatWatch *watch)
 {
     pthread_mutex_lock(&watch->mutex);
-    Heard status = watch->shared;
+    HeartbeatStatus status = watch->shared;
     pthread_mutex_unlock(&watch->mutex);
     return status;
 }

@@ -5,24 +5,24 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-struct Bookmarks {
+struct LagCommits {
     rd_kafka_t *client;
     rd_kafka_queue_t *answers;
     size_t unanswered;
     bool has_failed;
 };
 
-Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *err)
+LagCommits *lag_commits_new(const KafkaConfig *config, const char *group, Error *err)
 {
     rd_kafka_t *client = client_new_grouped(config, group, NULL, NULL, err);
     if (!client)
         return NULL;
-    Bookmarks *commits = MEM_NEW(Bookmarks, 1);
-    *commits = (Bookmarks){ .client = client, .answers = rd_kafka_queue_new(client) };
+    LagCommits *commits = MEM_NEW(LagCommits, 1);
+    *commits = (LagCommits){ .client = client, .answers = rd_kafka_queue_new(client) };
     return commits;
 }
 
-void bookmarks_free(Bookmarks *commits)
+void lag_commits_free(LagCommits *commits)
 {
     rd_kafka_queue_destroy(commits->answers);
     client_free(commits->client);
@@ -40,7 +40,7 @@ static bool is_failure(rd_kafka_event_t *answer)
     return rd_kafka_event_error(answer) != RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-bool bookmarks_flush(Bookmarks *commits, int64_t deadline_ms)
+bool lag_commits_flush(LagCommits *commits, int64_t deadline_ms)
 {
     rd_kafka_poll(commits->client, 0);
     for (; commits->unanswered; commits->unanswered--) {
@@ -54,14 +54,14 @@ bool bookmarks_flush(Bookmarks *commits, int64_t deadline_ms)
     return true;
 }
 
-bool bookmarks_take_failure(Bookmarks *commits)
+bool lag_commits_take_failure(LagCommits *commits)
 {
     bool has_failed = commits->has_failed;
     commits->has_failed = false;
     return has_failed;
 }
 
-void bookmarks_commit(Bookmarks *commits, const char *topic, const Offsets *offsets)
+void lag_commits_send(LagCommits *commits, const char *topic, const Offsets *offsets)
 {
     if (offsets->count == 0)
         return;

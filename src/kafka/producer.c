@@ -233,7 +233,7 @@ uint32_t producer_key_hash(Bytes key)
     return hash == 0 && producer_partition_of(key, 2) == 1 ? INT32_MAX : (uint32_t)hash;
 }
 
-static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
+static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const OutgoingRecord *record)
 {
     rd_kafka_headers_t *headers =
         record->header_count ? rd_kafka_headers_new(record->header_count) : NULL;
@@ -257,7 +257,7 @@ static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
 }
 
 /* Waiting for room, or for the last record, needs no deadline: every record has its own timeout. */
-bool producer_send(Producer *producer, const Outgoing *record, Error *err)
+bool producer_send(Producer *producer, const OutgoingRecord *record, Error *err)
 {
     rd_kafka_resp_err_t code;
     while ((code = enqueue(producer->client, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {

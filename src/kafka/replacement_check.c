@@ -29,7 +29,7 @@ struct ReplacementCheck {
 
     rd_kafka_queue_t *answers; /* NULL unless the record below is being read again */
     int32_t partition;
-    Witness remembered;
+    RecordFingerprint remembered;
 };
 
 ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup)
@@ -73,7 +73,7 @@ static int32_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
         int64_t *last_ms = &check->times.next[partition];
         int64_t time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
         if (found < 0 && (!time_ms || llabs(time_ms - *last_ms) >= QUICKEST_REPLACEMENT_MS) &&
-            message->offset > witnesses_get(arrived->witnesses, partition).offset)
+            message->offset > topic_fingerprint_get(arrived->topic_fingerprint, partition).offset)
             found = message->partition;
         *last_ms = time_ms;
     }
@@ -81,11 +81,12 @@ static int32_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
 }
 
 /* Chooses the remembered record of that partition, or else of any other. */
-static bool choose_record(ReplacementCheck *check, int32_t partition, const Witnesses *witnesses)
+static bool choose_record(ReplacementCheck *check, int32_t partition,
+                          const TopicFingerprint *topic_fingerprint)
 {
-    for (size_t i = 0; i < witnesses->count; i++) {
-        check->partition = (int32_t)(((size_t)partition + i) % witnesses->count);
-        check->remembered = witnesses->list[check->partition];
+    for (size_t i = 0; i < topic_fingerprint->count; i++) {
+        check->partition = (int32_t)(((size_t)partition + i) % topic_fingerprint->count);
+        check->remembered = topic_fingerprint->list[check->partition];
         if (check->remembered.offset >= 0)
             return true;
     }
@@ -98,7 +99,7 @@ void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arri
     bool is_covered = arrived->count <= check->messages;
     check->messages -= MIN(check->messages, arrived->count);
     if (partition < 0 || is_covered || clock_steady_ms() < check->until_ms ||
-        !choose_record(check, partition, arrived->witnesses))
+        !choose_record(check, partition, arrived->topic_fingerprint))
         return;
     check->messages = arrived->queued;
     check->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;

@@ -19,8 +19,8 @@ void replacement_check_free(ReplacementCheck *check);
 typedef struct ArrivedMessages {
     rd_kafka_message_t *const *messages;
     size_t count;
-    size_t queued;              /* how many more wait in the queue */
-    const Witnesses *witnesses; /* as it was before these messages */
+    size_t queued;                             /* how many more wait in the queue */
+    const TopicFingerprint *topic_fingerprint; /* as it was before these messages */
 } ArrivedMessages;
 
 /*
@@ -35,4 +35,5 @@ bool replacement_check_poll(ReplacementCheck *check, Error *err);
 
 /* consumer.c */
 Message message_of(const rd_kafka_message_t *message);
-bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *found, Error *err);
+bool record_fingerprint_check(RecordFingerprint remembered, const rd_kafka_message_t *found,
+                              Error *err);

@@ -19,7 +19,7 @@ static bool pass_on(void *context, const Message *message, Error *err)
     return tail->visitor(tail->context, message, err);
 }
 
-static bool read_partition(Browser *reader, const char *topic, const Extent *watermarks,
+static bool read_partition(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
                            size_t partition, TailSearch *tail, Error *err)
 {
     Offsets from = { 0 }, until = { 0 };
@@ -29,14 +29,14 @@ static bool read_partition(Browser *reader, const char *topic, const Extent *wat
         offsets_set(&until, partition, end);
         end = MAX(first, end - length);
         offsets_set(&from, partition, end);
-        ok = browser_read(reader, topic, &from, &until, pass_on, tail, err);
+        ok = blocking_reader_read(reader, topic, &from, &until, pass_on, tail, err);
     }
     offsets_free(&from);
     offsets_free(&until);
     return ok;
 }
 
-bool tail_read(Browser *reader, const char *topic, const Extent *watermarks,
+bool tail_read(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
                MessageVisitor *visitor, void *context, Error *err)
 {
     bool ok = true;

@@ -7,39 +7,41 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 
-static const Witness no_record = { .offset = -1 };
+static const RecordFingerprint no_record = { .offset = -1 };
 
-Witness witness_of(const Message *message)
+RecordFingerprint record_fingerprint_of(const Message *message)
 {
-    return (Witness){ message->offset, hash_bytes(message->value, hash_bytes(message->key, 0)) };
+    return (RecordFingerprint){ message->offset,
+                                hash_bytes(message->value, hash_bytes(message->key, 0)) };
 }
 
-Witness witnesses_get(const Witnesses *fingerprint, size_t partition)
+RecordFingerprint topic_fingerprint_get(const TopicFingerprint *fingerprint, size_t partition)
 {
     return partition < fingerprint->count ? fingerprint->list[partition] : no_record;
 }
 
-void witnesses_set(Witnesses *fingerprint, size_t partition, Witness record)
+void topic_fingerprint_set(TopicFingerprint *fingerprint, size_t partition,
+                           RecordFingerprint record)
 {
     while (fingerprint->count <= partition)
         *MEM_PUSH(fingerprint->list, fingerprint->count) = no_record;
     fingerprint->list[partition] = record;
 }
 
-void witnesses_copy(Witnesses *to, const Witnesses *from)
+void topic_fingerprint_copy(TopicFingerprint *to, const TopicFingerprint *from)
 {
     for (size_t i = 0; i < from->count; i++)
-        witnesses_set(to, i, from->list[i]);
+        topic_fingerprint_set(to, i, from->list[i]);
     to->count = from->count;
 }
 
-void witnesses_free(Witnesses *fingerprint)
+void topic_fingerprint_free(TopicFingerprint *fingerprint)
 {
     free(fingerprint->list);
-    *fingerprint = (Witnesses){ 0 };
+    *fingerprint = (TopicFingerprint){ 0 };
 }
 
-void witnesses_encode(const Witnesses *fingerprint, Buf *out)
+void topic_fingerprint_encode(const TopicFingerprint *fingerprint, Buf *out)
 {
     buf_put_varint(out, fingerprint->count);
     for (size_t i = 0; i < fingerprint->count; i++) {
@@ -48,11 +50,11 @@ void witnesses_encode(const Witnesses *fingerprint, Buf *out)
     }
 }
 
-void witnesses_decode(Witnesses *fingerprint, Bytes *in)
+void topic_fingerprint_decode(TopicFingerprint *fingerprint, Bytes *in)
 {
     size_t count = take_varint(in);
     for (size_t i = 0; i < count && in->len; i++) {
         int64_t offset = take_signed(in);
-        witnesses_set(fingerprint, i, (Witness){ offset, take_be64(in) });
+        topic_fingerprint_set(fingerprint, i, (RecordFingerprint){ offset, take_be64(in) });
     }
 }

@@ -5,11 +5,11 @@
 
 enum { REQUEST_TIMEOUT_MS = 3000 };
 
-static Cleanup read_cleanup(const rd_kafka_ConfigResource_t *resource)
+static CleanupPolicy read_cleanup(const rd_kafka_ConfigResource_t *resource)
 {
     size_t count;
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
-    Cleanup cleanup = { 0 };
+    CleanupPolicy cleanup = { 0 };
     bool deletes = false, limited = false;
     for (size_t i = 0; i < count; i++) {
         const char *name = rd_kafka_ConfigEntry_name(entries[i]);
@@ -27,7 +27,7 @@ static Cleanup read_cleanup(const rd_kafka_ConfigResource_t *resource)
         }
     }
     cleanup.expires = deletes && limited;
-    return cleanup.known ? cleanup : (Cleanup){ 0 };
+    return cleanup.known ? cleanup : (CleanupPolicy){ 0 };
 }
 
 static bool is_repeated(const TopicSettings *list, size_t index)
@@ -85,7 +85,7 @@ void topic_settings_fetch(rd_kafka_t *client, TopicSettings *list, size_t count)
     rd_kafka_resp_err_t failure =
         answer ? rd_kafka_event_error(answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
     for (TopicSettings *settings = list; settings < list + count; settings++) {
-        settings->cleanup = (Cleanup){ 0 };
+        settings->cleanup = (CleanupPolicy){ 0 };
         settings->code = failure ? failure : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
         if (!failure)
             take_answer(answer, settings);

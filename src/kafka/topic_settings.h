@@ -7,7 +7,7 @@
 typedef struct TopicSettings {
     const char *topic;
     rd_kafka_resp_err_t code; /* result: why there is no answer for this topic */
-    Cleanup cleanup;          /* result */
+    CleanupPolicy cleanup;    /* result */
 } TopicSettings;
 
 /* Makes one request, which blocks for a few seconds at most. A topic may be in the list twice. */

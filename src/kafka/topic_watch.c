@@ -21,10 +21,10 @@ typedef struct WatchedTopic {
     TopicState state;
     rd_kafka_resp_err_t code; /* this and `partitions` are from the newest metadata */
     size_t partitions;
-    Cleanup cleanup;
+    CleanupPolicy cleanup;
 } WatchedTopic;
 
-struct Surveyor {
+struct TopicWatch {
     rd_kafka_t *client;
     WatchedTopic *topics;
     size_t count;
@@ -34,7 +34,7 @@ struct Surveyor {
     Background thread;
 };
 
-void survey_free(Survey *status)
+void topic_status_free(TopicStatus *status)
 {
     error_clear(&status->error);
     offsets_free(&status->low);
@@ -56,7 +56,7 @@ static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, 
 }
 
 /* Asks every few seconds, and at once when a topic has appeared. */
-static void refresh_cleanups(Surveyor *watch)
+static void refresh_cleanups(TopicWatch *watch)
 {
     TopicSettings *list = MEM_NEW(TopicSettings, watch->count);
     size_t count = 0;
@@ -64,7 +64,7 @@ static void refresh_cleanups(Surveyor *watch)
     WatchedTopic *end = watch->topics + watch->count;
     for (WatchedTopic *topic = watch->topics; topic < end; topic++) {
         if (topic->code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-            topic->cleanup = (Cleanup){ 0 };
+            topic->cleanup = (CleanupPolicy){ 0 };
         if (topic->code)
             continue;
         list[count++].topic = topic->name;
@@ -85,12 +85,12 @@ static void refresh_cleanups(Surveyor *watch)
     free(list);
 }
 
-static void check_topic(Surveyor *watch, size_t index)
+static void check_topic(TopicWatch *watch, size_t index)
 {
     WatchedTopic *topic = &watch->topics[index];
     rd_kafka_resp_err_t code = topic->code;
 
-    Survey *status = MEM_NEW(Survey, 1);
+    TopicStatus *status = MEM_NEW(TopicStatus, 1);
     status->topic = index;
     status->asked_ms = clock_steady_ms();
     status->state = TOPIC_UNREACHABLE;
@@ -112,7 +112,7 @@ static void check_topic(Surveyor *watch, size_t index)
 
     if (status->state == TOPIC_UNREACHABLE && error_is_set(&topic->reported) &&
         strcmp(topic->reported.message, status->error.message) == 0) {
-        survey_free(status);
+        topic_status_free(status);
         return;
     }
     error_copy(&topic->reported, &status->error);
@@ -122,7 +122,7 @@ static void check_topic(Surveyor *watch, size_t index)
 }
 
 /* Returns whether every topic is present. */
-static bool check_all_topics(Surveyor *watch)
+static bool check_all_topics(TopicWatch *watch)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t failure =
@@ -143,7 +143,7 @@ static bool check_all_topics(Surveyor *watch)
 
 static void watch_main(void *context)
 {
-    Surveyor *watch = context;
+    TopicWatch *watch = context;
     for (bool first = true; !watch->thread.stopping; first = false) {
         int64_t interval_ms = check_all_topics(watch) && !first && !watch->is_urgent
                                   ? NORMAL_INTERVAL_MS
@@ -152,13 +152,13 @@ static void watch_main(void *context)
     }
 }
 
-Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                       Wakeup *wakeup, Error *err)
+TopicWatch *topic_watch_new(const KafkaConfig *config, const char *const *topics, size_t count,
+                            Wakeup *wakeup, Error *err)
 {
     rd_kafka_t *client = client_new(config, true, err);
     if (!client)
         return NULL;
-    Surveyor *watch = MEM_NEW(Surveyor, 1);
+    TopicWatch *watch = MEM_NEW(TopicWatch, 1);
     watch->client = client;
     watch->topics = MEM_NEW(WatchedTopic, count);
     watch->count = count;
@@ -169,7 +169,7 @@ Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, siz
     return watch;
 }
 
-void surveyor_start(Surveyor *watch)
+void topic_watch_start(TopicWatch *watch)
 {
     for (WatchedTopic *topic = watch->topics; topic < watch->topics + watch->count; topic++)
         topic->handle = rd_kafka_topic_new(watch->client, topic->name, NULL);
@@ -177,7 +177,7 @@ void surveyor_start(Surveyor *watch)
         background_start(&watch->thread, "topic-watch", watch_main, watch);
 }
 
-void surveyor_hurry(Surveyor *watch, bool is_urgent)
+void topic_watch_set_urgent(TopicWatch *watch, bool is_urgent)
 {
     if (is_urgent == watch->is_urgent)
         return;
@@ -186,16 +186,16 @@ void surveyor_hurry(Surveyor *watch, bool is_urgent)
         wakeup_signal(&watch->thread.wakeup);
 }
 
-Survey *surveyor_take(Surveyor *watch)
+TopicStatus *topic_watch_take(TopicWatch *watch)
 {
     return queue_pop(&watch->statuses);
 }
 
-void surveyor_free(Surveyor *watch)
+void topic_watch_free(TopicWatch *watch)
 {
     background_destroy(&watch->thread);
-    for (Survey *status; (status = surveyor_take(watch));)
-        survey_free(status);
+    for (TopicStatus *status; (status = topic_watch_take(watch));)
+        topic_status_free(status);
     for (size_t i = 0; i < watch->count; i++) {
         error_clear(&watch->topics[i].reported);
         if (watch->topics[i].handle)

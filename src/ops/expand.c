@@ -12,7 +12,7 @@
 enum { SLICE_CAPACITY = 2 * DELTA_ROWS };
 
 typedef struct ExpandRun {
-    SetCall call;
+    SetFunctionCall call;
     Op *op;
     Delta out;
     Value *row; /* the input's columns, the function's, and the ordinality */
@@ -30,7 +30,7 @@ static void emit_if_full(ExpandRun *run)
     run->out.count = 0;
 }
 
-static bool take_row(SetCall *call, const Value *values)
+static bool take_row(SetFunctionCall *call, const Value *values)
 {
     ExpandRun *run = (ExpandRun *)call;
     if (++run->yielded > SET_MAX_ROWS)

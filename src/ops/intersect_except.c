@@ -34,7 +34,7 @@ static void intersect_except_close(Op *op)
 }
 
 /* Returns the row as it appears in the result, with a weight of 0 if it does not appear. */
-static BagItem result_of(OverlapPlan plan, InputCounts row_counts)
+static BagItem result_of(IntersectExceptPlan plan, InputCounts row_counts)
 {
     int64_t left = row_counts.counts[LEFT], right = row_counts.counts[RIGHT];
     if (!plan.all) {
@@ -106,7 +106,7 @@ static void intersect_except_push(Op *op, size_t input, const Delta *delta)
     Delta out = delta_new(&op->scratch, schema->count, 2 * delta->count);
     for (size_t row = 0; row < delta->count; row++) {
         InputCounts row_counts = load_counts(self, &keys[row]);
-        BagItem before = result_of(op->plan->overlap, row_counts);
+        BagItem before = result_of(op->plan->intersect_except, row_counts);
         row_counts.counts[input] += delta->weights[row];
         if (input == LEFT) {
             self->encoded.len = 0;
@@ -116,7 +116,7 @@ static void intersect_except_push(Op *op, size_t input, const Delta *delta)
             row_counts.spellings = arena_copy(&op->scratch, buf_bytes(&self->bag));
         }
         store_counts(self, &keys[row], &row_counts);
-        append_change(&out, schema, before, result_of(op->plan->overlap, row_counts));
+        append_change(&out, schema, before, result_of(op->plan->intersect_except, row_counts));
     }
     op_emit(op, &out);
 }

@@ -17,7 +17,7 @@ static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_ONE_ROW] = &op_values,
     [PLAN_VALUES] = &op_values,
     [PLAN_UNION] = &op_union,
-    [PLAN_OVERLAP] = &op_intersect_except,
+    [PLAN_INTERSECT_EXCEPT] = &op_intersect_except,
     [PLAN_EXPAND] = &op_expand,
     [PLAN_THRESHOLD] = &op_threshold,
     [PLAN_FILTER] = &op_filter,
@@ -76,7 +76,7 @@ void pipeline_free(Pipeline *pipeline)
     free(pipeline);
 }
 
-bool pipeline_is_modest(const Pipeline *pipeline)
+bool pipeline_has_bounded_fanout(const Pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->op_count; i++) {
         const PlanNode *plan = pipeline->ops[i]->plan;

@@ -215,7 +215,7 @@ const PlanNode *prune_narrow(ExprContext *cx, const PlanNode *plan, const bool *
 const PlanNode *plan_share(ExprContext *cx, const PlanNode *plan);
 
 /* Pushes filters down and prunes columns. No PLAN_SHARED is left. */
-const PlanNode *plan_improve(ExprContext *cx, const PlanNode *plan);
+const PlanNode *plan_optimize(ExprContext *cx, const PlanNode *plan);
 
 /*
  * Replaces each node once, inputs first, by the result of `rule`, which must have the same columns.
@@ -239,7 +239,7 @@ size_t *plan_parent_counts(Arena *arena, PlanList list);
 const PlanNode *plan_union(ExprContext *cx, const PlanNode **inputs, size_t count);
 const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const PlanNode *right);
 const PlanNode *plan_intersect_except(ExprContext *cx, const PlanNode *left, const PlanNode *right,
-                                      OverlapPlan overlap);
+                                      IntersectExceptPlan intersect_except);
 const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanNode **inputs);
 const PlanNode *plan_values(ExprContext *cx, Schema schema, ValuesPlan values);
 const PlanNode *push_into_set(ExprContext *cx, const PlanNode *plan, ExprList conditions);
@@ -257,7 +257,7 @@ const PlanNode *prune_expand(ExprContext *cx, const PlanNode *plan, const bool *
 const PlanNode *plan_lift_set_call(ExprContext *cx, const PlanNode *input, const Expr **exprs,
                                    size_t count);
 
-/* optimize/clock.c. Runs after plan_improve, and removes now() from every expression. */
+/* optimize/clock.c. Runs after plan_optimize, and removes now() from every expression. */
 const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan);
 bool expr_reads_clock(const Expr *expr);
 
@@ -274,7 +274,7 @@ bool threshold_term(const Expr *term, size_t side, ThresholdTerm *out);
 
 /*
  * Returns the rows that meet the term. The term's bound is the only column of `bound`, which has at
- * most one row at each flush. Call this only after plan_improve, whose passes stop at a threshold.
+ * most one row at each flush. Call this only after plan_optimize, whose passes stop at a threshold.
  */
 const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const ThresholdTerm *term,
                                const PlanNode *bound);

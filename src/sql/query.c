@@ -72,7 +72,7 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     json_decref(statements);
     if (!named)
         return NULL;
-    plan = plan_with_thresholds(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)));
+    plan = plan_with_thresholds(&cx, plan_with_clock(&cx, plan_optimize(&cx, plan)));
     plan = plan_rename(&cx, plan, names);
     plan_assign_collations(&cx, plan);
     if (input->uses_collation)

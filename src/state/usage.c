@@ -3,9 +3,9 @@
 
 #include "store_internal.h"
 
-Usage store_usage(const Store *store, const char *prefix)
+StoreUsage store_usage(const Store *store, const char *prefix)
 {
-    Usage usage = { 0 };
+    StoreUsage usage = { 0 };
     size_t len = strlen(prefix);
     for (size_t i = 0; i < store->map_count; i++) {
         const Map *map = store->maps[i];

@@ -238,7 +238,7 @@ static void array_send(Type type, Value array, Buf *out)
 
 static bool array_has_multiple_representations(Type type)
 {
-    return type_has_spellings(type_element(type));
+    return type_has_multiple_representations(type_element(type));
 }
 
 static bool array_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
@@ -249,7 +249,7 @@ static bool array_apply_typmod(Type type, bool explicit_cast, Arena *arena, Valu
     ArrayReader in = array_read(type, *value);
     bool ok = true;
     for (Value element; ok && array_next(&in, &element);) {
-        ok = value_fit(in.element, explicit_cast, arena, &element, err);
+        ok = value_apply_typmod(in.element, explicit_cast, arena, &element, err);
         array_add(&builder, ok ? element : VALUE_NULL);
     }
     ok = ok && array_finish_shaped(&builder, &in.shape, arena, value, err);

@@ -15,15 +15,15 @@
 
 enum { UUID_BYTES = 16, FLOAT_BYTES = 8, NUMERIC_NEGATIVE = 3, NUMERIC_POSITIVE = 5 };
 
-bool former_key_differs(Type type)
+bool format1_key_differs(Type type)
 {
     return type.collation && type.collation->order_name;
 }
 
-void former_collation_format(const Collation *collation, Buf *out)
+void format1_collation_format(const Collation *collation, Buf *out)
 {
     collation_format(collation, out);
-    if (!former_key_differs((Type){ .collation = collation }))
+    if (!format1_key_differs((Type){ .collation = collation }))
         return;
     char locale[ULOC_FULLNAME_CAPACITY], text[U_MAX_VERSION_STRING_LENGTH] = "";
     snprintf(locale, sizeof locale, "%.*s", (int)strcspn(collation->name, "."), collation->name);
@@ -100,16 +100,16 @@ static void skip_scalar(TypeId id, Bytes *in)
         take_int(in);
 }
 
-void former_key_convert(Type type, Bytes *in, Buf *out)
+void format1_key_convert(Type type, Bytes *in, Buf *out)
 {
     const uint8_t *kept = in->data;
     if (!in->len || in->data[0] != STORED_PRESENT ||
-        !(type_is_array(type.id) || former_key_differs(type))) {
+        !(type_is_array(type.id) || format1_key_differs(type))) {
         skip_scalar(ELEMENT_OF(type.id), in);
     } else if (type_is_array(type.id)) {
         buf_put_byte(out, take_byte(in));
         while (in->len && in->data[0] != 0)
-            former_key_convert(type_element(type), in, out);
+            format1_key_convert(type_element(type), in, out);
         kept = in->data;
         take_byte(in);
         for (int bounds = 2 * take_byte(in); bounds > 0; bounds--)

@@ -130,7 +130,7 @@ bool type_is_comparable(TypeId id)
     return !type_classes[ELEMENT_OF(id)]->incomparable;
 }
 
-bool type_has_spellings(Type type)
+bool type_has_multiple_representations(Type type)
 {
     const TypeClass *class = type_classes[type.id];
     return class->has_multiple_representations && class->has_multiple_representations(type);
@@ -153,7 +153,7 @@ bool value_parse(Type type, Bytes text, const Zone *zone, Arena *arena, Value *o
 {
     TypeInput in = { .type = type, .text = text, .zone = zone, .arena = arena };
     return utf8_check(text, err) && type_classes[type.id]->parse(&in, out, err) &&
-           value_fit(type, false, arena, out, err);
+           value_apply_typmod(type, false, arena, out, err);
 }
 
 void value_format(Type type, Value value, const Zone *zone, Buf *out)
@@ -166,7 +166,7 @@ void value_send(Type type, Value value, Buf *out)
     type_classes[type.id]->send(type, value, out);
 }
 
-bool value_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+bool value_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
 {
     const TypeClass *class = type_classes[type.id];
     return type.mod < 0 || value->null || !class->apply_typmod ||

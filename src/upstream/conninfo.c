@@ -92,11 +92,11 @@ bool upstream_build_conninfo(const UpstreamOptions *options, Buf *out, Error *er
         error_hint(err, "Write keyword=value pairs, or a postgresql:// URI.");
         return false;
     }
-    bool ok = !options->foreign || check_untrusted(settings, err);
+    bool ok = !options->untrusted || check_untrusted(settings, err);
     if (!ok)
         error_hint(err, "The worker does not lend its files or its identity. With the worker "
                         "stopped, the command takes any connection string.");
-    buf_put_str(out, options->foreign ? untrusted_defaults : "");
+    buf_put_str(out, options->untrusted ? untrusted_defaults : "");
     if (options->password)
         put_setting(out, "password", options->password);
     for (const PQconninfoOption *setting = settings; setting->keyword; setting++) {

@@ -142,8 +142,8 @@ static const TypeRule *find_rule(const CatalogRow *at)
     return rule && (rule->arrays != ARRAYS_UNSENT || !bool_field(at, "is_array")) ? rule : NULL;
 }
 
-static void choose_type(const CatalogRow *at, const TypeRule *rule, Sketch *table,
-                        SketchColumn *column)
+static void choose_type(const CatalogRow *at, const TypeRule *rule, DiscoveredTable *table,
+                        DiscoveredColumn *column)
 {
     int64_t mod = pg_int(at->pg, at->row, "mod");
     column->type = !rule->declared              ? text_field(at, "base")
@@ -158,23 +158,23 @@ static void choose_type(const CatalogRow *at, const TypeRule *rule, Sketch *tabl
         column->encoding = "varbit";
 
     if (field_equals(at, "typname", "varbit"))
-        sketch_warn(at->arena, table,
-                    "column \"%s\": Debezium does not send the length of a bit "
-                    "string, so leading zeros can differ",
-                    column->name);
+        discovered_table_warn(at->arena, table,
+                              "column \"%s\": Debezium does not send the length of a bit "
+                              "string, so leading zeros can differ",
+                              column->name);
     if (field_equals(at, "typname", "timetz"))
-        sketch_warn(at->arena, table,
-                    "column \"%s\": Debezium sends the time in UTC, without "
-                    "its offset",
-                    column->name);
+        discovered_table_warn(at->arena, table,
+                              "column \"%s\": Debezium sends the time in UTC, without "
+                              "its offset",
+                              column->name);
     if (pg_int(at->pg, at->row, "attndims") > 1)
-        sketch_warn(at->arena, table,
-                    "column \"%s\": Debezium cannot send an array of several "
-                    "dimensions",
-                    column->name);
+        discovered_table_warn(at->arena, table,
+                              "column \"%s\": Debezium cannot send an array of several "
+                              "dimensions",
+                              column->name);
 }
 
-static void note_risks(const CatalogRow *at, const TypeRule *rule, SketchColumn *column)
+static void note_risks(const CatalogRow *at, const TypeRule *rule, DiscoveredColumn *column)
 {
     int64_t mod = pg_int(at->pg, at->row, "mod");
     bool may_be_unsent = bool_field(at, "toastable") && !field_equals(at, "relreplident", "f");
@@ -192,32 +192,32 @@ static void note_risks(const CatalogRow *at, const TypeRule *rule, SketchColumn 
         (mod < 0 || mod > 3);
 }
 
-static void add_column(const CatalogRow *at, Sketch *table)
+static void add_column(const CatalogRow *at, DiscoveredTable *table)
 {
-    SketchColumn *column = ARENA_PUSH(at->arena, table->columns, table->column_count);
-    *column = (SketchColumn){ .name = text_field(at, "attname"),
-                              .upstream = text_field(at, "upstream"),
-                              .collation = text_field(at, "collation"),
-                              .key_place = (size_t)pg_int(at->pg, at->row, "key_place"),
-                              .not_null = bool_field(at, "attnotnull") };
+    DiscoveredColumn *column = ARENA_PUSH(at->arena, table->columns, table->column_count);
+    *column = (DiscoveredColumn){ .name = text_field(at, "attname"),
+                                  .upstream = text_field(at, "upstream"),
+                                  .collation = text_field(at, "collation"),
+                                  .key_ordinal = (size_t)pg_int(at->pg, at->row, "key_place"),
+                                  .not_null = bool_field(at, "attnotnull") };
     const TypeRule *rule = find_rule(at);
     if (bool_field(at, "generated")) {
-        sketch_warn(at->arena, table,
-                    "column \"%s\" is left out: PostgreSQL does not log the "
-                    "values of generated columns",
-                    column->name);
+        discovered_table_warn(at->arena, table,
+                              "column \"%s\" is left out: PostgreSQL does not log the "
+                              "values of generated columns",
+                              column->name);
     } else if (!rule) {
-        sketch_warn(at->arena, table,
-                    "column \"%s\" is left out: its type, %s, is not one that "
-                    "Debezium sends and Freshet reads",
-                    column->name, column->upstream);
+        discovered_table_warn(at->arena, table,
+                              "column \"%s\" is left out: its type, %s, is not one that "
+                              "Debezium sends and Freshet reads",
+                              column->name, column->upstream);
     } else {
         choose_type(at, rule, table, column);
         note_risks(at, rule, column);
     }
 }
 
-static void check_identity(const CatalogRow *at, Sketch *table)
+static void check_identity(const CatalogRow *at, DiscoveredTable *table)
 {
     bool has_key = pg_text(at->pg, at->row, "indimmediate") != NULL;
     const char *fault = NULL;
@@ -232,31 +232,34 @@ static void check_identity(const CatalogRow *at, Sketch *table)
     else if (!bool_field(at, "indimmediate"))
         fault = "its primary key is deferrable";
     if (fault)
-        sketch_warn(at->arena, table,
-                    "%s, so its updates and deletes do not say which row they change. Run ALTER "
-                    "TABLE %s REPLICA IDENTITY FULL",
-                    fault, pg_qualified(at->pg, table->name.schema, table->name.name));
+        discovered_table_warn(
+            at->arena, table,
+            "%s, so its updates and deletes do not say which row they change. Run ALTER "
+            "TABLE %s REPLICA IDENTITY FULL",
+            fault, pg_qualified(at->pg, table->name.schema, table->name.name));
 }
 
 /* Returns NULL for a table whose changes appear under another's name. */
-static Sketch *add_table(const CatalogRow *at, Discovery *discovery)
+static DiscoveredTable *add_table(const CatalogRow *at, Discovery *discovery)
 {
     bool via_root = discovery->via_root || bool_field(at, "root_published");
     if (bool_field(at, "relispartition") && (via_root || field_equals(at, "relkind", "p")))
         return NULL;
-    Sketch *table = ARENA_PUSH(at->arena, discovery->tables.items, discovery->tables.count);
-    *table = (Sketch){ .name = name_of(at->arena, text_field(at, "nspname"),
-                                       text_field(at, "relname")) };
+    DiscoveredTable *table =
+        ARENA_PUSH(at->arena, discovery->tables.items, discovery->tables.count);
+    *table = (DiscoveredTable){ .name = name_of(at->arena, text_field(at, "nspname"),
+                                                text_field(at, "relname")) };
     table->is_skipped =
         field_equals(at, "relpersistence", "u") || (field_equals(at, "relkind", "p") && !via_root);
     if (!table->is_skipped)
         check_identity(at, table);
     else if (field_equals(at, "relkind", "p"))
-        sketch_warn(at->arena, table,
-                    "each of its partitions has a topic, and so a source, of its "
-                    "own. For one, set publish.via.partition.root=true on the connector");
+        discovered_table_warn(at->arena, table,
+                              "each of its partitions has a topic, and so a source, of its "
+                              "own. For one, set publish.via.partition.root=true on the connector");
     else
-        sketch_warn(at->arena, table, "it is unlogged, so Debezium cannot see its changes");
+        discovered_table_warn(at->arena, table,
+                              "it is unlogged, so Debezium cannot see its changes");
     return table->is_skipped ? NULL : table;
 }
 
@@ -270,7 +273,7 @@ static bool read_catalog(Pg *pg, Arena *arena, Discovery *discovery, Error *err)
     discovery->wal_level = text_field(&at, "level");
     if (!pg_run(pg, columns_sql, err))
         return false;
-    Sketch *table = NULL;
+    DiscoveredTable *table = NULL;
     for (; at.row < pg_rows(pg); at.row++) {
         if (at.row == 0 || pg_int(pg, at.row, "oid") != pg_int(pg, at.row - 1, "oid"))
             table = add_table(&at, discovery);

@@ -14,7 +14,7 @@
 
 enum { FETCH_ROWS = 2048, FETCH_BYTES = 4 << 20, WRITERS_WAIT_MS = 2000 };
 
-struct Upstream {
+struct UpstreamReader {
     const SourceDef *source;
     Buf conninfo;
     Pg pg;
@@ -33,7 +33,7 @@ static const char *name_by_topic(Pg *pg, const SourceDef *source)
     return name.name ? pg_qualified(pg, name.schema, name.name) : NULL;
 }
 
-static bool find_table(Upstream *upstream, const char *given, Error *err)
+static bool find_table(UpstreamReader *upstream, const char *given, Error *err)
 {
     static const char sql[] =
         "SELECT oid::regclass AS name, relkind = 'p' AS partitioned,"
@@ -64,7 +64,7 @@ static bool find_table(Upstream *upstream, const char *given, Error *err)
     return false;
 }
 
-static bool find_connector(Upstream *upstream, Error *err)
+static bool find_connector(UpstreamReader *upstream, Error *err)
 {
     static const char sql[] =
         "SELECT pg_is_in_recovery() AS standby, min(restart_lsn - '0/0') AS "
@@ -81,12 +81,12 @@ static bool find_connector(Upstream *upstream, Error *err)
     return false;
 }
 
-Upstream *upstream_open(const UpstreamOptions *options, Error *err)
+UpstreamReader *upstream_open(const UpstreamOptions *options, Error *err)
 {
     static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = '10min';"
                                    "SET LOCAL lock_timeout = '1min'; SET LOCAL timezone = 'UTC';"
                                    "SET LOCAL row_security = off";
-    Upstream *upstream = MEM_NEW(Upstream, 1);
+    UpstreamReader *upstream = MEM_NEW(UpstreamReader, 1);
     upstream->source = options->source;
     upstream->fetch_rows = 1;
     bool ok = upstream_build_conninfo(options, &upstream->conninfo, err);
@@ -101,7 +101,7 @@ Upstream *upstream_open(const UpstreamOptions *options, Error *err)
     return NULL;
 }
 
-void upstream_close(Upstream *upstream)
+void upstream_close(UpstreamReader *upstream)
 {
     if (!upstream)
         return;
@@ -117,7 +117,7 @@ void upstream_close(Upstream *upstream)
  * it. Such a writer cannot be told from one that is merely slow, so this gives all the table's
  * present writers a moment to finish.
  */
-static bool await_writers(Upstream *upstream, Error *err)
+static bool await_writers(UpstreamReader *upstream, Error *err)
 {
     static const char sql[] = "SELECT array_agg(virtualtransaction) AS writers FROM pg_locks "
                               "WHERE mode = 'RowExclusiveLock' AND relation = $1::regclass"
@@ -133,24 +133,26 @@ static bool await_writers(Upstream *upstream, Error *err)
     }
 }
 
-static bool read_cut(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
+static bool read_cut(UpstreamReader *upstream, Arena *arena, BootstrapSnapshot *snapshot,
+                     Error *err)
 {
     static const char sql[] =
         "SELECT pg_current_wal_insert_lsn() - '0/0' AS lsn, txid_snapshot_xmax(s) AS next, running,"
         "  (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS time_ms "
         "FROM txid_current_snapshot() s LEFT JOIN txid_snapshot_xip(s) running ON true";
     Pg *pg = &upstream->pg;
-    *cut = (Cut){ 0 };
+    *snapshot = (BootstrapSnapshot){ 0 };
     if (!pg_run(pg, sql, err))
         return false;
     if (!upstream->oldest_lsn)
         return true;
-    *cut = (Cut){ .oldest_lsn = upstream->oldest_lsn,
-                  .end_lsn = (uint64_t)pg_int(pg, 0, "lsn"),
-                  .time_ms = pg_int(pg, 0, "time_ms"),
-                  .next_xid = (uint32_t)pg_int(pg, 0, "next") };
+    *snapshot = (BootstrapSnapshot){ .oldest_lsn = upstream->oldest_lsn,
+                                     .end_lsn = (uint64_t)pg_int(pg, 0, "lsn"),
+                                     .time_ms = pg_int(pg, 0, "time_ms"),
+                                     .next_xid = (uint32_t)pg_int(pg, 0, "next") };
     for (size_t i = 0; i < pg_rows(pg) && pg_text(pg, i, "running"); i++)
-        *ARENA_PUSH(arena, cut->running, cut->running_count) = (uint32_t)pg_int(pg, i, "running");
+        *ARENA_PUSH(arena, snapshot->running, snapshot->running_count) =
+            (uint32_t)pg_int(pg, i, "running");
     return true;
 }
 
@@ -182,7 +184,7 @@ static const char *as_sent(const SourceDef *source, const char *type, bool has_m
 }
 
 /* The select-list item for the column that row `row` of the last result describes. */
-static const char *select_item(Upstream *upstream, size_t row)
+static const char *select_item(UpstreamReader *upstream, size_t row)
 {
     Pg *pg = &upstream->pg;
     const char *name = pg_identifier(pg, pg_text(pg, row, "name"));
@@ -197,7 +199,7 @@ static const char *select_item(Upstream *upstream, size_t row)
                         name, sent, name);
 }
 
-static bool declare_cursor(Upstream *upstream, Error *err)
+static bool declare_cursor(UpstreamReader *upstream, Error *err)
 {
     static const char describe[] =
         "SELECT attname AS name, coalesce(e.typname, b.typname) AS type, e.oid > 0 AS is_array,"
@@ -224,7 +226,7 @@ static bool declare_cursor(Upstream *upstream, Error *err)
                 (row == count && strcasecmp(names[n], schema->columns[i].name) == 0))
                 row = n;
         }
-        if (row == count && source_note(upstream->source, i).optional) {
+        if (row == count && source_column_options(upstream->source, i).optional) {
             list = arena_printf(&pg->arena, "%s%sNULL", list, i ? ", " : "");
             continue;
         }
@@ -246,7 +248,7 @@ static bool declare_cursor(Upstream *upstream, Error *err)
                   err);
 }
 
-bool upstream_begin(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
+bool upstream_begin(UpstreamReader *upstream, Arena *arena, BootstrapSnapshot *snapshot, Error *err)
 {
     /* Lock first: after a TRUNCATE or a rewrite, an older snapshot would find the table empty. */
     Pg *pg = &upstream->pg;
@@ -254,11 +256,11 @@ bool upstream_begin(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
         &pg->arena, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK %s IN ACCESS SHARE MODE",
         upstream->relation);
     return await_writers(upstream, err) && pg_run(pg, begin, err) &&
-           read_cut(upstream, arena, cut, err) && pg_use_plain_formats(pg, err) &&
+           read_cut(upstream, arena, snapshot, err) && pg_use_plain_formats(pg, err) &&
            declare_cursor(upstream, err);
 }
 
-size_t upstream_other_columns(const Upstream *upstream, const char *const **names)
+size_t upstream_other_columns(const UpstreamReader *upstream, const char *const **names)
 {
     *names = upstream->others;
     return upstream->other_count;
@@ -279,12 +281,12 @@ static bool read_value(const SourceDef *source, const PGresult *result, int row,
     *out = sent;
     if (column->type.mod < 0)
         return true;
-    return value_fit(column->type, false, arena, out, err) &&
+    return value_apply_typmod(column->type, false, arena, out, err) &&
            (source->rounds || value_compare(bare, sent, *out) == 0 ||
             error_set(err, SQLSTATE_DATA_EXCEPTION, "a value would be cut short to fit"));
 }
 
-static bool read_event(Upstream *upstream, int number, Value *row, Arena *arena, Event *out,
+static bool read_event(UpstreamReader *upstream, int number, Value *row, Arena *arena, Event *out,
                        Error *err)
 {
     const SourceDef *source = upstream->source;
@@ -308,7 +310,8 @@ static bool read_event(Upstream *upstream, int number, Value *row, Arena *arena,
     return true;
 }
 
-bool upstream_read(Upstream *upstream, Arena *arena, Event **events, size_t *count, Error *err)
+bool upstream_read(UpstreamReader *upstream, Arena *arena, Event **events, size_t *count,
+                   Error *err)
 {
     Pg *pg = &upstream->pg;
     if (!pg_run(pg, arena_printf(arena, "FETCH %zu FROM reading", upstream->fetch_rows), err))

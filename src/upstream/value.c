@@ -24,8 +24,8 @@ bool upstream_value_parse(const SourceDef *source, const PGresult *result, int r
     Oid upstream = PQftype(result, field);
     if (!source || (upstream != BIT_OID && upstream != VARBIT_OID) || type.id == TYPE_BOOL)
         return value_parse(type, text, NULL, arena, out, err);
-    Wire wire = wire_described(source, (size_t)field, bytes_str("io.debezium.data.Bits"), true);
+    WireType wire = wire_described(source, (size_t)field, bytes_str("io.debezium.data.Bits"), true);
     wire_set_bit_length(&wire, PQfmod(result, field));
     return wire_read_bytes(&wire, pack_bits(text, arena), arena, out, err) &&
-           value_fit(type, false, arena, out, err);
+           value_apply_typmod(type, false, arena, out, err);
 }

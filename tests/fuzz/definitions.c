@@ -21,7 +21,7 @@ static void read_as(Arena *arena, const Config *config, const char *path, Bytes 
         Statement statement;
         if (statement_parse(arena, &document, &statement, &err) &&
             statement.kind == STATEMENT_CREATE)
-            ddl_print(arena, &statement.draft);
+            ddl_print(arena, &statement.raw_def);
     }
     error_clear(&err);
 }

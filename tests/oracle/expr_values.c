@@ -284,7 +284,7 @@ static void check_functions(Fixture *f, bool only_zoned)
 {
     const Function *function;
     for (size_t i = 0; (function = function_at(i)); i++) {
-        if ((function->flags & (FN_CAST | FN_MISSING | FN_ID | FN_EXTENSION)) ||
+        if ((function->flags & (FN_CAST | FN_UNSUPPORTED | FN_ID | FN_EXTENSION)) ||
             (only_zoned && !takes(function, TYPE_TIMESTAMPTZ) &&
              function->result != TYPE_TIMESTAMPTZ))
             continue;

@@ -161,7 +161,7 @@ static void check_arrays_of(Oracle *oracle, TypeId element)
             assert_true(value_parse(type, bytes_str(*b), NULL, arena, &right, &err));
             int order = sign(value_compare(type, left, right));
             assert_int_equal(order_of_keys(type, left, right), order);
-            if (!type_has_spellings(type))
+            if (!type_has_multiple_representations(type))
                 assert_int_equal(bytes_equal(value_bytes(left), value_bytes(right)), order == 0);
             if (type_is_comparable(element))
                 assert_true(answers_agree((Answer){ .text = arena_printf(arena, "%d", order) },

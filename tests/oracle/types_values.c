@@ -204,7 +204,7 @@ static void explicit_casts_cut_text(void **state)
         const char *text = literal_any(type.id, &random, &oracle->arena);
         Value value = parsed(&oracle->arena, type.id, text);
         Error err = { 0 };
-        assert_true(value_fit(type, true, &oracle->arena, &value, &err));
+        assert_true(value_apply_typmod(type, true, &oracle->arena, &value, &err));
         assert_string_equal(
             arena_string(&oracle->arena, value_bytes(value)),
             ORACLE_ASK(oracle, i % 2 ? "SELECT $1::varchar(3)" : "SELECT $1::char(3)", text).text);

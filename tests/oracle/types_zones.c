@@ -37,7 +37,8 @@ static void probe_change(const Zone *zone, int64_t before_s, int64_t after_s, Pr
 
 static int64_t random_instant(Random *random, int first_year, int last_year)
 {
-    int64_t days = civil_to_days((Civil){ random_between(random, first_year, last_year), 1, 1 });
+    int64_t days =
+        civil_to_days((CivilDate){ random_between(random, first_year, last_year), 1, 1 });
     return days * 86400 + random_between(random, 0, 365 * 86400);
 }
 

@@ -77,7 +77,7 @@ static void read_registries(FunctionPage *page)
 {
     const Function *f;
     for (size_t i = 0; (f = function_at(i)); i++) {
-        if (!(f->flags & (FN_CAST | FN_MISSING)))
+        if (!(f->flags & (FN_CAST | FN_UNSUPPORTED)))
             add_signature(page,
                           (PageSignature){ .title = function_title_at(i),
                                            .name = f->name,
@@ -93,7 +93,7 @@ static void read_registries(FunctionPage *page)
                                         set->key_name ? "Sets of a text key and a value" : "Sets",
                                     .name = f->name,
                                     .arg_count = function_arg_count(f) };
-        if (!(f->flags & FN_MISSING))
+        if (!(f->flags & FN_UNSUPPORTED))
             add_signature(page, signature, f->args, f->result);
     }
     const Aggregate *a;

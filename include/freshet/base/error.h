@@ -70,7 +70,7 @@
 #define SQLSTATE_DATA_CORRUPTED "XX001"
 
 /* Freshet's own code: in a cluster, another worker runs the source or table. */
-#define SQLSTATE_ELSEWHERE "55F01"
+#define SQLSTATE_ON_OTHER_WORKER "55F01"
 
 typedef struct Error {
     char sqlstate[6];

@@ -17,7 +17,7 @@ typedef enum DurableStep {
     DURABLE_BUILD,
     DURABLE_SWITCH, /* a build that replaces the rows of an earlier query */
     DURABLE_IDS,
-    DURABLE_UPKEEP,
+    DURABLE_PARTITION_MAINTENANCE,
     DURABLE_DEFINE,
     DURABLE_EXPORT, /* a write to a Kafka sink */
     DURABLE_DEAD_LETTERS,

@@ -39,4 +39,4 @@ json_t *error_to_json(const Error *err);
 bool error_from_json(const json_t *object, Error *err);
 
 /* Returns `value`, which may be NULL, and releases the reference when the arena is reset. */
-json_t *json_keep(Arena *arena, json_t *value);
+json_t *json_release_with_arena(Arena *arena, json_t *value);

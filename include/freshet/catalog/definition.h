@@ -51,12 +51,12 @@ typedef enum ColumnEncoding {
     ENCODING_SIGNED /* a negative number is really negative, not a wrapped unsigned one */
 } ColumnEncoding;
 
-typedef struct ColumnNote {
+typedef struct ColumnOptions {
     ColumnEncoding encoding;
     int bit_length;
     bool optional;            /* an event that lacks it means NULL */
     const char *sent_default; /* as text, what a converter may send in place of NULL; or NULL */
-} ColumnNote;
+} ColumnOptions;
 
 typedef struct SourceDef {
     Name name;
@@ -73,7 +73,7 @@ typedef struct SourceDef {
     /* round away digits that a column cannot keep, instead of failing */
     bool rounds;
     const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
-    ColumnNote *notes;             /* one for each column, or NULL */
+    ColumnOptions *column_options; /* one for each column, or NULL */
     bool partial_history;
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
@@ -85,9 +85,9 @@ typedef struct SourceDef {
         *collection;
 } SourceDef;
 
-static inline ColumnNote source_note(const SourceDef *source, size_t column)
+static inline ColumnOptions source_column_options(const SourceDef *source, size_t column)
 {
-    return source->notes ? source->notes[column] : (ColumnNote){ 0 };
+    return source->column_options ? source->column_options[column] : (ColumnOptions){ 0 };
 }
 
 /*
@@ -113,7 +113,7 @@ typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
 typedef enum SinkKind { SINK_POSTGRES, SINK_KAFKA } SinkKind;
 
 typedef struct Partitioning Partitioning; /* partitioning.h */
-typedef struct Furnishing Furnishing;     /* furnishing.h */
+typedef struct TableExtras TableExtras;   /* furnishing.h */
 
 typedef struct TableDef {
     Name name;
@@ -133,7 +133,7 @@ typedef struct TableDef {
     bool manual;  /* auto_refresh = false: after its first rows, it refreshes only when told to */
     bool no_data; /* WITH NO DATA: it is created unpopulated, and filled by its first refresh */
     Partitioning *partitioning; /* NULL unless it is partitioned or distributed */
-    Furnishing *furnishing;     /* column comments, indexes and grants; NULL without any */
+    TableExtras *extras;        /* column comments, indexes and grants; NULL without any */
     SinkKind sink;
     const char *sink_topic; /* for SINK_KAFKA */
     Name target_table;      /* the user's own table; its name is NULL for none */

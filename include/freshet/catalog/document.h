@@ -41,7 +41,7 @@ const Document *document_of(Arena *arena, const char *path, Bytes text, Error *e
 Span document_span(const Document *document);
 
 /* Sets the location of `err` to a byte of the document. Returns false. */
-static inline bool document_blame(const Document *document, size_t offset, Error *err)
+static inline bool document_locate_error(const Document *document, size_t offset, Error *err)
 {
     error_locate(err, document->path, document->text, offset);
     if (document->is_statement)
@@ -59,21 +59,21 @@ size_t span_offset(const Span *span, size_t index);
  * Sets the location of `err` to its `position` within the span's text or, if it has no position, to
  * the start of the span. Returns false.
  */
-static inline bool span_blame(const Span *span, Error *err)
+static inline bool span_locate_error(const Span *span, Error *err)
 {
     size_t offset = err->position ? span_offset(span, err->position - 1) : span->offset;
-    return document_blame(span->document, offset, err);
+    return document_locate_error(span->document, offset, err);
 }
 
 /* Sets an error that is located at the span. Returns false. */
 #define span_error(span, err, sqlstate, ...)                                                       \
-    (error_fill((err), (sqlstate), __VA_ARGS__), span_blame((span), (err)))
+    (error_fill((err), (sqlstate), __VA_ARGS__), span_locate_error((span), (err)))
 
 /*
  * Adjacent quoted strings in a .conf file are joined. If two of them meet in the middle of a word,
  * this suggests in the error's detail that a space is missing.
  */
-void span_explain_joint(const Span *span, Error *err);
+void span_explain_missing_space(const Span *span, Error *err);
 
 /* Returns the span's location as "file:line:column". */
 const char *span_place(Arena *arena, const Span *span);

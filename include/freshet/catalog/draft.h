@@ -9,36 +9,36 @@
 #include "freshet/catalog/definition.h"
 #include "freshet/catalog/document.h"
 
-typedef enum DraftKind { DRAFT_SOURCE, DRAFT_TABLE } DraftKind;
+typedef enum DefKind { DEF_SOURCE, DEF_TABLE } DefKind;
 
-typedef struct DraftOption {
+typedef struct RawOption {
     Span name;
     Span value; /* its text is NULL for a list or a group */
-} DraftOption;
+} RawOption;
 
-typedef struct Draft {
-    DraftKind kind;
+typedef struct RawDef {
+    DefKind kind;
     Name name;
     Span place; /* where the name was written */
-    DraftOption *options;
+    RawOption *options;
     size_t option_count;
     Span *column_names; /* those listed after a table's name, which replace its query's */
     size_t column_name_count;
     bool no_data;
-} Draft;
+} RawDef;
 
-bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *err);
+bool raw_def_from_conf(Arena *arena, const Document *document, RawDef *out, Error *err);
 
-void draft_add_option(Arena *arena, Draft *draft, Span name, Span value);
+void raw_def_add_option(Arena *arena, RawDef *raw_def, Span name, Span value);
 
 /* Returns the option with that name or alias, or NULL. */
-const DraftOption *draft_option(const Draft *draft, const char *name);
+const RawOption *raw_def_option(const RawDef *raw_def, const char *name);
 
 /*
  * Sets an option, or removes it if `value` is NULL. The list of options is copied first, so other
  * copies of the RawDef do not change.
  */
-void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value);
+void raw_def_set_option(Arena *arena, RawDef *raw_def, const char *name, const char *value);
 
 typedef struct OptionInfo {
     const char *name;
@@ -51,21 +51,22 @@ typedef struct OptionInfo {
  * Describes option number `index` of a kind of definition. The first is its query or its columns.
  * Returns false after the last.
  */
-bool draft_option_at(DraftKind kind, size_t index, OptionInfo *out);
+bool raw_def_option_at(DefKind kind, size_t index, OptionInfo *out);
 
 /* Fails unless a definition of that kind can have the option. */
-bool draft_check_option(DraftKind kind, const Span *name, Error *err);
+bool raw_def_check_option(DefKind kind, const Span *name, Error *err);
 
 /*
  * Fills in everything except the schema and the key, which need the SQL parser. `columns` receives
  * their text.
  */
-bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, SourceDef *out,
-                     Span *columns, Error *err);
+bool raw_def_to_source(Arena *arena, const RawDef *raw_def, const Config *config, SourceDef *out,
+                       Span *columns, Error *err);
 
 /* Once the source has its schema, applies the options that name columns. */
-bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Error *err);
+bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef *source,
+                                  Error *err);
 
 /* Fills in a table's definition. `query` receives the text of `out->query` with its location. */
-bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, TableDef *out,
-                    Span *query, Error *err);
+bool raw_def_to_table(Arena *arena, const RawDef *raw_def, const Config *config, TableDef *out,
+                      Span *query, Error *err);

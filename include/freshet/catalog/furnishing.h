@@ -19,7 +19,7 @@ typedef struct IndexDef {
     size_t column_count;
 } IndexDef;
 
-struct Furnishing {
+struct TableExtras {
     ColumnComment *comments;
     size_t comment_count;
     IndexDef *indexes;
@@ -32,18 +32,18 @@ struct Furnishing {
  * Each of these parses one option's list, and adds the items to `out`. The lists look like `a =
  * 'text', ...` for comments, `a, gin (b), (c, d DESC)` for indexes and `role, ...` for grants.
  */
-bool furnishing_read_comments(Arena *arena, const char *text, Furnishing *out, Error *err);
-bool furnishing_read_indexes(Arena *arena, const char *text, Furnishing *out, Error *err);
-bool furnishing_read_grants(Arena *arena, const char *text, Furnishing *out, Error *err);
+bool table_extras_parse_comments(Arena *arena, const char *text, TableExtras *out, Error *err);
+bool table_extras_parse_indexes(Arena *arena, const char *text, TableExtras *out, Error *err);
+bool table_extras_parse_grants(Arena *arena, const char *text, TableExtras *out, Error *err);
 
 /* These format the comments, or the grants, as an option's text. An empty list gives NULL. */
-const char *furnishing_print_comments(Arena *arena, const Furnishing *furnishing);
-const char *furnishing_print_grants(Arena *arena, const Furnishing *furnishing);
+const char *table_extras_print_comments(Arena *arena, const TableExtras *extras);
+const char *table_extras_print_grants(Arena *arena, const TableExtras *extras);
 
 /* A NULL `text` removes the comment. */
-void furnishing_set_comment(Arena *arena, Furnishing *furnishing, const char *column,
-                            const char *text);
-void furnishing_set_reader(Arena *arena, Furnishing *furnishing, const char *role, bool granted);
+void table_extras_set_comment(Arena *arena, TableExtras *extras, const char *column,
+                              const char *text);
+void table_extras_set_reader(Arena *arena, TableExtras *extras, const char *role, bool granted);
 
 /* Returns the first column that the extras name and the schema lacks, or NULL. */
-const char *furnishing_unknown_column(const Furnishing *furnishing, const Schema *schema);
+const char *table_extras_unknown_column(const TableExtras *extras, const Schema *schema);

@@ -42,8 +42,8 @@ struct Partitioning {
 
     /* partitioning_bind sets these, so they are unset if only PostgreSQL can plan the query. */
     TypeId key_type;
-    size_t *placing; /* the columns whose values decide where a row is stored */
-    size_t placing_count;
+    size_t *routing_columns; /* the columns whose values decide where a row is stored */
+    size_t routing_column_count;
 };
 
 /* Checks the options against the query's columns. An error has a location. */
@@ -53,7 +53,7 @@ bool partitioning_bind(Arena *arena, const TableDef *table, const Schema *schema
  * Whether readers may see something other than the query's result, because old partitions stop
  * refreshing or expire.
  */
-bool partitioning_withholds(const Partitioning *partitioning);
+bool partitioning_may_differ_from_query(const Partitioning *partitioning);
 
 /*
  * Appends a description of how the rows are divided, which is compared to detect a change of
@@ -84,30 +84,30 @@ static inline bool partition_key_is_range(const PartitionKey *key)
 }
 
 /* A range includes its lower end and excludes its upper end. */
-typedef struct Range {
+typedef struct PeriodRange {
     int64_t lower;
     int64_t upper;
-} Range;
+} PeriodRange;
 
 /*
  * A period is the set of keys that share a partition. Periods follow the wall clock of the table's
  * time zone. So a day can have 23 or 25 hours, and an hour that the clock repeats is one period of
  * two hours.
  */
-typedef struct Period {
+typedef struct PartitionPeriod {
     char value[PARTITION_VALUE_MAX + 1]; /* in the key's format */
-    Range time_us;                       /* as timestamptz; zero without a format */
-    Range keys;                          /* in the key's own type, if that has ranges */
-} Period;
+    PeriodRange time_us;                 /* as timestamptz; zero without a format */
+    PeriodRange keys;                    /* in the key's own type, if that has ranges */
+} PartitionPeriod;
 
 /*
  * Finds the period of a key. Returns false for a stray, which is a key that belongs to no period:
  * NULL, a text or number that is not in the format, or a year outside 1 to 9999.
  */
-bool period_of(const PartitionKey *key, Value value, Period *period);
+bool period_of(const PartitionKey *key, Value value, PartitionPeriod *period);
 
 /* Like period_of, but parses `text`, which is a period's `value` or any key as SQL writes it. */
-bool period_parse(const PartitionKey *key, const char *text, Period *period);
+bool period_parse(const PartitionKey *key, const char *text, PartitionPeriod *period);
 
 /* Returns the range of all keys that are not strays. Only for a key that has ranges. */
-Range period_limits(const PartitionKey *key);
+PeriodRange period_limits(const PartitionKey *key);

@@ -22,4 +22,4 @@ const char *placeholders_expand(Arena *arena, const Config *config, bool trusted
  * Replaces an error about the expanded value of setting or option `name` with one that does not
  * quote the value.
  */
-void placeholders_conceal(const char *name, Error *err);
+void placeholders_redact_error(const char *name, Error *err);

@@ -6,14 +6,14 @@
 
 #include "freshet/catalog/definition.h"
 
-typedef struct SketchColumn {
+typedef struct DiscoveredColumn {
     const char *name;
     const char *type;        /* as it is to be declared; NULL if it is to be left out */
     const char *upstream;    /* its upstream type, if that has another name */
     const char *collation;   /* or NULL */
     const char *encoding;    /* for column_encodings, or NULL */
     const char *default_sql; /* or NULL */
-    size_t key_place;        /* its position in the primary key, from 1; or 0 */
+    size_t key_ordinal;      /* its position in the primary key, from 1; or 0 */
     bool not_null;
 
     /* Properties that can make a connector lose the column's values. */
@@ -23,24 +23,25 @@ typedef struct SketchColumn {
     bool is_decimal;        /* a decimal that can be NaN */
     bool has_microseconds;
     bool is_lossy_interval; /* an interval that loses precision unless sent as a string */
-} SketchColumn;
+} DiscoveredColumn;
 
-typedef struct Sketch {
+typedef struct DiscoveredTable {
     Name name;
     const char *topic; /* NULL for the default */
-    SketchColumn *columns;
+    DiscoveredColumn *columns;
     size_t column_count;
     bool is_flat;
     bool is_skipped; /* a warning says why */
     const char **warnings;
     size_t warning_count;
-} Sketch;
+} DiscoveredTable;
 
-typedef struct Sketches {
-    Sketch *items;
+typedef struct DiscoveredTables {
+    DiscoveredTable *items;
     size_t count;
-} Sketches;
+} DiscoveredTables;
 
-void sketch_warn(Arena *arena, Sketch *sketch, const char *format, ...) PRINTF_LIKE(3, 4);
+void discovered_table_warn(Arena *arena, DiscoveredTable *discovered, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
-size_t sketch_key_count(const Sketch *sketch);
+size_t discovered_table_key_count(const DiscoveredTable *discovered);

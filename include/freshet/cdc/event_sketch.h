@@ -5,7 +5,8 @@
 #include "freshet/cdc/generic.h"
 
 /* Whether the value is an insert, an update, a delete or a flat row, and no other kind of event. */
-bool event_has_row(const Generic *value);
+bool event_has_row(const GenericRecord *value);
 
 /* Takes such an event. Without a schema the table is skipped, since values do not show types. */
-Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const Generic *value);
+DiscoveredTable event_infer_columns(Arena *arena, const char *topic, const GenericRecord *key,
+                                    const GenericRecord *value);

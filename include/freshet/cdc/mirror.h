@@ -45,8 +45,8 @@ void mirror_set_topic(Mirror *mirror, TopicFacts topic);
  * Both return false if a row is held back because it lacks a TOAST value. The second also sets an
  * error that names an event which left one out.
  */
-bool mirror_is_whole(const Mirror *mirror);
-bool mirror_check(Mirror *mirror, Error *err);
+bool mirror_has_all_values(const Mirror *mirror);
+bool mirror_check_values(Mirror *mirror, Error *err);
 
 typedef enum MirrorOutcome {
     MIRROR_APPLIED,
@@ -130,7 +130,7 @@ typedef enum Doubt {
 } Doubt;
 
 Doubt mirror_doubt(const Mirror *mirror);
-void mirror_explain(Mirror *mirror, Error *err);
+void mirror_explain_doubt(Mirror *mirror, Error *err);
 
 /* Fails if a value is in doubt in a column for which `columns` is true. `err` may be NULL. */
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err);
@@ -140,8 +140,8 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
  * doubts about default values. The first says whether a mirror has such doubts, and the second
  * passes the finding on.
  */
-bool mirror_wants_proof(const Mirror *mirror);
-void mirror_share_proof(const Mirror *from, Mirror *to);
+bool mirror_wants_null_handling(const Mirror *mirror);
+void mirror_share_null_handling(const Mirror *from, Mirror *to);
 
 /* Ends all doubts about the rows, and about the values of those columns, by accepting them. */
 void mirror_accept(Mirror *mirror, const bool *columns);
@@ -157,7 +157,7 @@ void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
 /* Adds NULL columns to a keyed mirror that was stored with only the first `width` columns. */
-void mirror_widen(Mirror *mirror, size_t width);
+void mirror_add_columns(Mirror *mirror, size_t width);
 
 /* Counts the distinct rows, and the few delete markers that the mirror still has. */
 uint64_t mirror_row_count(const Mirror *mirror);

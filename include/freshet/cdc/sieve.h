@@ -10,37 +10,37 @@
 #include "freshet/state/map.h"
 
 /* Which transactions a bootstrap's PostgreSQL snapshot includes. A zeroed one includes none. */
-typedef struct Cut {
+typedef struct BootstrapSnapshot {
     uint64_t oldest_lsn; /* everything before this position had already reached Kafka */
     uint64_t end_lsn;    /* nothing from this position on had been written yet */
     int64_t time_ms;
     uint32_t next_xid;
     uint32_t *running;
     size_t running_count;
-} Cut;
+} BootstrapSnapshot;
 
-typedef struct Sieve Sieve;
+typedef struct SnapshotFilter SnapshotFilter;
 
 /* Resumes from the state under `prefix`. Without any, it lets everything through. */
-Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix);
-void sieve_free(Sieve *filter);
-void sieve_save(Sieve *filter);
+SnapshotFilter *snapshot_filter_new(const SourceDef *source, Store *store, const char *prefix);
+void snapshot_filter_free(SnapshotFilter *filter);
+void snapshot_filter_save(SnapshotFilter *filter);
 
 /* The mirror holds the table as of that snapshot, so the changes that it includes are removed. */
-void sieve_follow_cut(Sieve *filter, const Cut *bootstrap);
+void snapshot_filter_set_bootstrap(SnapshotFilter *filter, const BootstrapSnapshot *bootstrap);
 
 /*
  * The mirror lacks events, and is about to read a snapshot that is mixed with live changes. An
  * update is removed if it leaves out a value of a row that has not been seen yet, since the row
  * should either follow in the snapshot or be deleted.
  */
-void sieve_follow_snapshot(Sieve *filter);
+void snapshot_filter_begin_snapshot(SnapshotFilter *filter);
 
 /* Ends that mode, and returns how many such rows neither followed nor were deleted. */
-uint64_t sieve_end_snapshot(Sieve *filter);
+uint64_t snapshot_filter_end_snapshot(SnapshotFilter *filter);
 
 /*
  * Filters `*count` events in place. If nothing tells whether a keyless mirror already includes an
  * event, it fails and sets `*count` to that event's index.
  */
-bool sieve_sift(Sieve *filter, Event *events, size_t *count, Error *err);
+bool snapshot_filter_apply(SnapshotFilter *filter, Event *events, size_t *count, Error *err);

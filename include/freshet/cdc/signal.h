@@ -6,7 +6,7 @@
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/offsets.h"
 
-typedef struct Signal {
+typedef struct SnapshotSignal {
     const KafkaConfig *kafka;
     const atomic_bool *stop;
     const char *topic;
@@ -18,11 +18,11 @@ typedef struct Signal {
     /* Set when the signal is sent. */
     char id[32];
     Offsets notification_offsets;
-} Signal;
+} SnapshotSignal;
 
-bool signal_send(Signal *signal, Error *err);
+bool snapshot_signal_send(SnapshotSignal *signal, Error *err);
 
 /* Returns when the connector says that the snapshot has ended; fails if it was broken off. */
-bool signal_await_end(Signal *signal, Error *err);
+bool snapshot_signal_await_end(SnapshotSignal *signal, Error *err);
 
-void signal_free(Signal *signal);
+void snapshot_signal_free(SnapshotSignal *signal);

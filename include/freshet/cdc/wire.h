@@ -38,7 +38,7 @@ typedef enum IntegerSign {
     SIGN_AMBIGUOUS    /* it could be either, so it is refused */
 } IntegerSign;
 
-typedef struct Wire {
+typedef struct WireType {
     const SourceDef *source;
     Type type; /* as declared; for an array, the members below describe its elements */
     WireKind kind;
@@ -54,25 +54,25 @@ typedef struct Wire {
     bool unit_is_assumed; /* neither a declared precision nor an option says it */
     bool is_double;       /* an exact number that is sent as a double, and may have lost digits */
     uint16_t step_ns;     /* every timestamp upstream is a multiple of this; 0 if not known */
-} Wire;
+} WireType;
 
 /* The wire type of a column in records that have no schema. */
-Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database);
+WireType wire_declared(const SourceDef *source, size_t column, DatabaseKind database);
 
 /* Fills `wires` with wire_declared of every column, once for each DatabaseKind in turn. */
-void wires_declare(const SourceDef *source, Wire *wires);
+void wires_declare(const SourceDef *source, WireType *wires);
 
 /*
  * The wire type for a schema's logical name, which may be unknown or empty. The caller sets the
  * scale and the length.
  */
-Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
+WireType wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
 /* Adjusts a wire type for the kind of database that the event comes from. */
-Wire wire_for_database(Wire wire, DatabaseKind database);
+WireType wire_for_database(WireType wire, DatabaseKind database);
 
 /* Sets the length of a bit string, but ignores the huge one that an unlimited varbit has. */
-void wire_set_bit_length(Wire *wire, int length);
+void wire_set_bit_length(WireType *wire, int length);
 
 /* Whether an upstream type's name, such as "bigint(20) zerofill", is that of an unsigned one. */
 bool wire_names_unsigned(Bytes type_name);
@@ -86,22 +86,22 @@ bool wire_names_unsigned(Bytes type_name);
 void source_put_encodings(const SourceDef *source, Buf *out);
 
 /* A hash that is the same for equal values of the column, once they are fitted. Never 0. */
-uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch);
+uint64_t wire_hash(const WireType *wire, Value value, Buf *scratch);
 
 /* Sets `default_hash`. A default that does not fit the column is never read from an event. */
-void wire_set_default(Wire *wire, Value value, Arena *scratch);
+void wire_set_default(WireType *wire, Value value, Arena *scratch);
 
 /* Whether the schema allows values that the column cannot hold. */
-bool wire_is_wider(const Wire *wire);
+bool wire_is_wider(const WireType *wire);
 
-bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err);
-bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err);
+bool wire_read_bool(const WireType *wire, bool value, Value *out, Error *err);
+bool wire_read_integer(const WireType *wire, int64_t value, Arena *arena, Value *out, Error *err);
 
 /* Converts a number that has a fraction or an exponent, or is beyond 64 bits. */
-bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err);
+bool wire_read_digits(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err);
 
 /* Applies the source's invalid_text to a string that may hold NUL or invalid UTF-8. */
-bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err);
+bool wire_clean_text(const WireType *wire, Bytes *text, Arena *arena, Error *err);
 
 /* Returns a copy with U+FFFD for each NUL, and for each byte that is not part of a character. */
 Bytes wire_replace_invalid(Bytes text, Arena *arena);
@@ -110,12 +110,12 @@ Bytes wire_replace_invalid(Bytes text, Arena *arena);
 bool wire_hint_invalid_text(Error *err);
 
 /* `text` is UTF-8 without NUL. The result may borrow it, or `bytes`. */
-bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
-bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err);
+bool wire_read_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err);
+bool wire_read_bytes(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err);
 
 /* Converts a decimal that comes with its own scale. */
-bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
-                       Error *err);
+bool wire_read_decimal(const WireType *wire, Bytes unscaled, int64_t scale, Arena *arena,
+                       Value *out, Error *err);
 
 typedef enum TimePart {
     PART_YEAR,
@@ -137,20 +137,20 @@ typedef struct TimeParts {
     int infinity; /* 1 or -1 for an infinite value, which has no parts */
 } TimeParts;
 
-bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena, Value *out,
+bool wire_read_time_parts(const WireType *wire, const TimeParts *parts, Arena *arena, Value *out,
                           Error *err);
 
 /*
  * Applies the type's modifier. Losing a character is an error, and so is losing a digit unless the
  * source may round.
  */
-bool wire_fit(const Wire *wire, Arena *arena, Value *value, Error *err);
+bool wire_fit(const WireType *wire, Arena *arena, Value *value, Error *err);
 
 /* Fails, saying that `what` ("a string") does not suit the column, with a hint on how to fix it. */
-bool wire_refuse(const Wire *wire, const char *what, Error *err);
+bool wire_refuse(const WireType *wire, const char *what, Error *err);
 
 /* Adds that hint to another error. Returns false. */
-bool wire_hint(const Wire *wire, Error *err);
+bool wire_hint(const WireType *wire, Error *err);
 
 /* Makes a name or a value from an event short and printable, for a message. */
 const char *wire_label(Bytes text, Arena *arena);

@@ -14,7 +14,7 @@ typedef struct TableNode TableNode;
 
 /*
  * Something that a table reads; one of the two is set. A table's list of these has one for each of
- * its definition's `reads` except the clock, and then one for each of its `follows`.
+ * its definition's `reads` except the clock, and then one for each of its `full_inputs`.
  */
 typedef struct NodeInput {
     SourceNode *source;

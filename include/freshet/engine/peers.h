@@ -14,7 +14,8 @@ enum { PEERS_HANDOVER_MS = 30000 };
 /* `url` is NULL if this worker runs the source or table, or if there is no such definition. */
 typedef bool OwnerTask(void *context, const char *url, Error *err);
 
-/* Runs the task for the worker that runs `name`; anew, for a while, if that is SQLSTATE_ELSEWHERE.
+/* Runs the task for the worker that runs `name`; anew, for a while, if that is
+ * SQLSTATE_ON_OTHER_WORKER.
  */
 bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err);
 
@@ -36,7 +37,7 @@ typedef struct PeerCall {
     bool is_repeatable; /* like a GET, it does no harm if it arrives twice */
 } PeerCall;
 
-/* Fails only if no answer came: with SQLSTATE_ELSEWHERE, if it is safe to send it again. */
+/* Fails only if no answer came: with SQLSTATE_ON_OTHER_WORKER, if it is safe to send it again. */
 bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply, Error *err);
 
 /* The same for JSON, with the peer's error as the error. */

@@ -32,6 +32,6 @@ typedef struct Range {
 } Range;
 
 /* A partition that a list leaves out goes from its beginning, or to its end. */
-bool range_find(const Config *config, Browser *browser, const Bound *from, const Bound *to,
+bool range_find(const Config *config, BlockingReader *reader, const Bound *from, const Bound *to,
                 Range *range, Error *err);
 void range_free(Range *range);

@@ -5,7 +5,7 @@
 
 #include "freshet/engine/range.h"
 
-bool record_range(const Config *config, Browser *browser, const Range *range, FILE *out,
+bool record_range(const Config *config, BlockingReader *reader, const Range *range, FILE *out,
                   uint64_t *count, Error *err);
 
 /* The mirror as the newest checkpoint has it. */

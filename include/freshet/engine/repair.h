@@ -9,7 +9,7 @@ typedef struct BootstrapRequest {
     const char *conninfo; /* these four as in sink/upstream.h */
     const char *password;
     const char *table;
-    bool foreign;
+    bool untrusted;
 } BootstrapRequest;
 
 /*

@@ -21,8 +21,9 @@ typedef struct ReplayOptions {
     bool partial; /* events may start in the middle of a topic */
     bool accepts; /* a source that is in doubt is taken as it is */
 
-    Scratch *scratch; /* a connection, for tables in full mode and for `keeps`; or NULL */
-    bool keeps;       /* the tables are to be kept there, and ids start from the live ones */
+    ReplayTables
+        *replay_tables; /* a connection, for tables in full mode and for `keeps`; or NULL */
+    bool keeps;         /* the tables are to be kept there, and ids start from the live ones */
     const char *spool_dir;
 
     /* If set, this gets each shown table's net changes after each step. Steps count from 1. */

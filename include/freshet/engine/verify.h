@@ -23,7 +23,7 @@ typedef enum Repair {
 
 typedef struct Outcome {
     Name name;
-    Finding finding; /* from before any repair */
+    VerifyFinding finding; /* from before any repair */
     Repair repair;
 } Outcome;
 

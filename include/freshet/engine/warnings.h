@@ -18,8 +18,8 @@ typedef struct Warnings {
 
 /*
  * Plans the project again under the target's default collation, and has the target prepare its
- * full-mode queries. For a project that project_try made from `running`, which is otherwise NULL,
- * only those that are new or affected.
+ * full-mode queries. For a project that project_dry_run made from `running`, which is otherwise
+ * NULL, only those that are new or affected.
  *
  * It fails on a mistake in a definition. A target that is missing or silent gives warnings instead,
  * and is asked only if some table needs it.

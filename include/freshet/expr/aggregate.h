@@ -21,12 +21,12 @@ typedef enum AggregateKind {
 } AggregateKind;
 
 /* Which rows an aggregate ignores: bit i is set if it ignores those where argument i is NULL. */
-typedef enum Skips {
+typedef enum NullSkipping {
     SKIPS_NONE = 0,
     SKIPS_NULL_FIRST = 1,
     SKIPS_NULL_SECOND = 2,
     SKIPS_NULL_EITHER = 3
-} Skips;
+} NullSkipping;
 
 /*
  * The functions of an aggregate that is computed by adding inputs to an accumulator, and by
@@ -54,7 +54,7 @@ typedef struct AggregateInput {
 /*
  * The input of `collect`. If there are no inputs, the result is NULL and `collect` is not called.
  */
-typedef struct Collection {
+typedef struct AggregateInputList {
     const Type *types; /* of the arguments */
     const AggregateInput *inputs;
     size_t count;
@@ -66,7 +66,7 @@ typedef struct Collection {
     const Value *previous;
     const Zone *zone;
     Arena *arena; /* for the result */
-} Collection;
+} AggregateInputList;
 
 typedef struct Aggregate {
     const char *name;
@@ -74,11 +74,11 @@ typedef struct Aggregate {
     TypeId args[AGGREGATE_MAX_ARGS]; /* these and the result may be function.h's ARG_ markers */
     TypeId result;                   /* may be polymorphic: use aggregate_result_type */
     AggregateKind kind;
-    Skips skips;
+    NullSkipping skips;
     bool never_null;  /* the result is not NULL even over no rows */
     bool may_be_null; /* the result can be NULL even if no input is */
     const Fold *fold;
-    bool (*collect)(const Collection *in, Value *out, Error *err);
+    bool (*collect)(const AggregateInputList *in, Value *out, Error *err);
 } Aggregate;
 
 static inline bool aggregate_skips(const Aggregate *aggregate, const Value *args)
@@ -93,7 +93,7 @@ static inline bool aggregate_is_within_group(const Aggregate *aggregate)
 }
 
 /* Whether this is min_by or max_by, whose second argument chooses the row. */
-static inline bool aggregate_is_by_second(const Aggregate *aggregate)
+static inline bool aggregate_is_min_max_by(const Aggregate *aggregate)
 {
     return aggregate->arg_count == 2 &&
            (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST);
@@ -109,7 +109,7 @@ Type aggregate_result_type(const Aggregate *aggregate, const Type *types);
 void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out);
 
 /* The sorted inputs from which percentiles are computed. */
-typedef struct Ranking {
+typedef struct PercentileInput {
     const Type *types; /* of the arguments */
     Value fractions;
     int64_t rows; /* the number of inputs, which is not 0 */
@@ -120,9 +120,10 @@ typedef struct Ranking {
     Value (*input_at)(void *context, size_t fraction, int64_t position);
     void *context;
     Arena *arena; /* for the result */
-} Ranking;
+} PercentileInput;
 
-bool aggregate_percentiles(const Aggregate *aggregate, const Ranking *in, Value *out, Error *err);
+bool aggregate_percentiles(const Aggregate *aggregate, const PercentileInput *in, Value *out,
+                           Error *err);
 
 /* Returns a row of the registry by its index, or NULL after the last. */
 const Aggregate *aggregate_at(size_t index);

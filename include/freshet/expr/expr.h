@@ -37,7 +37,8 @@ typedef struct Expr {
     const Function *function; /* EXPR_CALL */
     const void *prepared;     /* EXPR_CALL: the result of the function's `prepare` */
     size_t operations;        /* the number of nodes that are neither constants nor columns */
-    const Function *each;     /* ANY and ALL: the operator that each element is tested with */
+    const Function
+        *element_operator; /* ANY and ALL: the operator that each element is tested with */
     /* The common collation of the arguments. If the node uses the default, that is filled in. */
     const Collation *collation;
     /* The collation, or for a constant that of its type, comes from a COLLATE clause. */

@@ -55,11 +55,11 @@ enum {
     FN_ORDERS = 1 << 13,    /* with FN_COMPARES: the result depends on their order */
     FN_CASE = 1 << 11,      /* the result depends on what is a letter, and on its case */
     FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */
-    FN_MISSING = 1 << 7     /* listed only so that a call is refused, not resolved to another */
+    FN_UNSUPPORTED = 1 << 7 /* listed only so that a call is refused, not resolved to another */
 };
 
 /* The state of one call in an expression, while one delta is evaluated. */
-typedef struct Call {
+typedef struct FunctionCall {
     const Expr *expr; /* has the types of the arguments and the result, and `prepared` */
     int variant;      /* copied from the Function */
     const Zone *zone;
@@ -70,7 +70,7 @@ typedef struct Call {
     Buf scratch; /* also kept from row to row; the evaluator frees it */
     /* Kept and freed like `scratch`. The function may reset it to bound what it keeps. */
     Arena cache;
-} Call;
+} FunctionCall;
 
 struct Function {
     const char *name;
@@ -79,7 +79,7 @@ struct Function {
     const char *const *arg_names; /* one for each argument, if calls may use named arguments */
     const char *arg_default;      /* with `arg_names`: the literal for an omitted argument */
     /* The result may borrow from the arguments, and from `prepared`. */
-    bool (*eval)(Call *call, const Value *args, Value *out);
+    bool (*eval)(FunctionCall *call, const Value *args, Value *out);
     int variant; /* tells apart the rows that share an `eval` */
     unsigned flags;
     NullBehavior nulls;

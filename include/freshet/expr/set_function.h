@@ -8,14 +8,14 @@
 
 enum { SET_MAX_COLUMNS = 2, SET_MAX_ROWS = 10000000 }; /* the limits of one call */
 
-typedef struct SetCall {
+typedef struct SetFunctionCall {
     const Expr *expr;
     const Zone *zone;
     Arena *arena; /* for the rows */
     Error *err;
     /* Receives each row, which may borrow from the arguments. If it fails, so does the function. */
-    bool (*yield)(struct SetCall *call, const Value *row);
-} SetCall;
+    bool (*yield)(struct SetFunctionCall *call, const Value *row);
+} SetFunctionCall;
 
 typedef struct SetFunction {
     Function function; /* the signature; its result is the type of the last column */
@@ -23,7 +23,7 @@ typedef struct SetFunction {
      * Yields the rows. The same arguments always give the same rows. The first argument is not
      * NULL.
      */
-    bool (*rows)(SetCall *call, const Value *args);
+    bool (*rows)(SetFunctionCall *call, const Value *args);
     const char *key_name; /* if there are two columns, the name of the first, which is text */
     /* The last column's name, or NULL if an alias or the function's name gives it. */
     const char *value_name;

@@ -4,22 +4,22 @@
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/offsets.h"
 
-typedef struct Bookmarks Bookmarks;
+typedef struct LagCommits LagCommits;
 
-Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *err);
-void bookmarks_free(Bookmarks *commits);
+LagCommits *lag_commits_new(const KafkaConfig *config, const char *group, Error *err);
+void lag_commits_free(LagCommits *commits);
 
 /*
  * Sends a commit without waiting for Kafka. Commit a topic again only after a flush has succeeded:
  * librdkafka may retry an unanswered commit after a newer one, and the older offsets would then
  * stay.
  */
-void bookmarks_commit(Bookmarks *commits, const char *topic, const Offsets *offsets);
+void lag_commits_send(LagCommits *commits, const char *topic, const Offsets *offsets);
 
 /* Whether a flush has found a failed commit since the last call. */
-bool bookmarks_take_failure(Bookmarks *commits);
+bool lag_commits_take_failure(LagCommits *commits);
 
 /*
  * Waits until `deadline_ms` for Kafka to answer the commits. Returns whether it has answered all.
  */
-bool bookmarks_flush(Bookmarks *commits, int64_t deadline_ms);
+bool lag_commits_flush(LagCommits *commits, int64_t deadline_ms);

@@ -10,39 +10,42 @@
 #include "freshet/kafka/cleanup.h"
 #include "freshet/kafka/consumer.h"
 
-typedef struct Browser Browser;
+typedef struct BlockingReader BlockingReader;
 
 /* When `stop` turns true, calls fail soon. It may be NULL. */
-Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err);
-void browser_free(Browser *reader);
+BlockingReader *blocking_reader_new(const KafkaConfig *config, const atomic_bool *stop, Error *err);
+void blocking_reader_free(BlockingReader *reader);
 
 /* The range of offsets that a topic holds now. A topic that does not exist has no partitions. */
-typedef struct Extent {
+typedef struct Watermarks {
     Offsets low;
     Offsets high; /* the end of what is committed */
-} Extent;
+} Watermarks;
 
-void extent_free(Extent *watermarks);
+void watermarks_free(Watermarks *watermarks);
 
 /* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka's ACLs hide the topic. */
-bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err);
+bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Watermarks *out,
+                                Error *err);
 
 /* `out->known` is false if the topic does not exist, or if its settings may not be read. */
-bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *err);
+bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, CleanupPolicy *out,
+                                    Error *err);
 
 /* NULL if Kafka does not say. */
-const char *browser_cluster_id(Browser *reader, Arena *arena);
+const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena);
 
 /* The names of all topics, in no order. */
-bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *count, Error *err);
+bool blocking_reader_list_topics(BlockingReader *reader, Arena *arena, const char ***names,
+                                 size_t *count, Error *err);
 
 /* The first offset whose record has that timestamp or a later one; or -1. */
-bool browser_find_time(Browser *reader, const char *topic, int32_t partition, int64_t time_ms,
-                       int64_t *offset, Error *err);
+bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, int32_t partition,
+                                     int64_t time_ms, int64_t *offset, Error *err);
 
 /* The message is valid only during the call. Returning false ends the read, which then fails. */
 typedef bool MessageVisitor(void *context, const Message *message, Error *err);
 
 /* Reads the partitions that `until` has, from `from` on. */
-bool browser_read(Browser *reader, const char *topic, const Offsets *from, const Offsets *until,
-                  MessageVisitor *visitor, void *context, Error *err);
+bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
+                          const Offsets *until, MessageVisitor *visitor, void *context, Error *err);

@@ -3,12 +3,12 @@
 
 #include "freshet/base/error.h"
 
-typedef struct Cleanup {
+typedef struct CleanupPolicy {
     bool known;    /* Kafka has answered DescribeConfigs; until then, all the rest is zero */
     bool compacts; /* cleanup.policy has "compact" */
     bool expires;  /* cleanup.policy has "delete", and retention.ms or retention.bytes is a limit */
     int64_t delete_retention_ms;
-} Cleanup;
+} CleanupPolicy;
 
 /* For a topic that Freshet keeps rows in: fails if they expire. Unknown settings pass. */
-bool cleanup_check_keeps_rows(const Cleanup *cleanup, const char *topic, Error *err);
+bool cleanup_policy_check_keeps_rows(const CleanupPolicy *cleanup, const char *topic, Error *err);

@@ -28,7 +28,7 @@ void consumer_free(Consumer *consumer);
  * of the topic. A consumer can have only one fetch of a topic at a time.
  */
 Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
-                   const Witnesses *witnesses);
+                   const TopicFingerprint *topic_fingerprint);
 void fetch_stop(Fetch *fetch);
 
 typedef struct Fetched {
@@ -36,7 +36,7 @@ typedef struct Fetched {
     size_t count;
     int64_t time_ms;        /* Kafka's timestamp of the first message, or 0 */
     const Offsets *reached; /* also moves over transaction markers and aborted records */
-    const Witnesses *witnesses;
+    const TopicFingerprint *topic_fingerprint;
     /*
      * The caller clears the error. No messages can follow it, except after
      * SQLSTATE_INSUFFICIENT_PRIVILEGE. The fetch then keeps trying, and its next result without

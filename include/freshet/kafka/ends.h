@@ -5,5 +5,5 @@
 #include "freshet/kafka/offsets.h"
 
 /* Sets one Offsets for each topic: the end of what is committed, or none if there is no topic. */
-bool ends_measure(const KafkaConfig *config, const char *const *topics, size_t count, Offsets *ends,
-                  Error *err);
+bool end_offsets_query(const KafkaConfig *config, const char *const *topics, size_t count,
+                       Offsets *ends, Error *err);

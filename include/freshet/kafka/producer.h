@@ -37,7 +37,7 @@ typedef struct TopicSpec {
 /* Leaves a topic that exists as it is. */
 bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *err);
 
-typedef struct Outgoing {
+typedef struct OutgoingRecord {
     const char *topic;
     Bytes key;   /* empty for none */
     Bytes value; /* empty for a tombstone */
@@ -51,7 +51,7 @@ typedef struct Outgoing {
      * transactions. After a failure, the flag must stay valid until the producer is freed.
      */
     bool *refused;
-} Outgoing;
+} OutgoingRecord;
 
 /* Where Java's producer puts a key. */
 int32_t producer_partition_of(Bytes key, size_t partitions);
@@ -66,7 +66,7 @@ uint32_t producer_key_hash(Bytes key);
  * which failed for want of an answer may yet take effect. A fenced producer stays fenced.
  */
 bool producer_begin(Producer *producer, Error *err);
-bool producer_send(Producer *producer, const Outgoing *record, Error *err);
+bool producer_send(Producer *producer, const OutgoingRecord *record, Error *err);
 bool producer_commit(Producer *producer, Error *err);
 /* Commits, with the crash points of `step` before and after, for fault tests. */
 bool producer_commit_step(Producer *producer, DurableStep step, Error *err);

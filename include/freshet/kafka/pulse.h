@@ -3,20 +3,20 @@
 
 #include "freshet/catalog/config.h"
 
-typedef struct Pulse Pulse;
+typedef struct HeartbeatWatch HeartbeatWatch;
 
 /* `config` must have a heartbeat topic, and must outlive the watch. */
-Pulse *pulse_new(const KafkaConfig *config, Error *err);
-void pulse_free(Pulse *watch);
+HeartbeatWatch *heartbeat_watch_new(const KafkaConfig *config, Error *err);
+void heartbeat_watch_free(HeartbeatWatch *watch);
 
-typedef struct Heard {
+typedef struct HeartbeatStatus {
     /*
      * For how long Kafka's answers have shown no heartbeat. It does not grow while Kafka does not
      * answer, since the connector may then be well.
      */
     int64_t silence_ms;
-    int64_t since_ms; /* the time of the last heartbeat, by the wall clock */
-    bool ever;        /* if false, `since_ms` is when the watch began */
-} Heard;
+    int64_t since_ms;   /* the time of the last heartbeat, by the wall clock */
+    bool has_heartbeat; /* if false, `since_ms` is when the watch began */
+} HeartbeatStatus;
 
-Heard pulse_heard(Pulse *watch);
+HeartbeatStatus heartbeat_watch_status(HeartbeatWatch *watch);

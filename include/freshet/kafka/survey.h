@@ -13,31 +13,31 @@
 
 typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } TopicState;
 
-typedef struct Survey {
+typedef struct TopicStatus {
     QueueItem item;
     size_t topic;     /* the topic's index in the list given to topic_watch_new */
     int64_t asked_ms; /* by the steady clock */
     TopicState state;
-    Error error;     /* why it is not present */
-    Offsets low;     /* the first offset that each partition still has */
-    Offsets high;    /* the end of what is committed */
-    Cleanup cleanup; /* of a present topic; the last answer is kept while Kafka gives none */
-} Survey;
+    Error error;           /* why it is not present */
+    Offsets low;           /* the first offset that each partition still has */
+    Offsets high;          /* the end of what is committed */
+    CleanupPolicy cleanup; /* of a present topic; the last answer is kept while Kafka gives none */
+} TopicStatus;
 
-void survey_free(Survey *status);
+void topic_status_free(TopicStatus *status);
 
-typedef struct Surveyor Surveyor;
+typedef struct TopicWatch TopicWatch;
 
 /* The names must outlive the watch. `wakeup` is signalled when there is a status to take. */
-Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                       Wakeup *wakeup, Error *err);
-void surveyor_free(Surveyor *watch);
+TopicWatch *topic_watch_new(const KafkaConfig *config, const char *const *topics, size_t count,
+                            Wakeup *wakeup, Error *err);
+void topic_watch_free(TopicWatch *watch);
 
 /* No topic is checked before this call. */
-void surveyor_start(Surveyor *watch);
+void topic_watch_start(TopicWatch *watch);
 
 /* While `is_urgent` is set, the topics are checked more often. */
-void surveyor_hurry(Surveyor *watch, bool is_urgent);
+void topic_watch_set_urgent(TopicWatch *watch, bool is_urgent);
 
 /* Returns the oldest status, which the caller frees, or NULL. */
-Survey *surveyor_take(Surveyor *watch);
+TopicStatus *topic_watch_take(TopicWatch *watch);

@@ -7,5 +7,5 @@
  * Calls the visitor for the last committed messages of each partition, oldest first. That is at
  * least one message, if the partition has any.
  */
-bool tail_read(Browser *reader, const char *topic, const Extent *watermarks,
+bool tail_read(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
                MessageVisitor *visitor, void *context, Error *err);

@@ -8,23 +8,24 @@
 #include "freshet/base/buf.h"
 #include "freshet/kafka/message.h"
 
-typedef struct Witness {
+typedef struct RecordFingerprint {
     int64_t offset; /* -1 if no record of the partition is remembered */
     uint64_t hash;
-} Witness;
+} RecordFingerprint;
 
 /* One record for each partition. A zeroed fingerprint has none. */
-typedef struct Witnesses {
-    Witness *list;
+typedef struct TopicFingerprint {
+    RecordFingerprint *list;
     size_t count;
-} Witnesses;
+} TopicFingerprint;
 
-Witness witness_of(const Message *message);
+RecordFingerprint record_fingerprint_of(const Message *message);
 
-Witness witnesses_get(const Witnesses *fingerprint, size_t partition);
-void witnesses_set(Witnesses *fingerprint, size_t partition, Witness record);
-void witnesses_copy(Witnesses *to, const Witnesses *from);
-void witnesses_free(Witnesses *fingerprint);
+RecordFingerprint topic_fingerprint_get(const TopicFingerprint *fingerprint, size_t partition);
+void topic_fingerprint_set(TopicFingerprint *fingerprint, size_t partition,
+                           RecordFingerprint record);
+void topic_fingerprint_copy(TopicFingerprint *to, const TopicFingerprint *from);
+void topic_fingerprint_free(TopicFingerprint *fingerprint);
 
-void witnesses_encode(const Witnesses *fingerprint, Buf *out);
-void witnesses_decode(Witnesses *fingerprint, Bytes *in);
+void topic_fingerprint_encode(const TopicFingerprint *fingerprint, Buf *out);
+void topic_fingerprint_decode(TopicFingerprint *fingerprint, Bytes *in);

@@ -30,7 +30,7 @@ void pipeline_free(Pipeline *pipeline);
  * Whether each input change makes only a few changes to state, so that the pipeline can run while
  * the store is pinned.
  */
-bool pipeline_is_modest(const Pipeline *pipeline);
+bool pipeline_has_bounded_fanout(const Pipeline *pipeline);
 
 /*
  * A row may be retracted only after it was inserted. The store may evict during either call, so

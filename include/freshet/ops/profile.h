@@ -7,7 +7,7 @@
 typedef struct OpProfile {
     const PlanNode *plan;
     uint64_t rows_out; /* insertions and retractions, since the pipeline was opened */
-    Usage state;
+    StoreUsage state;
 } OpProfile;
 
 /* Returns a profile for each node of plan_list, in the same order. */

@@ -19,23 +19,23 @@ void admin_free(Admin *admin);
 void admin_interrupt(Admin *admin);
 
 /* The definition of a source or table that a statement made, as freshet.definitions holds it. */
-typedef struct Stored {
+typedef struct StoredDefinition {
     Name name;
     const char *text;    /* in a CatalogChange, NULL removes the definition */
     const char *problem; /* NULL, or why it is left out of the project */
-} Stored;
+} StoredDefinition;
 
 /* Reads the definitions that are stored under this worker's name. Creates nothing in the target. */
-bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, size_t *count,
-                            Error *err);
+bool admin_read_definitions(Admin *admin, Arena *arena, StoredDefinition **definitions,
+                            size_t *count, Error *err);
 
 /* The same as probe_locale and probe_queries. The second connects only if a table is chosen. */
 bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, Error *err);
-bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err);
+bool admin_prepare_queries(Admin *admin, const QueryPreparation *preparation, Error *err);
 
 /* What one statement does to the target, in one transaction. */
 typedef struct CatalogChange {
-    Stored *definitions;
+    StoredDefinition *definitions;
     size_t definition_count;
     Name *dropped; /* tables to drop, with their rows */
     size_t dropped_count;
@@ -50,7 +50,7 @@ bool admin_commit(Admin *admin, const CatalogChange *change, Error *err);
 bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err);
 
 /* Gives the table, if it has been published, the comments, indexes and grants that it declares. */
-bool admin_furnish(Admin *admin, const TableDef *table, Error *err);
+bool admin_apply_indexes_grants(Admin *admin, const TableDef *table, Error *err);
 
 /* Whether the target holds a table of that name which a worker of this name has published. */
 bool admin_find_table(Admin *admin, Name table, bool *found, Error *err);
@@ -61,28 +61,28 @@ bool admin_set_hold(Admin *admin, Name name, Hold hold, Error *err);
 bool admin_analyze(Admin *admin, const ProjectTable *table, Error *err);
 
 /* Rows to load into a temporary table, for a query to read. */
-typedef struct Staged {
+typedef struct StagedTable {
     const char *name; /* of the temporary table; it must need no quotes */
     const Schema *schema;
     const size_t *key; /* the primary key's columns */
     size_t key_count;
     Spool rows;
     const char *collation; /* for text columns that have none; NULL for the target's default */
-} Staged;
+} StagedTable;
 
-enum { SELECTION_MAX_ROWS = 1000000, SELECTION_MAX_BYTES = 64 << 20 };
+enum { USER_QUERY_MAX_ROWS = 1000000, USER_QUERY_MAX_BYTES = 64 << 20 };
 
-typedef struct Selection {
+typedef struct UserQuery {
     const char *sql; /* one statement */
     const char *timezone;
     int64_t timeout_ms;  /* 0 for none */
     IdMappings mappings; /* those it allocates ids in; without any, the query is read-only */
-    Staged *staged;
+    StagedTable *staged;
     size_t staged_count;
-} Selection;
+} UserQuery;
 
 /*
  * Runs the query, and returns {"columns": [{"name", "type"}], "rows": [[...]]}. An error may have a
  * `position` in the SQL.
  */
-json_t *admin_select(Admin *admin, const Selection *selection, Error *err);
+json_t *admin_run_query(Admin *admin, const UserQuery *user_query, Error *err);

@@ -9,32 +9,34 @@
 
 #include "freshet/sink/target.h"
 
-typedef struct Audit Audit;
+typedef struct VerifySession VerifySession;
 
 /* Errors call the connection string by the name `setting`, and never quote it. */
-Audit *audit_open(const char *conninfo, const char *setting, Error *err);
-void audit_close(Audit *audit);
+VerifySession *verify_session_open(const char *conninfo, const char *setting, Error *err);
+void verify_session_close(VerifySession *verify_session);
 
 /* Ends the last snapshot and takes a new one. */
-bool audit_begin(Audit *audit, Error *err);
-void audit_end(Audit *audit);
+bool verify_session_begin(VerifySession *verify_session, Error *err);
+void verify_session_end(VerifySession *verify_session);
 
 /* Reads the table's last publication, and whether the worker that owns the table is connected. */
-bool audit_published(Audit *audit, const TargetTable *table, Published *published, bool *has_worker,
-                     Error *err);
+bool verify_session_read_published(VerifySession *verify_session, const TargetTable *table,
+                                   StoredTableState *published, bool *has_worker, Error *err);
 
 /* Marks a table as having lost its rows, so that its worker builds it again. Ends the snapshot. */
-bool audit_ask_rebuild(Audit *audit, Name table, Error *err);
+bool verify_session_request_rebuild(VerifySession *verify_session, Name table, Error *err);
 
 /*
  * Calls `visit` for each row of a relation, with the columns of `schema`. The values are valid only
  * during that call. `source` is the source that mirrors the relation, or NULL.
  */
 typedef void RowVisitor(void *context, const Value *row);
-bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
-                     RowVisitor *visit, void *context, Error *err);
+bool verify_session_read_rows(VerifySession *verify_session, Name relation, const Schema *schema,
+                              const SourceDef *source, RowVisitor *visit, void *context,
+                              Error *err);
 
-bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err);
+bool verify_session_has_relation(VerifySession *verify_session, Name relation, bool *found,
+                                 Error *err);
 
 typedef enum Verdict {
     VERDICT_EQUAL,
@@ -52,16 +54,16 @@ typedef struct RowSample {
     size_t row_count;
 } RowSample;
 
-typedef struct Finding {
+typedef struct VerifyFinding {
     Verdict verdict;
     const char *reason; /* or NULL */
     int64_t row_count;
     const char *columns; /* the columns' names, with commas between */
     RowSample missing;
     RowSample extra;
-} Finding;
+} VerifyFinding;
 
-typedef struct Comparison {
+typedef struct TableComparison {
     const Project *project;
     const ProjectTable *spec;
     const TargetTable *table;
@@ -71,11 +73,11 @@ typedef struct Comparison {
     /* Spools a source's rows as of the table's frontier, with empty keys. */
     bool (*spool_source)(void *context, const SourceDef *source, Spool *rows, Error *err);
     void *context;
-} Comparison;
+} TableComparison;
 
 /*
  * Has PostgreSQL compute a published table from its sources, and compares the result with the
  * table's rows. The finding lives in `arena`.
  */
-bool audit_compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
-                   Error *err);
+bool verify_session_compare(VerifySession *verify_session, const TableComparison *comparison,
+                            Arena *arena, VerifyFinding *finding, Error *err);

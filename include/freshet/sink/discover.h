@@ -7,7 +7,7 @@ typedef struct Discovery {
     bool via_root; /* input: partitions are known to be published under their root's name */
     const char *database;
     const char *wal_level;
-    Sketches tables;
+    DiscoveredTables tables;
 } Discovery;
 
 /* The results live in `arena`. Errors never quote the conninfo. */

@@ -18,12 +18,12 @@ bool probe_locale(const Config *config, int timeout_s, Arena *arena, const Datab
 /*
  * Full-mode queries for PostgreSQL to parse and type-check. That runs nothing and changes nothing.
  */
-typedef struct Preparation {
+typedef struct QueryPreparation {
     const Project *project;
     const bool *chosen; /* for each of the project's tables, whether to check it */
     /* Accept a failing query if a worker already ran it, and a change in the target broke it. */
     bool tolerates_unchanged_failures;
-} Preparation;
+} QueryPreparation;
 
 /* The error has a `place` if a definition is at fault, and none if the check itself failed. */
-bool probe_queries(const Config *config, const Preparation *preparation, Error *err);
+bool probe_queries(const Config *config, const QueryPreparation *preparation, Error *err);

@@ -8,13 +8,13 @@
 
 #include "freshet/catalog/config.h"
 
-typedef struct Roster Roster;
+typedef struct ClusterMembers ClusterMembers;
 
-Roster *roster_new(const Config *config);
-void roster_free(Roster *roster);
+ClusterMembers *cluster_members_new(const Config *config);
+void cluster_members_free(ClusterMembers *cluster_members);
 
 /* Makes the present call and all later ones fail soon. Any thread may call it. */
-void roster_interrupt(Roster *roster);
+void cluster_members_interrupt(ClusterMembers *cluster_members);
 
 /*
  * Records that this worker runs the sources and tables in the array `names`; NULL withdraws the
@@ -22,11 +22,11 @@ void roster_interrupt(Roster *roster);
  * cover the other workers that were seen in the last five seconds, and the digest is of the stored
  * definitions.
  */
-json_t *roster_exchange(Roster *roster, const json_t *names, Error *err);
+json_t *cluster_members_exchange(ClusterMembers *cluster_members, const json_t *names, Error *err);
 
 /*
  * Keeps the other workers from changing definitions. The server releases the lock by itself if the
  * connection stays idle for a minute.
  */
-bool roster_lock(Roster *roster, Error *err);
-void roster_unlock(Roster *roster);
+bool cluster_members_lock_definitions(ClusterMembers *cluster_members, Error *err);
+void cluster_members_unlock_definitions(ClusterMembers *cluster_members);

@@ -28,7 +28,7 @@ bool target_error_is_transient(const Error *err);
 
 typedef struct Target Target;
 
-typedef enum JobKind { JOB_CLAIM, JOB_REFRESH, JOB_ALLOCATE, JOB_REPORT } JobKind;
+typedef enum JobKind { JOB_CLAIM, JOB_REFRESH, JOB_ALLOCATE_IDS, JOB_REPORT } JobKind;
 
 /* The first member of each kind of job. */
 typedef struct Job {
@@ -54,25 +54,7 @@ bool target_is_idle(const Target *target);
 void target_submit(Target *target, Job *job);
 
 /* Returns a finished job, or NULL. It does not wait. */
-Job *target_take(Target *target);
-
-/* A result's row count and the sum of its rows' hashes. The order of the rows does not matter. */
-typedef struct Tally {
-    int64_t count;
-    uint64_t hash; /* the sum of the rows' hashes */
-} Tally;
-
-/* `row` is as row_encode writes it. A negative weight removes the row. */
-static inline void tally_add(Tally *tally, Bytes row, int64_t weight)
-{
-    tally->count += weight;
-    tally->hash += hash_bytes(row, 0) * (uint64_t)weight;
-}
-
-static inline bool tally_equal(Tally a, Tally b)
-{
-    return a.count == b.count && a.hash == b.hash;
-}
+Job *target_take_finished(Target *target);
 
 /* What never changes about a table while a worker runs it. */
 typedef struct TargetTable {
@@ -97,46 +79,46 @@ TargetTable target_table_of(const ProjectTable *table);
 typedef enum Hold { HOLD_NONE, HOLD_PAUSED, HOLD_STOPPED } Hold;
 
 /* What the target's catalog says about a table's last publication. */
-typedef struct Published {
+typedef struct StoredTableState {
     int64_t refresh_id;
     Hold hold;
-    int64_t lag_ms;      /* at the time of the claim; only a Claim sets it */
-    int64_t duration_ms; /* of the last refresh; only a Claim sets it */
-    bool unfurnished;    /* its declared comments, indexes or grants are due */
-    bool populated;      /* it exists and was not truncated; otherwise the rest is zero */
-    bool no_data;        /* it exists, but WITH NO DATA was asked for; the rest is zero */
+    int64_t lag_ms;            /* at the time of the claim; only a Claim sets it */
+    int64_t duration_ms;       /* of the last refresh; only a Claim sets it */
+    bool lacks_indexes_grants; /* its declared comments, indexes or grants are due */
+    bool populated;            /* it exists and was not truncated; otherwise the rest is zero */
+    bool no_data;              /* it exists, but WITH NO DATA was asked for; the rest is zero */
     uint64_t build_id;
-    Checksum tally;
+    Checksum checksum;
     int64_t clock_us;
     Offsets *offsets; /* one for each source; the submitter provides and frees them */
-} Published;
+} StoredTableState;
 
 /* What the target's catalog says about a source. */
-typedef struct SourceRecord {
+typedef struct StoredSourceStatus {
     Hold hold;
     int64_t lag_ms; /* -1 if no worker has reported on it */
-} SourceRecord;
+} StoredSourceStatus;
 
 /* The job that takes all the tables over from their previous worker, in one transaction. */
 typedef struct Claim {
     Job job;
     const Project *project;
-    bool is_shared;        /* other workers of the same name run the rest of the project */
-    SourceRecord *sources; /* receives one for each of the project's sources */
+    bool is_shared;              /* other workers of the same name run the rest of the project */
+    StoredSourceStatus *sources; /* receives one for each of the project's sources */
     TargetTable **tables;
-    Published *published; /* receives one for each table */
+    StoredTableState *published; /* receives one for each table */
     size_t count;
 } Claim;
 
 /* Why a table refreshes. */
-typedef enum Trigger {
+typedef enum RefreshTrigger {
     TRIGGER_BUILD,
     TRIGGER_FRESHNESS,
     TRIGGER_SCHEDULE,
     TRIGGER_DOWNSTREAM,
     TRIGGER_MANUAL,
     TRIGGER_WAIT
-} Trigger;
+} RefreshTrigger;
 
 /* What one refresh writes for one table: its changed rows, and the frontier that they reflect. */
 typedef struct Publication {
@@ -145,10 +127,10 @@ typedef struct Publication {
     bool whole;         /* `added` is the entire result: make the target equal to it */
     bool run_query;     /* full mode only, which sends no rows: the result may have changed */
     bool no_data;       /* with `whole` and no rows: make reading the table an error */
-    Trigger trigger;
+    RefreshTrigger trigger;
     const char *partition; /* the partition that a manual refresh names, or NULL */
-    Tally before;          /* of the result that the changes apply to */
-    Tally after;
+    Checksum before;       /* of the result that the changes apply to */
+    Checksum after;
     int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
     Offsets *offsets;       /* one for each source */
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
@@ -176,12 +158,12 @@ typedef struct Refresh {
 /*
  * The job that finds the ids of values in a table's mappings, and adds the values that have none.
  */
-typedef struct Allocation {
+typedef struct IdAllocation {
     Job job;
     const TargetTable *table;
     IdEntry *entries; /* receive their ids */
     size_t count;
-} Allocation;
+} IdAllocation;
 
 typedef struct TableReport {
     const TargetTable *table;
@@ -197,12 +179,12 @@ typedef struct TableReport {
 } TableReport;
 
 /* An event that a source has skipped because it could not be decoded or applied. */
-typedef struct Reject {
+typedef struct RejectedEvent {
     int32_t partition;
     int64_t offset;
     bool was_decoded; /* decoding succeeded, and applying the event failed */
     const char *cause;
-} Reject;
+} RejectedEvent;
 
 typedef struct SourceReport {
     const SourceDef *source;
@@ -212,7 +194,7 @@ typedef struct SourceReport {
     int64_t behind_ms; /* as in a TableReport */
     const char *drift;
     bool is_bootstrapped;
-    Reject *rejects;
+    RejectedEvent *rejects;
     size_t reject_count;
 } SourceReport;
 
@@ -220,7 +202,7 @@ typedef struct SourceReport {
  * The job that writes the worker's heartbeat, and the states of its sources and tables, to the
  * catalog. It also finds out whether a table has lost its rows or was claimed by another worker.
  */
-typedef struct Report {
+typedef struct StatusReport {
     Job job;
     TableReport *tables;
     size_t table_count;
@@ -229,4 +211,4 @@ typedef struct Report {
     const char *reason; /* why the worker itself is unhealthy, or NULL */
     bool is_last;       /* the worker is stopping */
     Error left_out;     /* result: set if a stored definition is not running, with the reason */
-} Report;
+} StatusReport;

@@ -7,7 +7,7 @@
 
 #include "freshet/cdc/sieve.h"
 
-typedef struct Upstream Upstream;
+typedef struct UpstreamReader UpstreamReader;
 
 typedef struct UpstreamOptions {
     const SourceDef *source;
@@ -18,24 +18,26 @@ typedef struct UpstreamOptions {
      * The conninfo came over the network, and not from this process's user. It may then name only a
      * server and a login, and nothing is taken from this user's files or environment.
      */
-    bool foreign;
+    bool untrusted;
 } UpstreamOptions;
 
 /* Errors never quote the conninfo. The source must outlive the reader. */
-Upstream *upstream_open(const UpstreamOptions *options, Error *err);
-void upstream_close(Upstream *upstream);
+UpstreamReader *upstream_open(const UpstreamOptions *options, Error *err);
+void upstream_close(UpstreamReader *upstream);
 
 /*
- * Takes the snapshot. It includes every change that had reached Kafka before the call. `cut` tells
- * which of the events that arrived after upstream_open it includes too. If no connector streams
- * from the database, `cut` is zeroed.
+ * Takes the snapshot. It includes every change that had reached Kafka before the call. `snapshot`
+ * tells which of the events that arrived after upstream_open it includes too. If no connector
+ * streams from the database, `snapshot` is zeroed.
  */
-bool upstream_begin(Upstream *upstream, Arena *arena, Cut *cut, Error *err);
+bool upstream_begin(UpstreamReader *upstream, Arena *arena, BootstrapSnapshot *snapshot,
+                    Error *err);
 
 /*
  * Gives the names of the table's columns that the source does not declare, and returns their count.
  */
-size_t upstream_other_columns(const Upstream *upstream, const char *const **names);
+size_t upstream_other_columns(const UpstreamReader *upstream, const char *const **names);
 
 /* Gives the next rows, as the insert events that a connector would send. They live in `arena`. */
-bool upstream_read(Upstream *upstream, Arena *arena, Event **events, size_t *count, Error *err);
+bool upstream_read(UpstreamReader *upstream, Arena *arena, Event **events, size_t *count,
+                   Error *err);

@@ -10,18 +10,18 @@
 
 #include "freshet/sql/project.h"
 
-typedef struct Question {
+typedef struct ViewMatchQuery {
     const char *text;
     const Schema *schema; /* the result's columns; NULL if Freshet cannot plan the query */
     const Zone *zone;
-} Question;
+} ViewMatchQuery;
 
 /* Returns SQL that the target can run, or NULL if the table cannot answer the query. */
-const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
-                              const Question *query);
+const char *view_match_sql(Arena *arena, const Project *project, const ProjectTable *table,
+                           const ViewMatchQuery *query);
 
 /*
  * Returns the query's ORDER BY clause, written with output column numbers, or "" if it has none.
  * Returns NULL if a sort key is not an output column or has USING.
  */
-const char *answer_order(Arena *arena, const Question *query);
+const char *view_match_order_by(Arena *arena, const ViewMatchQuery *query);

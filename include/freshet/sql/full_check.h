@@ -21,4 +21,4 @@ bool full_check_spelling(const ProjectTable *table, Error *err);
  * error's `position` from `sql` to the table's definition. Suggests a function name if one may be
  * mistyped.
  */
-void full_blame(const ProjectTable *table, const char *sql, Error *err);
+void full_locate_error(const ProjectTable *table, const char *sql, Error *err);

@@ -15,30 +15,30 @@
 
 enum { SQL_MAX_BYTES = 1 << 20 }; /* the longest text that parse_sql accepts */
 
-typedef enum TokenKind {
+typedef enum SqlTokenKind {
     TOKEN_WORD,   /* a keyword or a name without quotes */
     TOKEN_QUOTED, /* a name in double quotes */
     TOKEN_STRING, /* a quoted literal of any style */
     TOKEN_NUMBER,
     TOKEN_SYMBOL /* operators and punctuation */
-} TokenKind;
+} SqlTokenKind;
 
-typedef struct Token {
-    TokenKind kind;
+typedef struct SqlToken {
+    SqlTokenKind kind;
     size_t offset;
     Bytes text; /* as written; borrowed from the scanned text */
-} Token;
+} SqlToken;
 
-typedef struct Tokens {
-    Token *items;
+typedef struct SqlTokens {
+    SqlToken *items;
     size_t count;
-} Tokens;
+} SqlTokens;
 
 /* Splits text of any length into tokens, and leaves out the comments. */
-bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err);
+bool parse_tokens(Arena *arena, Bytes text, SqlTokens *out, Error *err);
 
 /* Whether the token is this symbol, or this unquoted word in any case. */
-bool token_is(const Token *token, const char *text);
+bool token_is(const SqlToken *token, const char *text);
 
 /*
  * The statements of `text`, as an array of nodes that the caller releases with json_decref.

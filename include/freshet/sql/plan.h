@@ -21,11 +21,11 @@ typedef enum PlanKind {
     PLAN_WINDOW,
     PLAN_COPIES, /* adds a column that numbers duplicate rows, to tell them apart */
     PLAN_VALUES,
-    PLAN_UNION,     /* all the rows of all its inputs */
-    PLAN_OVERLAP,   /* INTERSECT and EXCEPT */
-    PLAN_EXPAND,    /* adds a set-returning function's columns, and then their ordinality */
-    PLAN_THRESHOLD, /* filters the first input by comparing with the second's single value */
-    PLAN_SHARED,    /* only while planning: see plan_share */
+    PLAN_UNION,            /* all the rows of all its inputs */
+    PLAN_INTERSECT_EXCEPT, /* INTERSECT and EXCEPT */
+    PLAN_EXPAND,           /* adds a set-returning function's columns, and then their ordinality */
+    PLAN_THRESHOLD,        /* filters the first input by comparing with the second's single value */
+    PLAN_SHARED,           /* only while planning: see plan_share */
     PLAN_KIND_COUNT
 } PlanKind;
 
@@ -61,10 +61,10 @@ typedef struct ValuesPlan {
     size_t count;
 } ValuesPlan;
 
-typedef struct OverlapPlan {
+typedef struct IntersectExceptPlan {
     bool except;
     bool all;
-} OverlapPlan;
+} IntersectExceptPlan;
 
 typedef struct ExpandPlan {
     const Expr *call;
@@ -115,7 +115,7 @@ typedef struct PlanNode {
         WindowPlan window; /* PLAN_WINDOW */
         Ordering copies;   /* PLAN_COPIES */
         ValuesPlan values;
-        OverlapPlan overlap;
+        IntersectExceptPlan intersect_except;
         ExpandPlan expand;
         ThresholdPlan threshold;
     };

@@ -54,8 +54,8 @@ typedef struct ProjectTable {
     /* Set only in full mode. `plan` then has no rows and no columns, and reads nothing. */
     const FullQuery *full;
     /* the copies and full-mode tables that it reads, as indexes into the project's `tables` */
-    size_t *follows;
-    size_t follow_count;
+    size_t *full_inputs;
+    size_t full_input_count;
     bool hidden; /* it is a copy that a full-mode table reads */
 } ProjectTable;
 
@@ -82,8 +82,8 @@ typedef struct Project {
     const DatabaseLocale *target_locale; /* NULL if the target has not been asked */
     Document *documents;
     size_t document_count;
-    Draft *drafts;
-    size_t draft_count;
+    RawDef *raw_defs;
+    size_t raw_def_count;
     Notices notices;
 } Project;
 
@@ -110,7 +110,7 @@ Project *project_load(const Config *config, const char *const *paths, size_t cou
 /*
  * Adds a reference, which project_free releases. A project never changes, so threads may share it.
  */
-Project *project_hold(const Project *project);
+Project *project_retain(const Project *project);
 void project_free(Project *project);
 
 void project_log_notices(const Project *project);
@@ -118,7 +118,7 @@ void project_log_notices(const Project *project);
 /*
  * The draft (the definition as written) of the source, table or id mapping of that name, or NULL.
  */
-const Draft *project_draft(const Project *project, Name name);
+const RawDef *project_raw_def(const Project *project, Name name);
 
 /* These find a definition by its exact name, and return NULL if there is none. */
 const SourceDef *project_source_named(const Project *project, Name name);

@@ -40,18 +40,19 @@ bool query_references(Arena *arena, const char *text, References *out, Error *er
 /* Adds to `mappings` the id mappings that the query's function calls name. */
 void references_mappings(Arena *arena, const References *references, IdMappings *mappings);
 
-typedef struct Renaming {
+typedef struct RelationRenaming {
     /*
      * Returns the name, or the subquery in parentheses, to read in place of a relation. Returns
      * NULL to keep the relation.
      */
     const char *(*stand_in)(void *context, Name relation);
     void *context;
-} Renaming;
+} RelationRenaming;
 
 /*
  * Returns the query in a form that PostgreSQL 15 accepts, without a final semicolon. Every relation
  * is either schema-qualified or replaced by its stand-in, aliased to the old name. Every subquery
  * has an alias.
  */
-const char *query_rename(Arena *arena, const char *text, Renaming renaming, Error *err);
+const char *query_rename_relations(Arena *arena, const char *text, RelationRenaming renaming,
+                                   Error *err);

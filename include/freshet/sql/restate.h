@@ -8,30 +8,31 @@
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
 
-typedef struct RestateOptions {
+typedef struct VerifySqlOptions {
     const char *text;
-    Renaming renaming;
+    RelationRenaming renaming;
     const char *clock; /* a timestamptz expression that replaces now() and similar functions */
     bool break_ties;
-} RestateOptions;
+} VerifySqlOptions;
 
-typedef struct Restated {
+typedef struct VerifySql {
     const char *sql;
     bool has_ties; /* the result can depend on the order in which PostgreSQL reads rows */
     /*
      * Names a construct whose ties the SQL does not break, such as "LIMIT after a set operation".
      * NULL if there is none.
      */
-    const char *loose_ties;
-} Restated;
+    const char *unbroken_ties;
+} VerifySql;
 
-bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, Error *err);
+bool verify_sql_build(Arena *arena, const VerifySqlOptions *options, VerifySql *out, Error *err);
 
 /* Reasons other than ties why PostgreSQL may give a different answer that is equally right. */
-typedef struct Leeway {
+typedef struct Nondeterminism {
     bool sums_floats;
-    bool picks_spellings; /* the plan shows one of several equal values, such as 1.0 and 1.00 */
-    bool numbers_copies;  /* duplicate rows get different results from more than one window */
-} Leeway;
+    bool
+        picks_representation; /* the plan shows one of several equal values, such as 1.0 and 1.00 */
+    bool numbers_duplicates;  /* duplicate rows get different results from more than one window */
+} Nondeterminism;
 
-Leeway plan_leeway(const PlanNode *plan);
+Nondeterminism plan_nondeterminism(const PlanNode *plan);

@@ -31,17 +31,17 @@ typedef enum StatementKind {
 typedef enum OnConflict { CONFLICT_FAIL, CONFLICT_REPLACE, CONFLICT_SKIP } OnConflict;
 
 /* A source or a table that a statement names. */
-typedef struct Object {
+typedef struct StatementObject {
     Name name;
     Span place;
-} Object;
+} StatementObject;
 
 typedef struct Statement {
     StatementKind kind;
-    const char *command; /* as PostgreSQL would tag it: "DROP DYNAMIC TABLE" */
-    Draft draft;         /* the first object, with its options and WITH NO DATA */
-    bool any_kind;       /* the statement does not say whether it names a source or a table */
-    Object *objects;     /* only DROP, GRANT and ANALYZE can have several */
+    const char *command;      /* as PostgreSQL would tag it: "DROP DYNAMIC TABLE" */
+    RawDef raw_def;           /* the first object, with its options and WITH NO DATA */
+    bool any_kind;            /* the statement does not say whether it names a source or a table */
+    StatementObject *objects; /* only DROP, GRANT and ANALYZE can have several */
     size_t object_count;
     OnConflict on_conflict;
     size_t create_offset; /* for EXPLAIN CREATE, where the CREATE begins; otherwise 0 */
@@ -58,7 +58,7 @@ typedef struct Statement {
 bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err);
 
 /* Returns the CREATE statement that parses to the same draft. */
-const char *ddl_print(Arena *arena, const Draft *draft);
+const char *ddl_print(Arena *arena, const RawDef *raw_def);
 
 /* Writes a name as ddl_print does, with quotes only where they are needed. */
 void ddl_put_name(Buf *out, Name name);

@@ -8,8 +8,8 @@
  * replace any definitions of the same names. `document` is the new project's last document. If an
  * error has a `position`, it refers to that document.
  */
-Project *project_try(const Config *config, const Project *base, const Document *document,
-                     Error *err);
+Project *project_dry_run(const Config *config, const Project *base, const Document *document,
+                         Error *err);
 
 /* Clears the error's `position` if the error is in a document other than this one. */
-void trial_keep_own_position(const Document *document, Error *err);
+void dry_run_clear_foreign_position(const Document *document, Error *err);

@@ -34,11 +34,11 @@ typedef struct FrameBound {
     const Expr *moved;
 } FrameBound;
 
-typedef struct Frame {
+typedef struct WindowFrame {
     FrameMode mode;
     FrameBound start, end;
     Exclusion exclusion;
-} Frame;
+} WindowFrame;
 
 /* The binder builds percent_rank, cume_dist and ntile from these. */
 typedef enum WindowFunction {
@@ -66,7 +66,7 @@ typedef struct WindowCall {
     const Aggregate *aggregate; /* WINDOW_AGGREGATE */
     size_t columns[ROLE_COUNT]; /* or NO_COLUMN */
     int64_t number;
-    Frame frame; /* holds every row that the result depends on, for any function */
+    WindowFrame frame; /* holds every row that the result depends on, for any function */
     Type type;
 } WindowCall;
 

@@ -3,10 +3,10 @@
 
 #include "freshet/state/store.h"
 
-typedef struct Usage {
+typedef struct StoreUsage {
     uint64_t entries; /* an index counts its pages, not its rows */
     uint64_t bytes;   /* of keys and values, in memory or on disk, before compression */
-} Usage;
+} StoreUsage;
 
 /* Adds up the structures whose names start with `prefix`, without reading any entry. */
-Usage store_usage(const Store *store, const char *prefix);
+StoreUsage store_usage(const Store *store, const char *prefix);

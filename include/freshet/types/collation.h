@@ -84,7 +84,7 @@ bool collation_same_rules(const Collation *a, const Collation *b);
 /*
  * Returns the name that PostgreSQL usually has for the collation: "en_US.utf8" for "en_US.UTF-8".
  */
-const char *collation_usual_name(const Collation *collation);
+const char *collation_canonical_name(const Collation *collation);
 
 /* Appends " COLLATE" and the quoted name. It appends nothing for the default collation. */
 void collation_format(const Collation *collation, Buf *out);

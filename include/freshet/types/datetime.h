@@ -22,14 +22,14 @@
 #define TIMESTAMP_INFINITY INT64_MAX
 #define TIMESTAMP_MINUS_INFINITY INT64_MIN
 
-typedef struct Civil {
+typedef struct CivilDate {
     int64_t year; /* 0 is 1 BC */
     int month;    /* from 1 */
     int day;      /* from 1 */
-} Civil;
+} CivilDate;
 
-int64_t civil_to_days(Civil civil);
-Civil civil_from_days(int64_t days);
+int64_t civil_to_days(CivilDate civil);
+CivilDate civil_from_days(int64_t days);
 int civil_month_length(int64_t year, int month);
 int date_weekday(int64_t days); /* 0 is Sunday */
 

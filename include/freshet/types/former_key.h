@@ -8,10 +8,10 @@
 #include "freshet/types/type.h"
 
 /* Like collation_format, but also appends the version of ICU's collator for the collation. */
-void former_collation_format(const Collation *collation, Buf *out);
+void format1_collation_format(const Collation *collation, Buf *out);
 
 /* Whether format 1 stored keys of this type differently from how key_encode stores them. */
-bool former_key_differs(Type type);
+bool format1_key_differs(Type type);
 
 /* Takes one key of format 1 from the front of `in`, and appends the key that key_encode gives. */
-void former_key_convert(Type type, Bytes *in, Buf *out);
+void format1_key_convert(Type type, Bytes *in, Buf *out);

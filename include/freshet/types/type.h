@@ -116,7 +116,7 @@ uint32_t type_oid(TypeId id);
 bool type_numeric_limits(Type type, int *precision, int *scale);
 
 /* Whether equal values can differ in their bytes: 1.0 and 1.00, 0 and -0, '1 mon' and '30 days'. */
-bool type_has_spellings(Type type);
+bool type_has_multiple_representations(Type type);
 
 typedef struct Column {
     const char *name;

@@ -99,4 +99,4 @@ void value_send(Type type, Value value, Buf *out);
  * Makes a value fit the type's modifier: rounds numbers and times, pads char(n). Text that is too
  * long is cut if `explicit_cast`, and otherwise an error unless only spaces are lost.
  */
-bool value_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);
+bool value_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);

@@ -17,39 +17,39 @@
 
 #define COMMENT "-- config: "
 
-const char *connector_name(const Draft *draft)
+const char *connector_name(const RawDef *raw_def)
 {
-    Name name = draft->name;
+    Name name = raw_def->name;
     return strcmp(name.schema, "public") == 0 && !strchr(name.name, '.') ? name.name : name.display;
 }
 
-const Draft *connector_find(const Project *project, const char *name)
+const RawDef *connector_find(const Project *project, const char *name)
 {
-    for (size_t i = 0; i < project->draft_count; i++) {
-        const Draft *draft = &project->drafts[i];
+    for (size_t i = 0; i < project->raw_def_count; i++) {
+        const RawDef *raw_def = &project->raw_defs[i];
         bool is_mapping =
-            draft->kind == DRAFT_SOURCE && !project_source_named(project, draft->name);
-        if (!is_mapping && strcmp(connector_name(draft), name) == 0)
-            return draft;
+            raw_def->kind == DEF_SOURCE && !project_source_named(project, raw_def->name);
+        if (!is_mapping && strcmp(connector_name(raw_def), name) == 0)
+            return raw_def;
     }
     return NULL;
 }
 
-const Draft *connector_of(ApiRequest *request, Error *err)
+const RawDef *connector_of(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_find(request_project(request), request->captures[0]);
-    if (draft)
-        return draft;
+    const RawDef *raw_def = connector_find(request_project(request), request->captures[0]);
+    if (raw_def)
+        return raw_def;
     request->status = MHD_HTTP_NOT_FOUND;
     error_fill(err, SQLSTATE_UNDEFINED_TABLE, "there is no connector \"%s\"", request->captures[0]);
     return NULL;
 }
 
-bool connector_kind(const char *class, DraftKind *kind, Error *err)
+bool connector_kind(const char *class, DefKind *kind, Error *err)
 {
     const char *dot = strrchr(class, '.'), *simple = dot ? dot + 1 : class;
-    *kind = strcmp(simple, CLASS_TABLE) == 0 ? DRAFT_TABLE : DRAFT_SOURCE;
-    return *kind == DRAFT_TABLE || strcmp(simple, CLASS_SOURCE) == 0 ||
+    *kind = strcmp(simple, CLASS_TABLE) == 0 ? DEF_TABLE : DEF_SOURCE;
+    return *kind == DEF_TABLE || strcmp(simple, CLASS_SOURCE) == 0 ||
            error_set(err, SQLSTATE_INVALID_PARAMETER,
                      "connector.class must be " CLASS_TABLE " or " CLASS_SOURCE ", not \"%.80s\"",
                      class);
@@ -105,32 +105,32 @@ bool connector_ignores(const char *setting)
  * Only one spelling of a name is accepted, or a request could change a connector that it does not
  * name.
  */
-static bool read_name(Arena *arena, const char *text, Draft *draft, Error *err)
+static bool read_name(Arena *arena, const char *text, RawDef *raw_def, Error *err)
 {
     if (!*text)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "a connector needs a name");
-    draft->name = name_of(arena, NULL, text);
-    if (strchr(text, '.') && !name_parse(arena, text, &draft->name, err))
+    raw_def->name = name_of(arena, NULL, text);
+    if (strchr(text, '.') && !name_parse(arena, text, &raw_def->name, err))
         return false;
-    return strcmp(connector_name(draft), text) == 0 ||
+    return strcmp(connector_name(raw_def), text) == 0 ||
            error_set(err, SQLSTATE_INVALID_PARAMETER,
                      "the connector's name \"%s\" must be written \"%s\"", text,
-                     connector_name(draft));
+                     connector_name(raw_def));
 }
 
 const char *connector_statement(Arena *arena, const json_t *config, bool replaces, Error *err)
 {
-    Draft draft = { 0 };
-    if (!connector_kind(json_text_at(config, "connector.class", ""), &draft.kind, err) ||
-        !read_name(arena, json_text_at(config, "name", ""), &draft, err))
+    RawDef raw_def = { 0 };
+    if (!connector_kind(json_text_at(config, "connector.class", ""), &raw_def.kind, err) ||
+        !read_name(arena, json_text_at(config, "name", ""), &raw_def, err))
         return NULL;
-    const char *setting, *body = draft.kind == DRAFT_TABLE ? "query" : "columns";
+    const char *setting, *body = raw_def.kind == DEF_TABLE ? "query" : "columns";
     json_t *value;
     json_object_foreach((json_t *)config, setting, value)
     {
         if (!connector_ignores(setting))
-            draft_add_option(arena, &draft, (Span){ .text = connector_option(setting) },
-                             (Span){ .text = json_string_value(value) });
+            raw_def_add_option(arena, &raw_def, (Span){ .text = connector_option(setting) },
+                               (Span){ .text = json_string_value(value) });
     }
     if (!json_object_get(config, body)) {
         error_fill(err, SQLSTATE_INVALID_DEFINITION, "the connector needs the setting \"%s\"",
@@ -141,15 +141,15 @@ const char *connector_statement(Arena *arena, const json_t *config, bool replace
     buf_put_str(&text, COMMENT);
     json_put(&text, config, JSON_COMPACT);
     buf_printf(&text, "\nCREATE%s%s", replaces ? " OR REPLACE" : "",
-               ddl_print(arena, &draft) + strlen("CREATE"));
+               ddl_print(arena, &raw_def) + strlen("CREATE"));
     const char *statement = arena_string(arena, buf_bytes(&text));
     buf_free(&text);
     return statement;
 }
 
-json_t *connector_config(const Draft *draft)
+json_t *connector_config(const RawDef *raw_def)
 {
-    const Document *document = draft->place.document;
+    const Document *document = raw_def->place.document;
     Bytes text = document->text;
     json_t *config = NULL;
     if (document->is_statement && bytes_starts_with(text, bytes_str(COMMENT)))
@@ -158,11 +158,11 @@ json_t *connector_config(const Draft *draft)
     if (json_is_object(config))
         return config;
     json_decref(config);
-    config = json_pack("{so ss}", "name", json_text(connector_name(draft)), "connector.class",
-                       draft->kind == DRAFT_TABLE ? CLASS_TABLE : CLASS_SOURCE);
-    for (size_t i = 0; i < draft->option_count; i++)
-        json_object_set_new(config, draft->options[i].name.text,
-                            json_text(draft->options[i].value.text));
+    config = json_pack("{so ss}", "name", json_text(connector_name(raw_def)), "connector.class",
+                       raw_def->kind == DEF_TABLE ? CLASS_TABLE : CLASS_SOURCE);
+    for (size_t i = 0; i < raw_def->option_count; i++)
+        json_object_set_new(config, raw_def->options[i].name.text,
+                            json_text(raw_def->options[i].value.text));
     return config;
 }
 
@@ -171,13 +171,13 @@ bool connector_is_stopped(const json_t *summary)
     return json_is_true(json_object_get(summary, "stopped"));
 }
 
-json_t *connector_info(const Draft *draft, const json_t *summary)
+json_t *connector_info(const RawDef *raw_def, const json_t *summary)
 {
-    const char *name = connector_name(draft);
+    const char *name = connector_name(raw_def);
     json_t *tasks = connector_is_stopped(summary)
                         ? json_array()
                         : json_pack("[{so si}]", "connector", json_text(name), "task", 0);
-    return json_pack("{so so so ss}", "name", json_text(name), "config", connector_config(draft),
+    return json_pack("{so so so ss}", "name", json_text(name), "config", connector_config(raw_def),
                      "tasks", tasks, "type", "sink");
 }
 
@@ -186,7 +186,7 @@ json_t *connector_info(const Draft *draft, const json_t *summary)
  * is only waiting or late counts as running, because Kubernetes operators restart a failed task;
  * its task still has a trace.
  */
-json_t *connector_status(const Draft *draft, const json_t *summary)
+json_t *connector_status(const RawDef *raw_def, const json_t *summary)
 {
     const char *state = json_text_at(summary, "state", ""),
                *url = json_text_at(summary, "worker", NULL);
@@ -208,13 +208,13 @@ json_t *connector_status(const Draft *draft, const json_t *summary)
     json_t *tasks = json_pack("[o]", task);
     if (connector_is_stopped(summary))
         json_array_clear(tasks);
-    return json_pack("{so s{ss ss ss} so ss}", "name", json_text(connector_name(draft)),
+    return json_pack("{so s{ss ss ss} so ss}", "name", json_text(connector_name(raw_def)),
                      "connector", "state", whole, "worker_id", worker, "version", PACKAGE_VERSION,
                      "tasks", tasks, "type", "sink");
 }
 
-const json_t *connector_describe(ApiRequest *request, const Draft *draft, Error *err)
+const json_t *connector_describe(ApiRequest *request, const RawDef *raw_def, Error *err)
 {
-    return request_keep(request, (draft->kind == DRAFT_TABLE ? describe_table : describe_source)(
-                                     request->service, draft->name.display, err));
+    return request_keep(request, (raw_def->kind == DEF_TABLE ? describe_table : describe_source)(
+                                     request->service, raw_def->name.display, err));
 }

@@ -17,11 +17,12 @@ enum { PEER_TIMEOUT_MS = 3000 };
 
 static bool get_root(ApiRequest *request, Error *err)
 {
-    Browser *browser = browser_new(&service_config(request->service)->kafka, NULL, err);
+    BlockingReader *browser =
+        blocking_reader_new(&service_config(request->service)->kafka, NULL, err);
     if (!browser)
         return false;
-    const char *id = browser_cluster_id(browser, &request->arena);
-    browser_free(browser);
+    const char *id = blocking_reader_cluster_id(browser, &request->arena);
+    blocking_reader_free(browser);
     return reply_json(request,
                       json_pack("{ss ss so}", "version", CONNECT_VERSION, "commit",
                                 "freshet-" PACKAGE_VERSION, "kafka_cluster_id", json_text(id)));

@@ -28,11 +28,11 @@ static enum MHD_Result note_expansion(void *context, enum MHD_ValueKind kind, co
     return MHD_YES;
 }
 
-static const json_t *find_summary(const json_t *all, const Draft *draft)
+static const json_t *find_summary(const json_t *all, const RawDef *raw_def)
 {
-    const json_t *list = json_object_get(all, draft->kind == DRAFT_TABLE ? "tables" : "sources");
+    const json_t *list = json_object_get(all, raw_def->kind == DEF_TABLE ? "tables" : "sources");
     for (size_t i = 0; i < json_array_size(list); i++) {
-        if (strcmp(json_text_at(json_array_get(list, i), "name", ""), draft->name.display) == 0)
+        if (strcmp(json_text_at(json_array_get(list, i), "name", ""), raw_def->name.display) == 0)
             return json_array_get(list, i);
     }
     return NULL;
@@ -49,17 +49,17 @@ static bool list_connectors(ApiRequest *request, Error *err)
         return false;
     const Project *project = request_project(request);
     json_t *list = expands ? json_object() : json_array();
-    for (size_t i = 0; i < project->draft_count; i++) {
-        const Draft *draft = &project->drafts[i];
-        const json_t *summary = find_summary(all, draft);
+    for (size_t i = 0; i < project->raw_def_count; i++) {
+        const RawDef *raw_def = &project->raw_defs[i];
+        const json_t *summary = find_summary(all, raw_def);
         if (summary && expands)
             json_object_set_new(
-                list, connector_name(draft),
+                list, connector_name(raw_def),
                 json_pack("{so* so*}", "status",
-                          expansion.status ? connector_status(draft, summary) : NULL, "info",
-                          expansion.info ? connector_info(draft, summary) : NULL));
+                          expansion.status ? connector_status(raw_def, summary) : NULL, "info",
+                          expansion.info ? connector_info(raw_def, summary) : NULL));
         else if (summary)
-            json_array_append_new(list, json_text(connector_name(draft)));
+            json_array_append_new(list, json_text(connector_name(raw_def)));
     }
     return reply_json(request, list);
 }
@@ -91,8 +91,8 @@ static bool define(ApiRequest *request, const char *name, const json_t *given, u
     bool replaces = strcmp(request->route->method, "POST") != 0;
     if (!execute(request, connector_statement(&request->arena, config, replaces, err), err))
         return false;
-    const Draft *draft = connector_find(request_project(request), name);
-    if (!draft)
+    const RawDef *raw_def = connector_find(request_project(request), name);
+    if (!raw_def)
         return error_set(err, SQLSTATE_OBJECT_IN_USE, "connector \"%s\" was dropped meanwhile",
                          name);
     Buf location = { 0 };
@@ -102,7 +102,7 @@ static bool define(ApiRequest *request, const char *name, const json_t *given, u
         status == MHD_HTTP_CREATED ? arena_string(&request->arena, buf_bytes(&location)) : NULL;
     buf_free(&location);
     request->status = status;
-    return reply_json(request, connector_info(draft, NULL));
+    return reply_json(request, connector_info(raw_def, NULL));
 }
 
 static const char *trimmed(Arena *arena, const char *text)
@@ -115,7 +115,7 @@ static const char *trimmed(Arena *arena, const char *text)
 
 typedef struct InitialHold {
     ApiRequest *request;
-    const Draft *draft;
+    const RawDef *raw_def;
     Hold hold;
 } InitialHold;
 
@@ -124,7 +124,7 @@ static bool hold_at(void *context, const char *url, Error *err)
     const InitialHold *initial = context;
     ApiRequest *request = initial->request;
     if (!url)
-        return connector_hold(request, initial->draft, initial->hold, err);
+        return connector_hold(request, initial->raw_def, initial->hold, err);
     const char *path = arena_printf(&request->arena, "%s/%s", request->location,
                                     initial->hold == HOLD_STOPPED ? "stop" : "pause");
     PeerCall call = { url, "PUT", path, .is_repeatable = true };
@@ -134,8 +134,8 @@ static bool hold_at(void *context, const char *url, Error *err)
 static bool hold_new(ApiRequest *request, const char *name, Hold hold, Error *err)
 {
     InitialHold initial = { request, connector_find(request_project(request), name), hold };
-    return !initial.draft ||
-           peers_at_owner(request->service, initial.draft->name, hold_at, &initial, err);
+    return !initial.raw_def ||
+           peers_at_owner(request->service, initial.raw_def->name, hold_at, &initial, err);
 }
 
 static bool post_connector(ApiRequest *request, Error *err)
@@ -173,35 +173,35 @@ static bool put_config(ApiRequest *request, Error *err)
 
 static bool patch_config(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    if (!draft)
+    const RawDef *raw_def = connector_of(request, err);
+    if (!raw_def)
         return false;
-    json_t *config = request_keep(request, connector_config(draft));
+    json_t *config = request_keep(request, connector_config(raw_def));
     json_object_update(config, request->body);
     return define(request, request->captures[0], config, MHD_HTTP_OK, err);
 }
 
 static bool get_config(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    return draft && reply_json(request, connector_config(draft));
+    const RawDef *raw_def = connector_of(request, err);
+    return raw_def && reply_json(request, connector_config(raw_def));
 }
 
 static bool get_connector(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
-    return summary && reply_json(request, connector_info(draft, summary));
+    const RawDef *raw_def = connector_of(request, err);
+    const json_t *summary = raw_def ? connector_describe(request, raw_def, err) : NULL;
+    return summary && reply_json(request, connector_info(raw_def, summary));
 }
 
 static bool delete_connector(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    if (!draft)
+    const RawDef *raw_def = connector_of(request, err);
+    if (!raw_def)
         return false;
     Buf sql = { 0 };
-    buf_put_str(&sql, draft->kind == DRAFT_TABLE ? "DROP DYNAMIC TABLE " : "DROP SOURCE ");
-    name_quote(draft->name, &sql);
+    buf_put_str(&sql, raw_def->kind == DEF_TABLE ? "DROP DYNAMIC TABLE " : "DROP SOURCE ");
+    name_quote(raw_def->name, &sql);
     bool ok = execute(request, buf_str(&sql), err);
     buf_free(&sql);
     return ok && reply_empty(request, MHD_HTTP_NO_CONTENT);
@@ -209,24 +209,24 @@ static bool delete_connector(ApiRequest *request, Error *err)
 
 static bool get_tasks(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
+    const RawDef *raw_def = connector_of(request, err);
+    const json_t *summary = raw_def ? connector_describe(request, raw_def, err) : NULL;
     if (!summary)
         return false;
     return reply_json(request, connector_is_stopped(summary)
                                    ? json_array()
                                    : json_pack("[{s{so si} so}]", "id", "connector",
-                                               json_text(connector_name(draft)), "task", 0,
-                                               "config", connector_config(draft)));
+                                               json_text(connector_name(raw_def)), "task", 0,
+                                               "config", connector_config(raw_def)));
 }
 
 static bool get_tasks_config(ApiRequest *request, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    return draft && reply_json(request, json_pack("{so}",
-                                                  arena_printf(&request->arena, "%s-0",
-                                                               connector_name(draft)),
-                                                  connector_config(draft)));
+    const RawDef *raw_def = connector_of(request, err);
+    return raw_def && reply_json(request, json_pack("{so}",
+                                                    arena_printf(&request->arena, "%s-0",
+                                                                 connector_name(raw_def)),
+                                                    connector_config(raw_def)));
 }
 
 const Route routes_connectors[] = {

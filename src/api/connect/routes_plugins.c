@@ -27,7 +27,7 @@ static json_t *define_setting(const OptionInfo *option, size_t order, bool is_re
 }
 
 /* The setting at `index`: Kafka Connect's own two come first, and then Freshet's options. */
-static bool setting_at(DraftKind kind, size_t index, OptionInfo *out)
+static bool setting_at(DefKind kind, size_t index, OptionInfo *out)
 {
     static const char *const none[] = { NULL };
     static const OptionInfo common[] = {
@@ -36,7 +36,7 @@ static bool setting_at(DraftKind kind, size_t index, OptionInfo *out)
     };
     if (index < COUNT_OF(common))
         *out = common[index];
-    return index < COUNT_OF(common) || draft_option_at(kind, index - COUNT_OF(common), out);
+    return index < COUNT_OF(common) || raw_def_option_at(kind, index - COUNT_OF(common), out);
 }
 
 /*
@@ -49,7 +49,7 @@ static bool is_required(size_t index)
 
 static bool get_settings(ApiRequest *request, Error *err)
 {
-    DraftKind kind;
+    DefKind kind;
     if (!connector_kind(request->captures[0], &kind, err)) {
         request->status = MHD_HTTP_NOT_FOUND;
         return false;
@@ -69,7 +69,7 @@ static bool compiles(ApiRequest *request, const json_t *config, Error *err)
     Document document = { .path = "config", .text = bytes_str(sql), .is_statement = true };
     const Config *settings = service_config(request->service);
     const Project *running = request_project(request);
-    Project *trial = project_try(settings, running, &document, err);
+    Project *trial = project_dry_run(settings, running, &document, err);
     Warnings warnings;
     bool ok =
         trial && check_with_target(&request->arena, settings, &trial, running, &warnings, err);
@@ -123,7 +123,7 @@ static json_t *check_setting(const OptionInfo *option, size_t index, const json_
 static bool put_validate(ApiRequest *request, Error *err)
 {
     enum { MAX_SETTINGS = 200 };
-    DraftKind kind, given;
+    DefKind kind, given;
     const json_t *config = request_keep(request, connector_normalise(request->body, err));
     if (!config || !connector_kind(request->captures[0], &kind, err) ||
         !connector_kind(json_text_at(config, "connector.class", ""), &given, err))
@@ -136,7 +136,7 @@ static bool put_validate(ApiRequest *request, Error *err)
     const char *culprit =
         compiles(request, config, &fault)
             ? NULL
-            : find_culprit(request, config, &fault, kind == DRAFT_TABLE ? "query" : "columns");
+            : find_culprit(request, config, &fault, kind == DEF_TABLE ? "query" : "columns");
     Buf message = { 0 };
     if (culprit)
         error_format(&fault, &message);
@@ -154,7 +154,7 @@ static bool put_validate(ApiRequest *request, Error *err)
                               check_setting(&(OptionInfo){ culprit, "", (const char *[]){ NULL } },
                                             count, config, buf_str(&message)));
     json_t *verdict =
-        json_pack("{ss si s[s] so}", "name", kind == DRAFT_TABLE ? CLASS_TABLE : CLASS_SOURCE,
+        json_pack("{ss si s[s] so}", "name", kind == DEF_TABLE ? CLASS_TABLE : CLASS_SOURCE,
                   "error_count", error_is_set(&fault), "groups", "Common", "configs", checks);
     error_clear(&fault);
     buf_free(&message);

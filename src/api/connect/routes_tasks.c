@@ -12,21 +12,21 @@
 #include <strings.h>
 
 typedef struct DescribedConnector {
-    const Draft *draft;
+    const RawDef *raw_def;
     const json_t *detail;
 } DescribedConnector;
 
 static bool find_connector(ApiRequest *request, DescribedConnector *connector, Error *err)
 {
-    return (connector->draft = connector_of(request, err)) &&
-           (connector->detail = connector_describe(request, connector->draft, err));
+    return (connector->raw_def = connector_of(request, err)) &&
+           (connector->detail = connector_describe(request, connector->raw_def, err));
 }
 
 static bool get_status(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     return find_connector(request, &connector, err) &&
-           reply_json(request, connector_status(connector.draft, connector.detail));
+           reply_json(request, connector_status(connector.raw_def, connector.detail));
 }
 
 static bool find_task(ApiRequest *request, DescribedConnector *connector, Error *err)
@@ -44,20 +44,20 @@ static bool get_task_status(ApiRequest *request, Error *err)
     if (!find_task(request, &connector, err))
         return false;
     const json_t *status =
-        request_keep(request, connector_status(connector.draft, connector.detail));
+        request_keep(request, connector_status(connector.raw_def, connector.detail));
     return reply_json(request, json_incref(json_array_get(json_object_get(status, "tasks"), 0)));
 }
 
-bool connector_hold(ApiRequest *request, const Draft *draft, Hold hold, Error *err)
+bool connector_hold(ApiRequest *request, const RawDef *raw_def, Hold hold, Error *err)
 {
-    return (draft->kind == DRAFT_TABLE ? control_hold : repair_hold)(
-        request->service, draft->name.display, hold, err);
+    return (raw_def->kind == DEF_TABLE ? control_hold : repair_hold)(
+        request->service, raw_def->name.display, hold, err);
 }
 
 static bool set_hold(ApiRequest *request, Hold hold, unsigned status, Error *err)
 {
-    const Draft *draft = connector_of(request, err);
-    return draft && connector_hold(request, draft, hold, err) && reply_empty(request, status);
+    const RawDef *raw_def = connector_of(request, err);
+    return raw_def && connector_hold(request, raw_def, hold, err) && reply_empty(request, status);
 }
 
 static bool put_pause(ApiRequest *request, Error *err)
@@ -91,7 +91,7 @@ static bool post_restart(ApiRequest *request, Error *err)
     if (!only_failed && !with_tasks)
         return repair_restart(request->service, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
 
-    json_t *status = request_keep(request, connector_status(connector.draft, connector.detail));
+    json_t *status = request_keep(request, connector_status(connector.raw_def, connector.detail));
     json_t *task = json_array_get(json_object_get(status, "tasks"), 0);
     bool has_failed = strcmp(json_text_at(task, "state", ""), "FAILED") == 0;
     bool restarts_task = with_tasks && (!only_failed || has_failed);
@@ -124,7 +124,7 @@ static bool get_topics(ApiRequest *request, Error *err)
     for (size_t i = 0; i < json_array_size(progress); i++)
         json_array_append(topics, json_object_get(json_array_get(progress, i), "topic"));
     return reply_json(request,
-                      json_pack("{s{so}}", connector_name(connector.draft), "topics", topics));
+                      json_pack("{s{so}}", connector_name(connector.raw_def), "topics", topics));
 }
 
 /* The topics follow from the definition, so there is nothing to forget. */

@@ -116,7 +116,8 @@ static bool run_plan(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err
     return (!in.fault && in.at == in.end) || avro_finish(&outcome, err);
 }
 
-static CellResult read_as_json(const Wire *wire, Buf *json, Arena *arena, Value *out, Error *err)
+static CellResult read_as_json(const WireType *wire, Buf *json, Arena *arena, Value *out,
+                               Error *err)
 {
     Bytes text = arena_copy(arena, buf_bytes(json));
     buf_free(json);
@@ -137,8 +138,8 @@ static bool is_variable_decimal(const AvroType *type)
 }
 
 /* Converts floats and decimals directly, and anything else by way of JSON. */
-static CellResult read_other(const Wire *wire, const AvroType *type, Bytes encoding, Arena *arena,
-                             Value *out, Error *err)
+static CellResult read_other(const WireType *wire, const AvroType *type, Bytes encoding,
+                             Arena *arena, Value *out, Error *err)
 {
     AvroIn in = avro_in(encoding);
     TypeId id = wire->type.id;
@@ -162,7 +163,7 @@ static CellResult read_other(const Wire *wire, const AvroType *type, Bytes encod
     return CELL_FAILED;
 }
 
-static bool read_string(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+static bool read_string(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     return wire_clean_text(wire, &text, arena, err) && wire_read_text(wire, text, arena, out, err);
 }
@@ -173,7 +174,7 @@ static CellResult read_cell(const RowImage *image, size_t column, Arena *arena, 
     const AvroRow *row = image->cells;
     const AvroType *type = row->types[column];
     const Scalar *slot = &row->slots[column];
-    const Wire *wire = &image->wires[column];
+    const WireType *wire = &image->wires[column];
     bool ok;
     if (!type || slot->kind == SCALAR_NOTHING)
         return type ? CELL_NULL : CELL_ABSENT;
@@ -217,7 +218,7 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, ParsedRecord *
     const AvroRow *after = present && slots[SLOT_AFTER].kind ? &plan->after : NULL;
     DatabaseKind database =
         reader->kind == RECORD_KEY ? DATABASE_UNKNOWN : database_of_fields(slots, plan->sent);
-    const Wire *wires = plan->wires + database * reader->source->schema.count;
+    const WireType *wires = plan->wires + database * reader->source->schema.count;
     *out = (ParsedRecord){ .present = present,
                            .described = true,
                            .has_delete_flag = plan->has_delete_flag,

@@ -145,7 +145,7 @@ static void fall_back_on_declarations(AvroPlanner *planner, const AvroType *root
             type = avro_without_null(type->members->type);
         if (!type || json_is_object(type->properties))
             continue;
-        bool is_bits = source_note(source, column).encoding == ENCODING_BITS;
+        bool is_bits = source_column_options(source, column).encoding == ENCODING_BITS;
         if (type->kind != AVRO_KIND_INT && type->kind != AVRO_KIND_LONG &&
             !(type->kind == AVRO_KIND_BYTES && is_bits))
             continue;
@@ -189,7 +189,7 @@ AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordK
                    .types = ARENA_NEW(arena, const AvroType *, count) },
         .before = { .slots = slots + SLOT_COLUMNS + count,
                     .types = ARENA_NEW(arena, const AvroType *, count) },
-        .wires = ARENA_NEW(arena, Wire, DATABASE_KIND_COUNT * count),
+        .wires = ARENA_NEW(arena, WireType, DATABASE_KIND_COUNT * count),
     };
     arena_defer(arena, release, plan);
 

@@ -41,7 +41,7 @@ typedef struct AvroPlan {
     AvroStep *steps;
     size_t step_count;
     AvroRow before, after;
-    Wire *wires;          /* for all columns, once for each DatabaseKind in turn */
+    WireType *wires;      /* for all columns, once for each DatabaseKind in turn */
     unsigned sent;        /* as in a ParsedRecord */
     bool has_delete_flag; /* likewise */
     /* A flat event's added field can be declared as a column too. Then this has that slot. */

@@ -12,12 +12,12 @@ enum { SCALE_MAX = 16383, SCALE_MIN = -131072 };
 enum { FLOAT_DIGITS_MAX = 9, WIDENED_DIGITS_MIN = 13 };
 
 /* A numeric column does not take a count of days or microseconds, since the unit can change. */
-static bool takes_number(const Wire *wire)
+static bool takes_number(const WireType *wire)
 {
     return wire_is_number(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
 }
 
-static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *err)
+static bool assign_numeric(const WireType *wire, Value number, Value *out, Error *err)
 {
     if (wire->type.id == TYPE_NUMERIC) {
         *out = number;
@@ -30,7 +30,7 @@ static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *er
            (number.scale == 0 || numeric_min_scale(number) == 0 || wire_permit_rounding(wire, err));
 }
 
-bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err)
+bool wire_read_bool(const WireType *wire, bool value, Value *out, Error *err)
 {
     /* MySQL's tinyint(1) comes as either, so integer columns take both too. */
     if (wire->type.id != TYPE_BOOL && wire_family(wire) != FAMILY_INTEGER)
@@ -39,7 +39,7 @@ bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err)
     return true;
 }
 
-static bool read_wrapped(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
+static bool read_wrapped(const WireType *wire, int64_t value, Arena *arena, Value *out, Error *err)
 {
     if (wire->sign == SIGN_UNSIGNED)
         return assign_numeric(wire, numeric_from_int128((uint64_t)value, 0, arena), out, err);
@@ -52,7 +52,7 @@ static bool read_wrapped(const Wire *wire, int64_t value, Arena *arena, Value *o
 }
 
 /* Fails if the value is too large for a double to tell the column's values apart. */
-static bool check_double(const Wire *wire, double real, size_t digits, Error *err)
+static bool check_double(const WireType *wire, double real, size_t digits, Error *err)
 {
     int precision, scale = 0;
     bool has_scale =
@@ -67,7 +67,7 @@ static bool check_double(const Wire *wire, double real, size_t digits, Error *er
     return false;
 }
 
-bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
+bool wire_read_integer(const WireType *wire, int64_t value, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     if (wire_family(wire) == FAMILY_TIME)
@@ -115,14 +115,14 @@ static bool is_widened(Bytes digits, double real, Arena *arena)
     return same;
 }
 
-static bool read_float(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+static bool read_float(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
     return value_parse(wire->type, digits, NULL, arena, out, err) &&
            (wire->type.id == TYPE_FLOAT8 || count_significant(digits) <= FLOAT_DIGITS_MAX ||
             is_widened(digits, out->f, arena) || wire_permit_rounding(wire, err));
 }
 
-static bool read_exact(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+static bool read_exact(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
     if (!takes_number(wire))
         return wire_refuse(wire, "a fractional or very large number", err);
@@ -134,7 +134,7 @@ static bool read_exact(const Wire *wire, Bytes digits, Arena *arena, Value *out,
 }
 
 /* Printing a float adds digits that the value never had: the .0 of 100.0, or a widened tail. */
-static bool drop_float_noise(const Wire *wire, Bytes digits, Arena *arena, Value *number,
+static bool drop_float_noise(const WireType *wire, Bytes digits, Arena *arena, Value *number,
                              Error *err)
 {
     int precision, scale;
@@ -158,14 +158,14 @@ static bool drop_float_noise(const Wire *wire, Bytes digits, Arena *arena, Value
 }
 
 /* Old releases of the Oracle connector send an interval's microseconds as a double. */
-static bool read_duration(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+static bool read_duration(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
-    Wire counter = { .source = wire->source, .type = type_of(TYPE_INT8) };
+    WireType counter = { .source = wire->source, .type = type_of(TYPE_INT8) };
     return read_exact(&counter, digits, arena, out, err) &&
            wire_read_time_count(wire, out->i, arena, out, err);
 }
 
-bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+bool wire_read_digits(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
     if (wire->type.id == TYPE_INTERVAL && wire->kind == WIRE_DURATION)
         return read_duration(wire, digits, arena, out, err);
@@ -178,8 +178,8 @@ bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, 
             drop_float_noise(wire, digits, arena, out, err));
 }
 
-bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
-                       Error *err)
+bool wire_read_decimal(const WireType *wire, Bytes unscaled, int64_t scale, Arena *arena,
+                       Value *out, Error *err)
 {
     if (!wire_is_number(wire))
         return wire_refuse(wire, "a decimal", err);
@@ -207,7 +207,7 @@ static const char *special_number(Bytes text)
     return NULL;
 }
 
-bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+bool wire_read_number_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     const char *special = special_number(text);
     if (special)

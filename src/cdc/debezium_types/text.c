@@ -38,7 +38,7 @@ Bytes wire_replace_invalid(Bytes text, Arena *arena)
     return result;
 }
 
-bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err)
+bool wire_clean_text(const WireType *wire, Bytes *text, Arena *arena, Error *err)
 {
     if (utf8_check(*text, err))
         return true;
@@ -54,7 +54,7 @@ bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err)
 }
 
 /* Debezium drops high zero bytes, and knows only the most bits that a varbit can have. */
-static size_t count_bits(const Wire *wire, Bytes bytes)
+static size_t count_bits(const WireType *wire, Bytes bytes)
 {
     size_t count = bytes.len * 8;
     while (count && !(bytes.data[(count - 1) / 8] >> (count - 1) % 8 & 1))
@@ -62,7 +62,7 @@ static size_t count_bits(const Wire *wire, Bytes bytes)
     return MAX(count, (size_t)wire->length);
 }
 
-static bool read_bit_string(const Wire *wire, Bytes bytes, Arena *arena, Value *out)
+static bool read_bit_string(const WireType *wire, Bytes bytes, Arena *arena, Value *out)
 {
     size_t count = count_bits(wire, bytes);
     uint8_t *digits = arena_alloc(arena, count);
@@ -82,7 +82,7 @@ static Bytes reverse_bytes(Bytes bytes, size_t len, Arena *arena)
     return bytes_of(reversed, len);
 }
 
-static bool read_bits(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
+static bool read_bits(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
     if (wire_family(wire) == FAMILY_TEXT)
         return read_bit_string(wire, bytes, arena, out);
@@ -96,7 +96,7 @@ static bool read_bits(const Wire *wire, Bytes bytes, Arena *arena, Value *out, E
     return true;
 }
 
-bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
+bool wire_read_bytes(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
     if (wire->kind == WIRE_DECIMAL)
         return wire_read_decimal(wire, bytes, wire->scale, arena, out, err);
@@ -108,7 +108,7 @@ bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Er
     return true;
 }
 
-static bool read_binary_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+static bool read_binary_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     BinaryHandling handling = wire->source->binary_handling;
     if (handling == BINARY_BYTES)
@@ -151,7 +151,7 @@ static Bytes replace_escapes(Bytes document, Arena *arena)
     return bytes_of(copy, document.len);
 }
 
-static bool read_document(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+static bool read_document(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     if (wire->type.id == TYPE_JSONB && wire->source->invalid_text == INVALID_TEXT_REPLACE)
         text = replace_escapes(text, arena);
@@ -171,7 +171,7 @@ static bool is_map_placeholder(Bytes text, Bytes placeholder)
            bytes_equal(text, bytes_str("\"}"));
 }
 
-bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+bool wire_read_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     WireFamily family = wire_family(wire);
     if (family == FAMILY_TIME)

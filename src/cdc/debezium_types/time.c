@@ -20,7 +20,7 @@ enum { TEXT_SHOWN_MAX = 64, YEAR_DIGITS_MAX = 9 };
 #define DAYS_INFINITY_WRAPPED (-2147472692)
 #define DAYS_MINUS_INFINITY (-2147472691)
 
-static bool count_out_of_range(const Wire *wire, int64_t count, Error *err)
+static bool count_out_of_range(const WireType *wire, int64_t count, Error *err)
 {
     static const char *const units[] = { [UNIT_MICROSECONDS] = "microseconds",
                                          [UNIT_MILLISECONDS] = "milliseconds",
@@ -33,7 +33,7 @@ static bool count_out_of_range(const Wire *wire, int64_t count, Error *err)
     return false;
 }
 
-static bool refuse_unknown_unit(const Wire *wire, Error *err)
+static bool refuse_unknown_unit(const WireType *wire, Error *err)
 {
     error_fill(err, SQLSTATE_DATA_EXCEPTION, "the event has no schema to give the unit of this %s",
                type_name(wire->type.id));
@@ -107,7 +107,7 @@ static bool midnight_of(int64_t days, int64_t *out)
 }
 
 /* The count is not a whole number of microseconds, which may be because it has wrapped. */
-static bool read_odd_nanoseconds(const Wire *wire, int64_t count, Value *out, Error *err)
+static bool read_odd_nanoseconds(const WireType *wire, int64_t count, Value *out, Error *err)
 {
     int wraps;
     if (!wire_count_wraps(wire, count, &wraps, err))
@@ -119,7 +119,7 @@ static bool read_odd_nanoseconds(const Wire *wire, int64_t count, Value *out, Er
     return rest_ns % 1000 == 0 || wire_permit_rounding(wire, err);
 }
 
-bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err)
+bool wire_read_time_count(const WireType *wire, int64_t count, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     int64_t result = 0;
@@ -185,7 +185,7 @@ static bool take_date(Bytes *in, int64_t *days)
     if (take_digits(in, YEAR_DIGITS_MAX, &year) < 4 || !take_if(in, '-') ||
         !take_pair(in, 12, &month) || !take_if(in, '-') || !take_pair(in, 31, &day))
         return false;
-    Civil civil = { negative ? -year : year, (int)month, (int)day };
+    CivilDate civil = { negative ? -year : year, (int)month, (int)day };
     if (month == 0 || day == 0 || day > civil_month_length(civil.year, civil.month))
         return false;
     *days = civil_to_days(civil);
@@ -278,7 +278,7 @@ static bool has_seventh_place(Bytes text)
     return take_digits(&text, 12, &digits) && digits;
 }
 
-bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+bool wire_read_time_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     if (id == TYPE_INTERVAL && bytes_starts_with(text, bytes_str("P")))
@@ -342,8 +342,8 @@ static bool moment_of(TypeId id, const TimeParts *parts, ParsedTime *moment)
         !in_range(parts, PART_DAY, 1,
                   civil_month_length(values[PART_YEAR], (int)values[PART_MONTH])))
         return false;
-    moment->days =
-        civil_to_days((Civil){ values[PART_YEAR], (int)values[PART_MONTH], (int)values[PART_DAY] });
+    moment->days = civil_to_days(
+        (CivilDate){ values[PART_YEAR], (int)values[PART_MONTH], (int)values[PART_DAY] });
     return true;
 }
 
@@ -357,7 +357,7 @@ static bool parts_suit(TypeId id, const TimeParts *parts)
     return has_date && (id == TYPE_TIMESTAMP || parts->present & 1U << PART_OFFSET);
 }
 
-bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena, Value *out,
+bool wire_read_time_parts(const WireType *wire, const TimeParts *parts, Arena *arena, Value *out,
                           Error *err)
 {
     TypeId id = wire->type.id;

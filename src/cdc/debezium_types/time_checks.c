@@ -52,7 +52,7 @@ static bool time_looks_like_milliseconds(int64_t count)
            count % US_PER_SECOND != 0;
 }
 
-static bool refuse_milliseconds(const Wire *wire, int64_t count, Error *err)
+static bool refuse_milliseconds(const WireType *wire, int64_t count, Error *err)
 {
     bool is_time = wire->type.id == TYPE_TIME;
     const char *type = is_time ? "time" : "timestamp";
@@ -69,7 +69,7 @@ static bool refuse_milliseconds(const Wire *wire, int64_t count, Error *err)
     return false;
 }
 
-bool wire_check_unit(const Wire *wire, int64_t count, Error *err)
+bool wire_check_unit(const WireType *wire, int64_t count, Error *err)
 {
     TypeId id = wire->type.id;
     if (id == TYPE_TIME && wire->unit_is_assumed && time_looks_like_milliseconds(count))
@@ -149,7 +149,7 @@ static bool count_wraps_by_roundness(int64_t count, int *wraps, Error *err)
     return !is_ambiguous || refuse_wrapped(count, err);
 }
 
-bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err)
+bool wire_count_wraps(const WireType *wire, int64_t count, int *wraps, Error *err)
 {
     int64_t step = wire->step_ns;
     /* Wrapping keeps the lowest bits. If those do not suit the step, the column has another. */

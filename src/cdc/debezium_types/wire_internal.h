@@ -13,7 +13,7 @@ typedef enum WireFamily {
     FAMILY_TIME
 } WireFamily;
 
-static inline WireFamily wire_family(const Wire *wire)
+static inline WireFamily wire_family(const WireType *wire)
 {
     static const uint8_t families[TYPE_ARRAY + TYPE_COUNT] = {
         [TYPE_INT2] = FAMILY_INTEGER,     [TYPE_INT4] = FAMILY_INTEGER,
@@ -28,23 +28,24 @@ static inline WireFamily wire_family(const Wire *wire)
     return families[wire->type.id];
 }
 
-static inline bool wire_is_number(const Wire *wire)
+static inline bool wire_is_number(const WireType *wire)
 {
     WireFamily family = wire_family(wire);
     return family == FAMILY_INTEGER || family == FAMILY_FLOAT || family == FAMILY_NUMERIC;
 }
 
 /* For a value with more digits than its column keeps: fails, unless the source may round. */
-bool wire_permit_rounding(const Wire *wire, Error *err);
+bool wire_permit_rounding(const WireType *wire, Error *err);
 
 /* Fails if a count of an inferred unit is far more likely to be one of another unit. */
-bool wire_check_unit(const Wire *wire, int64_t count, Error *err);
+bool wire_check_unit(const WireType *wire, int64_t count, Error *err);
 
 /*
  * Finds the multiple of 2^64 that a timestamp in nanoseconds has lost, or fails if it is unclear.
  */
-bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err);
+bool wire_count_wraps(const WireType *wire, int64_t count, int *wraps, Error *err);
 
-bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
-bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err);
-bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
+bool wire_read_number_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err);
+bool wire_read_time_count(const WireType *wire, int64_t count, Arena *arena, Value *out,
+                          Error *err);
+bool wire_read_time_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err);

@@ -63,19 +63,19 @@ static WireUnit declared_unit(TimePrecision precision, Type type, DatabaseKind d
     return type.mod >= 0 && type.mod <= 3 ? UNIT_MILLISECONDS : UNIT_MICROSECONDS;
 }
 
-static Wire wire_of(const SourceDef *source, size_t column)
+static WireType wire_of(const SourceDef *source, size_t column)
 {
     const char *placeholder = source->unavailable_value;
-    ColumnNote note = source_note(source, column);
-    return (Wire){ .source = source,
-                   .type = source->schema.columns[column].type,
-                   .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
-                   .sign = note.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
-                           : note.encoding == ENCODING_SIGNED ? SIGN_SIGNED
-                                                              : SIGN_UNSPECIFIED };
+    ColumnOptions note = source_column_options(source, column);
+    return (WireType){ .source = source,
+                       .type = source->schema.columns[column].type,
+                       .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
+                       .sign = note.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
+                               : note.encoding == ENCODING_SIGNED ? SIGN_SIGNED
+                                                                  : SIGN_UNSPECIFIED };
 }
 
-void wire_set_bit_length(Wire *wire, int length)
+void wire_set_bit_length(WireType *wire, int length)
 {
     if (length > 0 && length <= PADDED_BITS_MAX)
         wire->length = length;
@@ -96,7 +96,7 @@ bool wire_names_unsigned(Bytes type_name)
 }
 
 /* numeric(20,0) is how a BIGINT UNSIGNED is declared, but a signed column fits it too. */
-static bool may_be_unsigned(const Wire *wire)
+static bool may_be_unsigned(const WireType *wire)
 {
     int precision, scale;
     return wire->type.id == TYPE_NUMERIC && type_numeric_limits(wire->type, &precision, &scale) &&
@@ -104,7 +104,7 @@ static bool may_be_unsigned(const Wire *wire)
            (!wire->described || (wire->kind == WIRE_PLAIN && wire->length == 64));
 }
 
-Wire wire_for_database(Wire wire, DatabaseKind database)
+WireType wire_for_database(WireType wire, DatabaseKind database)
 {
     static const uint16_t steps_ns[DATABASE_KIND_COUNT] = {
         [DATABASE_POSTGRES] = 1000, [DATABASE_MYSQL] = 1000, [DATABASE_SQL_SERVER] = 100
@@ -121,7 +121,7 @@ Wire wire_for_database(Wire wire, DatabaseKind database)
     return wire;
 }
 
-static void apply_note(Wire *wire, ColumnNote note)
+static void apply_note(WireType *wire, ColumnOptions note)
 {
     if (note.encoding == ENCODING_BITS) {
         wire->kind = WIRE_BITS;
@@ -135,7 +135,7 @@ static void apply_note(Wire *wire, ColumnNote note)
     }
 }
 
-uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch)
+uint64_t wire_hash(const WireType *wire, Value value, Buf *scratch)
 {
     scratch->len = 0;
     if (wire->type.id == TYPE_NUMERIC)
@@ -145,17 +145,18 @@ uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch)
     return hash_bytes(buf_bytes(scratch), 0) | 1;
 }
 
-void wire_set_default(Wire *wire, Value value, Arena *scratch)
+void wire_set_default(WireType *wire, Value value, Arena *scratch)
 {
     Error ignored = { 0 };
     Buf encoded = { 0 };
-    if (!wire_is_placeholder(value) && value_fit(wire->type, false, scratch, &value, &ignored))
+    if (!wire_is_placeholder(value) &&
+        value_apply_typmod(wire->type, false, scratch, &value, &ignored))
         wire->default_hash = wire_hash(wire, value, &encoded);
     error_clear(&ignored);
     buf_free(&encoded);
 }
 
-static void declare_default(Wire *wire, const char *text)
+static void declare_default(WireType *wire, const char *text)
 {
     Arena scratch = { 0 };
     Error ignored = { 0 };
@@ -166,9 +167,9 @@ static void declare_default(Wire *wire, const char *text)
     arena_free(&scratch);
 }
 
-Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database)
+WireType wire_declared(const SourceDef *source, size_t column, DatabaseKind database)
 {
-    Wire wire = wire_of(source, column);
+    WireType wire = wire_of(source, column);
     Type type = type_element(wire.type);
     int precision;
     switch (type.id) {
@@ -198,23 +199,23 @@ Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database
     default:
         break;
     }
-    ColumnNote note = source_note(source, column);
+    ColumnOptions note = source_column_options(source, column);
     apply_note(&wire, note);
     if (note.sent_default && source->schema.columns[column].nullable)
         declare_default(&wire, note.sent_default);
     return wire_for_database(wire, database);
 }
 
-void wires_declare(const SourceDef *source, Wire *wires)
+void wires_declare(const SourceDef *source, WireType *wires)
 {
     size_t count = source->schema.count;
     for (size_t i = 0; i < DATABASE_KIND_COUNT * count; i++)
         wires[i] = wire_declared(source, i % count, (DatabaseKind)(i / count));
 }
 
-Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes)
+WireType wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes)
 {
-    Wire wire = wire_of(source, column);
+    WireType wire = wire_of(source, column);
     wire.kind = is_bytes ? WIRE_BYTES : WIRE_PLAIN;
     wire.described = wire.unit_is_given = true;
     for (size_t i = 0; i < COUNT_OF(logical_types); i++) {
@@ -224,7 +225,7 @@ Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, 
         }
     }
     if (wire.kind == WIRE_BITS)
-        wire_set_bit_length(&wire, source_note(source, column).bit_length);
+        wire_set_bit_length(&wire, source_column_options(source, column).bit_length);
     return wire;
 }
 
@@ -234,7 +235,7 @@ void source_put_encodings(const SourceDef *source, Buf *out)
     buf_put_sized(out, bytes_str(source->unavailable_value ? source->unavailable_value
                                                            : DEFAULT_PLACEHOLDER));
     for (size_t column = 0; column < source->schema.count; column++) {
-        ColumnNote note = source_note(source, column);
+        ColumnOptions note = source_column_options(source, column);
         if (note.encoding == ENCODING_USUAL || note.encoding == ENCODING_SIGNED)
             continue;
         buf_put_sized(out, bytes_str(source->schema.columns[column].name));
@@ -243,7 +244,7 @@ void source_put_encodings(const SourceDef *source, Buf *out)
     }
 }
 
-bool wire_is_wider(const Wire *wire)
+bool wire_is_wider(const WireType *wire)
 {
     Type type = type_element(wire->type);
     int precision, scale;
@@ -256,7 +257,7 @@ bool wire_is_wider(const Wire *wire)
             (wire->length && (int64_t)wire->length - wire->scale > precision - scale));
 }
 
-static const char *hint_for(const Wire *wire)
+static const char *hint_for(const WireType *wire)
 {
     TypeId id = wire->type.id;
     if (id == TYPE_BYTEA && wire->kind != WIRE_BITS &&
@@ -283,13 +284,13 @@ const char *wire_label(Bytes text, Arena *arena)
     return label;
 }
 
-bool wire_hint(const Wire *wire, Error *err)
+bool wire_hint(const WireType *wire, Error *err)
 {
     error_hint(err, "%s", hint_for(wire));
     return false;
 }
 
-bool wire_refuse(const Wire *wire, const char *what, Error *err)
+bool wire_refuse(const WireType *wire, const char *what, Error *err)
 {
     static const char *const meanings[] = {
         [WIRE_BYTES] = "bytes",
@@ -307,7 +308,7 @@ bool wire_refuse(const Wire *wire, const char *what, Error *err)
     return wire_hint(wire, err);
 }
 
-bool wire_permit_rounding(const Wire *wire, Error *err)
+bool wire_permit_rounding(const WireType *wire, Error *err)
 {
     if (wire->source->rounds)
         return true;
@@ -321,10 +322,10 @@ bool wire_permit_rounding(const Wire *wire, Error *err)
     return false;
 }
 
-bool wire_fit(const Wire *wire, Arena *arena, Value *value, Error *err)
+bool wire_fit(const WireType *wire, Arena *arena, Value *value, Error *err)
 {
     Value sent = *value;
-    if (!value_fit(wire->type, false, arena, value, err)) {
+    if (!value_apply_typmod(wire->type, false, arena, value, err)) {
         if (wire->kind == WIRE_DECIMAL && !wire->described)
             return wire_hint(wire, err);
         error_hint(err, "If the column was widened upstream, declare it so.");

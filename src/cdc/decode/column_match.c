@@ -177,7 +177,7 @@ static bool check_after(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const SourceDef *source = matcher->source;
     for (size_t column = 0; column < source->schema.count; column++)
-        if (!matcher->found[column] && !source_note(source, column).optional)
+        if (!matcher->found[column] && !source_column_options(source, column).optional)
             return refuse_missing(matcher, row, source->schema.columns[column].name, err);
     note_drift(matcher, row);
     return true;

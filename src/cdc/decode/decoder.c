@@ -25,10 +25,10 @@ struct Decoder {
     JsonReader *keys;
     JsonReader *envelopes;
     AvroFramer *framer;
-    AvroReader *avro[2];        /* by MessagePart */
-    const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
-    DatabaseKind database;      /* of the last envelope, since no key names it */
-    AvroDatum value;            /* of the message being decoded */
+    AvroReader *avro[2];            /* by MessagePart */
+    const WireType *envelope_wires; /* of the last envelope, for keys that have no schema */
+    DatabaseKind database;          /* of the last envelope, since no key names it */
+    AvroDatum value;                /* of the message being decoded */
     TableNames tables;
     uint32_t null_proofs; /* events that gave the proof since the last value that needed it */
 };

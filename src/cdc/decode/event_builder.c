@@ -43,7 +43,7 @@ static ColumnOutcome fail_in_field(const EventBuilder *builder, const RowImage *
 }
 
 /* Debezium sends null for what it cannot convert. Explains that for a NOT NULL column. */
-static const char *cause_of_null(const Wire *wire)
+static const char *cause_of_null(const WireType *wire)
 {
     TypeId id = wire->type.id;
     BinaryHandling binary = wire->source->binary_handling;
@@ -77,13 +77,13 @@ static ColumnOutcome refuse_missing_value(const EventBuilder *builder, const Row
 __attribute__((always_inline)) static inline ColumnOutcome
 read_column(EventBuilder *builder, const RowImage *image, size_t column, Value *out, Error *err)
 {
-    const Wire *wire = &image->wires[column];
+    const WireType *wire = &image->wires[column];
     CellResult cell = image->read(image, column, &builder->scratch, out, err);
     if (cell != CELL_VALUE) {
         *out = VALUE_NULL;
         if (cell == CELL_NULL && builder->source->schema.columns[column].nullable)
             return READ_VALUE;
-        if (cell == CELL_ABSENT && source_note(builder->source, column).optional)
+        if (cell == CELL_ABSENT && source_column_options(builder->source, column).optional)
             return READ_VALUE;
         return refuse_missing_value(builder, image, column, cell, err);
     }
@@ -186,7 +186,7 @@ static void flag_column(const EventBuilder *builder, const bool **flags, size_t 
 static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column,
                                         Arena *arena, Event *out)
 {
-    const Wire *wire = &image->wires[column];
+    const WireType *wire = &image->wires[column];
     Value value = builder->row[column];
     if (!wire->default_hash || out->nulls == NULLS_KEPT)
         return;
@@ -195,7 +195,7 @@ static inline void compare_with_default(EventBuilder *builder, const RowImage *i
             flag_column(builder, &out->defaulted, column, arena);
         return;
     }
-    if (source_note(builder->source, column).optional)
+    if (source_column_options(builder->source, column).optional)
         return;
     /*
      * Debezium may not know a default that only the source declares. So a NULL proves that the

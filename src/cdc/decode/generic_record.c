@@ -19,7 +19,7 @@ static json_t *load(Bytes text, Error *err)
     return json;
 }
 
-static bool read_avro(const AvroDatum *datum, Generic *out, Error *err)
+static bool read_avro(const AvroDatum *datum, GenericRecord *out, Error *err)
 {
     Buf text = { 0 };
     AvroIn in = avro_in(datum->body);
@@ -33,7 +33,7 @@ static bool read_avro(const AvroDatum *datum, Generic *out, Error *err)
     return out->value != NULL;
 }
 
-static bool read_json(Bytes text, Generic *out, Error *err)
+static bool read_json(Bytes text, GenericRecord *out, Error *err)
 {
     json_t *json = load(text, err);
     json_t *schema = json_object_get(json, "schema"), *payload = json_object_get(json, "payload");
@@ -42,23 +42,24 @@ static bool read_json(Bytes text, Generic *out, Error *err)
                        ? json_is_object(payload)
                        : json_object_size(json) == 2 && payload &&
                              (json_is_null(schema) || json_object_get(schema, "type"));
-    *out = (Generic){ .value = json_incref(wrapped ? payload : json),
-                      .schema = wrapped && !json_is_null(schema) ? json_incref(schema) : NULL };
+    *out =
+        (GenericRecord){ .value = json_incref(wrapped ? payload : json),
+                         .schema = wrapped && !json_is_null(schema) ? json_incref(schema) : NULL };
     json_decref(json);
     return out->value != NULL;
 }
 
-static bool read_datum(const AvroDatum *datum, Generic *out, Error *err)
+static bool read_datum(const AvroDatum *datum, GenericRecord *out, Error *err)
 {
     if (datum->schema)
         return read_avro(datum, out, err);
     return datum->body.len == 0 || read_json(datum->body, out, err);
 }
 
-bool generic_read(AvroFramer *framer, const Message *message, MessagePart part, Generic *out,
-                  Error *err)
+bool generic_record_read(AvroFramer *framer, const Message *message, MessagePart part,
+                         GenericRecord *out, Error *err)
 {
-    *out = (Generic){ 0 };
+    *out = (GenericRecord){ 0 };
     AvroDatum datum;
     if (!avro_unframe(framer, message, part, &datum, err))
         return false;
@@ -73,9 +74,9 @@ bool generic_read(AvroFramer *framer, const Message *message, MessagePart part, 
     return true;
 }
 
-void generic_free(Generic *generic)
+void generic_record_free(GenericRecord *generic)
 {
     json_decref(generic->value);
     json_decref(generic->schema);
-    *generic = (Generic){ 0 };
+    *generic = (GenericRecord){ 0 };
 }

@@ -96,13 +96,14 @@ static const char *scalar_type(Arena *arena, const json_t *field, bool is_mysql)
     return look_up(name) ? look_up(name) : look_up(member(field, "type"));
 }
 
-static void add_column(Arena *arena, Sketch *sketch, const json_t *field, bool is_mysql)
+static void add_column(Arena *arena, DiscoveredTable *discovered, const json_t *field,
+                       bool is_mysql)
 {
     bool is_array = strcmp(member(field, "type"), "array") == 0;
     const json_t *element = is_array ? json_object_get(field, "items") : field;
     const char *type = scalar_type(arena, element, is_mysql), *logical = member(element, "name");
-    SketchColumn *column = ARENA_PUSH(arena, sketch->columns, sketch->column_count);
-    *column = (SketchColumn){
+    DiscoveredColumn *column = ARENA_PUSH(arena, discovered->columns, discovered->column_count);
+    *column = (DiscoveredColumn){
         .name = arena_strdup(arena, member(field, "field")),
         .type = type && is_array ? arena_printf(arena, "%s[]", type) : type,
         .not_null = !json_is_true(json_object_get(field, "optional")),
@@ -111,18 +112,19 @@ static void add_column(Arena *arena, Sketch *sketch, const json_t *field, bool i
         .is_lossy_interval = strstr(logical, ".MicroDuration") != NULL,
     };
     if (!type)
-        sketch_warn(arena, sketch, "column \"%s\" is left out: Freshet has no type for %s",
-                    column->name, *logical ? logical : member(element, "type"));
+        discovered_table_warn(arena, discovered,
+                              "column \"%s\" is left out: Freshet has no type for %s", column->name,
+                              *logical ? logical : member(element, "type"));
     if (strstr(logical, ".connect.data.Time"))
-        sketch_warn(arena, sketch,
-                    "column \"%s\": time.precision.mode=connect drops any digits "
-                    "beyond milliseconds",
-                    column->name);
+        discovered_table_warn(arena, discovered,
+                              "column \"%s\": time.precision.mode=connect drops any digits "
+                              "beyond milliseconds",
+                              column->name);
     if (strstr(logical, ".Nano"))
-        sketch_warn(arena, sketch,
-                    "column \"%s\" comes in nanoseconds, and PostgreSQL keeps "
-                    "microseconds. If it has more, set excess_digits = \"round\"",
-                    column->name);
+        discovered_table_warn(arena, discovered,
+                              "column \"%s\" comes in nanoseconds, and PostgreSQL keeps "
+                              "microseconds. If it has more, set excess_digits = \"round\"",
+                              column->name);
 }
 
 static bool is_envelope(const json_t *value)
@@ -132,7 +134,7 @@ static bool is_envelope(const json_t *value)
             json_is_object(json_object_get(value, "source")));
 }
 
-bool event_has_row(const Generic *value)
+bool event_has_row(const GenericRecord *value)
 {
     const json_t *event = value->value;
     if (is_envelope(event))
@@ -152,61 +154,64 @@ static const json_t *row_fields(const json_t *schema, bool is_flat)
     return is_flat ? fields : NULL;
 }
 
-static void mark_key(Arena *arena, Sketch *sketch, const Generic *key)
+static void mark_key(Arena *arena, DiscoveredTable *discovered, const GenericRecord *key)
 {
     if (!key->value)
-        sketch_warn(arena, sketch,
-                    "its events have no key, so its updates and deletes need the "
-                    "whole old row: on PostgreSQL, REPLICA IDENTITY FULL");
+        discovered_table_warn(arena, discovered,
+                              "its events have no key, so its updates and deletes need the "
+                              "whole old row: on PostgreSQL, REPLICA IDENTITY FULL");
     size_t place = 0;
     const char *name;
     json_t *value;
     json_object_foreach(key->value, name, value)
     {
         place++;
-        for (size_t i = 0; i < sketch->column_count; i++) {
-            if (strcmp(sketch->columns[i].name, name) == 0)
-                sketch->columns[i].key_place = place;
+        for (size_t i = 0; i < discovered->column_count; i++) {
+            if (strcmp(discovered->columns[i].name, name) == 0)
+                discovered->columns[i].key_ordinal = place;
         }
     }
-    sketch->is_skipped = key->value && (place == 0 || place != sketch_key_count(sketch));
-    if (sketch->is_skipped)
-        sketch_warn(arena, sketch, "the keys of its events are not made of its columns");
+    discovered->is_skipped =
+        key->value && (place == 0 || place != discovered_table_key_count(discovered));
+    if (discovered->is_skipped)
+        discovered_table_warn(arena, discovered,
+                              "the keys of its events are not made of its columns");
 }
 
-Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const Generic *value)
+DiscoveredTable event_infer_columns(Arena *arena, const char *topic, const GenericRecord *key,
+                                    const GenericRecord *value)
 {
-    Sketch sketch = { .topic = topic, .is_flat = !is_envelope(value->value) };
-    const json_t *source = sketch.is_flat ? NULL : json_object_get(value->value, "source");
+    DiscoveredTable discovered = { .topic = topic, .is_flat = !is_envelope(value->value) };
+    const json_t *source = discovered.is_flat ? NULL : json_object_get(value->value, "source");
     const char *schema = member(source, "schema"), *table = member(source, "table");
     const char *connector = member(source, "connector");
-    sketch.name = name_of(arena, *schema ? arena_strdup(arena, schema) : NULL,
-                          arena_strdup(arena, *table ? table : name_last_part(topic)));
+    discovered.name = name_of(arena, *schema ? arena_strdup(arena, schema) : NULL,
+                              arena_strdup(arena, *table ? table : name_last_part(topic)));
 
     char *text = json_dumps(value->value, JSON_COMPACT);
     const char *format = unsupported_format_name(bytes_str(text ? text : ""));
     free(text);
     if (format) {
-        sketch.is_skipped = true;
-        sketch_warn(arena, &sketch, "each of its messages is %s, which Freshet does not read",
-                    format);
-        return sketch;
+        discovered.is_skipped = true;
+        discovered_table_warn(arena, &discovered,
+                              "each of its messages is %s, which Freshet does not read", format);
+        return discovered;
     }
-    const json_t *fields = row_fields(value->schema, sketch.is_flat);
+    const json_t *fields = row_fields(value->schema, discovered.is_flat);
     if (!fields) {
-        sketch.is_skipped = true;
-        sketch_warn(arena, &sketch,
-                    "its events have no schema, and values do not tell their types. "
-                    "Use --from, or paste the columns of its CREATE TABLE");
-        return sketch;
+        discovered.is_skipped = true;
+        discovered_table_warn(arena, &discovered,
+                              "its events have no schema, and values do not tell their types. "
+                              "Use --from, or paste the columns of its CREATE TABLE");
+        return discovered;
     }
     bool is_mysql = strcmp(connector, "mysql") == 0 || strcmp(connector, "mariadb") == 0 ||
                     strcmp(connector, "TiCDC") == 0;
     for (size_t i = 0; i < json_array_size(fields); i++) {
         const json_t *field = json_array_get(fields, i);
-        if (!sketch.is_flat || strncmp(member(field, "field"), "__", 2) != 0)
-            add_column(arena, &sketch, field, is_mysql);
+        if (!discovered.is_flat || strncmp(member(field, "field"), "__", 2) != 0)
+            add_column(arena, &discovered, field, is_mysql);
     }
-    mark_key(arena, &sketch, key);
-    return sketch;
+    mark_key(arena, &discovered, key);
+    return discovered;
 }

@@ -98,9 +98,9 @@ typedef CellResult CellReader(const RowImage *image, size_t column, Arena *arena
 
 /* A row as it was sent. Only the needed columns are converted, since the rest may be filler. */
 struct RowImage {
-    const char *name;  /* for messages */
-    const void *cells; /* private to the reader; NULL if the record has no such row */
-    const Wire *wires; /* one for each declared column; those of the next DatabaseKind follow */
+    const char *name;      /* for messages */
+    const void *cells;     /* private to the reader; NULL if the record has no such row */
+    const WireType *wires; /* one for each declared column; those of the next DatabaseKind follow */
     CellReader *read;
 };
 

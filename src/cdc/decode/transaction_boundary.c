@@ -47,7 +47,8 @@ static bool is_source_of(const SourceDef *source, const char *collection, const 
 }
 
 static bool read_data_collections(const json_t *list, const char *topic, const SourceDef *sources,
-                                  size_t source_count, Arena *arena, Bracket *out, Error *err)
+                                  size_t source_count, Arena *arena, TransactionBoundary *out,
+                                  Error *err)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
@@ -56,16 +57,16 @@ static bool read_data_collections(const json_t *list, const char *topic, const S
         if (!*collection || !json_is_integer(count) || json_integer_value(count) < 0)
             return error_set(err, SQLSTATE_DATA_EXCEPTION,
                              "data_collections lacks a name or a count");
-        Share share = { NO_SOURCE, collection_hash(collection),
-                        (uint64_t)json_integer_value(count) };
+        DataCollection data_collection = { NO_SOURCE, collection_hash(collection),
+                                           (uint64_t)json_integer_value(count) };
         for (size_t n = 0; n < source_count; n++) {
             if (!is_source_of(&sources[n], collection, topic))
                 continue;
-            share.source = n;
-            *ARENA_PUSH(arena, out->shares, out->share_count) = share;
+            data_collection.source = n;
+            *ARENA_PUSH(arena, out->data_collections, out->data_collection_count) = data_collection;
         }
-        if (share.source == NO_SOURCE)
-            *ARENA_PUSH(arena, out->shares, out->share_count) = share;
+        if (data_collection.source == NO_SOURCE)
+            *ARENA_PUSH(arena, out->data_collections, out->data_collection_count) = data_collection;
     }
     return true;
 }
@@ -77,15 +78,15 @@ static bool is_log_sequence_number(const char *id)
     return first && first != strrchr(id, ':') && id[strspn(id, "0123456789abcdefABCDEF:")] == '\0';
 }
 
-bool bracket_read(AvroFramer *framer, const char *topic, const Message *message,
-                  const SourceDef *sources, size_t source_count, Arena *arena, Bracket *out,
-                  Error *err)
+bool transaction_boundary_read(AvroFramer *framer, const char *topic, const Message *message,
+                               const SourceDef *sources, size_t source_count, Arena *arena,
+                               TransactionBoundary *out, Error *err)
 {
-    *out = (Bracket){ .partition = message->partition,
-                      .offset = message->offset,
-                      .time_ms = message_time_ms(message) };
-    Generic record;
-    if (!generic_read(framer, message, MESSAGE_VALUE, &record, err))
+    *out = (TransactionBoundary){ .partition = message->partition,
+                                  .offset = message->offset,
+                                  .time_ms = message_time_ms(message) };
+    GenericRecord record;
+    if (!generic_record_read(framer, message, MESSAGE_VALUE, &record, err))
         return false;
     const char *status = json_text_at(record.value, "status", "");
     const char *id = json_text_at(record.value, "id", NULL);
@@ -100,6 +101,6 @@ bool bracket_read(AvroFramer *framer, const char *topic, const Message *message,
     } else if (record.value) {
         ok = error_set(err, SQLSTATE_DATA_EXCEPTION, "it is neither a BEGIN nor an END with an id");
     }
-    generic_free(&record);
+    generic_record_free(&record);
     return ok;
 }

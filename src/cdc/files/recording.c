@@ -190,7 +190,7 @@ static bool read_cell(const Column *column, const json_t *names, const json_t *c
     bool ok = json_is_string(cell)
                   ? value_parse(column->type, arena_copy(arena, bytes_str(json_string_value(cell))),
                                 NULL, arena, out, err) &&
-                        value_fit(column->type, false, arena, out, err)
+                        value_apply_typmod(column->type, false, arena, out, err)
                   : error_set(err, SQLSTATE_DATA_EXCEPTION, "the row has no text for it");
     if (!ok)
         error_context(err, "column \"%s\"", column->name);

@@ -6,7 +6,7 @@
 /* A decimal's bytes are not kept, so short ones stay on the stack. */
 enum { SHORT_BASE64 = 64 };
 
-static bool decode_base64(const Wire *wire, Bytes text, uint8_t *room, Bytes *out, Error *err)
+static bool decode_base64(const WireType *wire, Bytes text, uint8_t *room, Bytes *out, Error *err)
 {
     out->data = room;
     if (base64_decode(text, false, room, &out->len))
@@ -15,12 +15,12 @@ static bool decode_base64(const Wire *wire, Bytes text, uint8_t *room, Bytes *ou
     return wire->described ? false : wire_hint(wire, err);
 }
 
-bool json_column_base64(const Wire *wire, Bytes text, Arena *arena, Bytes *out, Error *err)
+bool json_column_base64(const WireType *wire, Bytes text, Arena *arena, Bytes *out, Error *err)
 {
     return decode_base64(wire, text, arena_alloc(arena, text.len), out, err);
 }
 
-static bool read_decimal(const Wire *wire, Bytes base64, Arena *arena, Value *out, Error *err)
+static bool read_decimal(const WireType *wire, Bytes base64, Arena *arena, Value *out, Error *err)
 {
     uint8_t stack[SHORT_BASE64];
     uint8_t *room = base64.len <= sizeof stack ? stack : arena_alloc(arena, base64.len);
@@ -29,7 +29,7 @@ static bool read_decimal(const Wire *wire, Bytes base64, Arena *arena, Value *ou
            wire_read_decimal(wire, unscaled, wire->scale, arena, out, err);
 }
 
-static bool unescape(const Wire *wire, JsonToken string, Arena *arena, Bytes *out, Error *err)
+static bool unescape(const WireType *wire, JsonToken string, Arena *arena, Bytes *out, Error *err)
 {
     if (wire->source->invalid_text == INVALID_TEXT_REPLACE)
         *out = token_text(string, arena);
@@ -38,7 +38,7 @@ static bool unescape(const Wire *wire, JsonToken string, Arena *arena, Bytes *ou
     return !memchr(out->data, 0, out->len) || wire_clean_text(wire, out, arena, err);
 }
 
-static bool read_string(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
+static bool read_string(const WireType *wire, const JsonToken *token, Arena *arena, Value *out,
                         Error *err)
 {
     Bytes text = token_inside(*token);
@@ -54,7 +54,8 @@ static bool read_string(const Wire *wire, const JsonToken *token, Arena *arena, 
 }
 
 /* A json or jsonb column takes any struct, map or array as it is written. */
-static bool read_container(const Wire *wire, JsonToken token, Arena *arena, Value *out, Error *err)
+static bool read_container(const WireType *wire, JsonToken token, Arena *arena, Value *out,
+                           Error *err)
 {
     if (wire->type.id == TYPE_JSON || wire->type.id == TYPE_JSONB)
         return wire_read_text(wire, token.text, arena, out, err);
@@ -64,7 +65,7 @@ static bool read_container(const Wire *wire, JsonToken token, Arena *arena, Valu
                                         : wire_refuse(wire, "an array", err);
 }
 
-bool json_column_read_other(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
+bool json_column_read_other(const WireType *wire, const JsonToken *token, Arena *arena, Value *out,
                             Error *err)
 {
     switch (token->kind) {

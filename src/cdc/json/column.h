@@ -11,24 +11,24 @@
  * declarations. `wires` has room for all the columns once for each DatabaseKind.
  */
 bool json_columns_describe(const SourceDef *source, ColumnMatcher *matcher, JsonToken schema,
-                           bool envelope, Wire *wires, Arena *scratch, Error *err);
+                           bool envelope, WireType *wires, Arena *scratch, Error *err);
 
 /* For a column of an array type. */
-bool json_column_read_array(const Wire *wire, JsonToken array, Arena *arena, Value *out,
+bool json_column_read_array(const WireType *wire, JsonToken array, Arena *arena, Value *out,
                             Error *err);
 
 /* For an object, unless the column is json or jsonb. */
-bool json_column_read_struct(const Wire *wire, JsonToken object, Arena *arena, Value *out,
+bool json_column_read_struct(const WireType *wire, JsonToken object, Arena *arena, Value *out,
                              Error *err);
 
-bool json_column_base64(const Wire *wire, Bytes text, Arena *arena, Bytes *out, Error *err);
+bool json_column_base64(const WireType *wire, Bytes text, Arena *arena, Bytes *out, Error *err);
 
 /* The part of json_column_read that is not inlined. */
-bool json_column_read_other(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
+bool json_column_read_other(const WireType *wire, const JsonToken *token, Arena *arena, Value *out,
                             Error *err);
 
 /* Converts a value that is present and not null. The result may borrow from the token. */
-static inline bool json_column_read(const Wire *wire, const JsonToken *token, Arena *arena,
+static inline bool json_column_read(const WireType *wire, const JsonToken *token, Arena *arena,
                                     Value *out, Error *err)
 {
     int64_t integer;

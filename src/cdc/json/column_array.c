@@ -7,7 +7,7 @@
 enum { UUID_LEN = 16 };
 
 /* In an array of integers or dates, the TOAST placeholder is sent as one element for each byte. */
-static bool is_byte_placeholder(const Wire *element, JsonToken array)
+static bool is_byte_placeholder(const WireType *element, JsonToken array)
 {
     TypeId id = element->type.id;
     if (id != TYPE_INT4 && id != TYPE_INT8 && id != TYPE_DATE)
@@ -23,7 +23,7 @@ static bool is_byte_placeholder(const Wire *element, JsonToken array)
 }
 
 /* In a uuid[], the placeholder is the version 3 UUID of the usual placeholder's bytes. */
-static bool is_placeholder_uuid(const Wire *element, Value value)
+static bool is_placeholder_uuid(const WireType *element, Value value)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
     if (element->type.id != TYPE_UUID || value.len != UUID_LEN || value.data[6] >> 4 != 3 ||
@@ -36,17 +36,17 @@ static bool is_placeholder_uuid(const Wire *element, Value value)
 }
 
 /* In any other array, the placeholder is a single element that is itself a placeholder. */
-static bool is_placeholder(const Wire *element, Value first, JsonWalk rest)
+static bool is_placeholder(const WireType *element, Value first, JsonWalk rest)
 {
     return (wire_is_placeholder(first) || is_placeholder_uuid(element, first)) &&
            !token_next(&rest);
 }
 
 /* Among other elements, the placeholder's text is an ordinary value. */
-static bool read_literally(const Wire *element, const JsonToken *token, Arena *arena, Value *out,
-                           Error *err)
+static bool read_literally(const WireType *element, const JsonToken *token, Arena *arena,
+                           Value *out, Error *err)
 {
-    Wire literal = *element;
+    WireType literal = *element;
     literal.placeholder = bytes_of("\xff", 1);
     if (!json_column_read(&literal, token, arena, out, err))
         return false;
@@ -55,9 +55,10 @@ static bool read_literally(const Wire *element, const JsonToken *token, Arena *a
     return true;
 }
 
-bool json_column_read_array(const Wire *wire, JsonToken array, Arena *arena, Value *out, Error *err)
+bool json_column_read_array(const WireType *wire, JsonToken array, Arena *arena, Value *out,
+                            Error *err)
 {
-    Wire element_wire = *wire;
+    WireType element_wire = *wire;
     element_wire.type = type_element(wire->type);
     *out = WIRE_UNAVAILABLE;
     if (is_byte_placeholder(&element_wire, array))

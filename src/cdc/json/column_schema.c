@@ -55,7 +55,7 @@ static Bytes upstream_type(JsonToken field, Arena *scratch)
 }
 
 /* `type` is Connect's. PostgreSQL's SERIAL, which is signed, is never an int64. */
-static void apply_upstream_type(Wire *wire, Bytes upstream, JsonToken type)
+static void apply_upstream_type(WireType *wire, Bytes upstream, JsonToken type)
 {
     enum { DATETIME2_STEP_NS = 100 };
     if (upstream.len && wire->sign != SIGN_UNSIGNED)
@@ -65,7 +65,7 @@ static void apply_upstream_type(Wire *wire, Bytes upstream, JsonToken type)
         wire->step_ns = DATETIME2_STEP_NS;
 }
 
-static bool describe_column(const SourceDef *source, size_t column, JsonToken field, Wire *wire,
+static bool describe_column(const SourceDef *source, size_t column, JsonToken field, WireType *wire,
                             Arena *scratch, Error *err)
 {
     Bytes upstream = upstream_type(field, scratch);
@@ -92,14 +92,14 @@ static bool describe_column(const SourceDef *source, size_t column, JsonToken fi
     return true;
 }
 
-static void describe_default(JsonToken field, Wire *wire, Arena *scratch)
+static void describe_default(JsonToken field, WireType *wire, Arena *scratch)
 {
     JsonToken sent = token_member(field, "default");
     bool is_boolean = sent.kind == TOKEN_TRUE || sent.kind == TOKEN_FALSE;
     if (token_is_null_or_absent(sent) || token_member(field, "optional").kind != TOKEN_TRUE ||
         is_boolean != token_equals(token_member(field, "type"), "boolean"))
         return;
-    Wire usual = wire_for_database(*wire, DATABASE_UNKNOWN);
+    WireType usual = wire_for_database(*wire, DATABASE_UNKNOWN);
     Value value;
     Error ignored = { 0 };
     if (json_column_read(&usual, &sent, scratch, &value, &ignored))
@@ -108,7 +108,7 @@ static void describe_default(JsonToken field, Wire *wire, Arena *scratch)
 }
 
 bool json_columns_describe(const SourceDef *source, ColumnMatcher *matcher, JsonToken schema,
-                           bool envelope, Wire *wires, Arena *scratch, Error *err)
+                           bool envelope, WireType *wires, Arena *scratch, Error *err)
 {
     const Schema *declared = &source->schema;
     wires_declare(source, wires);
@@ -130,7 +130,7 @@ bool json_columns_describe(const SourceDef *source, ColumnMatcher *matcher, Json
         size_t column = columns[i];
         if (column == declared->count)
             continue;
-        Wire wire;
+        WireType wire;
         if (!describe_column(source, column, walk.value, &wire, scratch, err)) {
             error_context(err, "field \"%s\"", declared->columns[column].name);
             return false;

@@ -1,7 +1,8 @@
 /* Converts the values that Debezium sends as structs: decimals, times, geometry and points. */
 #include "column.h"
 
-static bool read_decimal(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
+static bool read_decimal(const WireType *wire, JsonToken object, Arena *arena, Value *out,
+                         Error *err)
 {
     JsonToken scale_token = { 0 }, value = { 0 };
     for (JsonWalk walk = token_walk(object); token_next(&walk);) {
@@ -41,7 +42,7 @@ static const PartName *find_part(JsonToken name)
     return NULL;
 }
 
-static bool read_time(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
+static bool read_time(const WireType *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
     TimeParts parts = { 0 };
     for (JsonWalk walk = token_walk(object); token_next(&walk);) {
@@ -63,7 +64,8 @@ static bool read_time(const Wire *wire, JsonToken object, Arena *arena, Value *o
     return wire_read_time_parts(wire, &parts, arena, out, err);
 }
 
-static bool read_geometry(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
+static bool read_geometry(const WireType *wire, JsonToken object, Arena *arena, Value *out,
+                          Error *err)
 {
     JsonToken wkb = token_member(object, "wkb");
     if (!token_is_string(wkb))
@@ -73,7 +75,7 @@ static bool read_geometry(const Wire *wire, JsonToken object, Arena *arena, Valu
            wire_read_bytes(wire, bytes, arena, out, err);
 }
 
-static bool read_point(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
+static bool read_point(const WireType *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
     JsonToken x = token_member(object, "x"), y = token_member(object, "y");
     if (token_is_null_or_absent(x) || token_is_null_or_absent(y))
@@ -83,7 +85,7 @@ static bool read_point(const Wire *wire, JsonToken object, Arena *arena, Value *
                                   err);
 }
 
-bool json_column_read_struct(const Wire *wire, JsonToken object, Arena *arena, Value *out,
+bool json_column_read_struct(const WireType *wire, JsonToken object, Arena *arena, Value *out,
                              Error *err)
 {
     switch ((int)wire->type.id) {

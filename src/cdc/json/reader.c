@@ -29,9 +29,9 @@ struct JsonReader {
     RecordKind kind;
     Layouts *layouts; /* NULL if only the general scan is wanted */
     bool flat;
-    Wire *declared;  /* the wire types of all columns, once for each DatabaseKind in turn */
-    Wire *described; /* the same, as `schema` describes them */
-    Buf schema;      /* the text of the last embedded schema */
+    WireType *declared;  /* the wire types of all columns, once for each DatabaseKind in turn */
+    WireType *described; /* the same, as `schema` describes them */
+    Buf schema;          /* the text of the last embedded schema */
     uint64_t scans;
     Scalar fields[FIELD_COUNT];
     size_t field_slots[FIELD_COUNT]; /* each field's own slot, or that of a column with its name */
@@ -66,8 +66,8 @@ JsonReader *json_reader_new(const SourceDef *source, ColumnMatcher *matcher, Rec
     reader->parts.slots = MEM_NEW(JsonToken, slot_count(reader));
     reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;
     size_t count = source->schema.count;
-    reader->declared = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
-    reader->described = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
+    reader->declared = MEM_NEW(WireType, DATABASE_KIND_COUNT * count);
+    reader->described = MEM_NEW(WireType, DATABASE_KIND_COUNT * count);
     wires_declare(source, reader->declared);
     for (EnvelopeField field = 0; field < FIELD_COUNT; field++)
         reader->field_slots[field] = field;
@@ -415,8 +415,8 @@ bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *
     DatabaseKind database = shape & (SHAPE_PRESENT - 1)
                                 ? database_of_fields(reader->fields, reader->fields_sent)
                                 : DATABASE_UNKNOWN;
-    const Wire *wires = (shape & SHAPE_SCHEMA ? reader->described : reader->declared) +
-                        database * reader->source->schema.count;
+    const WireType *wires = (shape & SHAPE_SCHEMA ? reader->described : reader->declared) +
+                            database * reader->source->schema.count;
     const JsonToken *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
     const JsonToken *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
     *out = (ParsedRecord){ .present = shape & SHAPE_PRESENT,

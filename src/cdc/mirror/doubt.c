@@ -132,7 +132,7 @@ static void explain_unmatched(const Mirror *mirror, Error *err)
                  (unsigned long long)mirror->unmatched);
 }
 
-void mirror_explain(Mirror *mirror, Error *err)
+void mirror_explain_doubt(Mirror *mirror, Error *err)
 {
     arena_reset(&mirror->scratch);
     switch (mirror_doubt(mirror)) {
@@ -193,12 +193,12 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
     return !batch;
 }
 
-bool mirror_wants_proof(const Mirror *mirror)
+bool mirror_wants_null_handling(const Mirror *mirror)
 {
     return suspects_await_proof(&mirror->suspects);
 }
 
-void mirror_share_proof(const Mirror *from, Mirror *to)
+void mirror_share_null_handling(const Mirror *from, Mirror *to)
 {
     if (from->suspects.keeps_nulls && from->suspects.kept_run)
         suspects_clear_run(&to->suspects, from->suspects.kept_run);

@@ -267,7 +267,7 @@ uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all)
     return has_all ? retention.removed : 0;
 }
 
-void mirror_widen(Mirror *mirror, size_t width)
+void mirror_add_columns(Mirror *mirror, size_t width)
 {
     const Schema *schema = &mirror->options.source->schema;
     Arena arena = { 0 };

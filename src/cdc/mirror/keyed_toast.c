@@ -261,15 +261,15 @@ void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry 
     }
 }
 
-bool mirror_is_whole(const Mirror *mirror)
+bool mirror_has_all_values(const Mirror *mirror)
 {
     return map_count(mirror->waiting) == 0;
 }
 
-bool mirror_check(Mirror *mirror, Error *err)
+bool mirror_check_values(Mirror *mirror, Error *err)
 {
     arena_reset(&mirror->scratch);
-    for (MapCursor cursor = { 0 }; !mirror_is_whole(mirror) && !cursor.done;) {
+    for (MapCursor cursor = { 0 }; !mirror_has_all_values(mirror) && !cursor.done;) {
         MapEntry *waiters;
         if (map_scan(mirror->waiting, &cursor, 1, &mirror->scratch, &waiters) == 0)
             continue;

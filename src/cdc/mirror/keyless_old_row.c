@@ -37,7 +37,7 @@ static bool is_unlimited(Type type)
 
 static bool has_equivalent_forms(Type type)
 {
-    return type.id == TYPE_JSON || type_has_spellings(type);
+    return type.id == TYPE_JSON || type_has_multiple_representations(type);
 }
 
 static void put_normalized(Type type, Value value, Arena *arena, Buf *out)
@@ -47,7 +47,7 @@ static void put_normalized(Type type, Value value, Arena *arena, Buf *out)
     if (type.id == TYPE_JSON && !value.null &&
         value_parse(type_of(TYPE_JSONB), value_bytes(value), NULL, arena, &parsed, &ignored))
         key_encode(type_of(TYPE_JSONB), parsed, out);
-    else if (type_has_spellings(type) && type_is_comparable(type.id))
+    else if (type_has_multiple_representations(type) && type_is_comparable(type.id))
         key_encode(type_of(type.id), value, out);
     else
         value_encode(type, value, out);

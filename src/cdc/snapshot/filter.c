@@ -10,10 +10,10 @@
 #include "cdc/mirror/source_stamp.h"
 #include "freshet/base/memory.h"
 
-struct Sieve {
+struct SnapshotFilter {
     const SourceDef *source;
     Map *saved;
-    Cut bootstrap;
+    BootstrapSnapshot bootstrap;
     Buf passed; /* a byte for each partition: whether its last event came after the bootstrap */
 
     bool in_snapshot;
@@ -23,9 +23,9 @@ struct Sieve {
 
 typedef enum KeyState { KEY_UNSEEN, KEY_HELD, KEY_LACKING } KeyState;
 
-Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix)
+SnapshotFilter *snapshot_filter_new(const SourceDef *source, Store *store, const char *prefix)
 {
-    Sieve *filter = MEM_NEW(Sieve, 1);
+    SnapshotFilter *filter = MEM_NEW(SnapshotFilter, 1);
     filter->source = source;
     /* Existing checkpoints have these map names, so they cannot change. */
     filter->saved = store_map_under(store, prefix, "sieve");
@@ -37,7 +37,7 @@ Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix)
     filter->in_snapshot = take_byte(&in);
     filter->lacking_count = take_varint(&in);
     buf_put_bytes(&filter->passed, take_sized(&in));
-    Cut *bootstrap = &filter->bootstrap;
+    BootstrapSnapshot *bootstrap = &filter->bootstrap;
     bootstrap->oldest_lsn = take_varint(&in);
     bootstrap->end_lsn = take_varint(&in);
     bootstrap->time_ms = take_signed(&in);
@@ -47,16 +47,16 @@ Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix)
     return filter;
 }
 
-void sieve_free(Sieve *filter)
+void snapshot_filter_free(SnapshotFilter *filter)
 {
     free(filter->bootstrap.running);
     buf_free(&filter->passed);
     free(filter);
 }
 
-void sieve_save(Sieve *filter)
+void snapshot_filter_save(SnapshotFilter *filter)
 {
-    const Cut *bootstrap = &filter->bootstrap;
+    const BootstrapSnapshot *bootstrap = &filter->bootstrap;
     Buf out = { 0 };
     buf_put_byte(&out, filter->in_snapshot);
     buf_put_varint(&out, filter->lacking_count);
@@ -72,7 +72,7 @@ void sieve_save(Sieve *filter)
     buf_free(&out);
 }
 
-void sieve_follow_cut(Sieve *filter, const Cut *bootstrap)
+void snapshot_filter_set_bootstrap(SnapshotFilter *filter, const BootstrapSnapshot *bootstrap)
 {
     free(filter->bootstrap.running);
     filter->bootstrap = *bootstrap;
@@ -82,12 +82,12 @@ void sieve_follow_cut(Sieve *filter, const Cut *bootstrap)
     filter->passed.len = 0;
 }
 
-void sieve_follow_snapshot(Sieve *filter)
+void snapshot_filter_begin_snapshot(SnapshotFilter *filter)
 {
     filter->in_snapshot = filter->source->key_count > 0;
 }
 
-uint64_t sieve_end_snapshot(Sieve *filter)
+uint64_t snapshot_filter_end_snapshot(SnapshotFilter *filter)
 {
     uint64_t count = filter->lacking_count;
     filter->in_snapshot = false;
@@ -96,7 +96,7 @@ uint64_t sieve_end_snapshot(Sieve *filter)
     return count;
 }
 
-static bool holds_transaction(const Cut *bootstrap, uint32_t xid)
+static bool holds_transaction(const BootstrapSnapshot *bootstrap, uint32_t xid)
 {
     for (size_t i = 0; i < bootstrap->running_count; i++) {
         if (bootstrap->running[i] == xid)
@@ -107,9 +107,9 @@ static bool holds_transaction(const Cut *bootstrap, uint32_t xid)
 
 typedef enum BootstrapSide { SIDE_BEFORE, SIDE_AFTER, SIDE_UNKNOWN } BootstrapSide;
 
-static BootstrapSide side_of(const Sieve *filter, const Event *event, bool passed)
+static BootstrapSide side_of(const SnapshotFilter *filter, const Event *event, bool passed)
 {
-    const Cut *bootstrap = &filter->bootstrap;
+    const BootstrapSnapshot *bootstrap = &filter->bootstrap;
     if (event->position >= bootstrap->end_lsn ||
         event->time_ms > bootstrap->time_ms + CLOCK_SKEW_MS)
         return SIDE_AFTER;
@@ -136,7 +136,7 @@ static bool refuse_unknown(Error *err)
     return false;
 }
 
-static bool filter_by_bootstrap(Sieve *filter, Event *event, Error *err)
+static bool filter_by_bootstrap(SnapshotFilter *filter, Event *event, Error *err)
 {
     while (filter->passed.len <= (size_t)event->partition)
         buf_put_byte(&filter->passed, false);
@@ -153,7 +153,7 @@ static bool filter_by_bootstrap(Sieve *filter, Event *event, Error *err)
     return true;
 }
 
-static void filter_by_key(Sieve *filter, Event *event)
+static void filter_by_key(SnapshotFilter *filter, Event *event)
 {
     if (event->op == EVENT_TRUNCATE) {
         filter->lacking_count = 0;
@@ -174,7 +174,7 @@ static void filter_by_key(Sieve *filter, Event *event)
         event->op = EVENT_NONE;
 }
 
-bool sieve_sift(Sieve *filter, Event *events, size_t *count, Error *err)
+bool snapshot_filter_apply(SnapshotFilter *filter, Event *events, size_t *count, Error *err)
 {
     for (size_t i = 0; i < *count && (filter->bootstrap.end_lsn || filter->in_snapshot); i++) {
         if (events[i].op == EVENT_NONE)

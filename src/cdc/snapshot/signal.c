@@ -14,7 +14,7 @@
 
 enum { POLL_INTERVAL_MS = 250 };
 
-static void put_request(const Signal *signal, Buf *out)
+static void put_request(const SnapshotSignal *signal, Buf *out)
 {
     /* The connector takes the name as a regular expression, in which dots do no harm. */
     Buf pattern = { 0 };
@@ -28,11 +28,11 @@ static void put_request(const Signal *signal, Buf *out)
     buf_free(&pattern);
 }
 
-bool signal_send(Signal *signal, Error *err)
+bool snapshot_signal_send(SnapshotSignal *signal, Error *err)
 {
     snprintf(signal->id, sizeof signal->id, "freshet-%016llx", (unsigned long long)random_u64());
-    if (signal->notification_topic && !ends_measure(signal->kafka, &signal->notification_topic, 1,
-                                                    &signal->notification_offsets, err))
+    if (signal->notification_topic && !end_offsets_query(signal->kafka, &signal->notification_topic,
+                                                         1, &signal->notification_offsets, err))
         return false;
     Producer *producer =
         producer_new(&(ProducerOptions){ .kafka = signal->kafka, .stop = signal->stop }, err);
@@ -40,10 +40,10 @@ bool signal_send(Signal *signal, Error *err)
         return false;
     Buf value = { 0 };
     put_request(signal, &value);
-    Outgoing record = { .topic = signal->topic,
-                        .key = bytes_str(signal->connector),
-                        .value = buf_bytes(&value),
-                        .partition = &(int32_t){ 0 } };
+    OutgoingRecord record = { .topic = signal->topic,
+                              .key = bytes_str(signal->connector),
+                              .value = buf_bytes(&value),
+                              .partition = &(int32_t){ 0 } };
     bool ok = producer_begin(producer, err) && producer_send(producer, &record, err) &&
               producer_commit(producer, err);
     buf_free(&value);
@@ -52,7 +52,7 @@ bool signal_send(Signal *signal, Error *err)
 }
 
 typedef struct NotificationReader {
-    const Signal *signal;
+    const SnapshotSignal *signal;
     AvroFramer *framer;
     bool has_ended;
 } NotificationReader;
@@ -60,8 +60,8 @@ typedef struct NotificationReader {
 static bool read_notification(void *context, const Message *message, Error *err)
 {
     NotificationReader *reader = context;
-    Generic notification;
-    if (!generic_read(reader->framer, message, MESSAGE_VALUE, &notification, err))
+    GenericRecord notification;
+    if (!generic_record_read(reader->framer, message, MESSAGE_VALUE, &notification, err))
         return false;
     if (strcmp(json_text_at(notification.value, "id", ""), reader->signal->id) == 0) {
         const char *type = json_text_at(notification.value, "type", "");
@@ -73,33 +73,33 @@ static bool read_notification(void *context, const Message *message, Error *err)
             error_fill(err, SQLSTATE_WRONG_STATE, "the connector's snapshot has ended with %.40s",
                        has_failed ? status : type);
     }
-    generic_free(&notification);
+    generic_record_free(&notification);
     return !error_is_set(err);
 }
 
-bool signal_await_end(Signal *signal, Error *err)
+bool snapshot_signal_await_end(SnapshotSignal *signal, Error *err)
 {
-    Browser *kafka = browser_new(signal->kafka, signal->stop, err);
+    BlockingReader *kafka = blocking_reader_new(signal->kafka, signal->stop, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = signal->kafka->registry });
     NotificationReader reader = { .signal = signal,
                                   .framer = avro_framer_new(registry, signal->notification_topic) };
-    Extent watermarks = { 0 };
+    Watermarks watermarks = { 0 };
     bool ok = kafka != NULL;
     while (ok && !reader.has_ended) {
         clock_sleep_ms(POLL_INTERVAL_MS);
-        ok = browser_measure(kafka, signal->notification_topic, &watermarks, err) &&
-             browser_read(kafka, signal->notification_topic, &signal->notification_offsets,
-                          &watermarks.high, read_notification, &reader, err);
+        ok = blocking_reader_watermarks(kafka, signal->notification_topic, &watermarks, err) &&
+             blocking_reader_read(kafka, signal->notification_topic, &signal->notification_offsets,
+                                  &watermarks.high, read_notification, &reader, err);
         offsets_copy(&signal->notification_offsets, &watermarks.high);
     }
-    extent_free(&watermarks);
+    watermarks_free(&watermarks);
     avro_framer_free(reader.framer);
     registry_free(registry);
-    browser_free(kafka);
+    blocking_reader_free(kafka);
     return ok;
 }
 
-void signal_free(Signal *signal)
+void snapshot_signal_free(SnapshotSignal *signal)
 {
     offsets_free(&signal->notification_offsets);
 }

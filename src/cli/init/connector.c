@@ -166,7 +166,7 @@ typedef enum DataLoss {
     LOSS_COUNT
 } DataLoss;
 
-static bool loses(const json_t *connector, const SketchColumn *column, DataLoss loss)
+static bool loses(const json_t *connector, const DiscoveredColumn *column, DataLoss loss)
 {
     switch (loss) {
     case LOSS_NULL:
@@ -190,7 +190,7 @@ static bool loses(const json_t *connector, const SketchColumn *column, DataLoss 
     }
 }
 
-static void warn_of(const json_t *connector, Arena *arena, Sketch *table, DataLoss loss)
+static void warn_of(const json_t *connector, Arena *arena, DiscoveredTable *table, DataLoss loss)
 {
     static const char *const texts[LOSS_COUNT][2] = {
         [LOSS_NULL] = { "a NULL is sent as the column's default" },
@@ -207,32 +207,32 @@ static void warn_of(const json_t *connector, Arena *arena, Sketch *table, DataLo
     };
     Buf names = { 0 };
     size_t count = 0;
-    for (const SketchColumn *column = table->columns; column < table->columns + table->column_count;
-         column++) {
+    for (const DiscoveredColumn *column = table->columns;
+         column < table->columns + table->column_count; column++) {
         if (column->type && loses(connector, column, loss))
             buf_printf(&names, "%s\"%s\"", count++ ? ", " : "", column->name);
     }
     if (count)
-        sketch_warn(arena, table, "column%s %s: %s%s. %s", count > 1 ? "s" : "", buf_str(&names),
-                    connector || loss == LOSS_TOAST ? "" : "with the connector's defaults, ",
-                    texts[loss][0],
-                    loss == LOSS_NULL ? remedy_for_defaults(connector) : texts[loss][1]);
+        discovered_table_warn(
+            arena, table, "column%s %s: %s%s. %s", count > 1 ? "s" : "", buf_str(&names),
+            connector || loss == LOSS_TOAST ? "" : "with the connector's defaults, ",
+            texts[loss][0], loss == LOSS_NULL ? remedy_for_defaults(connector) : texts[loss][1]);
     buf_free(&names);
 }
 
-void connector_review_table(const json_t *connector, Arena *arena, Sketch *table)
+void connector_review_table(const json_t *connector, Arena *arena, DiscoveredTable *table)
 {
     if (table->column_count == 0)
         return;
     table->is_flat |= flattener_setting(connector, "type", "") != NULL;
     for (size_t i = 0; !table->topic && i < table->column_count; i++) {
-        SketchColumn *column = &table->columns[i];
+        DiscoveredColumn *column = &table->columns[i];
         const char *name =
             arena_printf(arena, "%s.%s.%s", table->name.schema, table->name.name, column->name);
         if (column->type && !passes_lists(connector, arena, "column", name)) {
             column->type = NULL;
-            sketch_warn(arena, table, "column \"%s\" is left out, as by the connector",
-                        column->name);
+            discovered_table_warn(arena, table, "column \"%s\" is left out, as by the connector",
+                                  column->name);
         }
     }
     for (DataLoss loss = 0; loss < LOSS_COUNT; loss++)

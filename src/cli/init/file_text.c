@@ -105,15 +105,17 @@ static const char *quote_column(Arena *arena, const Config *config, const char *
 }
 
 /* Returns the column's declaration, or NULL if the column is left out. */
-static const char *declare(Arena *arena, const Config *config, Sketch *table, SketchColumn *column)
+static const char *declare(Arena *arena, const Config *config, DiscoveredTable *table,
+                           DiscoveredColumn *column)
 {
     if (!column->type)
         return NULL;
     const char *text =
         arena_printf(arena, "%s %s", quote_column(arena, config, column->name), column->type);
     if (!accepts_columns(arena, config, text)) {
-        sketch_warn(arena, table, "column \"%s\" is left out: Freshet cannot declare it as %s",
-                    column->name, column->type);
+        discovered_table_warn(arena, table,
+                              "column \"%s\" is left out: Freshet cannot declare it as %s",
+                              column->name, column->type);
         return column->type = NULL;
     }
     if (column->collation) {
@@ -122,12 +124,13 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
         if (accepts_columns(arena, config, collated))
             text = collated;
         else
-            sketch_warn(arena, table,
-                        "column \"%s\" will sort by the default: Freshet lacks its collation, "
-                        "\"%s\"",
-                        column->name, column->collation);
+            discovered_table_warn(
+                arena, table,
+                "column \"%s\" will sort by the default: Freshet lacks its collation, "
+                "\"%s\"",
+                column->name, column->collation);
     }
-    if (column->key_place && sketch_key_count(table) == 1)
+    if (column->key_ordinal && discovered_table_key_count(table) == 1)
         return arena_printf(arena, "%s PRIMARY KEY", text);
     if (column->not_null)
         return arena_printf(arena, "%s NOT NULL", text);
@@ -136,12 +139,12 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
                                : text;
 }
 
-static const char *declare_key(Arena *arena, const Config *config, const Sketch *table)
+static const char *declare_key(Arena *arena, const Config *config, const DiscoveredTable *table)
 {
     Buf out = { 0 };
-    for (size_t position = 1; position <= sketch_key_count(table); position++) {
+    for (size_t position = 1; position <= discovered_table_key_count(table); position++) {
         for (size_t i = 0; i < table->column_count; i++) {
-            if (table->columns[i].key_place == position)
+            if (table->columns[i].key_ordinal == position)
                 buf_printf(&out, "%s%s", position > 1 ? ", " : "PRIMARY KEY (",
                            quote_column(arena, config, table->columns[i].name));
         }
@@ -155,23 +158,24 @@ typedef struct ColumnLine {
     const char *remark; /* or NULL */
 } ColumnLine;
 
-static bool put_columns(Arena *arena, const Config *config, Sketch *table, Buf *out)
+static bool put_columns(Arena *arena, const Config *config, DiscoveredTable *table, Buf *out)
 {
     ColumnLine *lines = NULL;
     size_t count = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        SketchColumn *column = &table->columns[i];
+        DiscoveredColumn *column = &table->columns[i];
         const char *sql = declare(arena, config, table, column);
         bool differs = sql && column->upstream && strcmp(column->upstream, column->type) != 0;
         if (sql)
             *ARENA_PUSH(arena, lines, count) =
                 (ColumnLine){ sql, differs ? column->upstream : NULL };
-        if (!sql && column->key_place) {
-            sketch_warn(arena, table, "its primary key needs column \"%s\"", column->name);
+        if (!sql && column->key_ordinal) {
+            discovered_table_warn(arena, table, "its primary key needs column \"%s\"",
+                                  column->name);
             return false;
         }
     }
-    if (sketch_key_count(table) > 1)
+    if (discovered_table_key_count(table) > 1)
         *ARENA_PUSH(arena, lines, count) = (ColumnLine){ .sql = declare_key(arena, config, table) };
     for (size_t i = 0; i < count; i++) {
         bool is_last = i + 1 == count;
@@ -193,7 +197,8 @@ static void put_option(Arena *arena, const char *name, const char *value, Buf *o
         buf_printf(out, "%s = %s;\n", name, quoted(arena, value));
 }
 
-static void put_options(Arena *arena, const json_t *connector, const Sketch *table, Buf *out)
+static void put_options(Arena *arena, const json_t *connector, const DiscoveredTable *table,
+                        Buf *out)
 {
     static const char *const copied[][2] = {
         { "decimal_handling", "decimal.handling.mode" },
@@ -206,8 +211,8 @@ static void put_options(Arena *arena, const json_t *connector, const Sketch *tab
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         put_option(arena, copied[i][0], connector_setting(connector, copied[i][1], NULL), out);
     Buf list = { 0 };
-    for (const SketchColumn *column = table->columns; column < table->columns + table->column_count;
-         column++) {
+    for (const DiscoveredColumn *column = table->columns;
+         column < table->columns + table->column_count; column++) {
         if (column->type && column->encoding && !strchr(column->name, ','))
             buf_printf(&list, "%s%s %s", list.len ? ", " : "", column->name, column->encoding);
     }
@@ -219,7 +224,7 @@ static void put_options(Arena *arena, const json_t *connector, const Sketch *tab
 }
 
 const char *source_file_text(Arena *arena, const Config *config, const json_t *connector,
-                             Sketch *table)
+                             DiscoveredTable *table)
 {
     Name name = table->name;
     const char *sql_name = quote_name(arena, name.name, is_plain(name.name));
@@ -237,7 +242,7 @@ const char *source_file_text(Arena *arena, const Config *config, const json_t *c
 
     Error err = { 0 };
     if (ok && !is_valid(config, "source.conf", text, &err)) {
-        sketch_warn(arena, table, "%s", err.message);
+        discovered_table_warn(arena, table, "%s", err.message);
         ok = false;
     }
     error_clear(&err);

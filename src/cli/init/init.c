@@ -29,7 +29,7 @@ typedef struct InitJob {
     Config config;
     json_t *connector;
     const char **named; /* the operands, followed by NULL */
-    Sketches tables;
+    DiscoveredTables tables;
     const char **stems; /* the file names, without ".conf", that are used so far */
     size_t stem_count;
 } InitJob;
@@ -175,7 +175,7 @@ static bool read_topics(InitJob *init, Error *err)
     return false;
 }
 
-static bool is_named(Arena *arena, const Sketch *table, const char *typed)
+static bool is_named(Arena *arena, const DiscoveredTable *table, const char *typed)
 {
     const char *qualified = arena_printf(arena, "%s.%s", table->name.schema, table->name.name);
     Name name;
@@ -188,7 +188,7 @@ static bool is_named(Arena *arena, const Sketch *table, const char *typed)
 
 static bool keep_named(InitJob *init, Error *err)
 {
-    Sketches kept = { 0 };
+    DiscoveredTables kept = { 0 };
     for (const char **typed = init->named; *typed; typed++) {
         size_t i = 0;
         while (i < init->tables.count && !is_named(&init->arena, &init->tables.items[i], *typed))
@@ -293,8 +293,8 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static bool write_source(InitJob *init, const Project *project, const char *folder, Sketch *table,
-                         size_t *usable, Error *err)
+static bool write_source(InitJob *init, const Project *project, const char *folder,
+                         DiscoveredTable *table, size_t *usable, Error *err)
 {
     Arena *arena = &init->arena;
     const char *path = arena_printf(arena, "%s/%s.conf", folder, unique_stem(init, table->name));
@@ -308,11 +308,11 @@ static bool write_source(InitJob *init, const Project *project, const char *fold
         return true;
     }
     ++*usable;
-    const Draft *draft = project ? project_draft(project, table->name) : NULL;
-    if (!draft || is_same_file(draft->place.document->path, path))
+    const RawDef *raw_def = project ? project_raw_def(project, table->name) : NULL;
+    if (!raw_def || is_same_file(raw_def->place.document->path, path))
         return write_file(init, path, text, err);
     log_write(LOG_INFO, "\"%s\" is defined already, in \"%s\"", table->name.display,
-              draft->place.document->path);
+              raw_def->place.document->path);
     return true;
 }
 

@@ -15,7 +15,7 @@ const char *connector_setting(const json_t *connector, const char *name, const c
 bool connector_captures(const json_t *connector, Name table);
 
 /* Leaves out the columns that the connector excludes, and warns of values that it would lose. */
-void connector_review_table(const json_t *connector, Arena *arena, Sketch *table);
+void connector_review_table(const json_t *connector, Arena *arena, DiscoveredTable *table);
 
 /* Logs a warning for each setting that loses data from every table. */
 void connector_review(const json_t *connector);
@@ -24,13 +24,13 @@ void connector_review(const json_t *connector);
 
 /* Samples the topics that begin with the prefix, and those among `named`, which ends with NULL. */
 bool discover_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena,
-                     Sketches *out, Error *err);
+                     DiscoveredTables *out, Error *err);
 
 /* file_text.c. The texts are allocated in `arena`. */
 
 /* Returns a source's .conf file; or NULL, with a warning, if Freshet would not accept it. */
 const char *source_file_text(Arena *arena, const Config *config, const json_t *connector,
-                             Sketch *table);
+                             DiscoveredTable *table);
 
 typedef struct WorkerFile {
     const char *brokers, *topic_prefix, *target;

@@ -16,7 +16,7 @@ enum { FIRST_SAMPLE = 16, LAST_SAMPLE = 16 * 64 * 64, SAMPLE_GROWTH = 64 };
 
 typedef struct TopicSample {
     AvroFramer *framer;
-    Generic key, value;
+    GenericRecord key, value;
     int64_t time_ms;
     Error unreadable; /* why the last unreadable message could not be read */
 } TopicSample;
@@ -24,12 +24,12 @@ typedef struct TopicSample {
 static bool keep_if_newest(void *context, const Message *message, Error *err)
 {
     TopicSample *sample = context;
-    Generic key = { 0 }, value = { 0 };
+    GenericRecord key = { 0 }, value = { 0 };
     Error read_error = { 0 };
     if (message_time_ms(message) >= sample->time_ms &&
-        generic_read(sample->framer, message, MESSAGE_VALUE, &value, &read_error) &&
+        generic_record_read(sample->framer, message, MESSAGE_VALUE, &value, &read_error) &&
         event_has_row(&value) &&
-        generic_read(sample->framer, message, MESSAGE_KEY, &key, &read_error)) {
+        generic_record_read(sample->framer, message, MESSAGE_KEY, &key, &read_error)) {
         TopicSample old = *sample;
         sample->key = key;
         sample->value = value;
@@ -37,60 +37,64 @@ static bool keep_if_newest(void *context, const Message *message, Error *err)
         key = old.key;
         value = old.value;
     }
-    generic_free(&key);
-    generic_free(&value);
+    generic_record_free(&key);
+    generic_record_free(&value);
     if (error_is_set(&read_error))
         error_move(registry_is_awaited(&read_error) ? err : &sample->unreadable, &read_error);
     return !error_is_set(err);
 }
 
-static bool take_sample(Browser *browser, const char *topic, TopicSample *sample, Error *err)
+static bool take_sample(BlockingReader *blocking_reader, const char *topic, TopicSample *sample,
+                        Error *err)
 {
-    Extent extent = { 0 };
+    Watermarks watermarks = { 0 };
     Offsets from = { 0 };
-    bool ok = browser_measure(browser, topic, &extent, err), is_whole = false;
+    bool ok = blocking_reader_watermarks(blocking_reader, topic, &watermarks, err),
+         is_whole = false;
     for (int64_t size = FIRST_SAMPLE; ok && !is_whole && size <= LAST_SAMPLE;
          size *= SAMPLE_GROWTH) {
-        for (size_t i = 0; i < extent.high.count; i++)
-            offsets_set(&from, i, MAX(offsets_get(&extent.low, i), extent.high.next[i] - size));
-        ok = browser_read(browser, topic, &from, &extent.high, keep_if_newest, sample, err);
-        is_whole = offsets_reach(&extent.low, &from) || sample->value.value ||
+        for (size_t i = 0; i < watermarks.high.count; i++)
+            offsets_set(&from, i,
+                        MAX(offsets_get(&watermarks.low, i), watermarks.high.next[i] - size));
+        ok = blocking_reader_read(blocking_reader, topic, &from, &watermarks.high, keep_if_newest,
+                                  sample, err);
+        is_whole = offsets_reach(&watermarks.low, &from) || sample->value.value ||
                    error_is_set(&sample->unreadable);
     }
     offsets_free(&from);
-    extent_free(&extent);
+    watermarks_free(&watermarks);
     return ok;
 }
 
 /*
  * MySQL has no schemas and flat events name none, so a duplicate name is replaced by the topic's.
  */
-static void make_name_unique(Arena *arena, Sketches *tables, Sketch *sketch)
+static void make_name_unique(Arena *arena, DiscoveredTables *tables, DiscoveredTable *discovered)
 {
-    for (const Sketch *other = tables->items; other < sketch; other++) {
-        if (name_equal(other->name, sketch->name))
-            sketch->name = name_of(arena, sketch->name.schema, sketch->topic);
+    for (const DiscoveredTable *other = tables->items; other < discovered; other++) {
+        if (name_equal(other->name, discovered->name))
+            discovered->name = name_of(arena, discovered->name.schema, discovered->topic);
     }
 }
 
-static bool discover_topic(Browser *browser, Registry *registry, const char *topic, Arena *arena,
-                           Sketches *out, Error *err)
+static bool discover_topic(BlockingReader *blocking_reader, Registry *registry, const char *topic,
+                           Arena *arena, DiscoveredTables *out, Error *err)
 {
     TopicSample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
-    bool ok = take_sample(browser, topic, &sample, err);
+    bool ok = take_sample(blocking_reader, topic, &sample, err);
     if (!ok) {
         error_context(err, "topic \"%s\"", topic);
     } else if (sample.value.value) {
-        Sketch *sketch = ARENA_PUSH(arena, out->items, out->count);
-        *sketch = event_sketch(arena, topic, &sample.key, &sample.value);
-        make_name_unique(arena, out, sketch);
+        DiscoveredTable *discovered = ARENA_PUSH(arena, out->items, out->count);
+        *discovered = event_infer_columns(arena, topic, &sample.key, &sample.value);
+        make_name_unique(arena, out, discovered);
     } else if (error_is_set(&sample.unreadable)) {
         log_error(LOG_WARNING, &sample.unreadable, "cannot read topic \"%s\"", topic);
     } else {
         log_write(LOG_INFO, "topic \"%s\" has no row to take columns from", topic);
     }
-    generic_free(&sample.key);
-    generic_free(&sample.value);
+    generic_record_free(&sample.key);
+    generic_record_free(&sample.value);
     error_clear(&sample.unreadable);
     avro_framer_free(sample.framer);
     return ok;
@@ -109,18 +113,19 @@ static bool is_candidate(const char *topic, const char *prefix, const char *cons
 }
 
 bool discover_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena,
-                     Sketches *out, Error *err)
+                     DiscoveredTables *out, Error *err)
 {
-    Browser *browser = browser_new(kafka, NULL, err);
+    BlockingReader *blocking_reader = blocking_reader_new(kafka, NULL, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = kafka->registry });
     const char **topics = NULL;
     size_t count = 0;
-    bool ok = browser && browser_topics(browser, arena, &topics, &count, err);
+    bool ok = blocking_reader &&
+              blocking_reader_list_topics(blocking_reader, arena, &topics, &count, err);
     for (size_t i = 0; ok && i < count; i++) {
         if (is_candidate(topics[i], kafka->topic_prefix, named))
-            ok = discover_topic(browser, registry, topics[i], arena, out, err);
+            ok = discover_topic(blocking_reader, registry, topics[i], arena, out, err);
     }
     registry_free(registry);
-    browser_free(browser);
+    blocking_reader_free(blocking_reader);
     return ok;
 }

@@ -122,9 +122,9 @@ bool format_parse(const char *text, OutputFormat *format, Error *err)
                      "--format takes table, csv or json, not \"%s\"", text);
 }
 
-bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err)
+bool printer_init(RowPrinter *printer, const char *format, size_t table_count, Error *err)
 {
-    *printer = (Printer){ .table_count = table_count };
+    *printer = (RowPrinter){ .table_count = table_count };
     if (!format_parse(format, &printer->format, err))
         return false;
     if (table_count == 0)
@@ -138,7 +138,7 @@ bool printer_init(Printer *printer, const char *format, size_t table_count, Erro
 }
 
 /* In JSON, all the tables form one object, but each step's changes get a line of their own. */
-static void print_lines(Printer *printer, RowCursor rows, uint64_t step)
+static void print_lines(RowPrinter *printer, RowCursor rows, uint64_t step)
 {
     RowGrid lines = lines_new(rows, step);
     bool first = printer->printed++ == 0;
@@ -156,7 +156,7 @@ static void print_lines(Printer *printer, RowCursor rows, uint64_t step)
     lines_free(&lines);
 }
 
-void print_table(Printer *printer, RowCursor rows)
+void print_table(RowPrinter *printer, RowCursor rows)
 {
     print_lines(printer, rows, 0);
 }

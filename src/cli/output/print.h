@@ -7,17 +7,17 @@ typedef enum OutputFormat { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } OutputFormat
 
 bool format_parse(const char *text, OutputFormat *format, Error *err);
 
-typedef struct Printer {
+typedef struct RowPrinter {
     OutputFormat format;
     size_t table_count;
     size_t printed;
-} Printer;
+} RowPrinter;
 
 /* Fails for an unknown format, or one that cannot hold that many tables. */
-bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err);
+bool printer_init(RowPrinter *printer, const char *format, size_t table_count, Error *err);
 
 /* Prints one table. Call it once for each of the tables. */
-void print_table(Printer *printer, RowCursor rows);
+void print_table(RowPrinter *printer, RowCursor rows);
 
 /*
  * Prints one step's changes to one table, after the columns `step` and `weight`. `printer` is a

@@ -7,9 +7,9 @@
 #include "freshet/sql/parse.h"
 
 /* Returns the tokens before the first lexical error, so that the statements before it still run. */
-static Tokens scan(Arena *arena, Bytes text, Error *scan_error, size_t *scanned)
+static SqlTokens scan(Arena *arena, Bytes text, Error *scan_error, size_t *scanned)
 {
-    Tokens tokens = { 0 };
+    SqlTokens tokens = { 0 };
     Error err = { 0 };
     while (!parse_tokens(arena, text, &tokens, &err)) {
         text.len = err.position ? MIN(err.position, text.len) - 1 : 0;
@@ -37,11 +37,11 @@ Script script_split(Arena *arena, Bytes text)
 {
     Script script = { 0 };
     size_t scanned;
-    Tokens tokens = scan(arena, text, &script.scan_error, &scanned);
-    const Token *first = NULL;
+    SqlTokens tokens = scan(arena, text, &script.scan_error, &scanned);
+    const SqlToken *first = NULL;
     size_t taken = 0;
     for (size_t i = 0; i < tokens.count; i++) {
-        const Token *token = &tokens.items[i];
+        const SqlToken *token = &tokens.items[i];
         if (token->offset < taken)
             continue;
         if (token_is(token, ";")) {

@@ -63,10 +63,10 @@ static bool shell_run(Shell *shell, const Document *document, const ScriptItem *
     if (ok)
         return true;
     if (err->position)
-        return document_blame(document, item->offset + err->position - 1, err);
+        return document_locate_error(document, item->offset + err->position - 1, err);
     /* An error without a location points at the statement, so the user knows which one failed. */
     if (!err->place && memchr(document->text.data, '\n', item->offset))
-        return document_blame(document, item->offset, err);
+        return document_locate_error(document, item->offset, err);
     return false;
 }
 
@@ -86,7 +86,8 @@ bool shell_run_script(Shell *shell, const Document *document, Script *script, bo
     char *quote = script->is_unterminated ? strstr(err->message, " at or near") : NULL;
     if (quote)
         *quote = '\0';
-    return document_blame(document, err->position ? err->position - 1 : script->rest.offset, err);
+    return document_locate_error(document, err->position ? err->position - 1 : script->rest.offset,
+                                 err);
 }
 
 static const Document *read_input(Arena *arena, const Args *args, Error *err)

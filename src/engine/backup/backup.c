@@ -99,9 +99,9 @@ static bool write_source(Backup *backup, SourceBackup *item, Store **copy, Error
 static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Error *err)
 {
     BackupClient *client = &backup->client;
-    if (!client->browser)
-        client->browser = browser_new(&client->config->kafka, &backup->thread.stopping, err);
-    if (!client->browser ||
+    if (!client->reader)
+        client->reader = blocking_reader_new(&client->config->kafka, &backup->thread.stopping, err);
+    if (!client->reader ||
         (client->config->backup == BACKUP_AUTO && !item->is_repaired &&
          !backup_is_needless(client, item->source_topic, &item->is_needless, err)))
         return false;
@@ -165,7 +165,7 @@ void backup_free(Backup *backup)
     background_stop(&backup->thread);
     end_round(backup);
     drop_producer(&backup->client);
-    browser_free(backup->client.browser);
+    blocking_reader_free(backup->client.reader);
     buf_free(&backup->producer_id);
     background_destroy(&backup->thread);
     free(backup);
@@ -235,7 +235,7 @@ static void note_cut(const Backup *backup, Source *source)
     }
     saved.eligible = is_eligible(source);
     offsets_copy(&saved.position.offsets, &source->position.offsets);
-    witnesses_copy(&saved.position.witnesses, &source->position.witnesses);
+    topic_fingerprint_copy(&saved.position.fingerprint, &source->position.fingerprint);
     backup_state_save(source->node.store, source->node.prefix, &saved);
     backup_state_free(&saved);
 

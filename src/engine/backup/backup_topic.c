@@ -13,7 +13,7 @@ void backup_position_encode(const BackupPosition *position, Buf *out)
 {
     buf_put_varint(out, position->lineage);
     offsets_encode(&position->offsets, out);
-    witnesses_encode(&position->witnesses, out);
+    topic_fingerprint_encode(&position->fingerprint, out);
 }
 
 void backup_position_decode(BackupPosition *position, Bytes *in)
@@ -21,13 +21,13 @@ void backup_position_decode(BackupPosition *position, Bytes *in)
     backup_position_free(position);
     position->lineage = take_varint(in);
     offsets_decode(&position->offsets, in);
-    witnesses_decode(&position->witnesses, in);
+    topic_fingerprint_decode(&position->fingerprint, in);
 }
 
 void backup_position_free(BackupPosition *position)
 {
     offsets_free(&position->offsets);
-    witnesses_free(&position->witnesses);
+    topic_fingerprint_free(&position->fingerprint);
 }
 
 /* Kafka takes few characters, and "." for "_". A name that has to change gets a hash. */
@@ -92,19 +92,19 @@ static bool decode_head(Bytes in, const char *topic, BackupHead *head, Error *er
     return true;
 }
 
-bool head_read(Browser *browser, const char *topic, BackupHead *head, Error *err)
+bool head_read(BlockingReader *reader, const char *topic, BackupHead *head, Error *err)
 {
-    const Extent *extent = &head->extent;
-    if (!browser_measure(browser, topic, &head->extent, err))
+    const Watermarks *watermarks = &head->watermarks;
+    if (!blocking_reader_watermarks(reader, topic, &head->watermarks, err))
         return false;
-    if (extent->high.count > 1) {
+    if (watermarks->high.count > 1) {
         error_fill(err, SQLSTATE_WRONG_STATE, "backup topic \"%s\" has more than one partition",
                    topic);
         error_hint(err, "Delete it, or create it with one partition and cleanup.policy=compact.");
         return false;
     }
     Last last = { 0 };
-    bool ok = tail_read(browser, topic, extent, note_last, &last, err) &&
+    bool ok = tail_read(reader, topic, watermarks, note_last, &last, err) &&
               (last.value.len == 0 || decode_head(buf_bytes(&last.value), topic, head, err));
     head->whole_from = strtoll(buf_str(&last.whole_from), NULL, 10);
     buf_free(&last.value);
@@ -115,7 +115,7 @@ bool head_read(Browser *browser, const char *topic, BackupHead *head, Error *err
 void head_free(BackupHead *head)
 {
     backup_position_free(&head->position);
-    extent_free(&head->extent);
+    watermarks_free(&head->watermarks);
     arena_free(&head->arena);
 }
 

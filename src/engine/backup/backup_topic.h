@@ -29,7 +29,7 @@ enum { BACKUP_VERSION = 2, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 51
 typedef struct BackupPosition {
     uint64_t lineage;
     Offsets offsets;
-    Witnesses witnesses;
+    TopicFingerprint fingerprint;
 } BackupPosition;
 
 void backup_position_encode(const BackupPosition *position, Buf *out);
@@ -44,21 +44,21 @@ typedef struct BackupHead {
     uint64_t entry_count;
     Bytes record;
     int64_t whole_from;
-    Extent extent; /* of the backup topic, when the head was read */
+    Watermarks watermarks; /* of the backup topic, when the head was read */
     Arena arena;
 } BackupHead;
 
 const char *backup_topic_name(Arena *arena, const char *worker, const char *source);
 
 /* Fails with SQLSTATE_FEATURE_NOT_SUPPORTED for a newer version. Call head_free either way. */
-bool head_read(Browser *browser, const char *topic, BackupHead *head, Error *err);
+bool head_read(BlockingReader *reader, const char *topic, BackupHead *head, Error *err);
 void head_encode(const BackupHead *head, Buf *out);
 void head_free(BackupHead *head);
 
 /* Whether Kafka has deleted records that the backup may need. */
 static inline bool head_is_trimmed(const BackupHead *head)
 {
-    return offsets_get(&head->extent.low, 0) > head->whole_from;
+    return offsets_get(&head->watermarks.low, 0) > head->whole_from;
 }
 
 /* What a feed's state says of its backup. It is stored among the feed's structures. */
@@ -80,7 +80,7 @@ void backup_drop_journals(Store *store, const char *prefix);
 typedef struct BackupClient {
     const Config *config;
     const atomic_bool *stop;
-    Browser *browser;
+    BlockingReader *reader;
     Producer *producer; /* NULL until it is needed */
 } BackupClient;
 

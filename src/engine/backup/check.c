@@ -9,37 +9,38 @@
 bool backup_is_needless(BackupClient *client, const char *source_topic, bool *is_needless,
                         Error *err)
 {
-    Cleanup cleanup;
-    if (!browser_cleanup(client->browser, source_topic, &cleanup, err))
+    CleanupPolicy cleanup;
+    if (!blocking_reader_cleanup_policy(client->reader, source_topic, &cleanup, err))
         return false;
     *is_needless = cleanup.known && !cleanup.expires && !cleanup.compacts;
-    Extent extent = { 0 };
-    bool ok = !*is_needless || browser_measure(client->browser, source_topic, &extent, err);
-    *is_needless &= offsets_reach(&(Offsets){ 0 }, &extent.low);
-    extent_free(&extent);
+    Watermarks watermarks = { 0 };
+    bool ok =
+        !*is_needless || blocking_reader_watermarks(client->reader, source_topic, &watermarks, err);
+    *is_needless &= offsets_reach(&(Offsets){ 0 }, &watermarks.low);
+    watermarks_free(&watermarks);
     return ok;
 }
 
 bool backup_is_kept(BackupClient *client, const char *topic, bool *is_kept, Error *err)
 {
-    Extent extent = { 0 };
+    Watermarks watermarks = { 0 };
     BackupHead head = { 0 };
-    bool ok = browser_measure(client->browser, topic, &extent, err);
-    *is_kept = offsets_get(&extent.low, 0) == 0 && offsets_get(&extent.high, 0) > 0;
+    bool ok = blocking_reader_watermarks(client->reader, topic, &watermarks, err);
+    *is_kept = offsets_get(&watermarks.low, 0) == 0 && offsets_get(&watermarks.high, 0) > 0;
     if (ok && !*is_kept) {
-        ok = head_read(client->browser, topic, &head, err);
+        ok = head_read(client->reader, topic, &head, err);
         *is_kept = head.found && !head_is_trimmed(&head);
     }
     head_free(&head);
-    extent_free(&extent);
+    watermarks_free(&watermarks);
     return ok;
 }
 
 bool backup_check_policy(BackupClient *client, const char *topic, Error *err)
 {
-    Cleanup cleanup;
-    return browser_cleanup(client->browser, topic, &cleanup, err) &&
-           cleanup_check_keeps_rows(&cleanup, topic, err);
+    CleanupPolicy cleanup;
+    return blocking_reader_cleanup_policy(client->reader, topic, &cleanup, err) &&
+           cleanup_policy_check_keeps_rows(&cleanup, topic, err);
 }
 
 void backup_advise(const char *topic, Error *err)

@@ -2,7 +2,7 @@
 #include "backup_topic.h"
 
 typedef struct Check {
-    const Witnesses *witnesses;
+    const TopicFingerprint *fingerprint;
     bool fits;
 } Check;
 
@@ -10,8 +10,8 @@ static bool check_witness(void *context, const Message *message, Error *err)
 {
     (void)err;
     Check *check = context;
-    check->fits &= witness_of(message).hash ==
-                   witnesses_get(check->witnesses, (size_t)message->partition).hash;
+    check->fits &= record_fingerprint_of(message).hash ==
+                   topic_fingerprint_get(check->fingerprint, (size_t)message->partition).hash;
     return true;
 }
 
@@ -19,23 +19,23 @@ bool backup_fits(BackupClient *client, const BackupHead *head, bool *fits, bool 
                  Error *err)
 {
     const BackupPosition *position = &head->position;
-    Extent extent = { 0 };
+    Watermarks watermarks = { 0 };
     Offsets from = { 0 }, until = { 0 };
-    bool ok = browser_measure(client->browser, head->source_topic, &extent, err);
-    Check check = { &position->witnesses, offsets_reach(&extent.high, &position->offsets) };
-    *has_gap = !offsets_reach(&position->offsets, &extent.low);
-    for (size_t i = 0; check.fits && i < extent.low.count; i++) {
-        int64_t offset = witnesses_get(&position->witnesses, i).offset;
-        bool is_kept = offset >= extent.low.next[i];
+    bool ok = blocking_reader_watermarks(client->reader, head->source_topic, &watermarks, err);
+    Check check = { &position->fingerprint, offsets_reach(&watermarks.high, &position->offsets) };
+    *has_gap = !offsets_reach(&position->offsets, &watermarks.low);
+    for (size_t i = 0; check.fits && i < watermarks.low.count; i++) {
+        int64_t offset = topic_fingerprint_get(&position->fingerprint, i).offset;
+        bool is_kept = offset >= watermarks.low.next[i];
         offsets_set(&from, i, is_kept ? offset : 0);
         offsets_set(&until, i, is_kept ? offset + 1 : 0);
     }
-    ok = ok && browser_read(client->browser, head->source_topic, &from, &until, check_witness,
-                            &check, err);
+    ok = ok && blocking_reader_read(client->reader, head->source_topic, &from, &until,
+                                    check_witness, &check, err);
     *fits = check.fits;
     offsets_free(&from);
     offsets_free(&until);
-    extent_free(&extent);
+    watermarks_free(&watermarks);
     return ok;
 }
 
@@ -51,11 +51,11 @@ static void take_part(Assembly *assembly, Bytes key, Bytes value)
 {
     Bytes digest = take_bytes(&key, DIGEST_SIZE);
     uint64_t number = take_varint(&key);
-    bool follows = number == assembly->part_count &&
-                   bytes_equal(digest, bytes_of(assembly->digest, DIGEST_SIZE));
-    if (!follows)
+    bool is_next_part = number == assembly->part_count &&
+                        bytes_equal(digest, bytes_of(assembly->digest, DIGEST_SIZE));
+    if (!is_next_part)
         assembly->parts.len = assembly->part_count = 0;
-    if ((follows || number == 0) && value.len && digest.len == DIGEST_SIZE) {
+    if ((is_next_part || number == 0) && value.len && digest.len == DIGEST_SIZE) {
         memcpy(assembly->digest, digest.data, DIGEST_SIZE);
         buf_put_bytes(&assembly->parts, value);
         assembly->part_count++;
@@ -95,8 +95,8 @@ bool backup_read(BackupClient *client, const char *topic, const BackupHead *head
                  SubtreeVisitor *visit, void *context, Error *err)
 {
     Assembly assembly = { .visit = visit, .context = context };
-    bool ok = browser_read(client->browser, topic, &head->extent.low, &head->extent.high,
-                           take_record, &assembly, err);
+    bool ok = blocking_reader_read(client->reader, topic, &head->watermarks.low,
+                                   &head->watermarks.high, take_record, &assembly, err);
     buf_free(&assembly.parts);
     return ok;
 }

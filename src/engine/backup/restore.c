@@ -30,7 +30,7 @@ typedef struct Case {
     const char *topic;
     uint64_t lineage; /* of the state that it has, if that would do; or 0 */
 
-    char draft[DRAFT_PREFIX_SIZE];
+    char draft_prefix[DRAFT_PREFIX_SIZE];
     BackupHead head;
     bool is_closed; /* the feed has moved to another worker since */
 
@@ -99,10 +99,11 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
     BackupHead *head = &subject->head;
     head_free(head);
     *head = (BackupHead){ 0 };
-    if (!client->browser)
-        client->browser = browser_new(&client->config->kafka, &restorer->thread.stopping, err);
+    if (!client->reader)
+        client->reader =
+            blocking_reader_new(&client->config->kafka, &restorer->thread.stopping, err);
     bool fits, has_gap;
-    if (!client->browser || !head_read(client->browser, subject->topic, head, err))
+    if (!client->reader || !head_read(client->reader, subject->topic, head, err))
         return false;
     if (!head->found || head->position.lineage == subject->lineage)
         return true;
@@ -128,7 +129,7 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
 static bool may_pass(const Case *subject, const Error *err)
 {
     return error_is(err, SQLSTATE_CONNECTION_FAILURE) ||
-           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && subject->head.extent.high.count);
+           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && subject->head.watermarks.high.count);
 }
 
 static void settle(Restorer *restorer, Case *subject)
@@ -158,12 +159,12 @@ static void restorer_main(void *context)
         if (restorer->current) {
             settle(restorer, restorer->current);
         } else {
-            browser_free(restorer->client.browser);
-            restorer->client.browser = NULL;
+            blocking_reader_free(restorer->client.reader);
+            restorer->client.reader = NULL;
             background_wait(&restorer->thread, NEVER_MS);
         }
     }
-    browser_free(restorer->client.browser);
+    blocking_reader_free(restorer->client.reader);
 }
 
 Restorer *restorer_new(const Config *config, Wakeup *wakeup)
@@ -211,7 +212,7 @@ static Case *open_case(Restorer *restorer, const Source *source, bool lacks)
     subject->prefix = arena_strdup(arena, source->node.prefix);
     subject->former_prefix = state_former_source_prefix(arena, source->def);
     subject->topic = backup_topic_name(arena, restorer->client.config->name, subject->name);
-    mirror_draft_name(subject->draft);
+    mirror_draft_name(subject->draft_prefix);
     BackupState saved = { 0 };
     if (!lacks && backup_state_load(source->node.store, source->node.prefix, &saved))
         subject->lineage = saved.position.lineage;
@@ -226,16 +227,16 @@ static Case *open_case(Restorer *restorer, const Source *source, bool lacks)
 static void take_chunk(Restorer *restorer, Case *subject, Store *store)
 {
     if (subject->starts_over)
-        store_drop(store, subject->draft);
+        store_drop(store, subject->draft_prefix);
     subject->starts_over = false;
     if (subject->chunk.len == 0)
         return;
-    Subtree draft = { .store = store, .prefix = subject->draft };
+    Subtree draft_prefix = { .store = store, .prefix = subject->draft_prefix };
     for (Bytes in = buf_bytes(&subject->chunk); in.len;) {
         SubtreeEntry entry = { .present = take_byte(&in) };
         entry.path = take_sized(&in);
         entry.value = take_sized(&in);
-        subtree_set(&draft, &entry);
+        subtree_set(&draft_prefix, &entry);
     }
     buf_free(&subject->chunk);
     wakeup_signal(&restorer->thread.wakeup);
@@ -243,9 +244,10 @@ static void take_chunk(Restorer *restorer, Case *subject, Store *store)
 
 static void hand_in(Case *subject, Store *store)
 {
-    uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft });
+    uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft_prefix });
     if (count == subject->head.entry_count) {
-        mirror_draft_submit(store, subject->draft, subject->head.prefix, subject->head.record);
+        mirror_draft_submit(store, subject->draft_prefix, subject->head.prefix,
+                            subject->head.record);
         subject->stage = STAGE_HANDED_IN;
         return;
     }
@@ -255,7 +257,7 @@ static void hand_in(Case *subject, Store *store)
                subject->topic, (unsigned long long)count,
                (unsigned long long)subject->head.entry_count);
     log_error(LOG_WARNING, &subject->news, "source \"%s\": not using its backup", subject->name);
-    store_drop(store, subject->draft);
+    store_drop(store, subject->draft_prefix);
     subject->stage = STAGE_NONE;
 }
 
@@ -307,7 +309,7 @@ void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
         Case *subject = restorer->cases[i];
         take_chunk(restorer, subject, graph->store);
         if (subject->is_closed && subject->stage == STAGE_READ) {
-            store_drop(graph->store, subject->draft);
+            store_drop(graph->store, subject->draft_prefix);
             subject->stage = STAGE_NONE;
         }
         asked |= subject->stage == STAGE_ASKED;

@@ -23,7 +23,7 @@ typedef struct Writer {
 
 static bool send_record(Writer *writer, Bytes key, Bytes value, Error *err)
 {
-    Outgoing record = { .topic = writer->topic, .key = key, .value = value };
+    OutgoingRecord record = { .topic = writer->topic, .key = key, .value = value };
     return producer_send(writer->producer, &record, err);
 }
 
@@ -99,7 +99,7 @@ static bool send_changes(Writer *writer, bool sealed, Error *err)
                                  send_entry, writer, err);
 }
 
-static bool send_state(Writer *writer, Browser *browser, const BackupHead *old,
+static bool send_state(Writer *writer, BlockingReader *reader, const BackupHead *old,
                        const BackupState *saved, Error *err)
 {
     const Offsets *then = &old->position.offsets, *now = &saved->position.offsets;
@@ -114,9 +114,9 @@ static bool send_state(Writer *writer, Browser *browser, const BackupHead *old,
     if (is_kin && head_is_trimmed(old))
         log_write(LOG_WARNING, "backup topic \"%s\" has lost records; writing all of it again",
                   writer->topic);
-    writer->whole_from = offsets_get(&old->extent.high, 0);
-    return browser_read(browser, writer->topic, &old->extent.low, &old->extent.high, bury_if_gone,
-                        writer, err) &&
+    writer->whole_from = offsets_get(&old->watermarks.high, 0);
+    return blocking_reader_read(reader, writer->topic, &old->watermarks.low, &old->watermarks.high,
+                                bury_if_gone, writer, err) &&
            subtree_visit(writer->state, send_entry, writer, err);
 }
 
@@ -134,11 +134,11 @@ static bool send_head(Writer *writer, const char *source_topic, const BackupStat
     writer->key.len = 0;
     buf_printf(&writer->key, "%lld", (long long)writer->whole_from);
     Header whole_from = { bytes_str(BACKUP_WHOLE_HEADER), buf_bytes(&writer->key) };
-    Outgoing record = { .topic = writer->topic,
-                        .key = bytes_str(BACKUP_HEAD_KEY),
-                        .value = buf_bytes(&writer->value),
-                        .headers = &whole_from,
-                        .header_count = writer->whole_from > 0 };
+    OutgoingRecord record = { .topic = writer->topic,
+                              .key = bytes_str(BACKUP_HEAD_KEY),
+                              .value = buf_bytes(&writer->value),
+                              .headers = &whole_from,
+                              .header_count = writer->whole_from > 0 };
     return store_check(state->store, err) && producer_send(writer->producer, &record, err);
 }
 
@@ -150,8 +150,8 @@ bool backup_write(BackupClient *client, const char *topic, const char *source_to
     TopicSpec spec = { .name = topic, .partitions = 1, .compacted = true };
     BackupHead old = { 0 };
     bool ok = producer_create_topic(writer.producer, &spec, err) && begin(&writer, err) &&
-              head_read(client->browser, topic, &old, err) &&
-              send_state(&writer, client->browser, &old, saved, err) &&
+              head_read(client->reader, topic, &old, err) &&
+              send_state(&writer, client->reader, &old, saved, err) &&
               send_head(&writer, source_topic, saved, err) &&
               producer_commit_step(writer.producer, DURABLE_BACKUP, err);
     head_free(&old);

@@ -80,7 +80,7 @@ json_t *precompile_source(const SourceDef *source)
 
 static bool is_from(const Project *project, Name name, const Document *only)
 {
-    return !only || project_draft(project, name)->place.document == only;
+    return !only || project_raw_def(project, name)->place.document == only;
 }
 
 json_t *precompile_report(const Project *project, const Document *only, const Warnings *warnings,

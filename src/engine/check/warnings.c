@@ -61,7 +61,7 @@ static bool ask_target(Arena *arena, const Config *config, Project **project,
     if (!probe_locale(config, PATIENCE_S, arena, &locale, err) ||
         !project_use_locale(project, config, locale, err))
         return false;
-    Preparation preparation = { *project, choose_queries(arena, *project, running), false };
+    QueryPreparation preparation = { *project, choose_queries(arena, *project, running), false };
     return probe_queries(config, &preparation, err);
 }
 

@@ -42,12 +42,12 @@ static bool enable_refresh(Service *service, const ProjectTable *table, Error *e
     if (!table->def.manual)
         return true;
     Arena arena = { 0 };
-    Draft draft = *project_draft(service->project, table->def.name);
-    draft_set_option(&arena, &draft, "auto_refresh", NULL);
-    Stored stored = { .name = draft.name, .text = ddl_print(&arena, &draft) };
+    RawDef raw_def = *project_raw_def(service->project, table->def.name);
+    raw_def_set_option(&arena, &raw_def, "auto_refresh", NULL);
+    StoredDefinition stored = { .name = raw_def.name, .text = ddl_print(&arena, &raw_def) };
     Revision revision = { .catalog = { .definitions = &stored, .definition_count = 1 } };
     Project *project = NULL;
-    bool ok = definitions_check_unfiled(&draft, err) &&
+    bool ok = definitions_check_unfiled(&raw_def, err) &&
               (project = definitions_draft(service, &revision, err)) &&
               definitions_apply(service, &revision, project, err);
     if (!ok)
@@ -111,8 +111,8 @@ static void add_topics(Await *await, const Project *project, const ProjectTable 
     if (seen[table - project->tables])
         return;
     seen[table - project->tables] = true;
-    for (size_t i = 0; i < table->follow_count; i++)
-        add_topics(await, project, &project->tables[table->follows[i]], seen);
+    for (size_t i = 0; i < table->full_input_count; i++)
+        add_topics(await, project, &project->tables[table->full_inputs[i]], seen);
     for (size_t i = 0; i < table->read_count; i++) {
         const SourceDef *relation = table->reads[i];
         const ProjectTable *read = project_table_of(project, relation);
@@ -269,8 +269,8 @@ static bool run_await(Service *service, Await *await, Error *err)
     if (await->only_build || (await->request && await->request->no_data))
         await->topic_count = 0;
     await->ends = ARENA_NEW(&await->arena, Offsets, await->topic_count);
-    bool ok = ends_measure(&service->options.config->kafka, await->topics, await->topic_count,
-                           await->ends, err) &&
+    bool ok = end_offsets_query(&service->options.config->kafka, await->topics, await->topic_count,
+                                await->ends, err) &&
               service_call(service, &await->call, err);
     for (size_t i = 0; i < await->topic_count; i++)
         offsets_free(&await->ends[i]);

@@ -72,7 +72,7 @@ json_t *add_health(json_t *object, Error *reason)
 
 json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
 {
-    const Document *document = project_draft(graph->project, name)->place.document;
+    const Document *document = project_raw_def(graph->project, name)->place.document;
     json_t *object =
         json_pack("{so ss so so}", "name", json_text(name.display), "state", condition->state,
                   "file", json_text(document->is_statement ? NULL : document->path), "readers",
@@ -87,20 +87,20 @@ json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
 
 void detail_add_definition(const Graph *graph, Name name, json_t *object)
 {
-    const Draft *draft = project_draft(graph->project, name);
+    const RawDef *raw_def = project_raw_def(graph->project, name);
     json_t *options = json_object();
-    for (const DraftOption *option = draft->options; option < draft->options + draft->option_count;
-         option++) {
-        if (option != draft_option(draft, draft->kind == DRAFT_TABLE ? "query" : "columns"))
+    for (const RawOption *option = raw_def->options;
+         option < raw_def->options + raw_def->option_count; option++) {
+        if (option != raw_def_option(raw_def, raw_def->kind == DEF_TABLE ? "query" : "columns"))
             json_object_set_new(options, option->name.text, json_text(option->value.text));
     }
     json_object_set_new(object, "options", options);
     json_t *renamed = json_array();
-    for (size_t i = 0; i < draft->column_name_count; i++)
-        json_array_append_new(renamed, json_text(draft->column_names[i].text));
+    for (size_t i = 0; i < raw_def->column_name_count; i++)
+        json_array_append_new(renamed, json_text(raw_def->column_names[i].text));
     json_object_set_new(object, "column_names", renamed);
     Arena arena = { 0 };
     if (!json_object_get(object, "ddl"))
-        json_object_set_new(object, "ddl", json_text(ddl_print(&arena, draft)));
+        json_object_set_new(object, "ddl", json_text(ddl_print(&arena, raw_def)));
     arena_free(&arena);
 }

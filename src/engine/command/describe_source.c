@@ -56,7 +56,7 @@ json_t *describe_progress(const Source *source, const Offsets *offsets)
 static json_t *describe_rejects(const Source *source)
 {
     Arena arena = { 0 };
-    Reject *rejects;
+    RejectedEvent *rejects;
     json_t *list = json_array();
     for (size_t i = rejected_events_latest(&source->rejects, REJECTS_LISTED, &arena, &rejects);
          i-- > 0;)

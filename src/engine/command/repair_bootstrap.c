@@ -8,10 +8,10 @@
 
 typedef struct Bootstrap {
     Repair repair;
-    char draft[DRAFT_PREFIX_SIZE];
+    char draft_prefix[DRAFT_PREFIX_SIZE];
     Mirror *mirror;
     Offsets from;
-    Cut cut;
+    BootstrapSnapshot snapshot;
     Event *rows;
     size_t row_count;
     const char *const *other_columns; /* that the table has and the source lacks */
@@ -34,17 +34,18 @@ static bool put_rows(Repair *repair, Engine *engine, Source *source, Error *err)
     if (!bootstrap->mirror)
         bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
                                                          .store = engine->graph->store,
-                                                         .prefix = bootstrap->draft,
+                                                         .prefix = bootstrap->draft_prefix,
                                                          .emit = emit_nothing });
     for (; bootstrap->other_count; bootstrap->other_count--)
-        add_columns_note_fields(engine->graph->store, bootstrap->draft,
+        add_columns_note_fields(engine->graph->store, bootstrap->draft_prefix,
                                 *bootstrap->other_columns++);
     size_t applied;
     mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
     return true;
 }
 
-static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor, Checksum *tally)
+static void add_slice_to_checksum(Mirror *mirror, const Schema *schema, MapCursor *cursor,
+                                  Checksum *checksum)
 {
     if (cursor->done)
         return;
@@ -54,7 +55,7 @@ static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor,
     for (size_t i = 0; i < rows.count; i++) {
         encoded.len = 0;
         delta_encode(&rows, schema, i, &encoded);
-        checksum_add(tally, buf_bytes(&encoded), rows.weights[i]);
+        checksum_add(checksum, buf_bytes(&encoded), rows.weights[i]);
     }
     buf_free(&encoded);
     arena_free(&arena);
@@ -70,8 +71,9 @@ static bool compare_slice(Repair *repair, Engine *engine, Source *source, Error 
     if (bootstrap->differs)
         return true;
     const Schema *schema = &repair->source->schema;
-    tally_slice(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
-    tally_slice(source->node.mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
+    add_slice_to_checksum(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
+    add_slice_to_checksum(source->node.mirror, schema, &bootstrap->old_cursor,
+                          &bootstrap->old_rows);
     return true;
 }
 
@@ -92,19 +94,19 @@ static bool hand_in(Repair *repair, Engine *engine, Source *source, Error *err)
     Bootstrap *bootstrap = (Bootstrap *)repair;
     if (!requests_can_reopen(engine->requests) || source->backup.is_restoring)
         return false;
-    mirror_replace_from_cut(engine->requests, source, bootstrap->draft, &bootstrap->cut,
-                            &bootstrap->from, bootstrap->differs);
+    mirror_replace_from_bootstrap(engine->requests, source, bootstrap->draft_prefix,
+                                  &bootstrap->snapshot, &bootstrap->from, bootstrap->differs);
     return true;
 }
 
 static bool drop_draft(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    store_drop(engine->graph->store, ((Bootstrap *)call)->draft);
+    store_drop(engine->graph->store, ((Bootstrap *)call)->draft_prefix);
     return true;
 }
 
-static bool copy_rows(Bootstrap *bootstrap, Upstream *upstream, uint64_t *total, Error *err)
+static bool copy_rows(Bootstrap *bootstrap, UpstreamReader *upstream, uint64_t *total, Error *err)
 {
     bootstrap->other_count = upstream_other_columns(upstream, &bootstrap->other_columns);
     Arena arena = { 0 };
@@ -122,17 +124,17 @@ static bool copy_rows(Bootstrap *bootstrap, Upstream *upstream, uint64_t *total,
 static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t *total, Error *err)
 {
     Repair *repair = &bootstrap->repair;
-    Upstream *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
-                                                           .conninfo = request->conninfo,
-                                                           .password = request->password,
-                                                           .table = request->table,
-                                                           .foreign = request->foreign },
-                                       err);
+    UpstreamReader *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
+                                                                 .conninfo = request->conninfo,
+                                                                 .password = request->password,
+                                                                 .table = request->table,
+                                                                 .untrusted = request->untrusted },
+                                             err);
     if (!upstream)
         return false;
     Arena arena = { 0 };
     bool ok = repair_measure(repair, &bootstrap->from, err) &&
-              upstream_begin(upstream, &arena, &bootstrap->cut, err) &&
+              upstream_begin(upstream, &arena, &bootstrap->snapshot, err) &&
               copy_rows(bootstrap, upstream, total, err);
     upstream_close(upstream);
     ok = ok && compare_rows(bootstrap, err) && repair_run(repair, hand_in, err);
@@ -145,7 +147,7 @@ bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_
 {
     Bootstrap bootstrap = { 0 };
     Repair *repair = &bootstrap.repair;
-    mirror_draft_name(bootstrap.draft);
+    mirror_draft_name(bootstrap.draft_prefix);
     *row_count = 0;
     bool ok = repair_begin(repair, service, request->source, err) &&
               fill(&bootstrap, request, row_count, err) && repair_await_saving(repair, err);

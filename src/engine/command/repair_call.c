@@ -51,6 +51,6 @@ bool repair_await_saving(Repair *repair, Error *err)
 
 bool repair_measure(const Repair *repair, Offsets *end, Error *err)
 {
-    return ends_measure(&service_config(repair->service)->kafka, &repair->source->topic, 1, end,
-                        err);
+    return end_offsets_query(&service_config(repair->service)->kafka, &repair->source->topic, 1,
+                             end, err);
 }

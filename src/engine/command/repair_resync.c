@@ -132,7 +132,7 @@ static bool accept_snapshot(Resync *resync, SnapshotHint hint, Error *err)
     return ok && repair_run(repair, start_over, err) && repair_run(repair, await_whole, err);
 }
 
-static bool address(Signal *signal, const SourceDef *source, Error *err)
+static bool address(SnapshotSignal *signal, const SourceDef *source, Error *err)
 {
     const char *prefix = signal->connector;
     size_t len = prefix ? strlen(prefix) : 0;
@@ -151,21 +151,22 @@ static bool begin_wait(Resync *resync, const ResyncRequest *request, Error *err)
 {
     Repair *repair = &resync->repair;
     const KafkaConfig *kafka = &service_config(repair->service)->kafka;
-    Signal signal = { .kafka = kafka,
-                      .stop = &repair->service->stop,
-                      .topic = request->signal_topic,
-                      .notification_topic = request->notification_topic,
-                      .connector = kafka->topic_prefix,
-                      .table = request->table,
-                      .incremental = request->incremental };
+    SnapshotSignal signal = { .kafka = kafka,
+                              .stop = &repair->service->stop,
+                              .topic = request->signal_topic,
+                              .notification_topic = request->notification_topic,
+                              .connector = kafka->topic_prefix,
+                              .table = request->table,
+                              .incremental = request->incremental };
     bool ok = (!signal.topic || address(&signal, repair->source, err)) &&
               repair_measure(repair, &resync->search.began, err) && repair_run(repair, ask, err) &&
-              repair_await_saving(repair, err) && (!signal.topic || signal_send(&signal, err));
+              repair_await_saving(repair, err) &&
+              (!signal.topic || snapshot_signal_send(&signal, err));
     if (ok && signal.notification_topic)
-        ok = signal_await_end(&signal, err) && accept_snapshot(resync, HINT_EITHER, err);
+        ok = snapshot_signal_await_end(&signal, err) && accept_snapshot(resync, HINT_EITHER, err);
     else if (ok && request->wait)
         ok = repair_run(repair, await_whole, err);
-    signal_free(&signal);
+    snapshot_signal_free(&signal);
     return ok;
 }
 

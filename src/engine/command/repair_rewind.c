@@ -54,13 +54,14 @@ static bool start_over(Repair *repair, Engine *engine, Source *source, Error *er
     return true;
 }
 
-static bool check_start(const SourceDef *source, const Extent *extent, Offsets *from, Error *err)
+static bool check_start(const SourceDef *source, const Watermarks *watermarks, Offsets *from,
+                        Error *err)
 {
-    if (!offsets_reach(&extent->high, from) || from->count > extent->high.count)
+    if (!offsets_reach(&watermarks->high, from) || from->count > watermarks->high.count)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "topic \"%s\" does not reach those offsets", source->topic);
-    for (size_t i = 0; i < extent->low.count; i++)
-        offsets_set(from, i, MAX(offsets_get(from, i), extent->low.next[i]));
+    for (size_t i = 0; i < watermarks->low.count; i++)
+        offsets_set(from, i, MAX(offsets_get(from, i), watermarks->low.next[i]));
     if (source->partial_history || offsets_reach(&(Offsets){ 0 }, from))
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER,
@@ -75,17 +76,18 @@ bool repair_rewind(Service *service, const char *source, const Offsets *from, bo
 {
     Rewind rewind = { 0 };
     Repair *repair = &rewind.repair;
-    Extent extent = { 0 };
+    Watermarks watermarks = { 0 };
     offsets_copy(&rewind.from, from);
-    Browser *browser = repair_begin(repair, service, source, err)
-                           ? browser_new(&service_config(service)->kafka, &service->stop, err)
-                           : NULL;
+    BlockingReader *reader =
+        repair_begin(repair, service, source, err)
+            ? blocking_reader_new(&service_config(service)->kafka, &service->stop, err)
+            : NULL;
     bool ok =
-        browser && browser_measure(browser, repair->source->topic, &extent, err) &&
-        check_start(repair->source, &extent, &rewind.from, err) &&
+        reader && blocking_reader_watermarks(reader, repair->source->topic, &watermarks, err) &&
+        check_start(repair->source, &watermarks, &rewind.from, err) &&
         (only_check || (repair_run(repair, start_over, err) && repair_await_saving(repair, err)));
-    browser_free(browser);
-    extent_free(&extent);
+    blocking_reader_free(reader);
+    watermarks_free(&watermarks);
     offsets_free(&rewind.from);
     repair_end(repair);
     return ok;

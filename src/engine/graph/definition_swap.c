@@ -7,12 +7,12 @@
 static void remember(PreviousTables *previous, const Table *table)
 {
     Arena *arena = &previous->arena;
-    size_t count = table->node.input_count + table->spec->follow_count;
+    size_t count = table->node.input_count + table->spec->full_input_count;
     uint64_t *fingerprints = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < count; i++)
         fingerprints[i] = table->input_fingerprints[i];
     *ARENA_PUSH(arena, previous->tables, previous->count) =
-        (PreviousTable){ .project = project_hold(table->project),
+        (PreviousTable){ .project = project_retain(table->project),
                          .spec = table->spec,
                          .prefix = arena_strdup(arena, table->prefix),
                          .input_fingerprints = fingerprints,
@@ -71,7 +71,7 @@ static const NodeInput *find_inputs(Graph *graph, const PreviousTable *old)
 {
     const ProjectTable *spec = old->spec;
     NodeInput *inputs =
-        ARENA_NEW(&graph->arena, NodeInput, spec->read_count + spec->follow_count + 1);
+        ARENA_NEW(&graph->arena, NodeInput, spec->read_count + spec->full_input_count + 1);
     size_t count = 0;
     for (size_t i = 0; i < spec->read_count; i++) {
         const SourceDef *relation = spec->reads[i];
@@ -87,8 +87,8 @@ static const NodeInput *find_inputs(Graph *graph, const PreviousTable *old)
             return NULL;
     }
     /* Only hidden copies will do: a table in full mode could belong to another group by now. */
-    for (size_t i = 0; i < spec->follow_count; i++, count++) {
-        const ProjectTable *followed = &old->project->tables[spec->follows[i]];
+    for (size_t i = 0; i < spec->full_input_count; i++, count++) {
+        const ProjectTable *followed = &old->project->tables[spec->full_inputs[i]];
         if (followed->hidden)
             inputs[count].table =
                 find_table(graph, followed->def.name, old->input_fingerprints[count]);

@@ -154,9 +154,9 @@ static void forget_stale_offsets(Flow *flow, Source *source)
     }
 }
 
-void flow_take_survey(Flow *flow, Source *source, Survey *survey)
+void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *status)
 {
-    if (source_checks_history(source, survey))
+    if (source_checks_history(source, status))
         forget_stale_offsets(flow, source);
     PublishedOffsets *tables = NULL;
     size_t count = 0;
@@ -166,7 +166,7 @@ void flow_take_survey(Flow *flow, Source *source, Survey *survey)
             *MEM_PUSH(tables, count) = (PublishedOffsets){ table->spec->def.name.display,
                                                            table_published_offsets(table, source) };
     }
-    source_take_survey(source, survey, tables, count);
+    source_take_topic_status(source, status, tables, count);
     free(tables);
     flow_pass_on_news(flow, source);
 }

@@ -37,7 +37,7 @@ bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms);
 void flow_pass_on_news(Flow *flow, Source *source);
 
 /* Gives one of its sources Kafka's answer about its topic, along with what its tables published. */
-void flow_take_survey(Flow *flow, Source *source, Survey *survey);
+void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *status);
 
 /* Call it every turn for each source. See `stale_clock_us` in RepairState. */
 void flow_find_stale_clock(const Flow *flow, Source *source);

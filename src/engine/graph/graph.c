@@ -245,7 +245,7 @@ Source *graph_source_at_prefix(Graph *graph, const char *prefix)
 
 static void *fail_as_remote(Name name, Error *err)
 {
-    error_fill(err, SQLSTATE_ELSEWHERE, "\"%s\" runs on another worker of the cluster",
+    error_fill(err, SQLSTATE_ON_OTHER_WORKER, "\"%s\" runs on another worker of the cluster",
                name.display);
     return NULL;
 }

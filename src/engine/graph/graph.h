@@ -88,7 +88,8 @@ Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 /* NULL if no source has its state there. */
 Source *graph_source_at_prefix(Graph *graph, const char *prefix);
 
-/* By the name that a user typed. The error suggests the nearest name, or is SQLSTATE_ELSEWHERE. */
+/* By the name that a user typed. The error suggests the nearest name, or is
+ * SQLSTATE_ON_OTHER_WORKER. */
 Source *graph_find_source(Graph *graph, const char *name, Error *err);
 Table *graph_find_table(Graph *graph, const char *name, Error *err);
 

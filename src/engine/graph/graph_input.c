@@ -20,15 +20,15 @@ void graph_take_batch(Graph *graph, Batch *batch)
     flow_pass_on_news(graph->flow_of_source[batch->topic], source);
 }
 
-bool graph_take_survey(Graph *graph, Survey *survey)
+bool graph_take_topic_status(Graph *graph, TopicStatus *status)
 {
-    if (survey->topic == graph->source_count) {
-        transaction_gates_take_survey(graph, survey);
+    if (status->topic == graph->source_count) {
+        transaction_gates_take_topic_status(graph, status);
         return false;
     }
-    Source *source = &graph->sources[survey->topic];
+    Source *source = &graph->sources[status->topic];
     bool had_answer = source->metrics.lag.has_answer;
-    flow_take_survey(graph->flow_of_source[survey->topic], source, survey);
+    flow_take_topic_status(graph->flow_of_source[status->topic], source, status);
     return source->metrics.lag.has_answer && !had_answer;
 }
 
@@ -44,14 +44,14 @@ static bool is_bootstrapped_without_topic(const Source *source)
 static void catch_up_without_topic(Flow *flow, Source *source)
 {
     int64_t zero = 0;
-    Survey empty = { .state = TOPIC_PRESENT,
-                     .asked_ms = clock_steady_ms(),
-                     .low = { &zero, 1 },
-                     .high = { &zero, 1 } };
-    Survey missing = { .state = TOPIC_MISSING };
+    TopicStatus empty = { .state = TOPIC_PRESENT,
+                          .asked_ms = clock_steady_ms(),
+                          .low = { &zero, 1 },
+                          .high = { &zero, 1 } };
+    TopicStatus missing = { .state = TOPIC_MISSING };
     error_copy(&missing.error, &source->topic.outage);
-    flow_take_survey(flow, source, &empty);
-    flow_take_survey(flow, source, &missing);
+    flow_take_topic_status(flow, source, &empty);
+    flow_take_topic_status(flow, source, &missing);
     error_clear(&missing.error);
 }
 

@@ -34,7 +34,7 @@ void requests_hold_jobs(WorkerRequests *requests, bool holds_jobs)
 
 void requests_switch_project(WorkerRequests *requests, const Project *project, bool holds_jobs)
 {
-    Project *next = project_hold(project);
+    Project *next = project_retain(project);
     project_free(requests->next_project);
     requests->next_project = next;
     requests->next_holds_jobs = holds_jobs;

@@ -245,7 +245,7 @@ void transaction_gates_poll(Graph *graph, bool closes_all, int64_t now_ms, int64
 }
 
 /* The log must start at the earliest place from which a source resumes counting. */
-void transaction_gates_take_survey(Graph *graph, Survey *survey)
+void transaction_gates_take_topic_status(Graph *graph, TopicStatus *status)
 {
     Offsets earliest = { 0 };
     for (size_t n = 0; n < graph->source_count; n++) {
@@ -256,7 +256,7 @@ void transaction_gates_take_survey(Graph *graph, Survey *survey)
                         i < earliest.count ? MIN(earliest.next[i], resume->next[i])
                                            : resume->next[i]);
     }
-    if (transaction_log_take_survey(graph->log, survey, &earliest)) {
+    if (transaction_log_take_topic_status(graph->log, status, &earliest)) {
         for (size_t i = 0; i < graph->source_count; i++)
             transaction_counter_restart(&graph->sources[i].counter);
     }

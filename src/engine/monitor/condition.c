@@ -10,7 +10,7 @@ enum { LACKING_MS = 5000 };
 static Condition unassigned(const char *state)
 {
     Condition condition = { .state = state };
-    error_fill(&condition.reason, SQLSTATE_ELSEWHERE, "no worker that answers is running it");
+    error_fill(&condition.reason, SQLSTATE_ON_OTHER_WORKER, "no worker that answers is running it");
     error_hint(&condition.reason,
                "It moves to a live worker within seconds, if Kafka can be reached.");
     return condition;
@@ -56,8 +56,8 @@ Condition source_condition(const Source *source)
         condition.state = "silent";
         error_fill(&condition.reason, SQLSTATE_WRONG_STATE,
                    "the connector has sent %s for longer than kafka.max_silence",
-                   source->silence.ever ? "neither an event nor a heartbeat"
-                                        : "no event, and no heartbeat at all,");
+                   source->silence.has_heartbeat ? "neither an event nor a heartbeat"
+                                                 : "no event, and no heartbeat at all,");
         error_hint(&condition.reason,
                    "See that it runs, and that it has heartbeat.interval.ms set.");
     } else if (source_is_stuck_in_transaction(source)) {
@@ -66,7 +66,7 @@ Condition source_condition(const Source *source)
     } else if (source->doubts.lacking_ms && source->position.caught_up &&
                clock_steady_ms() > source->doubts.lacking_ms + LACKING_MS) {
         condition.state =
-            mirror_check(source->node.mirror, &condition.reason) ? "running" : "waiting";
+            mirror_check_values(source->node.mirror, &condition.reason) ? "running" : "waiting";
     }
     return condition;
 }

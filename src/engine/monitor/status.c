@@ -22,7 +22,7 @@ struct Status {
     WorkerHealth *health;
     Subject *subjects;
     size_t count;
-    Report report;
+    StatusReport report;
     Arena arena;      /* of the report */
     bool target_away; /* as last logged */
 };
@@ -150,7 +150,7 @@ static uint64_t mix_lag(uint64_t hash, int64_t behind_ms)
 
 static void add_subject(Status *status, Subject *subject, const char *state, const char *reason)
 {
-    Report *report = &status->report;
+    StatusReport *report = &status->report;
     Arena *arena = &status->arena;
     Table *table = subject->table;
     int64_t behind_ms =
@@ -195,9 +195,9 @@ Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
     Error reason = { 0 };
     worker_health(status->health, status->graph, &reason);
     arena_reset(&status->arena);
-    status->report = (Report){ .job.kind = JOB_REPORT,
-                               .reason = reason_text(&status->arena, &reason),
-                               .is_last = is_last };
+    status->report = (StatusReport){ .job.kind = JOB_REPORT,
+                                     .reason = reason_text(&status->arena, &reason),
+                                     .is_last = is_last };
     error_clear(&reason);
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {

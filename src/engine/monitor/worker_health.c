@@ -23,7 +23,7 @@ void worker_health_note_report_sent(WorkerHealth *health, int64_t now_ms)
     health->reporting_ms = now_ms;
 }
 
-void worker_health_note_report_ended(WorkerHealth *health, Report *report)
+void worker_health_note_report_ended(WorkerHealth *health, StatusReport *report)
 {
     health->is_reporting = false;
     if (!report)

@@ -23,7 +23,7 @@ void worker_health_note_claim(WorkerHealth *health);
 void worker_health_note_report_sent(WorkerHealth *health, int64_t now_ms);
 
 /* The report has ended or has been broken off. Unless it is NULL, its errors are moved out. */
-void worker_health_note_report_ended(WorkerHealth *health, Report *report);
+void worker_health_note_report_ended(WorkerHealth *health, StatusReport *report);
 
 /* Moves the error out of `outcome`. One that is not set means that the checkpoint worked. */
 void worker_health_note_checkpoint(WorkerHealth *health, Error *outcome);

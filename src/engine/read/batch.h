@@ -18,8 +18,8 @@ typedef struct Batch {
     uint64_t epoch; /* likewise */
     int64_t received_ms;
     int64_t kafka_time_ms;
-    Offsets reached;     /* the next offsets after this batch; not valid if `error` is set */
-    Witnesses witnesses; /* likewise */
+    Offsets reached; /* the next offsets after this batch; not valid if `error` is set */
+    TopicFingerprint fingerprint; /* likewise */
 
     Error error; /* what stopped the read after these events */
     /* The read will go on by itself: it waits for a schema, or for the right to read the topic. */
@@ -30,7 +30,7 @@ typedef struct Batch {
     const char *drift; /* see decoder_drift */
     Undecoded *undecoded;
     size_t undecoded_count;
-    Bracket *brackets; /* the transaction topic has these in place of events */
+    TransactionBoundary *boundaries; /* the transaction topic has these in place of events */
     Arena arena;
     size_t count;
     Event events[FETCH_BATCH];

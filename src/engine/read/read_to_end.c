@@ -7,12 +7,12 @@ void read_to_end_note_offsets(ReadToEnd *progress, const Offsets *read)
         progress->reached_ms = progress->asked_ms;
 }
 
-void read_to_end_note_survey(ReadToEnd *progress, const Survey *survey, const Offsets *read)
+void read_to_end_note_topic(ReadToEnd *progress, const TopicStatus *status, const Offsets *read)
 {
-    if (survey->state == TOPIC_UNREACHABLE || progress->reached_ms < progress->asked_ms)
+    if (status->state == TOPIC_UNREACHABLE || progress->reached_ms < progress->asked_ms)
         return;
-    offsets_copy(&progress->end, &survey->high);
-    progress->asked_ms = survey->asked_ms;
+    offsets_copy(&progress->end, &status->high);
+    progress->asked_ms = status->asked_ms;
     read_to_end_note_offsets(progress, read);
 }
 

@@ -19,7 +19,7 @@ typedef struct ReadToEnd {
 } ReadToEnd;
 
 /* In both, `read` is how far the topic has been read. */
-void read_to_end_note_survey(ReadToEnd *progress, const Survey *survey, const Offsets *read);
+void read_to_end_note_topic(ReadToEnd *progress, const TopicStatus *status, const Offsets *read);
 void read_to_end_note_offsets(ReadToEnd *progress, const Offsets *read);
 
 /* Frees it, and leaves it zeroed. */

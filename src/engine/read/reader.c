@@ -18,7 +18,7 @@ typedef struct QueuedRequest {
     bool bounded;
     Offsets from;
     Offsets until;
-    Witnesses witnesses;
+    TopicFingerprint fingerprint;
 } QueuedRequest;
 
 typedef struct TopicFetch {
@@ -61,7 +61,7 @@ static void request_free(QueuedRequest *request)
 {
     offsets_free(&request->from);
     offsets_free(&request->until);
-    witnesses_free(&request->witnesses);
+    topic_fingerprint_free(&request->fingerprint);
     free(request);
 }
 
@@ -74,7 +74,7 @@ static void take_requests(Reader *reader)
         if (!request->stop)
             topic->fetch =
                 fetch_start(topic->consumer, topic->source->topic, &request->from,
-                            request->bounded ? &request->until : NULL, &request->witnesses);
+                            request->bounded ? &request->until : NULL, &request->fingerprint);
     }
 }
 
@@ -105,8 +105,9 @@ static bool decode_event(TopicFetch *topic, const Message *message, Batch *batch
 static bool decode_bracket(const Reader *reader, const Message *message, Batch *batch)
 {
     Error *err = &batch->error;
-    if (bracket_read(reader->framer, reader->transactions.topic, message, reader->sources,
-                     reader->source_count, &batch->arena, &batch->brackets[batch->count], err))
+    if (transaction_boundary_read(reader->framer, reader->transactions.topic, message,
+                                  reader->sources, reader->source_count, &batch->arena,
+                                  &batch->boundaries[batch->count], err))
         return true;
     if (registry_is_awaited(err))
         return false;
@@ -123,13 +124,14 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
     batch->received_ms = clock_steady_ms();
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
-    witnesses_copy(&batch->witnesses, fetched->witnesses);
+    topic_fingerprint_copy(&batch->fingerprint, fetched->fingerprint);
     error_clear(&batch->error);
     batch->is_held = false;
     batch->bad_offset = -1;
     batch->undecoded = NULL;
     batch->undecoded_count = 0;
-    batch->brackets = topic->decoder ? NULL : ARENA_NEW(&batch->arena, Bracket, fetched->count);
+    batch->boundaries =
+        topic->decoder ? NULL : ARENA_NEW(&batch->arena, TransactionBoundary, fetched->count);
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
         if (batch->count + 2 < fetched->count)
@@ -288,7 +290,7 @@ void reader_free(Reader *reader)
     free_consumers(reader);
     for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {
         offsets_free(&batch->reached);
-        witnesses_free(&batch->witnesses);
+        topic_fingerprint_free(&batch->fingerprint);
         error_clear(&batch->error);
         arena_free(&batch->arena);
     }
@@ -311,7 +313,7 @@ static void queue_request(void *context, const ReadRequest *request)
                              .bounded = request->until != NULL };
     if (request->from) {
         offsets_copy(&copy->from, request->from);
-        witnesses_copy(&copy->witnesses, request->witnesses);
+        topic_fingerprint_copy(&copy->fingerprint, request->fingerprint);
     }
     if (request->until)
         offsets_copy(&copy->until, request->until);

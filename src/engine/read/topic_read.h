@@ -10,9 +10,10 @@
 typedef struct ReadRequest {
     size_t topic;   /* a source's place in the project; after the last, the transaction topic */
     uint64_t epoch; /* the batches that answer the request carry this number */
-    const Offsets *from;        /* NULL only stops the read */
-    const Offsets *until;       /* NULL reads without end */
-    const Witnesses *witnesses; /* the read fails unless the topic is the one that these are from */
+    const Offsets *from;  /* NULL only stops the read */
+    const Offsets *until; /* NULL reads without end */
+    const TopicFingerprint
+        *fingerprint; /* the read fails unless the topic is the one that these are from */
 } ReadRequest;
 
 /* Whatever serves read requests: the reader's thread, or a test. The request is borrowed. */
@@ -35,7 +36,7 @@ void topic_read_free(TopicRead *read);
 
 /* Reads up to `goal`, or without end if that is NULL. Does nothing if it is doing just that. */
 void topic_read_start(TopicRead *read, const Offsets *from, const Offsets *goal,
-                      const Witnesses *witnesses);
+                      const TopicFingerprint *fingerprint);
 void topic_read_stop(TopicRead *read);
 
 /* Whether the batch is from the present read. Any other is to be ignored. */

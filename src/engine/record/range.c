@@ -65,8 +65,8 @@ bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Err
     return true;
 }
 
-static bool apply_places(const char *topic, const Extent *extent, const Bound *bound, Offsets *out,
-                         Error *err)
+static bool apply_places(const char *topic, const Watermarks *watermarks, const Bound *bound,
+                         Offsets *out, Error *err)
 {
     for (const Place *place = bound->places; place < bound->places + bound->place_count; place++) {
         if (strcmp(place->topic, topic) != 0)
@@ -74,8 +74,8 @@ static bool apply_places(const char *topic, const Extent *extent, const Bound *b
         if (place->partition >= out->count)
             return error_set(err, SQLSTATE_INVALID_PARAMETER, "topic \"%s\" has no partition %zu",
                              topic, place->partition);
-        long long low = extent->low.next[place->partition],
-                  high = extent->high.next[place->partition];
+        long long low = watermarks->low.next[place->partition],
+                  high = watermarks->high.next[place->partition];
         if (place->offset < low || place->offset > high)
             return error_set(
                 err, SQLSTATE_INVALID_PARAMETER,
@@ -86,46 +86,47 @@ static bool apply_places(const char *topic, const Extent *extent, const Bound *b
     return true;
 }
 
-static bool resolve(Browser *browser, const char *topic, const Extent *extent, const Bound *bound,
-                    const Offsets *otherwise, Offsets *out, Error *err)
+static bool resolve(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
+                    const Bound *bound, const Offsets *otherwise, Offsets *out, Error *err)
 {
-    offsets_copy(out, bound->kind == BOUND_BEGINNING ? &extent->low
+    offsets_copy(out, bound->kind == BOUND_BEGINNING ? &watermarks->low
                       : bound->kind == BOUND_OFFSETS ? otherwise
-                                                     : &extent->high);
+                                                     : &watermarks->high);
     for (size_t i = 0; bound->kind == BOUND_TIME && i < out->count; i++) {
         int64_t offset;
-        if (!browser_find_time(browser, topic, (int32_t)i, bound->time_ms, &offset, err))
+        if (!blocking_reader_offset_for_time(reader, topic, (int32_t)i, bound->time_ms, &offset,
+                                             err))
             return false;
         out->next[i] = offset < 0 ? out->next[i] : MIN(offset, out->next[i]);
     }
-    return bound->kind != BOUND_OFFSETS || apply_places(topic, extent, bound, out, err);
+    return bound->kind != BOUND_OFFSETS || apply_places(topic, watermarks, bound, out, err);
 }
 
-bool range_find(const Config *config, Browser *browser, const Bound *from, const Bound *to,
+bool range_find(const Config *config, BlockingReader *reader, const Bound *from, const Bound *to,
                 Range *range, Error *err)
 {
     const char *topic = range->source->topic;
     if (!topic)
         return error_set(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
                          range->source->name.display);
-    Extent extent = { 0 };
-    Cleanup cleanup = { 0 };
+    Watermarks watermarks = { 0 };
+    CleanupPolicy cleanup = { 0 };
     Coverage *coverage = &range->coverage;
-    bool ok = browser_measure(browser, topic, &extent, err) &&
-              (extent.high.count ||
+    bool ok = blocking_reader_watermarks(reader, topic, &watermarks, err) &&
+              (watermarks.high.count ||
                error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
-              resolve(browser, topic, &extent, from, &extent.low, &coverage->from, err) &&
-              resolve(browser, topic, &extent, to, &extent.high, &coverage->until, err) &&
+              resolve(reader, topic, &watermarks, from, &watermarks.low, &coverage->from, err) &&
+              resolve(reader, topic, &watermarks, to, &watermarks.high, &coverage->until, err) &&
               (offsets_reach(&coverage->until, &coverage->from) ||
                error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "on topic \"%s\", the range ends before it begins", topic)) &&
-              browser_cleanup(browser, topic, &cleanup, err);
+              blocking_reader_cleanup_policy(reader, topic, &cleanup, err);
     coverage->time_ms = clock_wall_ms();
-    coverage->is_cut_short = !offsets_reach(&coverage->until, &extent.high);
+    coverage->is_cut_short = !offsets_reach(&coverage->until, &watermarks.high);
     coverage->is_compacted = cleanup.compacts;
     coverage->delete_retention_ms = cleanup.delete_retention_ms;
     coverage->is_bootstrapped = ok && source_was_bootstrapped(config, range->source);
-    extent_free(&extent);
+    watermarks_free(&watermarks);
     return ok;
 }
 

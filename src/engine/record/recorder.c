@@ -45,7 +45,7 @@ static bool record_message(void *context, const Message *message, Error *err)
            write_line(recorder, err);
 }
 
-bool record_range(const Config *config, Browser *browser, const Range *range, FILE *out,
+bool record_range(const Config *config, BlockingReader *reader, const Range *range, FILE *out,
                   uint64_t *count, Error *err)
 {
     const Coverage *coverage = &range->coverage;
@@ -57,8 +57,8 @@ bool record_range(const Config *config, Browser *browser, const Range *range, FI
                           .framer = avro_framer_new(registry, range->source->topic) };
     recording_put_heading(range->source, coverage, &recorder.line);
     bool ok = write_line(&recorder, err) &&
-              browser_read(browser, range->source->topic, &coverage->from, &coverage->until,
-                           record_message, &recorder, err);
+              blocking_reader_read(reader, range->source->topic, &coverage->from, &coverage->until,
+                                   record_message, &recorder, err);
     avro_framer_free(recorder.framer);
     registry_free(registry);
     return finish(&recorder, ok);
@@ -90,7 +90,7 @@ static bool check_whole(const Source *source, Error *err)
     if (source_has_state(source) && !source->errors.is_incomplete && !source->repair.is_rereading &&
         !source->position.has_skipped_offsets && !doubt_holds(&source->doubts) &&
         !compaction_holds(&source->compaction))
-        return mirror_check(source->node.mirror, err);
+        return mirror_check_values(source->node.mirror, err);
     error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
                name);
     error_hint(

@@ -10,9 +10,10 @@
 #include "engine/graph/requests.h"
 #include "engine/source/source.h"
 
-/* The draft holds the upstream table as of `cut`, and needs no event from before `from`. */
-void mirror_replace_from_cut(WorkerRequests *requests, const Source *source, const char *draft,
-                             const Cut *cut, const Offsets *from, bool differs_from_topic);
+/* The draft holds the upstream table as of `snapshot`, and needs no event from before `from`. */
+void mirror_replace_from_bootstrap(WorkerRequests *requests, const Source *source,
+                                   const char *draft_prefix, const BootstrapSnapshot *snapshot,
+                                   const Offsets *from, bool differs_from_topic);
 
 /* The new mirror starts empty, at a snapshot that begins at `from`. */
 void mirror_replace_from_snapshot(WorkerRequests *requests, const Source *source,

@@ -59,7 +59,7 @@ void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph)
 {
     if (coordinator->project != graph->project) {
         end_all_watches(coordinator);
-        coordinator->project = project_hold(graph->project);
+        coordinator->project = project_retain(graph->project);
         coordinator->watches = MEM_NEW(SnapshotWatch *, graph->source_count + 1);
     }
     for (size_t i = 0; i < graph->source_count; i++) {

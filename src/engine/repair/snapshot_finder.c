@@ -50,11 +50,11 @@ typedef struct Run {
 struct SnapshotFinder {
     const SourceDef *source;
     SnapshotSearch search;
-    Browser *browser;
+    BlockingReader *reader;
     Registry *registry;
     Decoder *decoder;
     Arena arena;
-    Extent extent;
+    Watermarks watermarks;
     Offsets next;
     Run *runs; /* by partition */
     size_t run_count;
@@ -69,12 +69,12 @@ SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *sourc
                                     const SnapshotSearch *search, const atomic_bool *stop,
                                     Error *err)
 {
-    Browser *browser = browser_new(&config->kafka, stop, err);
-    if (!browser)
+    BlockingReader *reader = blocking_reader_new(&config->kafka, stop, err);
+    if (!reader)
         return NULL;
     SnapshotFinder *finder = MEM_NEW(SnapshotFinder, 1);
     finder->source = source;
-    finder->browser = browser;
+    finder->reader = reader;
     finder->registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
     finder->decoder = decoder_new(source, (DecoderOptions){ .registry = finder->registry });
     finder->last_row_ms = clock_steady_ms();
@@ -89,11 +89,11 @@ void snapshot_finder_free(SnapshotFinder *finder)
 {
     if (!finder)
         return;
-    browser_free(finder->browser);
+    blocking_reader_free(finder->reader);
     decoder_free(finder->decoder);
     registry_free(finder->registry);
     arena_free(&finder->arena);
-    extent_free(&finder->extent);
+    watermarks_free(&finder->watermarks);
     offsets_free(&finder->next);
     offsets_free(&finder->search.began);
     free(finder->runs);
@@ -187,26 +187,26 @@ static bool visit(void *context, const Message *message, Error *err)
 
 static bool read_on(SnapshotFinder *finder, Error *err)
 {
-    Extent *extent = &finder->extent;
+    Watermarks *watermarks = &finder->watermarks;
     const char *topic = finder->source->topic;
-    if (!browser_measure(finder->browser, topic, extent, err))
+    if (!blocking_reader_watermarks(finder->reader, topic, watermarks, err))
         return false;
     /* It has been deleted or replaced, so all that it holds is new. */
-    if (!offsets_reach(&extent->high, &finder->next) ||
-        !offsets_reach(&extent->high, &finder->search.began)) {
+    if (!offsets_reach(&watermarks->high, &finder->next) ||
+        !offsets_reach(&watermarks->high, &finder->search.began)) {
         finder->next.count = finder->search.began.count = finder->run_count = 0;
         finder->incremental_count = 0;
     }
-    for (size_t i = 0; i < extent->low.count; i++) {
-        offsets_set(&finder->next, i, MAX(offsets_get(&finder->next, i), extent->low.next[i]));
+    for (size_t i = 0; i < watermarks->low.count; i++) {
+        offsets_set(&finder->next, i, MAX(offsets_get(&finder->next, i), watermarks->low.next[i]));
         if (i == finder->run_count)
             *MEM_PUSH(finder->runs, finder->run_count) = (Run){ 0 };
     }
     finder->saw_row = false;
-    bool ok =
-        browser_read(finder->browser, topic, &finder->next, &extent->high, visit, finder, err);
+    bool ok = blocking_reader_read(finder->reader, topic, &finder->next, &watermarks->high, visit,
+                                   finder, err);
     if (ok)
-        offsets_copy(&finder->next, &extent->high);
+        offsets_copy(&finder->next, &watermarks->high);
     if (finder->saw_row)
         finder->last_row_ms = clock_steady_ms();
     return ok;
@@ -255,8 +255,8 @@ static bool find_start(SnapshotFinder *finder, const Run *snapshot, Offsets *fro
     for (size_t i = 0; i < finder->run_count; i++) {
         int64_t offset = finder->runs[i].offset;
         if (!is_part_of(&finder->runs[i], snapshot) &&
-            !browser_find_time(finder->browser, finder->source->topic, (int32_t)i,
-                               snapshot->kafka_ms, &offset, err))
+            !blocking_reader_offset_for_time(finder->reader, finder->source->topic, (int32_t)i,
+                                             snapshot->kafka_ms, &offset, err))
             return false;
         offsets_set(from, i, offset < 0 ? finder->next.next[i] : MIN(offset, finder->next.next[i]));
     }
@@ -266,7 +266,7 @@ static bool find_start(SnapshotFinder *finder, const Run *snapshot, Offsets *fro
 /* The first partition that may have lost rows of the snapshot, or -1. */
 static int find_doubtful(const SnapshotFinder *finder, const Offsets *from, bool all_new)
 {
-    const Offsets *low = &finder->extent.low;
+    const Offsets *low = &finder->watermarks.low;
     for (size_t i = 0; i < finder->run_count; i++) {
         bool kept = low->next[i] == 0 || from->next[i] > low->next[i] ||
                     finder->runs[i].has_first ||
@@ -332,7 +332,7 @@ static void judge_unmarked(const SnapshotFinder *finder, SnapshotHint hint, Sear
         TELL(out, "The snapshot is not empty: it has %llu rows.", count);
     } else if (count && finder->source->key_count == 0) {
         TELL(out, "A source without a primary key cannot take an incremental snapshot.");
-    } else if (!offsets_reach(began, &finder->extent.low)) {
+    } else if (!offsets_reach(began, &finder->watermarks.low)) {
         TELL(out, "Kafka has removed events since the wait began; cancel it, and resync again.");
     } else {
         offsets_copy(&out->from, began);

@@ -25,7 +25,7 @@ static bool check_input(const ScannedInput *input, Error *err)
     Mirror *mirror = source->node.mirror;
     if (!check_compaction(source, err) || !mirror_check_snapshots(mirror, err))
         return false;
-    mirror_explain(mirror, err);
+    mirror_explain_doubt(mirror, err);
     return !error_is_set(err) && mirror_check_columns(mirror, input->columns, err);
 }
 

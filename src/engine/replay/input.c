@@ -280,7 +280,7 @@ static bool end_reading(Reading *reading, bool ok, Error *err)
     if (ok && decoder_drift(source->decoder))
         log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", def->name.display,
                   decoder_drift(source->decoder));
-    if (!ok || mirror_check(source->node.mirror, err))
+    if (!ok || mirror_check_values(source->node.mirror, err))
         return ok;
     error_context(err, "%s: source \"%s\"", reading->path ? reading->path : def->topic,
                   def->name.display);
@@ -368,7 +368,7 @@ static bool take_message(void *context, const Message *message, Error *err)
     return false;
 }
 
-static bool apply_range(Reading *reading, Browser *browser, Error *err)
+static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
 {
     const Offsets *until = &reading->coverage->until;
     reading->total = offsets_distance(&reading->from, until);
@@ -378,17 +378,17 @@ static bool apply_range(Reading *reading, Browser *browser, Error *err)
         error_clear(err);
         reading->must_reread = false;
         start_slice(reading, reading->steps->event_count);
-        ok = browser_read(browser, reading->source->node.def->topic, &reading->next, until,
-                          take_message, reading, err) &&
+        ok = blocking_reader_read(reader, reading->source->node.def->topic, &reading->next, until,
+                                  take_message, reading, err) &&
              apply_filled(reading, err);
     } while (reading->must_reread);
     return ok;
 }
 
-bool replayed_source_read_range(ReplayedSource *source, Steps *steps, Browser *browser,
+bool replayed_source_read_range(ReplayedSource *source, Steps *steps, BlockingReader *reader,
                                 const Range *range, Error *err)
 {
     Reading reading = { .source = source, .steps = steps, .coverage = &range->coverage };
-    bool ok = begin_reading(&reading, err) && apply_range(&reading, browser, err);
+    bool ok = begin_reading(&reading, err) && apply_range(&reading, reader, err);
     return end_reading(&reading, ok, err);
 }

@@ -38,8 +38,8 @@ const bool *replay_needed(Arena *arena, const ReplayOptions *options)
             if (read)
                 needed[read - project->tables] = true;
         }
-        for (size_t n = 0; needed[i] && n < table->follow_count; n++)
-            needed[table->follows[n]] = true;
+        for (size_t n = 0; needed[i] && n < table->full_input_count; n++)
+            needed[table->full_inputs[n]] = true;
     }
     return needed;
 }
@@ -99,9 +99,9 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
     return replayed_source_read_file(find_source(replay, source), &replay->steps, path, err);
 }
 
-bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *err)
+bool replay_range(Replay *replay, BlockingReader *reader, const Range *range, Error *err)
 {
-    return replayed_source_read_range(find_source(replay, range->source), &replay->steps, browser,
+    return replayed_source_read_range(find_source(replay, range->source), &replay->steps, reader,
                                       range, err);
 }
 
@@ -152,7 +152,8 @@ bool replay_finish(Replay *replay, Error *err)
         return false;
     steps_finish(&replay->steps);
     return check_failing_rows(replay, err) && replay_check(replay, err) &&
-           (!replay->options.scratch || replay_use_target(&replay->steps, &replay->arena, err));
+           (!replay->options.replay_tables ||
+            replay_use_target(&replay->steps, &replay->arena, err));
 }
 
 RowCursor replay_result(Replay *replay, const ProjectTable *table)

@@ -9,7 +9,7 @@
 
 typedef struct TargetUse {
     Steps *steps;
-    Scratch *connection;
+    ReplayTables *connection;
     Store *store;
     Arena *arena;
 } TargetUse;
@@ -50,7 +50,8 @@ bool replay_copy_live_ids(const Steps *steps, Error *err)
     bool ok = true;
     for (size_t i = 0; ok && i < mappings.count; i++) {
         IdCopy copy = { steps->dataflow->store, bytes_str(mappings.items[i].name.display) };
-        ok = scratch_read_ids(steps->options->scratch, &mappings.items[i], copy_id, &copy, err);
+        ok = replay_tables_read_ids(steps->options->replay_tables, &mappings.items[i], copy_id,
+                                    &copy, err);
     }
     arena_free(&arena);
     return ok;
@@ -78,8 +79,8 @@ static bool stage_rows(const TargetUse *use, const ReplayedTable *table, Error *
         while (weight-- > 0)
             spool_put(&spool, (Bytes){ 0 }, rows.at.payload);
     }
-    bool ok = scratch_stage(use->connection, temporary_name(use, table), schema,
-                            copied_relation(spec), &spool, err);
+    bool ok = replay_tables_stage(use->connection, temporary_name(use, table), schema,
+                                  copied_relation(spec), &spool, err);
     spool_free(&spool);
     return ok;
 }
@@ -131,13 +132,14 @@ static bool read_rows(const TargetUse *use, ReplayedTable *table, const char *na
     PlanNode *plan = ARENA_NEW(use->arena, PlanNode, 1);
     ProjectTable *described = ARENA_NEW(use->arena, ProjectTable, 1);
     *described = (ProjectTable){ .def = table->node.spec->def, .plan = plan };
-    if (!scratch_describe(use->connection, name, use->arena, &plan->schema, err))
+    if (!replay_tables_describe(use->connection, name, use->arena, &plan->schema, err))
         return false;
     sorted_rows_free(&table->output);
     sorted_rows_init(&table->output, described, table->output.rows, use->arena);
 
     RowReader reader = { .rows = &table->output, .store = use->store };
-    bool ok = !table->is_shown || scratch_read(use->connection, name, take_cells, &reader, err);
+    bool ok =
+        !table->is_shown || replay_tables_read(use->connection, name, take_cells, &reader, err);
     arena_free(&reader.arena);
     buf_free(&reader.encoded);
     return ok;
@@ -148,8 +150,10 @@ static bool run_full_query(TargetUse *use, ReplayedTable *table, Error *err)
     const ProjectTable *spec = table->node.spec;
     const char *name = temporary_name(use, table);
     const char *sql = query_collate(use->arena, use->steps->options->project, spec->def.query, err);
-    sql = sql ? query_rename(use->arena, sql, (Renaming){ temporary_table_for, use }, err) : NULL;
-    bool ok = sql && scratch_compute(use->connection, name, spec, sql, err) &&
+    sql = sql ? query_rename_relations(use->arena, sql,
+                                       (RelationRenaming){ temporary_table_for, use }, err)
+              : NULL;
+    bool ok = sql && replay_tables_compute(use->connection, name, spec, sql, err) &&
               read_rows(use, table, name, err);
     if (!ok)
         error_context(err, "table \"%s\"", spec->def.name.display);
@@ -185,8 +189,8 @@ static bool keep_mapping(const TargetUse *use, const IdMapping *mapping, size_t 
     Spool spool = { .dir = use->steps->options->spool_dir };
     spool_mapping(use, mapping, &schema, &spool);
     const char *name = arena_printf(use->arena, "freshet_mapping_%zu", number);
-    bool ok = scratch_stage(use->connection, name, &schema, NULL, &spool, err) &&
-              scratch_keep(use->connection, name, mapping->name, err);
+    bool ok = replay_tables_stage(use->connection, name, &schema, NULL, &spool, err) &&
+              replay_tables_keep(use->connection, name, mapping->name, err);
     spool_free(&spool);
     return ok;
 }
@@ -200,18 +204,18 @@ static bool write_table(TargetUse *use, ReplayedTable *table, Error *err)
         ok = run_full_query(use, table, err);
     else if (is_kept || spec->hidden)
         ok = stage_rows(use, table, err);
-    return ok && (!is_kept ||
-                  scratch_keep(use->connection, temporary_name(use, table), spec->def.name, err));
+    return ok && (!is_kept || replay_tables_keep(use->connection, temporary_name(use, table),
+                                                 spec->def.name, err));
 }
 
 bool replay_use_target(Steps *steps, Arena *arena, Error *err)
 {
-    TargetUse use = { steps, steps->options->scratch, steps->dataflow->store, arena };
+    TargetUse use = { steps, steps->options->replay_tables, steps->dataflow->store, arena };
     bool ok = true;
     for (size_t i = 0; ok && i < steps->table_count; i++)
         ok = write_table(&use, &steps->tables[i], err);
     IdMappings mappings = list_mappings(steps, arena);
     for (size_t i = 0; ok && steps->options->keeps && i < mappings.count; i++)
         ok = keep_mapping(&use, &mappings.items[i], i, err);
-    return ok && store_check(use.store, err) && scratch_commit(use.connection, err);
+    return ok && store_check(use.store, err) && replay_tables_commit(use.connection, err);
 }

@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct Part {
-    Stored stored;
+    StoredDefinition stored;
     const char *path;
     bool optional; /* if it does not fit, it is set aside */
 } Part;
@@ -30,11 +30,12 @@ typedef struct Assembly {
     size_t file_count;
     Part *parts;
     size_t part_count;
-    Stored *left_out; /* with a problem; or with no text, because a file has taken the name */
+    StoredDefinition
+        *left_out; /* with a problem; or with no text, because a file has taken the name */
     size_t left_out_count;
 } Assembly;
 
-static void add_part(Assembly *assembly, Stored stored, bool optional)
+static void add_part(Assembly *assembly, StoredDefinition stored, bool optional)
 {
     Arena *arena = &assembly->arena;
     const char *path = arena_printf(arena, "definition of \"%s\"", stored.name.display);
@@ -52,11 +53,13 @@ static bool is_revised(const Revision *revision, Name name)
 
 static void add_running_parts(Assembly *assembly, const Project *project, const Revision *revision)
 {
-    for (size_t i = 0; i < project->draft_count; i++) {
-        const Draft *draft = &project->drafts[i];
-        const Document *document = draft->place.document;
-        if (document->is_statement && !is_revised(revision, draft->name))
-            add_part(assembly, (Stored){ draft->name, document_span(document).text, NULL }, false);
+    for (size_t i = 0; i < project->raw_def_count; i++) {
+        const RawDef *raw_def = &project->raw_defs[i];
+        const Document *document = raw_def->place.document;
+        if (document->is_statement && !is_revised(revision, raw_def->name))
+            add_part(assembly,
+                     (StoredDefinition){ raw_def->name, document_span(document).text, NULL },
+                     false);
     }
 }
 
@@ -72,7 +75,7 @@ static Project *check_topics(Project *project, Error *err)
         const SourceDef *source = &project->sources[i];
         if (source->topic)
             continue;
-        span_error(&project_draft(project, source->name)->place, err, SQLSTATE_INVALID_DEFINITION,
+        span_error(&project_raw_def(project, source->name)->place, err, SQLSTATE_INVALID_DEFINITION,
                    "source \"%s\" has no topic", source->name.display);
         error_hint(err, "Set its topic option, or kafka.topic_prefix in the worker file.");
         project_free(project);
@@ -115,9 +118,9 @@ static Project *assemble(Assembly *assembly, const Config *config, Error *err)
         bool taken_over = error_is(err, SQLSTATE_DUPLICATE_TABLE);
         if (!(part = part_to_blame(assembly, err)) || !(taken_over || part->optional))
             return NULL;
-        Stored *left_out =
+        StoredDefinition *left_out =
             ARENA_PUSH(&assembly->arena, assembly->left_out, assembly->left_out_count);
-        *left_out = (Stored){ .name = part->stored.name };
+        *left_out = (StoredDefinition){ .name = part->stored.name };
         if (!taken_over) {
             left_out->text = part->stored.text;
             left_out->problem = arena_printf(
@@ -133,7 +136,7 @@ static void set_project(Service *service, const Project *project)
 {
     pthread_mutex_lock(&service->reading);
     project_free(service->project);
-    service->project = project_hold(project);
+    service->project = project_retain(project);
     pthread_mutex_unlock(&service->reading);
 }
 
@@ -151,7 +154,7 @@ static void note_left_out(Service *service, const Assembly *assembly)
     service->set_aside = NULL;
     service->set_aside_count = 0;
     for (size_t i = 0; i < assembly->left_out_count; i++) {
-        const Stored *stored = &assembly->left_out[i];
+        const StoredDefinition *stored = &assembly->left_out[i];
         if (!stored->text) {
             log_write(LOG_INFO, "\"%s\" is now defined by a file", stored->name.display);
             continue;
@@ -159,9 +162,10 @@ static void note_left_out(Service *service, const Assembly *assembly)
         log_write(LOG_ERROR, "\"%s\" is left out: %s. Replace or drop it with freshet sql.",
                   stored->name.display, stored->problem);
         *ARENA_PUSH(&arena, service->set_aside, service->set_aside_count) =
-            (Stored){ name_of(&arena, arena_strdup(&arena, stored->name.schema),
-                              arena_strdup(&arena, stored->name.name)),
-                      arena_strdup(&arena, stored->text), arena_strdup(&arena, stored->problem) };
+            (StoredDefinition){ name_of(&arena, arena_strdup(&arena, stored->name.schema),
+                                        arena_strdup(&arena, stored->name.name)),
+                                arena_strdup(&arena, stored->text),
+                                arena_strdup(&arena, stored->problem) };
     }
     arena_free(&service->set_aside_arena);
     service->set_aside_arena = arena;
@@ -169,7 +173,7 @@ static void note_left_out(Service *service, const Assembly *assembly)
 
 static bool read_stored(Assembly *assembly, Admin *admin, Error *err)
 {
-    Stored *stored;
+    StoredDefinition *stored;
     size_t count;
     if (!admin_read_definitions(admin, &assembly->arena, &stored, &count, err))
         return false;
@@ -197,9 +201,10 @@ static bool prepare_changed(Service *service, const Project *project, const Proj
         const ProjectTable *table = &project->tables[i];
         const Document *document = chosen[i] ? table->full->span.document : NULL;
         if (document && document->is_statement && strcmp(document->path, TYPED_PATH) != 0)
-            chosen[i] = running && project_draft(running, table->def.name);
+            chosen[i] = running && project_raw_def(running, table->def.name);
     }
-    bool ok = admin_prepare(service->admin, &(Preparation){ project, chosen, !running }, err);
+    bool ok = admin_prepare_queries(service->admin,
+                                    &(QueryPreparation){ project, chosen, !running }, err);
     arena_free(&arena);
     return ok;
 }
@@ -341,12 +346,12 @@ static bool knows_all(const Service *service, const Assembly *assembly)
     const Project *project = service->project;
     size_t count = project->document_count - assembly->file_count + service->set_aside_count;
     for (size_t i = 0; i < assembly->part_count; i++) {
-        const Stored *stored = &assembly->parts[i].stored,
-                     *aside = definitions_set_aside(service, stored->name);
-        const Draft *draft = project_draft(project, stored->name);
-        const char *known = aside   ? aside->text
-                            : draft ? document_span(draft->place.document).text
-                                    : "";
+        const StoredDefinition *stored = &assembly->parts[i].stored,
+                               *aside = definitions_set_aside(service, stored->name);
+        const RawDef *raw_def = project_raw_def(project, stored->name);
+        const char *known = aside     ? aside->text
+                            : raw_def ? document_span(raw_def->place.document).text
+                                      : "";
         if (strcmp(known, stored->text) != 0)
             return false;
     }
@@ -355,14 +360,14 @@ static bool knows_all(const Service *service, const Assembly *assembly)
 
 bool definitions_follow(Service *service, Error *err)
 {
-    Project *running = project_hold(service->project), *project = NULL;
+    Project *running = project_retain(service->project), *project = NULL;
     Assembly assembly = assembly_from(running);
     bool ok = read_stored(&assembly, service->admin, err);
     if (ok && !knows_all(service, &assembly))
         ok = (project = assemble(&assembly, service->options.config, err)) != NULL;
     Revision revision = { 0 };
     for (size_t i = 0; project && i < running->source_count; i++) {
-        if (!project_draft(project, running->sources[i].name))
+        if (!project_raw_def(project, running->sources[i].name))
             *ARENA_PUSH(&assembly.arena, revision.dropped_sources, revision.dropped_source_count) =
                 running->sources[i].name;
     }
@@ -381,7 +386,7 @@ Project *definitions_draft(Service *service, const Revision *revision, Error *er
     Assembly assembly = assembly_from(running);
     add_running_parts(&assembly, running, revision);
     for (size_t i = 0; i < revision->catalog.definition_count; i++) {
-        const Stored *stored = &revision->catalog.definitions[i];
+        const StoredDefinition *stored = &revision->catalog.definitions[i];
         if (stored->text)
             add_part(&assembly, *stored, false);
         if (stored->text && i == 0)
@@ -430,7 +435,7 @@ bool definitions_apply(Service *service, const Revision *revision, const Project
     return hand_over(service, project, revision, err);
 }
 
-const Stored *definitions_set_aside(const Service *service, Name name)
+const StoredDefinition *definitions_set_aside(const Service *service, Name name)
 {
     for (size_t i = 0; i < service->set_aside_count; i++) {
         if (name_equal(service->set_aside[i].name, name))
@@ -439,12 +444,12 @@ const Stored *definitions_set_aside(const Service *service, Name name)
     return NULL;
 }
 
-bool definitions_check_unfiled(const Draft *draft, Error *err)
+bool definitions_check_unfiled(const RawDef *raw_def, Error *err)
 {
-    const Document *document = draft->place.document;
+    const Document *document = raw_def->place.document;
     if (document->is_statement)
         return true;
-    error_fill(err, SQLSTATE_WRONG_STATE, "\"%s\" is defined by the file %s", draft->name.display,
+    error_fill(err, SQLSTATE_WRONG_STATE, "\"%s\" is defined by the file %s", raw_def->name.display,
                document->path);
     error_hint(err, "Change that file, and send the worker SIGHUP.");
     return false;

@@ -43,7 +43,7 @@ bool definitions_apply(Service *service, const Revision *revision, const Project
                        Error *err);
 
 /* The stored definition of that name which does not fit the project, or NULL. */
-const Stored *definitions_set_aside(const Service *service, Name name);
+const StoredDefinition *definitions_set_aside(const Service *service, Name name);
 
 /* Fails, naming the file, if one defines it. */
-bool definitions_check_unfiled(const Draft *draft, Error *err);
+bool definitions_check_unfiled(const RawDef *raw_def, Error *err);

@@ -47,7 +47,7 @@ static bool try_at_owner(Service *service, Name name, OwnerTask *task, void *con
     bool is_running = !service->cluster || !is_defined(service, name) ||
                       look_for_owner(service, name, &arena, &url);
     bool ok = is_running ? task(context, url, err)
-                         : error_set(err, SQLSTATE_ELSEWHERE,
+                         : error_set(err, SQLSTATE_ON_OTHER_WORKER,
                                      "no worker of the cluster runs \"%s\" yet", name.display);
     arena_free(&arena);
     return ok;
@@ -65,7 +65,8 @@ bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context,
 
 bool peers_await_handover(Service *service, int64_t deadline_ms, Error *err)
 {
-    if (!error_is(err, SQLSTATE_ELSEWHERE) || service->stop || clock_steady_ms() >= deadline_ms)
+    if (!error_is(err, SQLSTATE_ON_OTHER_WORKER) || service->stop ||
+        clock_steady_ms() >= deadline_ms)
         return false;
     error_clear(err);
     clock_sleep_ms(RETRY_MS);
@@ -120,7 +121,7 @@ bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply,
                            status, reply, err);
     if (!ok) {
         bool may_repeat = is_get || call->is_repeatable || !http_was_sent(client);
-        error_fill(err, may_repeat ? SQLSTATE_ELSEWHERE : SQLSTATE_CONNECTION_FAILURE,
+        error_fill(err, may_repeat ? SQLSTATE_ON_OTHER_WORKER : SQLSTATE_CONNECTION_FAILURE,
                    "no answer from the worker at %s: %s", call->url, err->message);
     }
     buf_free(&url);

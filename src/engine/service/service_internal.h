@@ -21,9 +21,9 @@ struct Service {
 
     pthread_mutex_t changing; /* one change at a time; it guards the rest */
     Admin *admin;
-    bool has_changed;  /* the stored definitions, since service_lock */
-    bool has_stored;   /* the stored definitions have been read */
-    Stored *set_aside; /* those that do not fit the project */
+    bool has_changed;            /* the stored definitions, since service_lock */
+    bool has_stored;             /* the stored definitions have been read */
+    StoredDefinition *set_aside; /* those that do not fit the project */
     size_t set_aside_count;
     Arena set_aside_arena;
 };

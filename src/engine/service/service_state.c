@@ -17,7 +17,7 @@ const Config *service_config(const Service *service)
 Project *service_project(Service *service)
 {
     pthread_mutex_lock(&service->reading);
-    Project *project = project_hold(service->project);
+    Project *project = project_retain(service->project);
     pthread_mutex_unlock(&service->reading);
     return project;
 }

@@ -32,7 +32,7 @@ struct AdhocQuery {
 AdhocQuery *adhoc_query_new(const Project *project)
 {
     AdhocQuery *query = MEM_NEW(AdhocQuery, 1);
-    query->project = project_hold(project);
+    query->project = project_retain(project);
     return query;
 }
 
@@ -208,6 +208,6 @@ bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Er
     for (size_t i = 0; i < query->count; i++)
         query->rows[i].dir = config->state_dir;
     query->ends = ARENA_NEW(&query->arena, Offsets, query->topic_count);
-    return ends_measure(&config->kafka, query->topics, query->topic_count, query->ends, err) &&
+    return end_offsets_query(&config->kafka, query->topics, query->topic_count, query->ends, err) &&
            service_call(service, &query->call, err);
 }

@@ -6,42 +6,42 @@
 #include "freshet/catalog/furnishing.h"
 
 /* A freshness takes the place of a schedule, and the other way round. */
-static bool set_option(Execution *run, Draft *draft, const DraftOption *option, bool reset)
+static bool set_option(Execution *run, RawDef *raw_def, const RawOption *option, bool reset)
 {
     const char *name = option->name.text;
-    if (!draft_check_option(draft->kind, &option->name, run->err))
+    if (!raw_def_check_option(raw_def->kind, &option->name, run->err))
         return false;
     if (reset && (strcmp(name, "query") == 0 || strcmp(name, "columns") == 0))
         return span_error(&option->name, run->err, SQLSTATE_INVALID_PARAMETER,
                           "\"%s\" cannot be reset", name);
-    const DraftOption *schedule = draft_option(&run->statement.draft, "schedule");
-    const DraftOption *freshness = draft_option(&run->statement.draft, "freshness");
+    const RawOption *schedule = raw_def_option(&run->statement.raw_def, "schedule");
+    const RawOption *freshness = raw_def_option(&run->statement.raw_def, "freshness");
     if (!reset && option == schedule && !freshness)
-        draft_set_option(&run->arena, draft, "freshness", NULL);
+        raw_def_set_option(&run->arena, raw_def, "freshness", NULL);
     if (!reset && option == freshness && !schedule)
-        draft_set_option(&run->arena, draft, "schedule", NULL);
-    draft_set_option(&run->arena, draft, name, reset ? NULL : option->value.text);
+        raw_def_set_option(&run->arena, raw_def, "schedule", NULL);
+    raw_def_set_option(&run->arena, raw_def, name, reset ? NULL : option->value.text);
     return true;
 }
 
-static bool edit_comment(Execution *run, Draft *draft)
+static bool edit_comment(Execution *run, RawDef *raw_def)
 {
     const Statement *statement = &run->statement;
     if (!statement->key.text) {
-        draft_set_option(&run->arena, draft, "description", statement->value.text);
+        raw_def_set_option(&run->arena, raw_def, "description", statement->value.text);
         return true;
     }
-    const DraftOption *option = draft_option(draft, "column_comments");
-    Furnishing list = { 0 };
-    if (option && !furnishing_read_comments(&run->arena, option->value.text, &list, run->err))
+    const RawOption *option = raw_def_option(raw_def, "column_comments");
+    TableExtras list = { 0 };
+    if (option && !table_extras_parse_comments(&run->arena, option->value.text, &list, run->err))
         return false;
-    furnishing_set_comment(&run->arena, &list, statement->key.text, statement->value.text);
-    draft_set_option(&run->arena, draft, "column_comments",
-                     furnishing_print_comments(&run->arena, &list));
+    table_extras_set_comment(&run->arena, &list, statement->key.text, statement->value.text);
+    raw_def_set_option(&run->arena, raw_def, "column_comments",
+                       table_extras_print_comments(&run->arena, &list));
     return true;
 }
 
-static bool edit_grants(Execution *run, Draft *draft)
+static bool edit_grants(Execution *run, RawDef *raw_def)
 {
     const Statement *statement = &run->statement;
     const char *privileges = statement->key.text;
@@ -49,34 +49,35 @@ static bool edit_grants(Execution *run, Draft *draft)
         strcasecmp(privileges, "all privileges") != 0)
         return span_error(&statement->key, run->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                           "a dynamic table can only be read, so its one privilege is SELECT");
-    const DraftOption *option = draft_option(draft, "grants");
-    Furnishing list = { 0 }, named = { 0 };
-    if ((option && !furnishing_read_grants(&run->arena, option->value.text, &list, run->err)) ||
-        !furnishing_read_grants(&run->arena, statement->value.text, &named, run->err))
-        return span_blame(&statement->value, run->err);
+    const RawOption *option = raw_def_option(raw_def, "grants");
+    TableExtras list = { 0 }, named = { 0 };
+    if ((option && !table_extras_parse_grants(&run->arena, option->value.text, &list, run->err)) ||
+        !table_extras_parse_grants(&run->arena, statement->value.text, &named, run->err))
+        return span_locate_error(&statement->value, run->err);
     for (size_t i = 0; i < named.reader_count; i++)
-        furnishing_set_reader(&run->arena, &list, named.readers[i],
-                              statement->kind == STATEMENT_GRANT);
-    draft_set_option(&run->arena, draft, "grants", furnishing_print_grants(&run->arena, &list));
+        table_extras_set_reader(&run->arena, &list, named.readers[i],
+                                statement->kind == STATEMENT_GRANT);
+    raw_def_set_option(&run->arena, raw_def, "grants",
+                       table_extras_print_grants(&run->arena, &list));
     return true;
 }
 
-static bool edit(Execution *run, Draft *draft)
+static bool edit(Execution *run, RawDef *raw_def)
 {
     Statement *statement = &run->statement;
     if (statement->kind == STATEMENT_ALTER || statement->kind == STATEMENT_RESET) {
-        statement->draft.kind = draft->kind;
+        statement->raw_def.kind = raw_def->kind;
         bool ok = true;
-        for (size_t i = 0; ok && i < statement->draft.option_count; i++)
-            ok = set_option(run, draft, &statement->draft.options[i],
+        for (size_t i = 0; ok && i < statement->raw_def.option_count; i++)
+            ok = set_option(run, raw_def, &statement->raw_def.options[i],
                             statement->kind == STATEMENT_RESET);
         return ok;
     }
-    if (draft->kind != DRAFT_TABLE)
+    if (raw_def->kind != DEF_TABLE)
         return error_set(run->err, SQLSTATE_WRONG_OBJECT_TYPE,
                          "\"%s\" is a source, which has no relation in the target",
-                         draft->name.display);
-    return (statement->kind == STATEMENT_COMMENT ? edit_comment : edit_grants)(run, draft);
+                         raw_def->name.display);
+    return (statement->kind == STATEMENT_COMMENT ? edit_comment : edit_grants)(run, raw_def);
 }
 
 /* The text that failed is not the user's, but a query stands in both unchanged. */
@@ -85,7 +86,7 @@ static void move_blame(Execution *run, const char *text)
     Error *err = run->err;
     if (!err->place || !bytes_starts_with(bytes_str(err->place), bytes_str(TYPED_PATH ":")))
         return;
-    const Draft *typed = &run->statement.draft;
+    const RawDef *typed = &run->statement.raw_def;
     size_t offset = typed->place.offset, failed = err->position - 1;
     for (size_t i = 0; i < typed->option_count; i++) {
         const Span *value = &typed->options[i].value;
@@ -96,7 +97,7 @@ static void move_blame(Execution *run, const char *text)
         if (copy && failed <= from + strlen(value->text))
             offset = failed < from ? value->offset : span_offset(value, failed - from);
     }
-    document_blame(&run->document, offset, err);
+    document_locate_error(&run->document, offset, err);
 }
 
 static bool alter(Execution *run, Redefinition *change)
@@ -104,16 +105,16 @@ static bool alter(Execution *run, Redefinition *change)
     const Statement *statement = &run->statement;
     Revision revision = { 0 };
     for (size_t i = 0; i < statement->object_count; i++) {
-        const Object *object = &statement->objects[i];
+        const StatementObject *object = &statement->objects[i];
         if (execution_skips(run, run->service->project, object))
             return true;
-        const Draft *before = execution_find_changeable(run, run->service->project, object);
+        const RawDef *before = execution_find_changeable(run, run->service->project, object);
         if (!before)
             return false;
-        Draft draft = *before;
-        if (!edit(run, &draft))
+        RawDef raw_def = *before;
+        if (!edit(run, &raw_def))
             return false;
-        execution_revise(run, &revision, object->name, ddl_print(&run->arena, &draft));
+        execution_revise(run, &revision, object->name, ddl_print(&run->arena, &raw_def));
     }
     assert(revision.catalog.definitions);
     Project *project = definitions_draft(run->service, &revision, run->err);

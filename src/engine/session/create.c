@@ -4,11 +4,11 @@
 Project *execution_try_create(Execution *run, Revision *revision)
 {
     const Statement *statement = &run->statement;
-    const Draft *draft = &statement->draft;
-    const Draft *before = project_draft(run->service->project, draft->name);
+    const RawDef *raw_def = &statement->raw_def;
+    const RawDef *before = project_raw_def(run->service->project, raw_def->name);
     if (before && statement->on_conflict != CONFLICT_REPLACE) {
-        span_error(&draft->place, run->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" already exists",
-                   draft->name.display);
+        span_error(&raw_def->place, run->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" already exists",
+                   raw_def->name.display);
         if (!before->place.document->is_statement)
             error_detail(run->err, "It is defined by the file %s.", before->place.document->path);
         else
@@ -16,7 +16,8 @@ Project *execution_try_create(Execution *run, Revision *revision)
         return NULL;
     }
     if (before &&
-        (!execution_find(run, run->service->project, &(Object){ draft->name, draft->place }) ||
+        (!execution_find(run, run->service->project,
+                         &(StatementObject){ raw_def->name, raw_def->place }) ||
          (statement->kind == STATEMENT_CREATE && !definitions_check_unfiled(before, run->err))))
         return NULL;
 
@@ -24,7 +25,7 @@ Project *execution_try_create(Execution *run, Revision *revision)
     char *text = arena_string(&run->arena, run->document.text);
     for (size_t i = 0; i < statement->create_offset; i++)
         text[i] = text[i] == '\n' ? '\n' : ' ';
-    execution_revise(run, revision, draft->name, text);
+    execution_revise(run, revision, raw_def->name, text);
     Project *project = definitions_draft(run->service, revision, run->err);
     return definitions_check(run->service, &project, run->err) ? project : NULL;
 }
@@ -42,8 +43,8 @@ static bool create(Execution *run, Redefinition *change)
 {
     const Statement *statement = &run->statement;
     if (statement->on_conflict == CONFLICT_SKIP &&
-        project_draft(run->service->project, statement->draft.name)) {
-        execution_notice(run, "\"%s\" already exists, skipping", statement->draft.name.display);
+        project_raw_def(run->service->project, statement->raw_def.name)) {
+        execution_notice(run, "\"%s\" already exists, skipping", statement->raw_def.name.display);
         return true;
     }
     Revision revision = { 0 };

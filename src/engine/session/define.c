@@ -9,9 +9,9 @@
 #include "freshet/engine/control.h"
 #include "freshet/engine/peers.h"
 
-static const char *text_of(Execution *run, const Draft *draft)
+static const char *text_of(Execution *run, const RawDef *raw_def)
 {
-    return arena_string(&run->arena, draft->place.document->text);
+    return arena_string(&run->arena, raw_def->place.document->text);
 }
 
 /* The table itself, and those that read it, whose columns may change with it. */
@@ -37,7 +37,7 @@ static bool check_in_target(Execution *run, const Project *project, Name name)
 static void furnish(Execution *run, const ProjectTable *table)
 {
     Error failure = { 0 };
-    if (table && !admin_furnish(run->service->admin, &table->def, &failure))
+    if (table && !admin_apply_indexes_grants(run->service->admin, &table->def, &failure))
         execution_notice(run, "comments, indexes and grants are left to the next refresh: %s",
                          failure.message);
     error_clear(&failure);
@@ -46,8 +46,8 @@ static void furnish(Execution *run, const ProjectTable *table)
 bool execution_apply(Execution *run, const Revision *revision, Project *project,
                      Redefinition *change)
 {
-    const Stored *stored = &revision->catalog.definitions[0];
-    const Draft *before = project_draft(run->service->project, stored->name);
+    const StoredDefinition *stored = &revision->catalog.definitions[0];
+    const RawDef *before = project_raw_def(run->service->project, stored->name);
     *change = (Redefinition){ .name = stored->name,
                               .before = before ? text_of(run, before) : NULL,
                               .after = stored->text,
@@ -66,7 +66,7 @@ static void undo(Execution *run, const Redefinition *change)
     Service *service = run->service;
     Error failure = { 0 };
     if (service_lock(service, &failure)) {
-        const Draft *now = project_draft(service->project, change->name);
+        const RawDef *now = project_raw_def(service->project, change->name);
         Revision revision = { 0 };
         execution_revise(run, &revision, change->name, change->before);
         if (!change->before) {
@@ -137,7 +137,7 @@ static bool await_at(void *context, const char *url, Error *err)
 static bool await_publication(Execution *run, const Redefinition *change)
 {
     Awaiting awaiting = { run, change->name,
-                          .empties = change->before && run->statement.draft.no_data };
+                          .empties = change->before && run->statement.raw_def.no_data };
     if (awaiting.empties)
         return peers_at_owner(run->service, change->name, await_at, &awaiting, run->err);
     if (!change->builds || !run->settings.wait_for_refresh ||

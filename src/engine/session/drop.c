@@ -2,14 +2,14 @@
 #include "execution.h"
 #include "freshet/catalog/name.h"
 
-bool execution_reads(Execution *run, const Draft *table, Name name)
+bool execution_reads(Execution *run, const RawDef *table, Name name)
 {
-    if (table->kind != DRAFT_TABLE)
+    if (table->kind != DEF_TABLE)
         return false;
     References references;
     Error ignored = { 0 };
     bool found = false;
-    if (query_references(&run->arena, draft_option(table, "query")->value.text, &references,
+    if (query_references(&run->arena, raw_def_option(table, "query")->value.text, &references,
                          &ignored)) {
         for (size_t i = 0; i < references.relation_count; i++)
             found |= name_equal(references.relations[i].name, name);
@@ -40,13 +40,13 @@ static void remove_definition(Execution *run, Revision *revision, Name name, boo
 }
 
 /* What a removed file or a definition that no longer fits has left behind can be dropped too. */
-static bool add_object(Execution *run, const Project *project, const Object *object,
+static bool add_object(Execution *run, const Project *project, const StatementObject *object,
                        Revision *revision)
 {
     const Statement *statement = &run->statement;
     bool published = false;
-    if (!project_draft(project, object->name)) {
-        if ((statement->any_kind || statement->draft.kind == DRAFT_TABLE) &&
+    if (!project_raw_def(project, object->name)) {
+        if ((statement->any_kind || statement->raw_def.kind == DEF_TABLE) &&
             !admin_find_table(run->service->admin, object->name, &published, run->err))
             return false;
         if (published || definitions_set_aside(run->service, object->name)) {
@@ -56,10 +56,10 @@ static bool add_object(Execution *run, const Project *project, const Object *obj
     }
     if (execution_skips(run, project, object))
         return true;
-    const Draft *draft = execution_find_changeable(run, project, object);
-    if (!draft)
+    const RawDef *raw_def = execution_find_changeable(run, project, object);
+    if (!raw_def)
         return false;
-    remove_definition(run, revision, object->name, draft->kind == DRAFT_TABLE);
+    remove_definition(run, revision, object->name, raw_def->kind == DEF_TABLE);
     return true;
 }
 
@@ -67,15 +67,15 @@ static bool add_dependants(Execution *run, const Project *project, Revision *rev
 {
     const CatalogChange *change = &revision->catalog;
     size_t named = change->definition_count;
-    const Draft *filed = NULL;
+    const RawDef *filed = NULL;
     for (size_t i = 0; i < change->definition_count; i++) {
-        for (const Draft *draft = project->drafts;
-             draft && draft < project->drafts + project->draft_count; draft++) {
-            if (is_removed(revision, draft->name) ||
-                !execution_reads(run, draft, change->definitions[i].name))
+        for (const RawDef *raw_def = project->raw_defs;
+             raw_def && raw_def < project->raw_defs + project->raw_def_count; raw_def++) {
+            if (is_removed(revision, raw_def->name) ||
+                !execution_reads(run, raw_def, change->definitions[i].name))
                 continue;
-            remove_definition(run, revision, draft->name, true);
-            filed = filed || draft->place.document->is_statement ? filed : draft;
+            remove_definition(run, revision, raw_def->name, true);
+            filed = filed || raw_def->place.document->is_statement ? filed : raw_def;
         }
     }
     if (change->definition_count == named)

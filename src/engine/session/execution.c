@@ -40,61 +40,63 @@ void execution_add_lines(Execution *run, const char *text)
     }
 }
 
-bool execution_select(Execution *run, Selection *selection)
+bool execution_select(Execution *run, UserQuery *user_query)
 {
-    selection->timezone = zone_name(run->settings.zone);
-    selection->timeout_ms = run->settings.timeout_ms;
+    user_query->timezone = zone_name(run->settings.zone);
+    user_query->timeout_ms = run->settings.timeout_ms;
     Admin *admin = service_lend_admin(run->service, run->err);
     if (!admin)
         return false;
-    json_t *rows = admin_select(admin, selection, run->err);
+    json_t *rows = admin_run_query(admin, user_query, run->err);
     service_take_back_admin(run->service, admin);
     return rows && json_object_update_new(run->result, rows) == 0;
 }
 
-static const char *kind_name(DraftKind kind)
+static const char *kind_name(DefKind kind)
 {
-    return kind == DRAFT_TABLE ? "dynamic table" : "source";
+    return kind == DEF_TABLE ? "dynamic table" : "source";
 }
 
-const Draft *execution_find(Execution *run, const Project *project, const Object *object)
+const RawDef *execution_find(Execution *run, const Project *project, const StatementObject *object)
 {
     const Statement *statement = &run->statement;
-    const Draft *draft = project_draft(project, object->name);
-    if (draft && (statement->any_kind || draft->kind == statement->draft.kind))
-        return draft;
-    if (draft) {
+    const RawDef *raw_def = project_raw_def(project, object->name);
+    if (raw_def && (statement->any_kind || raw_def->kind == statement->raw_def.kind))
+        return raw_def;
+    if (raw_def) {
         span_error(&object->place, run->err, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is a %s, not a %s",
-                   object->name.display, kind_name(draft->kind), kind_name(statement->draft.kind));
+                   object->name.display, kind_name(raw_def->kind),
+                   kind_name(statement->raw_def.kind));
         return NULL;
     }
     span_error(&object->place, run->err, SQLSTATE_UNDEFINED_TABLE, "%s \"%s\" does not exist",
-               statement->any_kind ? "relation" : kind_name(statement->draft.kind),
+               statement->any_kind ? "relation" : kind_name(statement->raw_def.kind),
                object->name.display);
     Suggestion nearest = { .typed = object->name.display };
-    for (size_t i = 0; i < project->draft_count; i++)
-        suggestion_offer(&nearest, project->drafts[i].name.display);
+    for (size_t i = 0; i < project->raw_def_count; i++)
+        suggestion_offer(&nearest, project->raw_defs[i].name.display);
     suggestion_hint(&nearest, run->err);
     return NULL;
 }
 
-bool execution_skips(Execution *run, const Project *project, const Object *object)
+bool execution_skips(Execution *run, const Project *project, const StatementObject *object)
 {
-    if (!run->statement.if_exists || project_draft(project, object->name))
+    if (!run->statement.if_exists || project_raw_def(project, object->name))
         return false;
     execution_notice(run, "\"%s\" does not exist, skipping", object->name.display);
     return true;
 }
 
-const Draft *execution_find_changeable(Execution *run, const Project *project, const Object *object)
+const RawDef *execution_find_changeable(Execution *run, const Project *project,
+                                        const StatementObject *object)
 {
-    const Draft *draft = execution_find(run, project, object);
-    return draft && definitions_check_unfiled(draft, run->err) ? draft : NULL;
+    const RawDef *raw_def = execution_find(run, project, object);
+    return raw_def && definitions_check_unfiled(raw_def, run->err) ? raw_def : NULL;
 }
 
 void execution_revise(Execution *run, Revision *revision, Name name, const char *text)
 {
     CatalogChange *change = &revision->catalog;
     *ARENA_PUSH(&run->arena, change->definitions, change->definition_count) =
-        (Stored){ .name = name, .text = text };
+        (StoredDefinition){ .name = name, .text = text };
 }

@@ -45,17 +45,17 @@ void execution_add_lines(Execution *run, const char *text);
 
 /* Runs it on a connection of its own, and takes its columns and rows. The settings are filled in.
  */
-bool execution_select(Execution *run, Selection *selection);
+bool execution_select(Execution *run, UserQuery *user_query);
 
 /* The definition that the object names, of the kind that the statement says; or NULL. */
-const Draft *execution_find(Execution *run, const Project *project, const Object *object);
+const RawDef *execution_find(Execution *run, const Project *project, const StatementObject *object);
 
 /* The same, unless a file defines it. */
-const Draft *execution_find_changeable(Execution *run, const Project *project,
-                                       const Object *object);
+const RawDef *execution_find_changeable(Execution *run, const Project *project,
+                                        const StatementObject *object);
 
 /* Whether IF EXISTS lets the object be missing, and it is. */
-bool execution_skips(Execution *run, const Project *project, const Object *object);
+bool execution_skips(Execution *run, const Project *project, const StatementObject *object);
 
 /* Adds a definition's new text to the revision; NULL removes it. */
 void execution_revise(Execution *run, Revision *revision, Name name, const char *text);
@@ -85,7 +85,7 @@ bool execute_alter(Execution *run);
 bool execute_drop(Execution *run);
 bool execution_take_away(Execution *run, bool (*change)(Execution *, const Project *));
 bool execution_draft_and_apply(Execution *run, const Revision *revision);
-bool execution_reads(Execution *run, const Draft *table, Name name);
+bool execution_reads(Execution *run, const RawDef *table, Name name);
 
 /* rename.c */
 bool execute_rename(Execution *run);

@@ -19,12 +19,12 @@ typedef struct Query {
     Execution *run;
     Project *project;
     AdhocQuery *adhoc;
-    Question question;
+    ViewMatchQuery question;
     References references;
     const PlanNode *plan;
     Error refusal; /* why there is no plan */
 
-    Selection selection;
+    UserQuery user_query;
     const SourceDef **sources; /* those that it names */
     size_t source_count;
     const char *method; /* for EXPLAIN; NULL if the query went to the target as it is */
@@ -113,7 +113,7 @@ static const char *redirect_schedule_function(Query *query)
 static bool follows_project(const Query *query)
 {
     for (size_t i = 0; i < query->references.relation_count; i++) {
-        if (project_draft(query->project, query->references.relations[i].name))
+        if (project_raw_def(query->project, query->references.relations[i].name))
             return true;
     }
     return query->references.relation_count == 0;
@@ -126,11 +126,12 @@ static bool pass_on(Query *query)
     if (follows_project(query) &&
         !(text = query_collate(&run->arena, query->project, text, run->err)))
         return false;
-    query->selection.sql =
+    query->user_query.sql =
         needs_renaming(query)
-            ? query_rename(&run->arena, text, (Renaming){ stand_in, query }, run->err)
+            ? query_rename_relations(&run->arena, text, (RelationRenaming){ stand_in, query },
+                                     run->err)
             : parse_add_aliases(&run->arena, bytes_str(text), run->err);
-    return query->selection.sql != NULL;
+    return query->user_query.sql != NULL;
 }
 
 typedef struct Fitness {
@@ -154,7 +155,7 @@ static bool step_fitness(EngineCall *call, Engine *engine, Error *err)
         if (strcmp(now.state, "running") == 0 && !table->spec->hidden &&
             !table->published.is_outdated && !table->published.is_unpopulated &&
             !table->node.depends_on_time && !table_is_exported(def) &&
-            !partitioning_withholds(def->partitioning))
+            !partitioning_may_differ_from_query(def->partitioning))
             fitness->lags_ms[i] = lag_since_ms(table_behind_since_ms(table));
     }
     return true;
@@ -175,12 +176,12 @@ static bool find_answer(Query *query)
         int64_t lag_ms = fitness.lags_ms[i];
         const char *sql =
             lag_ms >= 0 && lag_ms < best_ms
-                ? answer_from_table(&run->arena, project, &project->tables[i], &query->question)
+                ? view_match_sql(&run->arena, project, &project->tables[i], &query->question)
                 : NULL;
         if (!sql)
             continue;
         best_ms = lag_ms;
-        query->selection.sql = sql;
+        query->user_query.sql = sql;
         query->method =
             arena_printf(&run->arena, "Answered from dynamic table %s, which is %lld ms behind",
                          project->tables[i].def.name.display, (long long)lag_ms);
@@ -191,24 +192,26 @@ static bool find_answer(Query *query)
 static bool collate_answer(Query *query)
 {
     Execution *run = query->run;
-    const char **sql = &query->selection.sql;
+    const char **sql = &query->user_query.sql;
     if (!query->project->collation_override)
         return true;
     *sql = query_collate(&run->arena, query->project, *sql, run->err);
-    *sql = *sql ? query_rename(&run->arena, *sql, (Renaming){ stand_in, query }, run->err) : NULL;
+    *sql = *sql ? query_rename_relations(&run->arena, *sql, (RelationRenaming){ stand_in, query },
+                                         run->err)
+                : NULL;
     return *sql != NULL;
 }
 
 static void stage(Query *query, const char *name, const PlanNode *plan, const SourceDef *keyed)
 {
-    Selection *selection = &query->selection;
+    UserQuery *user_query = &query->user_query;
     adhoc_query_add(query->adhoc, plan, query->question.zone);
-    *ARENA_PUSH(&query->run->arena, selection->staged, selection->staged_count) =
-        (Staged){ .name = name,
-                  .schema = &plan->schema,
-                  .key = keyed ? keyed->key : NULL,
-                  .key_count = keyed ? keyed->key_count : 0,
-                  .collation = project_override_name(query->project) };
+    *ARENA_PUSH(&query->run->arena, user_query->staged, user_query->staged_count) =
+        (StagedTable){ .name = name,
+                       .schema = &plan->schema,
+                       .key = keyed ? keyed->key : NULL,
+                       .key_count = keyed ? keyed->key_count : 0,
+                       .collation = project_override_name(query->project) };
 }
 
 static bool copy_sources(Query *query)
@@ -233,8 +236,8 @@ static bool choose_method(Query *query)
 {
     Execution *run = query->run;
     if (!query_references(&run->arena, query->question.text, &query->references, run->err))
-        return span_blame(&run->statement.query, run->err);
-    references_mappings(&run->arena, &query->references, &query->selection.mappings);
+        return span_locate_error(&run->statement.query, run->err);
+    references_mappings(&run->arena, &query->references, &query->user_query.mappings);
     find_sources(query);
     if (query->source_count == 0)
         return pass_on(query);
@@ -249,18 +252,18 @@ static bool choose_method(Query *query)
     query->question.schema = query->plan ? &query->plan->schema : NULL;
     if (run->settings.answer_from_tables && !find_answer(query))
         return false;
-    if (query->selection.sql)
+    if (query->user_query.sql)
         return collate_answer(query);
 
-    const char *order = query->plan && !query->selection.mappings.count
-                            ? answer_order(&run->arena, &query->question)
+    const char *order = query->plan && !query->user_query.mappings.count
+                            ? view_match_order_by(&run->arena, &query->question)
                             : NULL;
     if (!order)
         return copy_sources(query);
     stage(query, "freshet_result", query->plan, NULL);
     if (!*order)
-        query->selection.staged[0].collation = NULL; /* the target need not have it */
-    query->selection.sql = arena_printf(&run->arena, "SELECT * FROM freshet_result%s", order);
+        query->user_query.staged[0].collation = NULL; /* the target need not have it */
+    query->user_query.sql = arena_printf(&run->arena, "SELECT * FROM freshet_result%s", order);
     query->method = "Built from the mirrors of its sources";
     query->builds = true;
     return true;
@@ -270,28 +273,28 @@ static bool choose_method(Query *query)
 static bool select_rows(Query *query, const char *verb)
 {
     Execution *run = query->run;
-    Selection selection = query->selection;
-    selection.sql = arena_printf(&run->arena, "%s%s", verb, selection.sql);
-    if (execution_select(run, &selection))
+    UserQuery user_query = query->user_query;
+    user_query.sql = arena_printf(&run->arena, "%s%s", verb, user_query.sql);
+    if (execution_select(run, &user_query))
         return true;
     if (error_is_set(&query->refusal) && error_is(run->err, query->refusal.sqlstate))
         error_move(run->err, &query->refusal);
-    else if (strlen(selection.sql) != strlen(query->question.text))
+    else if (strlen(user_query.sql) != strlen(query->question.text))
         run->err->position = 0;
-    return run->err->position ? span_blame(&run->statement.query, run->err) : false;
+    return run->err->position ? span_locate_error(&run->statement.query, run->err) : false;
 }
 
 static bool answer(Query *query)
 {
     Execution *run = query->run;
-    Selection *selection = &query->selection;
+    UserQuery *user_query = &query->user_query;
     /* A mistake should show before any source is copied. */
-    if (selection->staged_count &&
+    if (user_query->staged_count &&
         ((!query->builds && !select_rows(query, "EXPLAIN ")) ||
          !adhoc_query_run(query->adhoc, run->service, run->settings.timeout_ms, run->err)))
         return false;
-    for (size_t i = 0; i < selection->staged_count; i++)
-        selection->staged[i].rows = *adhoc_query_rows(query->adhoc, i);
+    for (size_t i = 0; i < user_query->staged_count; i++)
+        user_query->staged[i].rows = *adhoc_query_rows(query->adhoc, i);
     return select_rows(query, "");
 }
 

@@ -40,15 +40,15 @@ static Name find_subject(Execution *run, const Project *project)
     const Statement *statement = &run->statement;
     if (statement->kind == STATEMENT_SUSPEND || statement->kind == STATEMENT_RESUME ||
         statement->kind == STATEMENT_REFRESH)
-        return statement->draft.name;
+        return statement->raw_def.name;
     References references = { 0 };
     Error ignored = { 0 };
     if (statement->query.text)
         query_references(&run->arena, statement->query.text, &references, &ignored);
     error_clear(&ignored);
     for (size_t i = 0; i < references.relation_count; i++) {
-        const Draft *draft = project_draft(project, references.relations[i].name);
-        if (draft && draft->kind == DRAFT_SOURCE)
+        const RawDef *raw_def = project_raw_def(project, references.relations[i].name);
+        if (raw_def && raw_def->kind == DEF_SOURCE)
             return references.relations[i].name;
     }
     return (Name){ 0 };

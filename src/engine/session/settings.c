@@ -101,7 +101,7 @@ bool execute_set(Execution *run)
     else if (setting->read(run, setting->name, value->text))
         json_object_set_new(run->given, setting->name, json_string(value->text));
     else
-        return document_blame(value->document, value->offset, run->err);
+        return document_locate_error(value->document, value->offset, run->err);
     return true;
 }
 

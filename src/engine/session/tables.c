@@ -8,7 +8,7 @@ static bool check_table(Execution *run)
 {
     Project *project = service_project(run->service);
     run->statement.any_kind = false;
-    run->statement.draft.kind = DRAFT_TABLE;
+    run->statement.raw_def.kind = DEF_TABLE;
     bool found = execution_find(run, project, &run->statement.objects[0]) != NULL;
     project_free(project);
     return found;
@@ -18,7 +18,7 @@ bool execute_pause(Execution *run)
 {
     const Statement *statement = &run->statement;
     if (check_table(run))
-        return control_hold(run->service, statement->draft.name.display,
+        return control_hold(run->service, statement->raw_def.name.display,
                             statement->kind == STATEMENT_SUSPEND ? HOLD_PAUSED : HOLD_NONE,
                             run->err);
     if (!statement->if_exists || !error_is(run->err, SQLSTATE_UNDEFINED_TABLE))
@@ -28,7 +28,7 @@ bool execute_pause(Execution *run)
     return true;
 }
 
-static bool read_refresh_option(Execution *run, const DraftOption *option, RefreshRequest *request)
+static bool read_refresh_option(Execution *run, const RawOption *option, RefreshRequest *request)
 {
     const char *mode = option->value.text;
     if (strcmp(option->name.text, "refresh_mode") != 0)
@@ -43,14 +43,14 @@ static bool read_refresh_option(Execution *run, const DraftOption *option, Refre
 bool execute_refresh(Execution *run)
 {
     const Statement *statement = &run->statement;
-    RefreshRequest request = { .table = statement->draft.name.display,
-                               .no_data = statement->draft.no_data,
+    RefreshRequest request = { .table = statement->raw_def.name.display,
+                               .no_data = statement->raw_def.no_data,
                                .partition_column = statement->key.text,
                                .partition = statement->value.text,
                                .timeout_ms = run->settings.timeout_ms };
     bool ok = check_table(run);
-    for (size_t i = 0; ok && i < statement->draft.option_count; i++)
-        ok = read_refresh_option(run, &statement->draft.options[i], &request);
+    for (size_t i = 0; ok && i < statement->raw_def.option_count; i++)
+        ok = read_refresh_option(run, &statement->raw_def.options[i], &request);
     return ok && control_refresh(run->service, &request, run->err);
 }
 
@@ -95,24 +95,25 @@ bool execute_show_list(Execution *run)
     const char *sql = run->statement.kind == STATEMENT_SHOW_TABLES
                           ? arena_printf(&run->arena, tables, worker)
                           : arena_printf(&run->arena, sources, worker);
-    return execution_select(run, &(Selection){ .sql = sql });
+    return execution_select(run, &(UserQuery){ .sql = sql });
 }
 
 bool execute_show_create(Execution *run)
 {
     Project *project = service_project(run->service);
-    const Draft *draft = execution_find(run, project, &run->statement.objects[0]);
-    if (draft) {
+    const RawDef *raw_def = execution_find(run, project, &run->statement.objects[0]);
+    if (raw_def) {
         execution_add_column(run, "definition");
-        execution_add_row(run, (const char *[]){ ddl_print(&run->arena, draft) });
+        execution_add_row(run, (const char *[]){ ddl_print(&run->arena, raw_def) });
     }
     project_free(project);
-    return draft != NULL;
+    return raw_def != NULL;
 }
 
 static bool explain_table(Execution *run, const Project *project)
 {
-    const ProjectTable *table = project_table(project, run->statement.draft.name.display, run->err);
+    const ProjectTable *table =
+        project_table(project, run->statement.raw_def.name.display, run->err);
     if (!table)
         return false;
     Buf text = { 0 };

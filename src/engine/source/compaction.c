@@ -70,7 +70,7 @@ static bool has_beginning(const Compaction *compaction)
  */
 static bool note_gap(Compaction *compaction, int64_t length)
 {
-    const Cleanup *cleanup = &compaction->source.topic->cleanup;
+    const CleanupPolicy *cleanup = &compaction->source.topic->cleanup;
     int64_t behind_ms = clock_wall_ms() - compaction->current_ms;
     bool may_compact = cleanup->compacts || !cleanup->known;
     if (compaction->has_markers && (!may_compact || (length == 1 && behind_ms < BEHIND_MS)))

@@ -28,7 +28,7 @@ static void track_since(int64_t *since_ms, bool is_true, int64_t now_ms)
 
 void doubt_note_events(Doubts *doubts, const Event *events, size_t count, int64_t received_ms)
 {
-    track_since(&doubts->lacking_ms, !mirror_is_whole(doubts->node->mirror), received_ms);
+    track_since(&doubts->lacking_ms, !mirror_has_all_values(doubts->node->mirror), received_ms);
     if (stage_of(doubts) == STAGE_SETTLED)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -147,7 +147,7 @@ const char *doubt_explain(const Doubts *doubts, Error *reason)
     if (!doubt_is_certain(doubts))
         return NULL;
 
-    mirror_explain(node->mirror, reason);
+    mirror_explain_doubt(node->mirror, reason);
     const char *name = node->def->name.display;
     if (mirror_doubt(node->mirror) == DOUBT_OMITTED)
         error_hint(

@@ -10,7 +10,7 @@ void position_open(ReadPosition *position, Bytes *record, bool stops_at_end)
     position->source_time_ms = take_signed(record);
     position->kafka_time_ms = take_signed(record);
     position->is_partial = take_byte(record);
-    witnesses_decode(&position->witnesses, record);
+    topic_fingerprint_decode(&position->fingerprint, record);
     position->has_skipped_offsets = take_byte(record);
 }
 
@@ -20,14 +20,14 @@ void position_save(const ReadPosition *position, bool has_open_gap, Buf *record)
     buf_put_signed(record, position->source_time_ms);
     buf_put_signed(record, position->kafka_time_ms);
     buf_put_byte(record, position->is_partial);
-    witnesses_encode(&position->witnesses, record);
+    topic_fingerprint_encode(&position->fingerprint, record);
     buf_put_byte(record, position->has_skipped_offsets || has_open_gap);
 }
 
 void position_close(ReadPosition *position)
 {
     offsets_free(&position->offsets);
-    witnesses_free(&position->witnesses);
+    topic_fingerprint_free(&position->fingerprint);
     offsets_free(&position->first_end);
     read_to_end_clear(&position->read_to_end);
 }
@@ -49,10 +49,10 @@ void position_set_partitions(ReadPosition *position, const Offsets *end)
     offsets->count = end->count;
 }
 
-void position_note_survey(ReadPosition *position, const Survey *survey)
+void position_note_topic(ReadPosition *position, const TopicStatus *status)
 {
     position_poll(position);
-    read_to_end_note_survey(&position->read_to_end, survey, &position->offsets);
+    read_to_end_note_topic(&position->read_to_end, status, &position->offsets);
 }
 
 void position_note_kafka_time(ReadPosition *position, int64_t time_ms)
@@ -77,12 +77,13 @@ void position_pass_events(ReadPosition *position, const Event *events, size_t co
     position->received_ms = received_ms;
 }
 
-bool position_pass_batch(ReadPosition *position, const Offsets *reached, const Witnesses *witnesses)
+bool position_pass_batch(ReadPosition *position, const Offsets *reached,
+                         const TopicFingerprint *fingerprint)
 {
     bool moved = !offsets_reach(&position->offsets, reached);
     position->has_skipped_offsets |= moved && !position->caught_up;
     offsets_copy(&position->offsets, reached);
-    witnesses_copy(&position->witnesses, witnesses);
+    topic_fingerprint_copy(&position->fingerprint, fingerprint);
     return moved;
 }
 
@@ -115,7 +116,7 @@ void position_rewind_all(ReadPosition *position)
 void position_jump(ReadPosition *position, const Offsets *to)
 {
     offsets_copy(&position->offsets, to);
-    witnesses_free(&position->witnesses);
+    topic_fingerprint_free(&position->fingerprint);
     position->is_partial = false;
 }
 

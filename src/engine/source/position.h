@@ -8,7 +8,7 @@
 typedef struct ReadPosition {
     /* A checkpoint holds these. */
     Offsets offsets; /* the next offset to apply in each partition */
-    Witnesses witnesses;
+    TopicFingerprint fingerprint;
     int64_t source_time_ms; /* of the newest event, by the source database's clock */
     int64_t kafka_time_ms;  /* likewise, by Kafka's */
     bool is_partial;        /* the mirror began in the middle of the topic */
@@ -39,7 +39,7 @@ void position_start_partial(ReadPosition *position, size_t partition_count);
 /* The topic has been seen for the first time, or has gained partitions. `end` is its end. */
 void position_set_partitions(ReadPosition *position, const Offsets *end);
 
-void position_note_survey(ReadPosition *position, const Survey *survey);
+void position_note_topic(ReadPosition *position, const TopicStatus *status);
 void position_note_kafka_time(ReadPosition *position, int64_t time_ms);
 
 /* Call it every turn. */
@@ -51,7 +51,7 @@ void position_pass_events(ReadPosition *position, const Event *events, size_t co
 
 /* Moves to the end of a batch, past offsets without events. Returns whether there were any. */
 bool position_pass_batch(ReadPosition *position, const Offsets *reached,
-                         const Witnesses *witnesses);
+                         const TopicFingerprint *fingerprint);
 
 /* Returns true if the source has caught up since the last call. */
 bool position_check_caught_up(ReadPosition *position);

@@ -31,7 +31,7 @@ void rejected_events_save(const RejectedEvents *rejects)
     put(rejects, bytes_str(""), &out);
 }
 
-void rejected_events_add(RejectedEvents *rejects, const Reject *reject)
+void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *reject)
 {
     Buf out = { 0 };
     buf_put_signed(&out, reject->partition);
@@ -59,14 +59,14 @@ void rejected_events_forget(RejectedEvents *rejects)
 }
 
 static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, Arena *arena,
-                   Reject **out)
+                   RejectedEvent **out)
 {
-    *out = ARENA_NEW(arena, Reject, count);
+    *out = ARENA_NEW(arena, RejectedEvent, count);
     for (uint64_t number = first; number < first + count; number++) {
         MapKey key = map_key(rejects->map, bytes_of(&number, sizeof number));
         Bytes in = { 0 };
         map_get(rejects->map, &key, &in);
-        Reject *reject = &(*out)[number - first];
+        RejectedEvent *reject = &(*out)[number - first];
         reject->partition = (int32_t)take_signed(&in);
         reject->offset = take_signed(&in);
         reject->was_decoded = take_byte(&in);
@@ -76,13 +76,13 @@ static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, 
 }
 
 size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
-                              Reject **out)
+                              RejectedEvent **out)
 {
     return list(rejects, rejects->sent, MIN(rejects->count - rejects->sent, limit), arena, out);
 }
 
 size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena *arena,
-                              Reject **out)
+                              RejectedEvent **out)
 {
     size_t count = MIN(rejected_events_count(rejects), limit);
     return list(rejects, rejects->count - count, count, arena, out);

@@ -20,7 +20,7 @@ typedef struct RejectedEvents {
 void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix);
 void rejected_events_save(const RejectedEvents *rejects);
 
-void rejected_events_add(RejectedEvents *rejects, const Reject *reject);
+void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *reject);
 void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent);
 
 /* The events that have been rejected so far no longer count against the source. */
@@ -33,6 +33,6 @@ static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
 
 /* Those not yet posted, oldest first; or the latest that are not forgiven. */
 size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
-                              Reject **out);
+                              RejectedEvent **out);
 size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena *arena,
-                              Reject **out);
+                              RejectedEvent **out);

@@ -22,7 +22,7 @@ void repair_state_save(const RepairState *repair, Store *store, const char *pref
     buf_put_varint(&out, repair->table_count);
     state_put_note(store, prefix, NOTE, buf_bytes(&out));
     buf_free(&out);
-    sieve_save(repair->sieve);
+    snapshot_filter_save(repair->snapshot_filter);
 }
 
 static void load(RepairState *repair, Bytes in)
@@ -48,41 +48,41 @@ void repair_state_open(RepairState *repair, const SourceDef *def, Store *store, 
     Bytes in;
     if (state_get_note(store, prefix, NOTE, &in))
         load(repair, in);
-    repair->sieve = sieve_new(def, store, prefix);
+    repair->snapshot_filter = snapshot_filter_new(def, store, prefix);
 }
 
 void repair_state_close(RepairState *repair)
 {
-    sieve_free(repair->sieve);
+    snapshot_filter_free(repair->snapshot_filter);
     offsets_free(&repair->search.began);
 }
 
-static RepairState begin_draft(const SourceDef *def, Store *store, const char *draft)
+static RepairState begin_draft(const SourceDef *def, Store *store, const char *draft_prefix)
 {
     return (RepairState){ .is_repaired = true,
                           .is_unsaved = true,
                           .needs_stale_clock = true,
-                          .sieve = sieve_new(def, store, draft) };
+                          .snapshot_filter = snapshot_filter_new(def, store, draft_prefix) };
 }
 
-void repair_state_draft_from_cut(const SourceDef *def, Store *store, const char *draft,
-                                 const Cut *cut, bool differs_from_topic)
+void repair_state_draft_from_bootstrap(const SourceDef *def, Store *store, const char *draft_prefix,
+                                       const BootstrapSnapshot *snapshot, bool differs_from_topic)
 {
-    RepairState repair = begin_draft(def, store, draft);
+    RepairState repair = begin_draft(def, store, draft_prefix);
     repair.is_bootstrapped = differs_from_topic;
-    sieve_follow_cut(repair.sieve, cut);
-    repair_state_save(&repair, store, draft);
+    snapshot_filter_set_bootstrap(repair.snapshot_filter, snapshot);
+    repair_state_save(&repair, store, draft_prefix);
     repair_state_close(&repair);
 }
 
-void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const char *draft,
+void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const char *draft_prefix,
                                       size_t table_count)
 {
-    RepairState repair = begin_draft(def, store, draft);
+    RepairState repair = begin_draft(def, store, draft_prefix);
     repair.is_rereading = true;
     repair.table_count = table_count;
-    sieve_follow_snapshot(repair.sieve);
-    repair_state_save(&repair, store, draft);
+    snapshot_filter_begin_snapshot(repair.snapshot_filter);
+    repair_state_save(&repair, store, draft_prefix);
     repair_state_close(&repair);
 }
 
@@ -137,7 +137,7 @@ void repair_state_note_jump(RepairState *repair, bool is_to_snapshot)
 {
     if (is_to_snapshot) {
         repair->is_rereading = true;
-        sieve_follow_snapshot(repair->sieve);
+        snapshot_filter_begin_snapshot(repair->snapshot_filter);
     }
     repair->is_repaired = repair->needs_stale_clock = true;
     repair->table_count = 0;
@@ -147,5 +147,5 @@ void repair_state_note_jump(RepairState *repair, bool is_to_snapshot)
 void repair_state_end_rereading(RepairState *repair)
 {
     repair->is_rereading = false;
-    repair->lacking_count = sieve_end_snapshot(repair->sieve);
+    repair->lacking_count = snapshot_filter_end_snapshot(repair->snapshot_filter);
 }

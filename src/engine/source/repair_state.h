@@ -32,7 +32,7 @@ typedef struct RepairState {
     SnapshotSearch search;
     uint64_t lacking_count; /* rows that the last snapshot failed to bring */
     size_t table_count;     /* upstream tables that the mirror had before this snapshot */
-    Sieve *sieve;
+    SnapshotFilter *snapshot_filter;
 
     bool is_replaced; /* the mirror was replaced at this opening, so its tables must be built */
     bool is_saving;   /* the checkpoint that is being written has the last repair */
@@ -43,12 +43,12 @@ void repair_state_open(RepairState *repair, const SourceDef *def, Store *store, 
 void repair_state_save(const RepairState *repair, Store *store, const char *prefix);
 void repair_state_close(RepairState *repair);
 
-/* Each writes the repair state of a draft: of one that holds the table as of `cut`... */
-void repair_state_draft_from_cut(const SourceDef *def, Store *store, const char *draft,
-                                 const Cut *cut, bool differs_from_topic);
+/* Each writes the repair state of a draft: of one that holds the table as of `snapshot`... */
+void repair_state_draft_from_bootstrap(const SourceDef *def, Store *store, const char *draft_prefix,
+                                       const BootstrapSnapshot *snapshot, bool differs_from_topic);
 
 /* ...and of an empty one that starts at a snapshot, which should have that many upstream tables. */
-void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const char *draft,
+void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const char *draft_prefix,
                                       size_t table_count);
 
 /* Something has been done to the source that only a checkpoint can keep. */

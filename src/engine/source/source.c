@@ -35,7 +35,7 @@ static bool open_mirror(Source *source, Dataflow *dataflow, const char *prefix)
     if (old_width) {
         log_write(LOG_INFO, "source \"%s\": keeping its rows, with NULL in the new columns",
                   source->def->name.display);
-        mirror_widen(source->node.mirror, old_width);
+        mirror_add_columns(source->node.mirror, old_width);
     }
     return is_replaced || old_width;
 }
@@ -135,7 +135,7 @@ void source_read(Source *source, const Offsets *goal)
     bool can_read = position->partition_count && !source_is_stuck(source) &&
                     !source->backup.is_restoring && (reads_keys || can_take_events(source));
     if (can_read && !(until && offsets_reach(from, until)))
-        topic_read_start(&source->read, from, until, &position->witnesses);
+        topic_read_start(&source->read, from, until, &position->fingerprint);
     else
         source_pause(source);
 }
@@ -145,7 +145,7 @@ void source_set_hold(Source *source, Hold hold)
     source->hold = hold;
 }
 
-void source_set_silence(Source *source, Heard silence)
+void source_set_silence(Source *source, HeartbeatStatus silence)
 {
     source->silence = silence;
 }
@@ -228,7 +228,7 @@ bool source_may_publish(const Source *source)
 {
     return !source->errors.is_incomplete && !source->position.has_skipped_offsets &&
            source->position.partition_count > 0 && !source_is_repairing(source) &&
-           mirror_is_whole(source->node.mirror) && !doubt_holds(&source->doubts) &&
+           mirror_has_all_values(source->node.mirror) && !doubt_holds(&source->doubts) &&
            !compaction_holds(&source->compaction);
 }
 

@@ -38,10 +38,10 @@ typedef struct SourceMetrics {
 typedef struct Source {
     SourceNode node;
     const SourceDef *def;
-    size_t index;   /* its place among the project's sources */
-    bool is_remote; /* another worker of the cluster runs it */
-    Hold hold;      /* whether a user has paused it */
-    Heard silence;  /* zeroed, unless the connector has been silent for too long */
+    size_t index;            /* its place among the project's sources */
+    bool is_remote;          /* another worker of the cluster runs it */
+    Hold hold;               /* whether a user has paused it */
+    HeartbeatStatus silence; /* zeroed, unless the connector has been silent for too long */
     SourceNews news;
     SourceMetrics metrics;
 
@@ -94,7 +94,7 @@ void source_pause(Source *source);
 void source_describe_topic(Source *source);
 
 void source_set_hold(Source *source, Hold hold);
-void source_set_silence(Source *source, Heard silence);
+void source_set_silence(Source *source, HeartbeatStatus silence);
 void source_inherit_metrics(Source *source, const SourceMetrics *previous);
 
 /* These add to the source's news. `event_count` is 0 if only its offsets have moved. */

@@ -20,7 +20,7 @@ void source_errors_fail(SourceErrors *errors, Error *cause)
     error_move(&errors->failure, cause);
 }
 
-void source_errors_fail_at(SourceErrors *errors, Error *cause, Reject event)
+void source_errors_fail_at(SourceErrors *errors, Error *cause, RejectedEvent event)
 {
     error_move(&errors->failure, cause);
     errors->bad_event = event;
@@ -40,7 +40,7 @@ void source_errors_set_detail(SourceErrors *errors, const char *detail)
 
 void source_errors_clear_failure(SourceErrors *errors)
 {
-    errors->bad_event = (Reject){ .offset = -1 };
+    errors->bad_event = (RejectedEvent){ .offset = -1 };
     error_clear(&errors->failure);
 }
 

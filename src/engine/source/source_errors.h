@@ -5,8 +5,9 @@
 #include "freshet/sink/target.h"
 
 typedef struct SourceErrors {
-    Error failure;      /* why the source has stopped */
-    Reject bad_event;   /* the event that it stopped at, without a cause; `offset` is -1 if none */
+    Error failure; /* why the source has stopped */
+    RejectedEvent
+        bad_event;      /* the event that it stopped at, without a cause; `offset` is -1 if none */
     bool is_incomplete; /* the mirror lacks events that Kafka no longer has, or awaits a resync */
     Error delay;        /* why the next event, or its schema, cannot be had yet */
     char *drift;        /* how the events since the start differ from the definition; or NULL */
@@ -17,7 +18,7 @@ void source_errors_free(SourceErrors *errors);
 
 /* Each of these three moves `cause` into `failure`. */
 void source_errors_fail(SourceErrors *errors, Error *cause);
-void source_errors_fail_at(SourceErrors *errors, Error *cause, Reject event);
+void source_errors_fail_at(SourceErrors *errors, Error *cause, RejectedEvent event);
 void source_errors_fail_incomplete(SourceErrors *errors, Error *cause);
 
 /* Replaces the failure's detail. */

@@ -5,7 +5,7 @@
 
 typedef struct History {
     Source *source;
-    const Survey *survey;
+    const TopicStatus *status;
     const PublishedOffsets *tables;
     size_t table_count;
 } History;
@@ -16,13 +16,13 @@ typedef struct History {
  */
 static const Offsets *earliest_kept_end(const History *history)
 {
-    const Survey *survey = history->survey;
+    const TopicStatus *status = history->status;
     for (size_t i = 0; i < history->table_count; i++) {
         const Offsets *published = history->tables[i].offsets;
-        if (offsets_reach(published, &survey->low) && offsets_reach(&survey->high, published))
+        if (offsets_reach(published, &status->low) && offsets_reach(&status->high, published))
             return published;
     }
-    return &survey->high;
+    return &status->high;
 }
 
 static void explain_gap(const Source *source, size_t partition, Error *err)
@@ -57,7 +57,7 @@ static void stop_for_lost_events(const History *history)
     source_pause(source);
 
     Error err = { 0 };
-    int gap = position_first_gap(&source->position, &history->survey->low);
+    int gap = position_first_gap(&source->position, &history->status->low);
     if (source_has_state(source) && gap >= 0)
         explain_gap(source, (size_t)gap, &err);
     else
@@ -68,7 +68,7 @@ static void stop_for_lost_events(const History *history)
 /* Offsets beyond the topic's end were read from another topic of the same name. */
 static bool check_within_topic(const History *history, const Offsets *offsets, const char *whose)
 {
-    const Offsets *end = &history->survey->high;
+    const Offsets *end = &history->status->high;
     for (size_t i = 0; i < offsets->count; i++) {
         if (offsets->next[i] <= offsets_get(end, i))
             continue;
@@ -88,7 +88,7 @@ static bool check_within_topic(const History *history, const Offsets *offsets, c
 static bool check_history(const History *history)
 {
     Source *source = history->source;
-    const Offsets *low = &history->survey->low;
+    const Offsets *low = &history->status->low;
     bool starts_late = !source_has_state(source) && !offsets_are_at_start(low);
     if (starts_late && source->def->partial_history) {
         position_start_partial(&source->position, low->count);
@@ -106,51 +106,51 @@ static bool check_history(const History *history)
     return ok;
 }
 
-static bool has_new_partitions(const Source *source, const Survey *survey)
+static bool has_new_partitions(const Source *source, const TopicStatus *status)
 {
-    return survey->state == TOPIC_PRESENT &&
-           survey->high.count > source->position.partition_count &&
+    return status->state == TOPIC_PRESENT &&
+           status->high.count > source->position.partition_count &&
            !error_is_set(&source->errors.failure);
 }
 
-bool source_checks_history(const Source *source, const Survey *survey)
+bool source_checks_history(const Source *source, const TopicStatus *status)
 {
     return !source->is_remote && source->position.partition_count == 0 &&
-           has_new_partitions(source, survey);
+           has_new_partitions(source, status);
 }
 
 /* The read fails at such a gap first, but only the topic's offsets show how it can be repaired. */
-static bool has_failed_at_gap(const Source *source, const Survey *survey)
+static bool has_failed_at_gap(const Source *source, const TopicStatus *status)
 {
     return error_is_set(&source->errors.failure) && !source->errors.is_incomplete &&
-           survey->state == TOPIC_PRESENT && source->position.partition_count &&
-           position_first_gap(&source->position, &survey->low) >= 0;
+           status->state == TOPIC_PRESENT && source->position.partition_count &&
+           position_first_gap(&source->position, &status->low) >= 0;
 }
 
-void source_take_survey(Source *source, Survey *survey, const PublishedOffsets *tables,
-                        size_t table_count)
+void source_take_topic_status(Source *source, TopicStatus *status, const PublishedOffsets *tables,
+                              size_t table_count)
 {
     if (source->is_remote)
         return;
     /* A topic that comes back may be another of the same name. Only a new read finds that out. */
-    if (survey->state != source->topic.state && survey->state != TOPIC_UNREACHABLE)
+    if (status->state != source->topic.state && status->state != TOPIC_UNREACHABLE)
         source_pause(source);
-    source_topic_update(&source->topic, survey);
-    if (survey->state == TOPIC_PRESENT) {
-        source_lag_note_survey(&source->metrics.lag, survey);
-        position_note_survey(&source->position, survey);
+    source_topic_update(&source->topic, status);
+    if (status->state == TOPIC_PRESENT) {
+        source_lag_note_topic(&source->metrics.lag, status);
+        position_note_topic(&source->position, status);
         compaction_note_topic(&source->compaction);
     }
     if (source->counter.log)
-        transaction_counter_take_survey(&source->counter, survey, source_received(source));
+        transaction_counter_take_topic_status(&source->counter, status, source_received(source));
 
-    History history = { source, survey, tables, table_count };
-    if (has_failed_at_gap(source, survey))
+    History history = { source, status, tables, table_count };
+    if (has_failed_at_gap(source, status))
         stop_for_lost_events(&history);
-    if (!has_new_partitions(source, survey) ||
+    if (!has_new_partitions(source, status) ||
         (source->position.partition_count == 0 && !check_history(&history)))
         return;
-    position_set_partitions(&source->position, &survey->high);
+    position_set_partitions(&source->position, &status->high);
     source_pause(source);
     source_check_caught_up(source);
 }

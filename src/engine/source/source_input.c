@@ -20,14 +20,14 @@ static void note_applied(Source *source, const Event *events, size_t count, int6
 }
 
 /* What was read before the bad event is published now. */
-static void stop_at(Source *source, Error *cause, Reject event)
+static void stop_at(Source *source, Error *cause, RejectedEvent event)
 {
     source_errors_fail_at(&source->errors, cause, event);
     source_pause(source);
     source_note_urgent(source);
 }
 
-static void reject(Source *source, const Reject *event)
+static void reject(Source *source, const RejectedEvent *event)
 {
     enum { ALL_LOGGED = 10, THEN_ONE_IN = 1000 };
     rejected_events_add(&source->rejects, event);
@@ -55,7 +55,8 @@ static MirrorOutcome apply_until_refused(Source *source, Event *events, size_t c
                                          size_t *applied, Error *err)
 {
     Error refusal = { 0 };
-    bool passed_all = sieve_sift(source->repair.sieve, events, &count, &refusal);
+    bool passed_all =
+        snapshot_filter_apply(source->repair.snapshot_filter, events, &count, &refusal);
     MirrorOutcome outcome = source_node_apply(&source->node, events, count, applied, err);
     if (outcome == MIRROR_APPLIED && !passed_all) {
         error_move(err, &refusal);
@@ -81,7 +82,7 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
             break;
 
         Event *event = &events[applied];
-        Reject bad = { event->partition, event->offset, .was_decoded = true };
+        RejectedEvent bad = { event->partition, event->offset, .was_decoded = true };
         if (!source->def->tolerates_errors) {
             error_locate_event(&err, source->def, event->partition, event->offset);
             stop_at(source, &err, bad);
@@ -95,11 +96,11 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
     source_check_caught_up(source);
 }
 
-static void pass_batch_end(Source *source, const Offsets *reached, const Witnesses *witnesses,
-                           int64_t received_ms)
+static void pass_batch_end(Source *source, const Offsets *reached,
+                           const TopicFingerprint *fingerprint, int64_t received_ms)
 {
     compaction_note_batch_end(&source->compaction, reached);
-    if (position_pass_batch(&source->position, reached, witnesses))
+    if (position_pass_batch(&source->position, reached, fingerprint))
         source_note_input(source, 0, received_ms);
     source_check_caught_up(source);
 }
@@ -124,7 +125,7 @@ void source_release_held(Source *source)
     for (size_t i = 0; i < gate->partition_count && has_held_events(source); i++)
         apply_held(source, gate_take_all(gate, i));
     if (has_held_events(source))
-        pass_batch_end(source, &gate->reached, &gate->witnesses, gate->received_ms);
+        pass_batch_end(source, &gate->reached, &gate->fingerprint, gate->received_ms);
     gate_clear(gate);
 }
 
@@ -144,8 +145,8 @@ static void reject_undecoded(Source *source, const Batch *batch)
         const Event *event = &batch->events[batch->undecoded[i].index];
         if (event->offset >= source->position.offsets.next[event->partition])
             continue;
-        reject(source,
-               &(Reject){ event->partition, event->offset, .cause = batch->undecoded[i].cause });
+        reject(source, &(RejectedEvent){ event->partition, event->offset,
+                                         .cause = batch->undecoded[i].cause });
         transaction_counter_excuse_event(&source->counter);
     }
 }
@@ -158,9 +159,9 @@ static void apply_batch(Source *source, Batch *batch)
         return;
     if (error_is_set(&batch->error))
         stop_at(source, &batch->error,
-                (Reject){ .partition = batch->bad_partition, .offset = batch->bad_offset });
+                (RejectedEvent){ .partition = batch->bad_partition, .offset = batch->bad_offset });
     else
-        pass_batch_end(source, &batch->reached, &batch->witnesses, batch->received_ms);
+        pass_batch_end(source, &batch->reached, &batch->fingerprint, batch->received_ms);
 }
 
 static void note_drift(const Source *source)
@@ -203,7 +204,7 @@ void source_skip_bad_event(Source *source)
 {
     /* The failure's message begins with the event's place, which the cause leaves out. */
     const char *message = source->errors.failure.message, *colon = strstr(message, ": ");
-    Reject bad = source->errors.bad_event;
+    RejectedEvent bad = source->errors.bad_event;
     bad.cause = colon ? colon + 2 : message;
     reject(source, &bad);
     transaction_counter_excuse_event(&source->counter);

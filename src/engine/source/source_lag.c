@@ -36,10 +36,10 @@ void source_lag_free(SourceLag *lag)
     offsets_free(&lag->awaited_end);
 }
 
-void source_lag_note_survey(SourceLag *lag, const Survey *survey)
+void source_lag_note_topic(SourceLag *lag, const TopicStatus *status)
 {
     lag->has_answer = true;
-    lag->asked_ms = survey->asked_ms;
+    lag->asked_ms = status->asked_ms;
 }
 
 /* The mirror has reached where the topic ended at that time. */

@@ -33,7 +33,7 @@ void source_lag_start(SourceLag *lag, int64_t lag_ms);
 void source_lag_inherit(SourceLag *lag, const SourceLag *previous);
 void source_lag_free(SourceLag *lag);
 
-void source_lag_note_survey(SourceLag *lag, const Survey *survey);
+void source_lag_note_topic(SourceLag *lag, const TopicStatus *status);
 
 /*
  * Call it every turn, after the batches. `is_following`: reading to the topic's end is all that the

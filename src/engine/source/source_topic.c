@@ -1,15 +1,15 @@
 /* Keeps a copy of Kafka's last answer about a topic. */
 #include "source_topic.h"
 
-void source_topic_update(SourceTopic *topic, Survey *survey)
+void source_topic_update(SourceTopic *topic, TopicStatus *status)
 {
-    topic->state = survey->state;
-    error_move(&topic->outage, &survey->error);
-    if (survey->state != TOPIC_PRESENT)
+    topic->state = status->state;
+    error_move(&topic->outage, &status->error);
+    if (status->state != TOPIC_PRESENT)
         return;
-    offsets_copy(&topic->low, &survey->low);
-    offsets_copy(&topic->high, &survey->high);
-    topic->cleanup = survey->cleanup;
+    offsets_copy(&topic->low, &status->low);
+    offsets_copy(&topic->high, &status->high);
+    topic->cleanup = status->cleanup;
 }
 
 void source_topic_free(SourceTopic *topic)

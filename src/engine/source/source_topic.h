@@ -11,9 +11,9 @@ typedef struct SourceTopic {
     /* From the last answer in which the topic was present. */
     Offsets low;  /* the first offset that each partition has */
     Offsets high; /* the end of each partition */
-    Cleanup cleanup;
+    CleanupPolicy cleanup;
 } SourceTopic;
 
-/* Moves the error out of `survey`. */
-void source_topic_update(SourceTopic *topic, Survey *survey);
+/* Moves the error out of `status`. */
+void source_topic_update(SourceTopic *topic, TopicStatus *status);
 void source_topic_free(SourceTopic *topic);

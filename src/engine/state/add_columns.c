@@ -66,7 +66,8 @@ size_t add_columns_inherit(Store *store, const SourceDef *source, const char *pr
     Arena arena = { 0 };
     SourceDef narrow = *source;
     size_t width = 0;
-    while (source->key_count && !width && source_note(source, narrow.schema.count - 1).optional) {
+    while (source->key_count && !width &&
+           source_column_options(source, narrow.schema.count - 1).optional) {
         narrow.schema.count--;
         migrate_collated_mirror(store, &narrow);
         const char *old = state_source_prefix(&arena, &narrow);

@@ -17,7 +17,7 @@ enum { SLICE = 1024, NOTE_KEY_WAITS = 2 };
 static void convert_key(const SourceDef *source, Bytes key, Buf *out)
 {
     for (size_t i = 0; i < source->key_count; i++)
-        former_key_convert(source->schema.columns[source->key[i]].type, &key, out);
+        format1_key_convert(source->schema.columns[source->key[i]].type, &key, out);
 }
 
 /* The entry may borrow from `converted`. */
@@ -68,7 +68,7 @@ static void convert_keys(Store *store, const SourceDef *source, const char *pref
     static const char *const keyed[] = { "rows", "waiting", "sieve-keys" };
     bool differ = false;
     for (size_t i = 0; i < source->key_count; i++)
-        differ |= former_key_differs(source->schema.columns[source->key[i]].type);
+        differ |= format1_key_differs(source->schema.columns[source->key[i]].type);
     if (!differ)
         return;
     for (size_t i = 0; i < COUNT_OF(keyed); i++)

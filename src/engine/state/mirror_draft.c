@@ -19,11 +19,11 @@ void mirror_draft_drop_all(Store *store)
     store_drop(store, DRAFTS);
 }
 
-void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record)
+void mirror_draft_submit(Store *store, const char *draft_prefix, const char *prefix, Bytes record)
 {
     Arena arena = { 0 };
     const char *next = state_source_family(&arena, "next", prefix);
-    subtree_move(&(Subtree){ .store = store, .prefix = draft }, next);
+    subtree_move(&(Subtree){ .store = store, .prefix = draft_prefix }, next);
     Buf submitted = { 0 };
     buf_put_sized(&submitted, bytes_str(prefix));
     buf_put_bytes(&submitted, record);

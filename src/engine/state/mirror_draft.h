@@ -17,7 +17,7 @@ void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE]);
 void mirror_draft_drop_all(Store *store);
 
 /* The draft is to become the state under `prefix`, with that record in the state directory. */
-void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record);
+void mirror_draft_submit(Store *store, const char *draft_prefix, const char *prefix, Bytes record);
 
 /* Puts in place the draft that was submitted for this source, if any. Returns whether it did. */
 bool mirror_draft_adopt(Store *store, const char *source_prefix);

@@ -9,7 +9,7 @@ void id_requests_init(IdRequests *ids, TableNode *node, const TargetTable *targe
 {
     *ids = (IdRequests){
         .node = node,
-        .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = ids }, .table = target },
+        .allocation = { .job = { .kind = JOB_ALLOCATE_IDS, .owner = ids }, .table = target },
     };
 }
 
@@ -29,7 +29,7 @@ int64_t id_requests_due_ms(const IdRequests *ids)
 
 Job *id_requests_start(IdRequests *ids)
 {
-    Allocation *allocation = &ids->allocation;
+    IdAllocation *allocation = &ids->allocation;
     arena_reset(&ids->arena);
     allocation->count =
         pipeline_wanted_ids(ids->node->pipeline, IDS_PER_JOB, &ids->arena, &allocation->entries);
@@ -40,7 +40,7 @@ Job *id_requests_start(IdRequests *ids)
 
 void id_requests_finish(IdRequests *ids, int64_t now_ms)
 {
-    Allocation *allocation = &ids->allocation;
+    IdAllocation *allocation = &ids->allocation;
     if (retry_finish(&ids->retry, &allocation->job, now_ms) && !ids->is_abandoned)
         table_node_supply_ids(ids->node, allocation->entries, allocation->count);
 }

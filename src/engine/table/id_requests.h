@@ -6,7 +6,7 @@
 
 typedef struct IdRequests {
     TableNode *node;
-    Allocation allocation;
+    IdAllocation allocation;
     Arena arena; /* of the allocation's entries */
     Retry retry;
     bool is_abandoned; /* the running job was asked for by state that has since been discarded */

@@ -11,7 +11,7 @@ TableMetrics table_metrics_carry_over(const TableMetrics *metrics, uint64_t rows
     return copy;
 }
 
-void table_metrics_take_claim(TableMetrics *metrics, const Published *claimed)
+void table_metrics_take_claim(TableMetrics *metrics, const StoredTableState *claimed)
 {
     table_lag_start(&metrics->lag, claimed->lag_ms);
     if (!metrics->refreshes)

@@ -24,7 +24,7 @@ typedef struct TableMetrics {
 TableMetrics table_metrics_carry_over(const TableMetrics *metrics, uint64_t rows_in);
 
 /* Takes what the claim has found in the target. */
-void table_metrics_take_claim(TableMetrics *metrics, const Published *claimed);
+void table_metrics_take_claim(TableMetrics *metrics, const StoredTableState *claimed);
 
 /* The target has committed the publication. */
 void table_metrics_note_refresh(TableMetrics *metrics, const Publication *publication,

@@ -37,7 +37,7 @@ void publication_free(PublicationBuilder *builder)
 }
 
 /* Waiting for a table that must be built anyway is not the cause of that build. */
-static Trigger trigger_of(const TableSchedule *schedule)
+static RefreshTrigger trigger_of(const TableSchedule *schedule)
 {
     const TableDef *def = &schedule->node->spec->def;
     const RequestedRefresh *request = &schedule->request;

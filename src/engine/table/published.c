@@ -20,20 +20,20 @@ static void set_frontier(PublishedState *state, const Offsets *offsets, int64_t 
     state->clock_us = clock_us;
 }
 
-void published_take_claim(PublishedState *state, const Published *claimed)
+void published_take_claim(PublishedState *state, const StoredTableState *claimed)
 {
     set_frontier(state, claimed->offsets, claimed->clock_us);
     state->refresh_id = claimed->refresh_id;
     state->is_unpopulated = claimed->no_data;
-    state->unfurnished = claimed->unfurnished;
+    state->lacks_indexes_grants = claimed->lacks_indexes_grants;
 }
 
-void published_compare(PublishedState *state, const Published *claimed, bool is_same_build,
+void published_compare(PublishedState *state, const StoredTableState *claimed, bool is_same_build,
                        const Result *result)
 {
     state->is_outdated = !is_same_build && !claimed->no_data;
     state->is_lost = claimed->refresh_id > 0 && !claimed->populated && !claimed->no_data;
-    state->expected = claimed->tally;
+    state->expected = claimed->checksum;
     state->is_recovering = !result->is_first && !checksum_equal(state->expected, result->published);
 }
 
@@ -50,7 +50,7 @@ void published_note_sealed(PublishedState *state, const Publication *publication
 void published_confirm(PublishedState *state, const Publication *publication)
 {
     state->refresh_id = publication->refresh_id;
-    state->is_outdated = state->is_lost = state->unfurnished = false;
+    state->is_outdated = state->is_lost = state->lacks_indexes_grants = false;
     state->is_unpopulated = publication->no_data;
 }
 

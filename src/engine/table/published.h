@@ -18,20 +18,20 @@ typedef struct PublishedState {
     bool is_recovering;
     Checksum expected;
 
-    bool is_outdated;    /* the target does not hold the rows of this definition */
-    bool is_lost;        /* because it has lost or changed rows that were published */
-    bool is_unpopulated; /* WITH NO DATA, and not refreshed since */
-    bool unfurnished;    /* the next refresh must add comments, indexes or grants */
+    bool is_outdated;          /* the target does not hold the rows of this definition */
+    bool is_lost;              /* because it has lost or changed rows that were published */
+    bool is_unpopulated;       /* WITH NO DATA, and not refreshed since */
+    bool lacks_indexes_grants; /* the next refresh must add comments, indexes or grants */
 } PublishedState;
 
 void published_init(PublishedState *state, size_t source_count, Arena *arena);
 void published_free(PublishedState *state);
 
 /* Takes what the claim has found in the target. */
-void published_take_claim(PublishedState *state, const Published *claimed);
+void published_take_claim(PublishedState *state, const StoredTableState *claimed);
 
 /* Decides whether the target is outdated, or ahead of the result. */
-void published_compare(PublishedState *state, const Published *claimed, bool is_same_build,
+void published_compare(PublishedState *state, const StoredTableState *claimed, bool is_same_build,
                        const Result *result);
 void published_end_recovery(PublishedState *state);
 

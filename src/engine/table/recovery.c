@@ -5,15 +5,15 @@
 #include "readiness.h"
 
 /* The checkpoint has a refresh whose outcome was not known then. The target's checksum tells. */
-static void resolve_sealed(Result *result, const Published *claimed, bool is_same_build)
+static void resolve_sealed(Result *result, const StoredTableState *claimed, bool is_same_build)
 {
-    if (is_same_build && checksum_equal(claimed->tally, result->sealed))
+    if (is_same_build && checksum_equal(claimed->checksum, result->sealed))
         result_confirm(result);
     else
         result_unseal(result);
 }
 
-static const char *cause_of_rebuild(const Published *claimed)
+static const char *cause_of_rebuild(const StoredTableState *claimed)
 {
     if (claimed->no_data)
         return NULL;
@@ -32,7 +32,7 @@ static void set_first_deadline(Table *table)
         table_note_input(table, clock_steady_ms());
 }
 
-void table_recover(Table *table, const Published *claimed)
+void table_recover(Table *table, const StoredTableState *claimed)
 {
     const TableDef *def = &table->spec->def;
     table_metrics_take_claim(&table->metrics, claimed);

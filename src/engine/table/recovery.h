@@ -11,7 +11,7 @@
 #include "table.h"
 
 /* Takes what the claim has found. If the target is ahead of the state, the table is recovering. */
-void table_recover(Table *table, const Published *claimed);
+void table_recover(Table *table, const StoredTableState *claimed);
 
 /* Whether reading can still bring a recovering table to the target's frontier. */
 bool table_can_recover(const Table *table);

@@ -7,7 +7,7 @@
 /* A refresh that someone is waiting for. It is made even if the table is paused, or not due. */
 typedef struct RequestedRefresh {
     const void *by; /* identifies who asks; NULL if nobody does */
-    Trigger trigger;
+    RefreshTrigger trigger;
     char *partition;
     bool no_data;   /* the table is to be emptied instead */
     bool is_sealed; /* the refresh that is on its way will meet the request */

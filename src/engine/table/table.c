@@ -23,7 +23,7 @@ static void list_lineage(Table *table, Arena *arena)
 
 static void compute_build_id(Table *table, const NodeInput *inputs, Arena *arena)
 {
-    size_t count = table->node.input_count + table->spec->follow_count;
+    size_t count = table->node.input_count + table->spec->full_input_count;
     table->input_fingerprints = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < count; i++)
         table->input_fingerprints[i] = inputs[i].source
@@ -35,12 +35,12 @@ static void compute_build_id(Table *table, const NodeInput *inputs, Arena *arena
 void table_connect(Table *table, const TableOptions *options, Arena *arena)
 {
     const ProjectTable *spec = options->spec;
-    *table = (Table){ .project = project_hold(options->project),
+    *table = (Table){ .project = project_retain(options->project),
                       .spec = spec,
                       .target = target_table_of(spec),
                       .is_remote = options->is_remote };
-    const Draft *draft = project_draft(options->project, spec->def.name);
-    table->target.is_stored = draft && draft->place.document->is_statement;
+    const RawDef *raw_def = project_raw_def(options->project, spec->def.name);
+    table->target.is_stored = raw_def && raw_def->place.document->is_statement;
 
     dataflow_add_table(options->dataflow, &table->node, options->project, spec, options->inputs,
                        arena);
@@ -208,8 +208,9 @@ bool table_is_behind(const Table *table)
         if (!offsets_reach(&table->published.offsets[i], &table->sources[i]->position.offsets))
             return true;
     }
-    return table_is_building(table) || table_is_sealed(table) || table->published.unfurnished ||
-           result_has_changes(&table->node.result) || pipeline_wanted_count(table->node.pipeline);
+    return table_is_building(table) || table_is_sealed(table) ||
+           table->published.lacks_indexes_grants || result_has_changes(&table->node.result) ||
+           pipeline_wanted_count(table->node.pipeline);
 }
 
 void table_note_input(Table *table, int64_t received_ms)

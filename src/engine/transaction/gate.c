@@ -15,7 +15,7 @@ void gate_free(Gate *gate)
 {
     arena_free(&gate->arena);
     offsets_free(&gate->reached);
-    witnesses_free(&gate->witnesses);
+    topic_fingerprint_free(&gate->fingerprint);
 }
 
 void gate_set_closed(Gate *gate, bool is_closed)
@@ -56,7 +56,7 @@ void gate_hold(Gate *gate, const Batch *batch, size_t partition_count, size_t wi
         gate->size += sizeof *event + event->key.len + event->row.len + event->before.len;
     }
     offsets_copy(&gate->reached, &batch->reached);
-    witnesses_copy(&gate->witnesses, &batch->witnesses);
+    topic_fingerprint_copy(&gate->fingerprint, &batch->fingerprint);
 }
 
 static EventRun take_until(HeldEvents *held, size_t until)

@@ -27,12 +27,12 @@ typedef struct Gate {
 
     HeldEvents *partitions; /* NULL if nothing has had to wait */
     size_t partition_count;
-    size_t size;         /* of the events, in bytes */
-    uint64_t epoch;      /* of the read that they came from */
-    uint64_t sought;     /* the transaction whose events were last taken */
-    int64_t received_ms; /* of the first batch */
-    Offsets reached;     /* after the last batch */
-    Witnesses witnesses; /* likewise */
+    size_t size;                  /* of the events, in bytes */
+    uint64_t epoch;               /* of the read that they came from */
+    uint64_t sought;              /* the transaction whose events were last taken */
+    int64_t received_ms;          /* of the first batch */
+    Offsets reached;              /* after the last batch */
+    TopicFingerprint fingerprint; /* likewise */
     Arena arena;
 } Gate;
 

@@ -134,16 +134,16 @@ void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms)
     counter->moved_ms = now_ms;
 }
 
-void transaction_counter_take_survey(TransactionCounter *counter, const Survey *survey,
-                                     const Offsets *received)
+void transaction_counter_take_topic_status(TransactionCounter *counter, const TopicStatus *status,
+                                           const Offsets *received)
 {
-    read_to_end_note_survey(&counter->read_to_end, survey, received);
-    if (counter->stage != COUNTER_OUT || counter->surveyed_ms || survey->state != TOPIC_PRESENT)
+    read_to_end_note_topic(&counter->read_to_end, status, received);
+    if (counter->stage != COUNTER_OUT || counter->surveyed_ms || status->state != TOPIC_PRESENT)
         return;
-    offsets_copy(&counter->history, &survey->high);
-    counter->surveyed_ms = survey->asked_ms;
+    offsets_copy(&counter->history, &status->high);
+    counter->surveyed_ms = status->asked_ms;
     counter->has_gaps |= !offsets_reach(&(Offsets){ 0 }, received) ||
-                         !offsets_reach(&(Offsets){ 0 }, &survey->low) ||
+                         !offsets_reach(&(Offsets){ 0 }, &status->low) ||
                          counter->log->offsets.count > 1;
 }
 

@@ -77,8 +77,8 @@ void transaction_counter_note_received(TransactionCounter *counter, const Offset
 /* The source is not waiting in vain, so the time for which it has been waiting starts again. */
 void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms);
 
-void transaction_counter_take_survey(TransactionCounter *counter, const Survey *survey,
-                                     const Offsets *received);
+void transaction_counter_take_topic_status(TransactionCounter *counter, const TopicStatus *status,
+                                           const Offsets *received);
 
 /* For events that have been applied. */
 void transaction_counter_count(TransactionCounter *counter, const Event *events, size_t count);

@@ -59,32 +59,33 @@ void transaction_log_close(TransactionLog *log)
 static void set_reading(TransactionLog *log, bool is_reading)
 {
     if (is_reading)
-        topic_read_start(&log->read, &log->offsets, NULL, &(Witnesses){ 0 });
+        topic_read_start(&log->read, &log->offsets, NULL, &(TopicFingerprint){ 0 });
     else
         topic_read_stop(&log->read);
 }
 
-static void start(TransactionLog *log, const Survey *survey, const Offsets *wanted)
+static void start(TransactionLog *log, const TopicStatus *status, const Offsets *wanted)
 {
     const Offsets *near =
-        wanted->count && offsets_reach(&survey->high, wanted) ? wanted : &survey->high;
-    for (size_t i = 0; i < survey->high.count; i++)
+        wanted->count && offsets_reach(&status->high, wanted) ? wanted : &status->high;
+    for (size_t i = 0; i < status->high.count; i++)
         offsets_set(&log->start, i,
                     MAX(offsets_get(near, i) - 2 * (int64_t)TRANSACTION_LOG_LOOK_BACK,
-                        survey->low.next[i]));
+                        status->low.next[i]));
     offsets_copy(&log->offsets, &log->start);
-    if (survey->high.count > 1)
+    if (status->high.count > 1)
         log_write(LOG_WARNING,
                   "transaction topic \"%s\" has several partitions, so half a transaction may show "
                   "after a connector has crashed",
                   log->topic);
 }
 
-bool transaction_log_take_survey(TransactionLog *log, Survey *survey, const Offsets *wanted)
+bool transaction_log_take_topic_status(TransactionLog *log, TopicStatus *status,
+                                       const Offsets *wanted)
 {
     Offsets *offsets = &log->offsets;
-    bool is_lost = offsets->count && survey->state != TOPIC_UNREACHABLE &&
-                   !(offsets_reach(&survey->high, offsets) && offsets_reach(offsets, &survey->low));
+    bool is_lost = offsets->count && status->state != TOPIC_UNREACHABLE &&
+                   !(offsets_reach(&status->high, offsets) && offsets_reach(offsets, &status->low));
     if (is_lost) {
         log_write(
             LOG_WARNING,
@@ -95,17 +96,17 @@ bool transaction_log_take_survey(TransactionLog *log, Survey *survey, const Offs
         log->begun_count = offsets->count = log->start.count = 0;
         read_to_end_clear(&log->read_to_end);
     }
-    if (survey->state == TOPIC_PRESENT && offsets->count == 0)
-        start(log, survey,
-              is_lost                       ? &survey->high
-              : log->read_to_end.reached_ms ? &survey->low
+    if (status->state == TOPIC_PRESENT && offsets->count == 0)
+        start(log, status,
+              is_lost                       ? &status->high
+              : log->read_to_end.reached_ms ? &status->low
                                             : wanted);
-    if (survey->state == TOPIC_PRESENT && survey->high.count > offsets->count) {
-        offsets_set(offsets, survey->high.count - 1, 0);
+    if (status->state == TOPIC_PRESENT && status->high.count > offsets->count) {
+        offsets_set(offsets, status->high.count - 1, 0);
         set_reading(log, false);
     }
-    read_to_end_note_survey(&log->read_to_end, survey, offsets);
-    error_move(&log->trouble, &survey->error);
+    read_to_end_note_topic(&log->read_to_end, status, offsets);
+    error_move(&log->trouble, &status->error);
     return is_lost;
 }
 
@@ -142,14 +143,14 @@ static uint8_t remove_begun(TransactionLog *log, size_t place)
     return count;
 }
 
-static void note_begin(TransactionLog *log, const Bracket *bracket, int64_t now_ms)
+static void note_begin(TransactionLog *log, const TransactionBoundary *boundary, int64_t now_ms)
 {
-    uint8_t earlier = remove_begun(log, find_begun(log, bracket->identity));
+    uint8_t earlier = remove_begun(log, find_begun(log, boundary->identity));
     if (log->begun_count == TRANSACTION_LOG_OPEN)
         remove_begun(log, 0);
-    log->begun[log->begun_count++] = (OpenTransaction){ .identity = bracket->identity,
+    log->begun[log->begun_count++] = (OpenTransaction){ .identity = boundary->identity,
                                                         .count = earlier ? 2 : 1,
-                                                        .ends_late = bracket->ends_late,
+                                                        .ends_late = boundary->ends_late,
                                                         .previous = log->end - 1,
                                                         .active_ms = now_ms };
 }
@@ -166,51 +167,52 @@ void transaction_log_note_events(TransactionLog *log, const Batch *batch)
     }
 }
 
-void transaction_log_note_heartbeat(TransactionLog *log, Heard heard)
+void transaction_log_note_heartbeat(TransactionLog *log, HeartbeatStatus heartbeats)
 {
-    log->has_heartbeat = heard.ever;
-    log->heartbeat_ms = clock_steady_ms() - (clock_wall_ms() - heard.since_ms);
+    log->has_heartbeat = heartbeats.has_heartbeat;
+    log->heartbeat_ms = clock_steady_ms() - (clock_wall_ms() - heartbeats.since_ms);
 }
 
-static void note_repeated_end(Transaction *transaction, const Bracket *bracket)
+static void note_repeated_end(Transaction *transaction, const TransactionBoundary *boundary)
 {
     transaction->ended_again = true;
     for (size_t i = 0; i < transaction->expected_count; i++) {
         ExpectedEvents *due = &transaction->expected[i];
         due->recount = 0;
-        for (size_t n = 0; n < bracket->share_count; n++) {
-            if (bracket->shares[n].collection == due->collection)
-                due->recount = bracket->shares[n].count;
+        for (size_t n = 0; n < boundary->data_collection_count; n++) {
+            if (boundary->data_collections[n].collection == due->collection)
+                due->recount = boundary->data_collections[n].count;
         }
     }
 }
 
-static void note_end(TransactionLog *log, const Bracket *bracket, int64_t now_ms)
+static void note_end(TransactionLog *log, const TransactionBoundary *boundary, int64_t now_ms)
 {
-    uint8_t begin_count = remove_begun(log, find_begun(log, bracket->identity));
-    uint64_t number = find_ended(log, bracket->identity);
+    uint8_t begin_count = remove_begun(log, find_begun(log, boundary->identity));
+    uint64_t number = find_ended(log, boundary->identity);
     if (number) {
-        note_repeated_end(entry(log, number), bracket);
+        note_repeated_end(entry(log, number), boundary);
         entry(log, number)->read_ms = now_ms;
         return;
     }
-    uint64_t *slot = &log->slots[bracket->identity % SLOT_COUNT];
+    uint64_t *slot = &log->slots[boundary->identity % SLOT_COUNT];
     size_t count = log->end - log->base;
     Transaction *transaction = MEM_PUSH(log->list, count);
-    *transaction = (Transaction){ .identity = bracket->identity,
+    *transaction = (Transaction){ .identity = boundary->identity,
                                   .same_slot = *slot,
-                                  .id = mem_strdup(bracket->id),
-                                  .offset = bracket->offset,
-                                  .partition = bracket->partition,
+                                  .id = mem_strdup(boundary->id),
+                                  .offset = boundary->offset,
+                                  .partition = boundary->partition,
                                   .begin_count = log->offsets.count > 1 ? 1 : begin_count,
-                                  .time_ms = bracket->time_ms,
+                                  .time_ms = boundary->time_ms,
                                   .read_ms = now_ms };
     *slot = log->end++;
-    for (size_t i = 0; i < bracket->share_count; i++) {
-        Share share = bracket->shares[i];
+    for (size_t i = 0; i < boundary->data_collection_count; i++) {
+        DataCollection data_collection = boundary->data_collections[i];
         *MEM_PUSH(transaction->expected, transaction->expected_count) =
-            (ExpectedEvents){ share.source, share.collection, share.count, share.count };
-        log->has_unread_tables |= share.source == NO_SOURCE;
+            (ExpectedEvents){ data_collection.source, data_collection.collection,
+                              data_collection.count, data_collection.count };
+        log->has_unread_tables |= data_collection.source == NO_SOURCE;
     }
 }
 
@@ -218,16 +220,16 @@ void transaction_log_take_batch(TransactionLog *log, Batch *batch)
 {
     if (!topic_read_owns(&log->read, batch))
         return;
-    for (const Bracket *bracket = batch->brackets; bracket < batch->brackets + batch->count;
-         bracket++) {
-        log->offsets.next[bracket->partition] = bracket->offset + 1;
-        if (!bracket->identity)
+    for (const TransactionBoundary *boundary = batch->boundaries;
+         boundary < batch->boundaries + batch->count; boundary++) {
+        log->offsets.next[boundary->partition] = boundary->offset + 1;
+        if (!boundary->identity)
             continue;
-        log->is_in_transaction = !bracket->is_end && log->offsets.count == 1;
-        if (bracket->is_end)
-            note_end(log, bracket, batch->received_ms);
+        log->is_in_transaction = !boundary->is_end && log->offsets.count == 1;
+        if (boundary->is_end)
+            note_end(log, boundary, batch->received_ms);
         else
-            note_begin(log, bracket, batch->received_ms);
+            note_begin(log, boundary, batch->received_ms);
     }
     /* After an error it tries again at the next survey. */
     if (!error_is_set(&batch->error))

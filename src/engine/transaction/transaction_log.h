@@ -77,12 +77,13 @@ const Error *transaction_log_denial(const TransactionLog *log);
  * The first survey starts the read, a little before `wanted`, or before the end if that has no
  * partitions. Returns true if it has had to start over, so that numbers say nothing any more.
  */
-bool transaction_log_take_survey(TransactionLog *log, Survey *survey, const Offsets *wanted);
+bool transaction_log_take_topic_status(TransactionLog *log, TopicStatus *status,
+                                       const Offsets *wanted);
 void transaction_log_take_batch(TransactionLog *log, Batch *batch);
 
 /* For a batch of a source's events: notes which transactions that end late are still going on. */
 void transaction_log_note_events(TransactionLog *log, const Batch *batch);
-void transaction_log_note_heartbeat(TransactionLog *log, Heard heard);
+void transaction_log_note_heartbeat(TransactionLog *log, HeartbeatStatus heartbeats);
 
 /* Forgets all but a few before that number, and reads on unless it holds too many. */
 void transaction_log_poll(TransactionLog *log, uint64_t needed);

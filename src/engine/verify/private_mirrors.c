@@ -48,14 +48,14 @@ void private_mirrors_close(PrivateMirrors *mirrors)
     wakeup_destroy(&mirrors->wakeup);
 }
 
-static void take_survey(PrivateMirrors *mirrors, Survey *survey)
+static void take_survey(PrivateMirrors *mirrors, TopicStatus *status)
 {
-    Source *source = &mirrors->graph.sources[survey->topic];
-    offsets_copy(&mirrors->low[source->index], &survey->low);
-    offsets_copy(&mirrors->high[source->index], &survey->high);
+    Source *source = &mirrors->graph.sources[status->topic];
+    offsets_copy(&mirrors->low[source->index], &status->low);
+    offsets_copy(&mirrors->high[source->index], &status->high);
     bool was_partial = source->position.is_partial;
-    mirrors->has_answer[source->index] = survey->state != TOPIC_UNREACHABLE;
-    source_take_survey(source, survey, NULL, 0);
+    mirrors->has_answer[source->index] = status->state != TOPIC_UNREACHABLE;
+    source_take_topic_status(source, status, NULL, 0);
     if (source->position.is_partial && !was_partial)
         mirrors->doubts[source->index] = arena_printf(
             &mirrors->graph.arena,
@@ -94,18 +94,19 @@ bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err)
         topics[i] = graph->sources[i].def->topic;
         mirrors->has_answer[i] = false;
     }
-    Surveyor *surveyor =
-        surveyor_new(&mirrors->config->kafka, topics, graph->source_count, &mirrors->wakeup, err);
-    if (!surveyor)
+    TopicWatch *topic_watch = topic_watch_new(&mirrors->config->kafka, topics, graph->source_count,
+                                              &mirrors->wakeup, err);
+    if (!topic_watch)
         return false;
-    surveyor_start(surveyor);
+    topic_watch_start(topic_watch);
     int64_t deadline_ms = clock_steady_ms() + mirrors->timeout_ms;
     while (first_unreachable(mirrors) && clock_steady_ms() < deadline_ms) {
         wakeup_wait(&mirrors->wakeup, deadline_ms);
-        for (Survey *survey; (survey = surveyor_take(surveyor)); survey_free(survey))
-            take_survey(mirrors, survey);
+        for (TopicStatus *status; (status = topic_watch_take(topic_watch));
+             topic_status_free(status))
+            take_survey(mirrors, status);
     }
-    surveyor_free(surveyor);
+    topic_watch_free(topic_watch);
     return !first_unreachable(mirrors) || fail_silent(first_unreachable(mirrors), err);
 }
 

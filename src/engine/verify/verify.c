@@ -18,7 +18,7 @@ enum { ROUND_INTERVAL_MS = 250 };
 typedef struct Check {
     const Table *table;
     Outcome *outcome;
-    Published published;
+    StoredTableState published;
     bool has_worker;
     bool open;      /* it needs another round */
     bool repairing; /* it has been marked as lost */
@@ -29,7 +29,7 @@ typedef struct Verifier {
     const VerifyOptions *options;
     Arena *arena;
     PrivateMirrors mirrors;
-    Audit *audit;
+    VerifySession *verify_session;
     uint64_t compared_version; /* the shadow's, at the last comparison */
     Check *checks;
     size_t check_count;
@@ -91,15 +91,15 @@ static bool check_published(const Verifier *verifier, const Check *check, Error 
     return false;
 }
 
-static bool examine(Verifier *verifier, const Check *check, Finding *finding, Error *err)
+static bool examine(Verifier *verifier, const Check *check, VerifyFinding *finding, Error *err)
 {
     const Table *table = check->table;
-    Comparison comparison = { .project = verifier->options->project,
-                              .spec = table->spec,
-                              .table = &table->target,
-                              .spool_dir = verifier->options->config->state_dir,
-                              .spool_source = spool_source,
-                              .context = verifier };
+    TableComparison comparison = { .project = verifier->options->project,
+                                   .spec = table->spec,
+                                   .table = &table->target,
+                                   .spool_dir = verifier->options->config->state_dir,
+                                   .spool_source = spool_source,
+                                   .context = verifier };
     if (!check_published(verifier, check, err))
         return false;
     for (size_t i = 0; i < table->source_count; i++) {
@@ -111,7 +111,8 @@ static bool examine(Verifier *verifier, const Check *check, Finding *finding, Er
     }
     comparison.sources_moved = verifier->compared_version != verifier->mirrors.version;
     verifier->compared_version = verifier->mirrors.version;
-    return audit_compare(verifier->audit, &comparison, verifier->arena, finding, err);
+    return verify_session_compare(verifier->verify_session, &comparison, verifier->arena, finding,
+                                  err);
 }
 
 /* Whether a worker is about to bring the table to where it can be checked. */
@@ -139,7 +140,7 @@ static void settle_check(Verifier *verifier, Check *check)
         return;
     }
     Error err = { 0 };
-    Finding finding;
+    VerifyFinding finding;
     if (!examine(verifier, check, &finding, &err))
         finding = finding_unverified(verifier->arena, &err);
     if (!check->repairing)
@@ -162,11 +163,12 @@ static int compare_clocks(const void *a, const void *b)
 static bool run_round(Verifier *verifier, bool *waits, Error *err)
 {
     Check *end = verifier->checks + verifier->check_count;
-    if (!audit_begin(verifier->audit, err))
+    if (!verify_session_begin(verifier->verify_session, err))
         return false;
     for (Check *check = verifier->checks; check < end; check++) {
-        if (check->open && !audit_published(verifier->audit, &check->table->target,
-                                            &check->published, &check->has_worker, err))
+        if (check->open &&
+            !verify_session_read_published(verifier->verify_session, &check->table->target,
+                                           &check->published, &check->has_worker, err))
             return false;
     }
     qsort(verifier->checks, verifier->check_count, sizeof(Check), compare_clocks);
@@ -199,14 +201,15 @@ static bool run_rounds(Verifier *verifier, Error *err)
 static bool ask_rebuild(Verifier *verifier, Check *check, Error *err)
 {
     const ProjectTable *spec = check->table->spec, *tables = verifier->options->project->tables;
-    for (size_t i = 0; i < spec->follow_count; i++) {
-        const ProjectTable *followed = &tables[spec->follows[i]];
-        if (followed->hidden && !audit_ask_rebuild(verifier->audit, followed->def.name, err))
+    for (size_t i = 0; i < spec->full_input_count; i++) {
+        const ProjectTable *followed = &tables[spec->full_inputs[i]];
+        if (followed->hidden &&
+            !verify_session_request_rebuild(verifier->verify_session, followed->def.name, err))
             return false;
     }
     check->open = check->repairing = true;
     check->deadline_ms = 0;
-    return audit_ask_rebuild(verifier->audit, spec->def.name, err);
+    return verify_session_request_rebuild(verifier->verify_session, spec->def.name, err);
 }
 
 static bool repair(Verifier *verifier, Error *err)
@@ -244,24 +247,26 @@ static void list_checks(Verifier *verifier, Verification *out)
 bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, Error *err)
 {
     *out = (Verification){ 0 };
-    Verifier verifier = { .options = options,
-                          .arena = arena,
-                          .mirrors = { .config = options->config,
-                                       .timeout_ms = options->timeout_ms },
-                          .audit = audit_open(options->config->conninfo, "target.conninfo", err) };
-    Audit *upstream =
-        verifier.audit && options->against ? audit_open(options->against, "--against", err) : NULL;
+    Verifier verifier = {
+        .options = options,
+        .arena = arena,
+        .mirrors = { .config = options->config, .timeout_ms = options->timeout_ms },
+        .verify_session = verify_session_open(options->config->conninfo, "target.conninfo", err)
+    };
+    VerifySession *upstream = verifier.verify_session && options->against
+                                  ? verify_session_open(options->against, "--against", err)
+                                  : NULL;
     if (error_is_set(err)) {
-        audit_close(verifier.audit);
+        verify_session_close(verifier.verify_session);
         return false;
     }
     bool ok = private_mirrors_open(&verifier.mirrors, options->project, err);
     list_checks(&verifier, out);
     ok = ok && run_rounds(&verifier, err) && (!options->repair || repair(&verifier, err));
-    audit_close(verifier.audit);
+    verify_session_close(verifier.verify_session);
     if (ok && upstream)
         verify_upstream(&verifier.mirrors, upstream, options, arena, out);
-    audit_close(upstream);
+    verify_session_close(upstream);
     for (size_t i = 0; i < verifier.check_count; i++) {
         for (size_t n = 0; n < verifier.checks[i].table->source_count; n++)
             offsets_free(&verifier.checks[i].published.offsets[n]);

@@ -43,27 +43,29 @@ static void add_row(void *context, const Value *row)
     store_maintain(look->store, false);
 }
 
-static bool find_upstream(Audit *audit, const SourceDef *source, Arena *arena, Name *name,
-                          Error *err)
+static bool find_upstream(VerifySession *verify_session, const SourceDef *source, Arena *arena,
+                          Name *name, Error *err)
 {
     *name = table_of_topic(arena, source->topic);
     bool found = false;
-    if (name->name && !audit_has_relation(audit, *name, &found, err))
+    if (name->name && !verify_session_has_relation(verify_session, *name, &found, err))
         return false;
     if (!found)
         *name = source->name;
     return true;
 }
 
-static bool take_look(PrivateMirrors *mirrors, Audit *audit, Source *source, Look *look, Error *err)
+static bool take_look(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
+                      Look *look, Error *err)
 {
     Name upstream;
     look->side = 1;
     look->row_count = 0;
-    bool ok = audit_begin(audit, err) &&
-              find_upstream(audit, source->def, &mirrors->graph.arena, &upstream, err) &&
-              audit_read_rows(audit, upstream, look->schema, source->def, add_row, look, err);
-    audit_end(audit);
+    bool ok = verify_session_begin(verify_session, err) &&
+              find_upstream(verify_session, source->def, &mirrors->graph.arena, &upstream, err) &&
+              verify_session_read_rows(verify_session, upstream, look->schema, source->def, add_row,
+                                       look, err);
+    verify_session_end(verify_session);
     look->side = -1;
     return ok && private_mirrors_survey(mirrors, err) &&
            private_mirrors_reach(mirrors, source, &mirrors->high[source->index], err) &&
@@ -72,7 +74,7 @@ static bool take_look(PrivateMirrors *mirrors, Audit *audit, Source *source, Loo
 
 /* `entry` is from the second look. */
 static void note_if_lasting(const Look *look, Map *first, MapEntry entry, Arena *arena,
-                            Finding *finding)
+                            VerifyFinding *finding)
 {
     MapKey key = map_key(first, entry.key);
     Bytes earlier;
@@ -105,9 +107,9 @@ static void sort_sample(RowSample *sample)
         qsort(sample->rows, sample->row_count, sizeof *sample->rows, compare_texts);
 }
 
-static void conclude(const Look *look, Map *first, Arena *arena, Finding *finding)
+static void conclude(const Look *look, Map *first, Arena *arena, VerifyFinding *finding)
 {
-    *finding = (Finding){ .row_count = look->row_count, .columns = "" };
+    *finding = (VerifyFinding){ .row_count = look->row_count, .columns = "" };
     for (size_t i = 0; i < look->schema->count; i++)
         finding->columns = arena_printf(arena, "%s%s%s", finding->columns, i ? ", " : "",
                                         look->schema->columns[i].name);
@@ -124,19 +126,19 @@ static void conclude(const Look *look, Map *first, Arena *arena, Finding *findin
     sort_sample(&finding->extra);
 }
 
-static bool compare_source(PrivateMirrors *mirrors, Audit *audit, Source *source, int64_t settle_ms,
-                           Arena *arena, Finding *finding, Error *err)
+static bool compare_source(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
+                           int64_t settle_ms, Arena *arena, VerifyFinding *finding, Error *err)
 {
     Store *store = mirrors->store;
     Map *first = store_map(store, "against/first");
     Look look = { .schema = &source->def->schema, .store = store, .surplus = first };
-    bool ok = take_look(mirrors, audit, source, &look, err);
+    bool ok = take_look(mirrors, verify_session, source, &look, err);
     if (ok && map_count(first)) {
         look.surplus = store_map(store, "against/second");
         log_write(LOG_INFO, "source \"%s\": rows differ; looking again shortly",
                   source->def->name.display);
         clock_sleep_ms(settle_ms);
-        ok = take_look(mirrors, audit, source, &look, err);
+        ok = take_look(mirrors, verify_session, source, &look, err);
     }
     if (ok)
         conclude(&look, first, arena, finding);
@@ -146,12 +148,12 @@ static bool compare_source(PrivateMirrors *mirrors, Audit *audit, Source *source
     return ok && store_check(store, err);
 }
 
-Finding finding_unverified(Arena *arena, Error *err)
+VerifyFinding finding_unverified(Arena *arena, Error *err)
 {
     Buf text = { 0 };
     error_format(err, &text);
-    Finding finding = { .verdict = VERDICT_UNVERIFIED,
-                        .reason = arena_string(arena, buf_bytes(&text)) };
+    VerifyFinding finding = { .verdict = VERDICT_UNVERIFIED,
+                              .reason = arena_string(arena, buf_bytes(&text)) };
     buf_free(&text);
     error_clear(err);
     return finding;
@@ -168,8 +170,8 @@ static bool is_chosen(const Graph *graph, const bool *chosen, const Source *sour
     return false;
 }
 
-void verify_upstream(PrivateMirrors *mirrors, Audit *audit, const VerifyOptions *options,
-                     Arena *arena, Verification *out)
+void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
+                     const VerifyOptions *options, Arena *arena, Verification *out)
 {
     Graph *graph = &mirrors->graph;
     Error err = { 0 };
@@ -178,8 +180,8 @@ void verify_upstream(PrivateMirrors *mirrors, Audit *audit, const VerifyOptions 
             continue;
         Outcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
         *outcome = (Outcome){ .name = source->def->name };
-        if (!compare_source(mirrors, audit, source, options->settle_ms, arena, &outcome->finding,
-                            &err))
+        if (!compare_source(mirrors, verify_session, source, options->settle_ms, arena,
+                            &outcome->finding, &err))
             outcome->finding = finding_unverified(arena, &err);
     }
 }

@@ -10,7 +10,7 @@ typedef struct BackgroundTasks {
     RepairCoordinator *repairs;
     DeadLetterSender *dead_letters;
     GroupOffsets *group_offsets;
-    Pulse *pulse; /* NULL if the connector's heartbeats are not watched */
+    HeartbeatWatch *heartbeat_watch; /* NULL if the connector's heartbeats are not watched */
 } BackgroundTasks;
 
 /* Call background_tasks_stop even if this fails. */

@@ -70,7 +70,7 @@ static bool confirm_share(Claimer *claimer)
     const ClaimOptions *options = &claimer->options;
     if (!options->cluster)
         return true;
-    uint64_t ticket = member_ask(cluster_member(options->cluster));
+    uint64_t ticket = member_request_confirmation(cluster_member(options->cluster));
     for (; !*options->stop; wait_briefly(options, NEVER_MS, NULL)) {
         bool is_confirmed = member_is_confirmed(cluster_member(options->cluster), ticket);
         if (has_share_changed(claimer)) {
@@ -87,7 +87,7 @@ static bool confirm_share(Claimer *claimer)
 static Job *await_job(const ClaimOptions *options, int64_t deadline_ms, const Error *cause)
 {
     Job *job;
-    while (!(job = target_take(options->target)) && !*options->stop &&
+    while (!(job = target_take_finished(options->target)) && !*options->stop &&
            clock_steady_ms() < deadline_ms)
         wait_briefly(options, deadline_ms, cause);
     return job;
@@ -107,8 +107,8 @@ static void prepare_claim(Claimer *claimer)
                       .project = graph->project,
                       .is_shared = claimer->options.cluster != NULL,
                       .tables = ARENA_NEW(arena, TargetTable *, graph->all_count),
-                      .published = ARENA_NEW(arena, Published, graph->all_count),
-                      .sources = ARENA_NEW(arena, SourceRecord, graph->source_count) };
+                      .published = ARENA_NEW(arena, StoredTableState, graph->all_count),
+                      .sources = ARENA_NEW(arena, StoredSourceStatus, graph->source_count) };
     for (size_t i = 0; i < graph->all_count; i++) {
         Table *table = graph->all_tables[i];
         if (!is_claimed(table))
@@ -126,7 +126,7 @@ static void start_recovery(Claimer *claimer)
         source_set_hold(&graph->sources[i], claim->sources[i].hold);
         source_lag_start(&graph->sources[i].metrics.lag, claim->sources[i].lag_ms);
     }
-    const Published *published = claim->published;
+    const StoredTableState *published = claim->published;
     for (size_t i = 0; i < graph->all_count; i++) {
         if (is_claimed(graph->all_tables[i]))
             table_recover(graph->all_tables[i], published++);

@@ -14,8 +14,8 @@ enum { ROSTER_INTERVAL_MS = 1000, FAREWELL_MS = 1000 };
 
 struct Cluster {
     ClusterOptions options;
-    Membership *member;
-    Roster *roster, *lock;
+    GroupMember *member;
+    ClusterMembers *cluster_members, *lock;
     pthread_mutex_t locking; /* held with the lock */
 
     atomic_bool is_outdated; /* the stored definitions have changed */
@@ -51,7 +51,7 @@ static void keep_roster(void *context)
     Error ignored = { 0 };
     while (!cluster->members_thread.stopping) {
         json_t *mine = share(cluster, &cluster->mine);
-        json_t *others = roster_exchange(cluster->roster, mine, &ignored);
+        json_t *others = cluster_members_exchange(cluster->cluster_members, mine, &ignored);
         json_decref(mine);
         if (others && !json_equal(json_object_get(others, "definitions"),
                                   json_object_get(cluster->others, "definitions"))) {
@@ -62,7 +62,7 @@ static void keep_roster(void *context)
             replace(cluster, &cluster->others, others);
         background_wait(&cluster->members_thread, clock_steady_ms() + ROSTER_INTERVAL_MS);
     }
-    json_decref(roster_exchange(cluster->roster, NULL, &ignored));
+    json_decref(cluster_members_exchange(cluster->cluster_members, NULL, &ignored));
     error_clear(&ignored);
 }
 
@@ -85,15 +85,15 @@ Cluster *cluster_new(const ClusterOptions *options, Error *err)
     const Config *config = options->config;
     Buf group = { 0 };
     buf_printf(&group, "%s-workers", config->name);
-    Membership *member = member_new(&config->kafka, buf_str(&group), options->wakeup, err);
+    GroupMember *member = member_new(&config->kafka, buf_str(&group), options->wakeup, err);
     buf_free(&group);
     if (!member)
         return NULL;
     Cluster *cluster = MEM_NEW(Cluster, 1);
     *cluster = (Cluster){ .options = *options,
                           .member = member,
-                          .roster = roster_new(config),
-                          .lock = roster_new(config),
+                          .cluster_members = cluster_members_new(config),
+                          .lock = cluster_members_new(config),
                           .mine = json_array(),
                           .others = json_object() };
     background_init(&cluster->members_thread);
@@ -112,12 +112,12 @@ void cluster_free(Cluster *cluster)
     for (int64_t until_ms = clock_steady_ms() + FAREWELL_MS;
          !background_collect(&cluster->members_thread) && clock_steady_ms() < until_ms;)
         clock_sleep_ms(5);
-    roster_interrupt(cluster->roster);
+    cluster_members_interrupt(cluster->cluster_members);
     background_join(&cluster->members_thread);
     background_join(&cluster->definitions_thread);
     member_free(cluster->member);
-    roster_free(cluster->roster);
-    roster_free(cluster->lock);
+    cluster_members_free(cluster->cluster_members);
+    cluster_members_free(cluster->lock);
     json_decref(cluster->mine);
     json_decref(cluster->others);
     background_destroy(&cluster->members_thread);
@@ -127,7 +127,7 @@ void cluster_free(Cluster *cluster)
     free(cluster);
 }
 
-Membership *cluster_member(Cluster *cluster)
+GroupMember *cluster_member(Cluster *cluster)
 {
     return cluster->member;
 }
@@ -148,8 +148,8 @@ static const char **list_tokens(const Cluster *cluster, const Project *project, 
 void cluster_offer(Cluster *cluster, const Project *project)
 {
     Arena arena = { 0 };
-    member_want(cluster->member, list_tokens(cluster, project, &arena),
-                project->source_count + project->table_count);
+    member_subscribe(cluster->member, list_tokens(cluster, project, &arena),
+                     project->source_count + project->table_count);
     arena_free(&arena);
 }
 
@@ -159,7 +159,7 @@ bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena)
     const char **tokens = list_tokens(cluster, project, arena);
     bool *remote = ARENA_NEW(arena, bool, count + 1);
     for (size_t i = 0; i < count; i++)
-        remote[i] = !member_holds(cluster->member, tokens[i]);
+        remote[i] = !member_is_assigned(cluster->member, tokens[i]);
     return remote;
 }
 
@@ -178,7 +178,7 @@ void cluster_announce(Cluster *cluster, const Project *project, const bool *remo
 bool cluster_lock(Cluster *cluster, Error *err)
 {
     pthread_mutex_lock(&cluster->locking);
-    if (roster_lock(cluster->lock, err))
+    if (cluster_members_lock_definitions(cluster->lock, err))
         return true;
     pthread_mutex_unlock(&cluster->locking);
     return false;
@@ -186,7 +186,7 @@ bool cluster_lock(Cluster *cluster, Error *err)
 
 void cluster_unlock(Cluster *cluster)
 {
-    roster_unlock(cluster->lock);
+    cluster_members_unlock_definitions(cluster->lock);
     pthread_mutex_unlock(&cluster->locking);
 }
 

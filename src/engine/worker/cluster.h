@@ -27,7 +27,7 @@ Cluster *cluster_new(const ClusterOptions *options, Error *err);
 /* First see to it that `follow_definitions` no longer blocks. */
 void cluster_free(Cluster *cluster);
 
-Membership *cluster_member(Cluster *cluster);
+GroupMember *cluster_member(Cluster *cluster);
 
 /* Competes for that project's flows, and for no others. */
 void cluster_offer(Cluster *cluster, const Project *project);
@@ -42,5 +42,6 @@ void cluster_announce(Cluster *cluster, const Project *project, const bool *remo
 bool cluster_lock(Cluster *cluster, Error *err);
 void cluster_unlock(Cluster *cluster);
 
-/* What roster_exchange last gave, with this worker's own names under "mine". It also asks anew. */
+/* What cluster_members_exchange last gave, with this worker's own names under "mine". It also asks
+ * anew. */
 json_t *cluster_view(Cluster *cluster);

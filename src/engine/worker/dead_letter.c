@@ -23,7 +23,7 @@ struct DeadLetterSender {
     const Config *config;
     Wakeup *wakeup;
 
-    Browser *browser;
+    BlockingReader *reader;
     Producer *producer;
     size_t turn; /* the feed to look at first */
     int64_t retry_ms;
@@ -34,8 +34,8 @@ struct DeadLetterSender {
     const char *prefix, *name, *topic, *dead_letter_topic;
     uint64_t first;
     size_t total;
-    Reject *rejects; /* of the present pass */
-    bool *refused;   /* for each of them */
+    RejectedEvent *rejects; /* of the present pass */
+    bool *refused;          /* for each of them */
     size_t count;
     size_t next;     /* to be found */
     bool one_by_one; /* the second pass */
@@ -44,7 +44,7 @@ struct DeadLetterSender {
 
 static int compare_places(const void *left, const void *right)
 {
-    const Reject *a = left, *b = right;
+    const RejectedEvent *a = left, *b = right;
     if (a->partition != b->partition)
         return a->partition < b->partition ? -1 : 1;
     return (a->offset > b->offset) - (a->offset < b->offset);
@@ -55,8 +55,8 @@ static bool flush(DeadLetterSender *sender, Error *err)
     return producer_commit(sender->producer, err) && producer_begin(sender->producer, err);
 }
 
-static bool send_letter(DeadLetterSender *sender, const Reject *reject, const Message *message,
-                        const Header *extra, bool *refused, Error *err)
+static bool send_letter(DeadLetterSender *sender, const RejectedEvent *reject,
+                        const Message *message, const Header *extra, bool *refused, Error *err)
 {
     Arena arena = { 0 };
     const char *const context[][2] = {
@@ -81,24 +81,24 @@ static bool send_letter(DeadLetterSender *sender, const Reject *reject, const Me
                       bytes_str(context[i][1]) };
     if (extra)
         *ARENA_PUSH(&arena, headers, count) = *extra;
-    Outgoing letter = { .topic = sender->dead_letter_topic,
-                        .key = message->key,
-                        .value = message->value,
-                        .headers = headers,
-                        .header_count = count,
-                        .time_ms = message_time_ms(message),
-                        .refused = refused };
+    OutgoingRecord letter = { .topic = sender->dead_letter_topic,
+                              .key = message->key,
+                              .value = message->value,
+                              .headers = headers,
+                              .header_count = count,
+                              .time_ms = message_time_ms(message),
+                              .refused = refused };
     bool ok = producer_send(sender->producer, &letter, err);
     arena_free(&arena);
     return ok;
 }
 
 /* Its key is the event's place, since a compacted topic takes no record without a key. */
-static bool send_reference(DeadLetterSender *sender, const Reject *reject, const Message *message,
-                           Error *err)
+static bool send_reference(DeadLetterSender *sender, const RejectedEvent *reject,
+                           const Message *message, Error *err)
 {
     Arena *arena = &sender->arena;
-    Reject brief = *reject;
+    RejectedEvent brief = *reject;
     size_t len = strnlen(reject->cause, SHORT_CAUSE_BYTES);
     while (len && (reject->cause[len] & 0xc0) == 0x80) /* not within a UTF-8 character */
         len--;
@@ -120,7 +120,7 @@ static bool send_reference(DeadLetterSender *sender, const Reject *reject, const
     return true;
 }
 
-static bool forward(DeadLetterSender *sender, const Reject *reject, const Message *message,
+static bool forward(DeadLetterSender *sender, const RejectedEvent *reject, const Message *message,
                     Error *err)
 {
     bool *refused = &sender->refused[reject - sender->rejects];
@@ -133,11 +133,11 @@ static bool forward(DeadLetterSender *sender, const Reject *reject, const Messag
 
 /* Sends the next rejects up to this place. One that Kafka no longer has goes without its content.
  */
-static bool forward_up_to(DeadLetterSender *sender, const Reject *place, const Message *message,
-                          Error *err)
+static bool forward_up_to(DeadLetterSender *sender, const RejectedEvent *place,
+                          const Message *message, Error *err)
 {
     for (; sender->next < sender->count; sender->next++) {
-        const Reject *reject = &sender->rejects[sender->next];
+        const RejectedEvent *reject = &sender->rejects[sender->next];
         int order = compare_places(reject, place);
         if (order > 0)
             break;
@@ -149,33 +149,35 @@ static bool forward_up_to(DeadLetterSender *sender, const Reject *place, const M
 
 static bool visit(void *context, const Message *message, Error *err)
 {
-    return forward_up_to(context,
-                         &(Reject){ .partition = message->partition, .offset = message->offset },
-                         message, err);
+    return forward_up_to(
+        context, &(RejectedEvent){ .partition = message->partition, .offset = message->offset },
+        message, err);
 }
 
-static bool send_stretch(DeadLetterSender *sender, const Extent *extent, Error *err)
+static bool send_stretch(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
 {
-    const Reject *first = &sender->rejects[sender->next], *last = first;
+    const RejectedEvent *first = &sender->rejects[sender->next], *last = first;
     while (last + 1 < sender->rejects + sender->count && last[1].partition == first->partition &&
            last[1].offset - last->offset < NEAR)
         last++;
     size_t partition = (size_t)first->partition;
     Offsets from = { 0 }, until = { 0 };
-    offsets_set(&from, partition, MAX(first->offset, offsets_get(&extent->low, partition)));
-    offsets_set(&until, partition, MIN(last->offset + 1, offsets_get(&extent->high, partition)));
-    bool ok = browser_read(sender->browser, sender->topic, &from, &until, visit, sender, err) &&
-              forward_up_to(sender, last, NULL, err);
+    offsets_set(&from, partition, MAX(first->offset, offsets_get(&watermarks->low, partition)));
+    offsets_set(&until, partition,
+                MIN(last->offset + 1, offsets_get(&watermarks->high, partition)));
+    bool ok =
+        blocking_reader_read(sender->reader, sender->topic, &from, &until, visit, sender, err) &&
+        forward_up_to(sender, last, NULL, err);
     offsets_free(&from);
     offsets_free(&until);
     return ok;
 }
 
-static bool send_all(DeadLetterSender *sender, const Extent *extent, Error *err)
+static bool send_all(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
 {
     bool ok = true;
     for (sender->next = 0; ok && sender->next < sender->count;)
-        ok = send_stretch(sender, extent, err);
+        ok = send_stretch(sender, watermarks, err);
     return ok;
 }
 
@@ -195,24 +197,24 @@ static void deliver(void *context)
     DeadLetterSender *sender = context;
     const KafkaConfig *kafka = &sender->config->kafka;
     Error *err = &sender->error;
-    if (!sender->browser)
-        sender->browser = browser_new(kafka, &sender->thread.stopping, err);
-    if (sender->browser && !sender->producer)
+    if (!sender->reader)
+        sender->reader = blocking_reader_new(kafka, &sender->thread.stopping, err);
+    if (sender->reader && !sender->producer)
         sender->producer = producer_new(
             &(ProducerOptions){ .kafka = kafka, .stop = &sender->thread.stopping }, err);
 
-    qsort(sender->rejects, sender->count, sizeof(Reject), compare_places);
-    Extent extent = { 0 };
+    qsort(sender->rejects, sender->count, sizeof(RejectedEvent), compare_places);
+    Watermarks watermarks = { 0 };
     bool ok = sender->producer &&
               producer_create_topic(
                   sender->producer,
                   &(TopicSpec){ .name = sender->dead_letter_topic, .partitions = 1 }, err) &&
-              browser_measure(sender->browser, sender->topic, &extent, err) &&
-              producer_begin(sender->producer, err) && send_all(sender, &extent, err) &&
+              blocking_reader_watermarks(sender->reader, sender->topic, &watermarks, err) &&
+              producer_begin(sender->producer, err) && send_all(sender, &watermarks, err) &&
               producer_commit_step(sender->producer, DURABLE_DEAD_LETTERS, err);
     if (ok) {
         keep_refused(sender);
-        ok = producer_begin(sender->producer, err) && send_all(sender, &extent, err) &&
+        ok = producer_begin(sender->producer, err) && send_all(sender, &watermarks, err) &&
              producer_commit(sender->producer, err);
     }
     /* After a fatal error, librdkafka's handle is of no more use. */
@@ -220,7 +222,7 @@ static void deliver(void *context)
         producer_free(sender->producer);
         sender->producer = NULL;
     }
-    extent_free(&extent);
+    watermarks_free(&watermarks);
 }
 
 DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
@@ -245,7 +247,7 @@ void dead_letter_sender_free(DeadLetterSender *sender)
     end_mailing(sender);
     if (sender->producer)
         producer_free(sender->producer);
-    browser_free(sender->browser);
+    blocking_reader_free(sender->reader);
     background_destroy(&sender->thread);
     free(sender);
 }

@@ -8,7 +8,7 @@
 enum { COMMIT_INTERVAL_MS = 5000, LAST_COMMIT_WAIT_MS = 300 };
 
 struct GroupOffsets {
-    Bookmarks *committer;
+    LagCommits *committer;
     int64_t due_ms;
     Offsets *committed; /* for each source, what Kafka was last told */
     size_t source_count;
@@ -16,7 +16,7 @@ struct GroupOffsets {
 
 GroupOffsets *group_offsets_new(const Config *config, Error *err)
 {
-    Bookmarks *committer = bookmarks_new(&config->kafka, config->name, err);
+    LagCommits *committer = lag_commits_new(&config->kafka, config->name, err);
     if (!committer)
         return NULL;
     GroupOffsets *offsets = MEM_NEW(GroupOffsets, 1);
@@ -35,7 +35,7 @@ void group_offsets_free(GroupOffsets *offsets)
 {
     if (!offsets)
         return;
-    bookmarks_free(offsets->committer);
+    lag_commits_free(offsets->committer);
     free_committed(offsets);
     free(offsets);
 }
@@ -58,7 +58,7 @@ static void commit_source(GroupOffsets *offsets, const Source *source, const Flo
     }
     Offsets *committed = &offsets->committed[source->index];
     if (!offsets_equal(&least, committed))
-        bookmarks_commit(offsets->committer, source->def->topic, &least);
+        lag_commits_send(offsets->committer, source->def->topic, &least);
     offsets_free(committed);
     *committed = least;
 }
@@ -66,7 +66,7 @@ static void commit_source(GroupOffsets *offsets, const Source *source, const Flo
 /* After a failure all are sent again, or an idle source would seem to lag until its next event. */
 static void commit_all(GroupOffsets *offsets, const Graph *graph)
 {
-    bool has_failed = bookmarks_take_failure(offsets->committer);
+    bool has_failed = lag_commits_take_failure(offsets->committer);
     for (size_t i = 0; i < graph->source_count; i++) {
         bool is_present = graph->sources[i].topic.state == TOPIC_PRESENT;
         if (has_failed || !is_present)
@@ -81,14 +81,14 @@ void group_offsets_poll(GroupOffsets *offsets, const Graph *graph, int64_t now_m
     if (now_ms < offsets->due_ms)
         return;
     offsets->due_ms = now_ms + COMMIT_INTERVAL_MS;
-    if (bookmarks_flush(offsets->committer, 0))
+    if (lag_commits_flush(offsets->committer, 0))
         commit_all(offsets, graph);
 }
 
 void group_offsets_finish(GroupOffsets *offsets, const Graph *graph)
 {
-    if (!bookmarks_flush(offsets->committer, clock_steady_ms() + LAST_COMMIT_WAIT_MS))
+    if (!lag_commits_flush(offsets->committer, clock_steady_ms() + LAST_COMMIT_WAIT_MS))
         return;
     commit_all(offsets, graph);
-    bookmarks_flush(offsets->committer, clock_steady_ms() + LAST_COMMIT_WAIT_MS);
+    lag_commits_flush(offsets->committer, clock_steady_ms() + LAST_COMMIT_WAIT_MS);
 }

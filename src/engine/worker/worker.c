@@ -42,7 +42,7 @@ typedef struct WorkerRun {
     Project *project; /* held */
     Arena arena;
     Target *target;
-    Surveyor *surveyor;
+    TopicWatch *topic_watch;
     Reader *reader;
     Graph graph;
     WorkerRequests requests;
@@ -76,7 +76,7 @@ static bool open_clients(Worker *worker, Error *err)
     size_t topic_count = project->source_count + (config->kafka.transaction_topic != NULL);
 
     return (run->target = target_new(config, wakeup, err)) &&
-           (run->surveyor = surveyor_new(&config->kafka, topics, topic_count, wakeup, err)) &&
+           (run->topic_watch = topic_watch_new(&config->kafka, topics, topic_count, wakeup, err)) &&
            (run->reader =
                 reader_new(&config->kafka, project->sources, project->source_count, wakeup, err));
 }
@@ -125,8 +125,8 @@ static void close_run(Worker *worker)
     progress_clear(&worker->progress);
     if (run->target)
         target_free(run->target);
-    if (run->surveyor)
-        surveyor_free(run->surveyor);
+    if (run->topic_watch)
+        topic_watch_free(run->topic_watch);
     if (run->reader)
         reader_free(run->reader);
     if (run->status)
@@ -182,10 +182,10 @@ static bool finish_report(Worker *worker, const Job *job, Error *err)
 static bool take_finished_jobs(Worker *worker, Error *err)
 {
     bool ok = true;
-    for (Job *job; ok && (job = target_take(worker->run.target));) {
+    for (Job *job; ok && (job = target_take_finished(worker->run.target));) {
         if (job->kind == JOB_REFRESH)
             ok = finish_refresh(worker, job->owner, err);
-        else if (job->kind == JOB_ALLOCATE)
+        else if (job->kind == JOB_ALLOCATE_IDS)
             id_requests_finish(job->owner, worker->now_ms);
         else
             ok = finish_report(worker, job, err);
@@ -204,12 +204,13 @@ static void poll_sources(Worker *worker)
     WorkerRun *run = &worker->run;
     RepairCoordinator *repairs = worker->tasks.repairs;
     repair_coordinator_poll(repairs, &run->graph, &run->requests, worker->now_ms);
-    for (Survey *survey; (survey = surveyor_take(run->surveyor)); survey_free(survey)) {
+    for (TopicStatus *topic_status; (topic_status = topic_watch_take(run->topic_watch));
+         topic_status_free(topic_status)) {
         /* The first answer about a topic tells whether its tables are current. */
-        if (graph_take_survey(&run->graph, survey))
+        if (graph_take_topic_status(&run->graph, topic_status))
             requests_set_report(&run->requests, true);
     }
-    surveyor_hurry(run->surveyor, graph_poll_sources(&run->graph));
+    topic_watch_set_urgent(run->topic_watch, graph_poll_sources(&run->graph));
     repair_coordinator_poll(repairs, &run->graph, &run->requests, worker->now_ms);
 }
 
@@ -346,7 +347,7 @@ static bool run_turns(Worker *worker, Error *err)
 {
     const WorkerOptions *options = &worker->options;
     WorkerRun *run = &worker->run;
-    surveyor_start(run->surveyor);
+    topic_watch_start(run->topic_watch);
     while (!*options->stop) {
         start_turn(worker);
         if (!take_finished_jobs(worker, err))
@@ -398,7 +399,7 @@ static bool switch_to_next_project(Worker *worker, Error *err)
     Arena arena = { 0 };
     PreviousTables previous = previous_tables_of(&run->graph);
     const SavedMetrics *metrics = saved_metrics_of(&run->graph, &arena);
-    Project *project = project_hold(run->requests.next_project);
+    Project *project = project_retain(run->requests.next_project);
     bool holds_jobs = run->requests.next_holds_jobs;
 
     close_run(worker);
@@ -466,7 +467,7 @@ static bool checkpoint_and_back_up(Worker *worker, Error *err)
 bool worker_run(const WorkerOptions *options, Error *err)
 {
     Worker worker = { .options = *options };
-    init_run(&worker, project_hold(options->project), false);
+    init_run(&worker, project_retain(options->project), false);
     bool ok = background_tasks_start(&worker.tasks, options->config, options->store,
                                      options->wakeup, err);
     checkpointer_init(&worker.checkpointer, options->store, worker.tasks.repairs, &worker.health,

@@ -171,7 +171,7 @@ Type aggregate_result_type(const Aggregate *aggregate, const Type *types)
 void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out)
 {
     const KeyOrder ascending = { 0 };
-    if (aggregate_is_by_second(aggregate)) {
+    if (aggregate_is_min_max_by(aggregate)) {
         /* Among rows that tie, a row whose result is NULL is chosen last. */
         KeyOrder order = { .nulls_first = aggregate->kind == AGGREGATE_GREATEST };
         key_encode_ordered(types[1], args[1], ascending, out);

@@ -40,15 +40,15 @@ extern const Fold fold_var_pop_float, fold_var_samp_float, fold_stddev_pop_float
 
 /* list.c */
 bool check_list_length(__int128 length, Error *err); /* fails if no array can be that long */
-bool collect_string(const Collection *in, Value *out, Error *err);
-bool collect_array(const Collection *in, Value *out, Error *err);
-bool collect_json_array(const Collection *in, Value *out, Error *err);
-bool collect_json_object(const Collection *in, Value *out, Error *err);
-bool collect_jsonb_array(const Collection *in, Value *out, Error *err);
-bool collect_jsonb_object(const Collection *in, Value *out, Error *err);
+bool collect_string(const AggregateInputList *in, Value *out, Error *err);
+bool collect_array(const AggregateInputList *in, Value *out, Error *err);
+bool collect_json_array(const AggregateInputList *in, Value *out, Error *err);
+bool collect_json_object(const AggregateInputList *in, Value *out, Error *err);
+bool collect_jsonb_array(const AggregateInputList *in, Value *out, Error *err);
+bool collect_jsonb_object(const AggregateInputList *in, Value *out, Error *err);
 
 /* functions/bitmap.c */
-bool collect_bitmap(const Collection *in, Value *out, Error *err);
+bool collect_bitmap(const AggregateInputList *in, Value *out, Error *err);
 
 /* Appends a 128-bit integer as two varints. The second is 0 when the value fits 64 bits. */
 static inline void buf_put_int128(Buf *out, __int128 value)

@@ -24,7 +24,7 @@ static bool check_size(__int128 bytes, Error *err)
 /*
  * Returns the total length of the first `arg_count` arguments, plus `overhead` bytes for each row.
  */
-static __int128 input_bytes(const Collection *in, size_t arg_count, int overhead)
+static __int128 input_bytes(const AggregateInputList *in, size_t arg_count, int overhead)
 {
     __int128 total = 0;
     for (const AggregateInput *input = in->inputs; input < in->inputs + in->count; input++) {
@@ -37,7 +37,7 @@ static __int128 input_bytes(const Collection *in, size_t arg_count, int overhead
 }
 
 /* Each row's delimiter goes before its value, except the first row's. */
-bool collect_string(const Collection *in, Value *out, Error *err)
+bool collect_string(const AggregateInputList *in, Value *out, Error *err)
 {
     size_t skipped = in->inputs[0].args[1].null ? 0 : in->inputs[0].args[1].len;
     __int128 len = input_bytes(in, 2, 0) - skipped;
@@ -71,7 +71,8 @@ static bool check_stackable(Value array, const ArrayShape *shape, const ArraySha
 }
 
 /* Arrays of one shape become an array of one more dimension. */
-static bool stack_arrays(const Collection *in, size_t rows, Buf *scratch, Value *out, Error *err)
+static bool stack_arrays(const AggregateInputList *in, size_t rows, Buf *scratch, Value *out,
+                         Error *err)
 {
     ArrayShape first = array_read(in->types[0], in->inputs[0].args[0]).shape;
     ArrayBuilder builder = array_builder(in->types[0], scratch);
@@ -86,7 +87,7 @@ static bool stack_arrays(const Collection *in, size_t rows, Buf *scratch, Value 
            array_finish_shaped(&builder, &first, in->arena, out, err);
 }
 
-static bool list_elements(const Collection *in, Buf *scratch, Value *out, Error *err)
+static bool list_elements(const AggregateInputList *in, Buf *scratch, Value *out, Error *err)
 {
     ArrayBuilder builder = array_builder(type_array(in->types[0]), scratch);
     for (const AggregateInput *input = in->inputs; input < in->inputs + in->count; input++) {
@@ -102,7 +103,7 @@ bool check_list_length(__int128 length, Error *err)
     return array_shape_check(&list, err);
 }
 
-bool collect_array(const Collection *in, Value *out, Error *err)
+bool collect_array(const AggregateInputList *in, Value *out, Error *err)
 {
     __int128 rows = input_bytes(in, 0, 1);
     if (!check_list_length(rows, err) || !check_size(input_bytes(in, 1, 1), err))
@@ -115,7 +116,8 @@ bool collect_array(const Collection *in, Value *out, Error *err)
 }
 
 /* An object's rows are a key and a value. JSON takes at least two bytes for a row. */
-static bool collect_json_as(TypeId type, bool object, const Collection *in, Value *out, Error *err)
+static bool collect_json_as(TypeId type, bool object, const AggregateInputList *in, Value *out,
+                            Error *err)
 {
     JsonBuilder builder = { .type = type, .object = object, .aggregate = true, .zone = in->zone };
     bool ok = check_size(input_bytes(in, 1 + object, 2), err);
@@ -130,22 +132,22 @@ static bool collect_json_as(TypeId type, bool object, const Collection *in, Valu
     return ok;
 }
 
-bool collect_json_array(const Collection *in, Value *out, Error *err)
+bool collect_json_array(const AggregateInputList *in, Value *out, Error *err)
 {
     return collect_json_as(TYPE_JSON, false, in, out, err);
 }
 
-bool collect_json_object(const Collection *in, Value *out, Error *err)
+bool collect_json_object(const AggregateInputList *in, Value *out, Error *err)
 {
     return collect_json_as(TYPE_JSON, true, in, out, err);
 }
 
-bool collect_jsonb_array(const Collection *in, Value *out, Error *err)
+bool collect_jsonb_array(const AggregateInputList *in, Value *out, Error *err)
 {
     return collect_json_as(TYPE_JSONB, false, in, out, err);
 }
 
-bool collect_jsonb_object(const Collection *in, Value *out, Error *err)
+bool collect_jsonb_object(const AggregateInputList *in, Value *out, Error *err)
 {
     return collect_json_as(TYPE_JSONB, true, in, out, err);
 }

@@ -15,7 +15,8 @@ static bool between_intervals(Interval low, Interval high, double part, Interval
                                (__int128)low.us + gap.us, out, err);
 }
 
-static bool interpolate(const Ranking *in, size_t index, double fraction, Value *out, Error *err)
+static bool interpolate(const PercentileInput *in, size_t index, double fraction, Value *out,
+                        Error *err)
 {
     double position = fraction * (double)(in->rows - 1);
     int64_t below = MIN((int64_t)position, in->rows - 1);
@@ -33,8 +34,8 @@ static bool interpolate(const Ranking *in, size_t index, double fraction, Value 
     return true;
 }
 
-static bool percentile(const Aggregate *aggregate, const Ranking *in, size_t index, Value fraction,
-                       Value *out, Error *err)
+static bool percentile(const Aggregate *aggregate, const PercentileInput *in, size_t index,
+                       Value fraction, Value *out, Error *err)
 {
     if (fraction.null)
         return result_null(out);
@@ -48,7 +49,8 @@ static bool percentile(const Aggregate *aggregate, const Ranking *in, size_t ind
     return true;
 }
 
-bool aggregate_percentiles(const Aggregate *aggregate, const Ranking *in, Value *out, Error *err)
+bool aggregate_percentiles(const Aggregate *aggregate, const PercentileInput *in, Value *out,
+                           Error *err)
 {
     if (!type_is_array(in->types[0].id) || in->fractions.null)
         return percentile(aggregate, in, 0, in->fractions, out, err);

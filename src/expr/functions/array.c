@@ -7,18 +7,18 @@
 #include "family.h"
 #include "freshet/types/utf8.h"
 
-static ArrayReader read_arg(const Call *call, const Value *args, size_t index)
+static ArrayReader read_arg(const FunctionCall *call, const Value *args, size_t index)
 {
     return array_read(call->expr->args[index]->type, args[index]);
 }
 
-static ArrayBuilder build_result(Call *call)
+static ArrayBuilder build_result(FunctionCall *call)
 {
     return array_builder(call->expr->type, &call->scratch);
 }
 
 /* Finishes the result as an array of one dimension, with the same lower bound as `source`. */
-static bool finish_like(Call *call, const ArrayBuilder *builder, const ArrayReader *source,
+static bool finish_like(FunctionCall *call, const ArrayBuilder *builder, const ArrayReader *source,
                         Value *out)
 {
     ArrayShape shape = { .dims = 1,
@@ -35,7 +35,7 @@ typedef enum DimensionProperty {
     DIMENSION_UPPER
 } DimensionProperty;
 
-static bool dimension_property(Call *call, const Value *args, Value *out)
+static bool dimension_property(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     int64_t dim = args[1].i - 1;
@@ -47,18 +47,18 @@ static bool dimension_property(Call *call, const Value *args, Value *out)
                                (call->variant == DIMENSION_UPPER ? shape.length[dim] - 1 : 0));
 }
 
-static bool cardinality(Call *call, const Value *args, Value *out)
+static bool cardinality(FunctionCall *call, const Value *args, Value *out)
 {
     return result_int(out, (int64_t)read_arg(call, args, 0).count);
 }
 
-static bool count_dims(Call *call, const Value *args, Value *out)
+static bool count_dims(FunctionCall *call, const Value *args, Value *out)
 {
     int dims = read_arg(call, args, 0).shape.dims;
     return dims ? result_int(out, dims) : result_null(out);
 }
 
-static bool describe_dims(Call *call, const Value *args, Value *out)
+static bool describe_dims(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     if (shape.dims == 0)
@@ -71,7 +71,7 @@ static bool describe_dims(Call *call, const Value *args, Value *out)
 /* Growing and shrinking */
 
 /* Appends or prepends an element. The variant is the index of the array among the two arguments. */
-static bool add_element(Call *call, const Value *args, Value *out)
+static bool add_element(FunctionCall *call, const Value *args, Value *out)
 {
     bool prepend = call->variant;
     ArrayReader in = read_arg(call, args, prepend);
@@ -105,7 +105,7 @@ static bool concatenate_shapes(ArrayShape *whole, const ArrayShape *part)
     return true;
 }
 
-static bool concatenate(Call *call, const Value *args, Value *out)
+static bool concatenate(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader left = read_arg(call, args, 0);
     ArrayReader right = read_arg(call, args, 1);
@@ -124,7 +124,7 @@ static bool concatenate(Call *call, const Value *args, Value *out)
     return array_finish_shaped(&builder, &shape, call->arena, out, call->err);
 }
 
-static bool trim(Call *call, const Value *args, Value *out)
+static bool trim(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     if (args[1].i < 0 || args[1].i > shape.length[0])
@@ -138,7 +138,8 @@ static bool trim(Call *call, const Value *args, Value *out)
  * Reads an argument of array_fill that has a number for each dimension. It must have `*dims`
  * numbers, unless that is negative.
  */
-static bool read_dims(Call *call, const Value *args, size_t index, int *dims, int32_t *numbers)
+static bool read_dims(FunctionCall *call, const Value *args, size_t index, int *dims,
+                      int32_t *numbers)
 {
     ArrayReader in = read_arg(call, args, index);
     bool any_null = false;
@@ -156,7 +157,7 @@ static bool read_dims(Call *call, const Value *args, size_t index, int *dims, in
     return array_check_dims(*dims, call->err);
 }
 
-static bool fill(Call *call, const Value *args, Value *out)
+static bool fill(FunctionCall *call, const Value *args, Value *out)
 {
     bool has_lower = call->expr->arg_count > 2;
     if (args[1].null || (has_lower && args[2].null))
@@ -195,7 +196,7 @@ static bool has_element(ArrayReader in, Value wanted)
 }
 
 /* The variant is the index of the argument that must contain all the elements of the other. */
-static bool contains(Call *call, const Value *args, Value *out)
+static bool contains(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader whole = read_arg(call, args, (size_t)call->variant);
     ArrayReader part = read_arg(call, args, !call->variant);
@@ -206,7 +207,7 @@ static bool contains(Call *call, const Value *args, Value *out)
     return result_int(out, true);
 }
 
-static bool overlaps(Call *call, const Value *args, Value *out)
+static bool overlaps(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader left = read_arg(call, args, 0);
     ArrayReader right = read_arg(call, args, 1);
@@ -221,13 +222,13 @@ static bool overlaps(Call *call, const Value *args, Value *out)
  * Fails for an array of several dimensions. `doing` starts the message: "searching for elements
  * in".
  */
-static bool check_flat(Call *call, const ArrayReader *in, const char *doing)
+static bool check_flat(FunctionCall *call, const ArrayReader *in, const char *doing)
 {
     return in->shape.dims <= 1 || error_set(call->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                                             "%s multidimensional arrays is not supported", doing);
 }
 
-static bool find_first(Call *call, const Value *args, Value *out)
+static bool find_first(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader in = read_arg(call, args, 0);
     if (!check_flat(call, &in, "searching for elements in"))
@@ -246,7 +247,7 @@ static bool find_first(Call *call, const Value *args, Value *out)
     return result_null(out);
 }
 
-static bool find_all(Call *call, const Value *args, Value *out)
+static bool find_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -262,7 +263,7 @@ static bool find_all(Call *call, const Value *args, Value *out)
     return array_finish(&builder, call->arena, out, call->err);
 }
 
-static bool remove_all(Call *call, const Value *args, Value *out)
+static bool remove_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -277,7 +278,7 @@ static bool remove_all(Call *call, const Value *args, Value *out)
     return finish_like(call, &builder, &in, out);
 }
 
-static bool replace_all(Call *call, const Value *args, Value *out)
+static bool replace_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -290,12 +291,12 @@ static bool replace_all(Call *call, const Value *args, Value *out)
 
 /* Converting to and from text. An optional third argument is the text that stands for NULL. */
 
-static Value null_text(const Call *call, const Value *args)
+static Value null_text(const FunctionCall *call, const Value *args)
 {
     return call->expr->arg_count > 2 ? args[2] : VALUE_NULL;
 }
 
-static bool join(Call *call, const Value *args, Value *out)
+static bool join(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
         return result_null(out);
@@ -321,7 +322,7 @@ static bool join(Call *call, const Value *args, Value *out)
     return result_bytes(out, arena_copy(call->arena, buf_bytes(text)));
 }
 
-static bool split(Call *call, const Value *args, Value *out)
+static bool split(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);

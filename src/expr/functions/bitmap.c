@@ -197,7 +197,7 @@ static bool result_bitmap(roaring_bitmap_t *bitmap, Arena *arena, Value *out)
     return result_bytes(out, bytes);
 }
 
-bool collect_bitmap(const Collection *in, Value *out, Error *err)
+bool collect_bitmap(const AggregateInputList *in, Value *out, Error *err)
 {
     (void)err;
     roaring_bitmap_t *bitmap =
@@ -211,13 +211,13 @@ bool collect_bitmap(const Collection *in, Value *out, Error *err)
     return result_bitmap(bitmap, in->arena, out);
 }
 
-static bool cardinality(Call *call, const Value *args, Value *out)
+static bool cardinality(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     return check(args[0], &count, call->err) && result_int(out, count);
 }
 
-static bool contains(Call *call, const Value *args, Value *out)
+static bool contains(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err))
@@ -234,7 +234,7 @@ static bool add_element(uint32_t value, void *builder)
     return true;
 }
 
-static bool to_array(Call *call, const Value *args, Value *out)
+static bool to_array(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err) || !check_list_length(count, call->err))
@@ -248,7 +248,7 @@ static bool to_array(Call *call, const Value *args, Value *out)
 
 enum { UNION, INTERSECTION };
 
-static bool combine(Call *call, const Value *args, Value *out)
+static bool combine(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err) || !check(args[1], &count, call->err))

@@ -10,12 +10,12 @@
 #include "freshet/types/jsonb.h"
 #include "freshet/types/numeric.h"
 
-static TypeId target(const Call *call)
+static TypeId target(const FunctionCall *call)
 {
     return call->expr->type.id;
 }
 
-static bool int_to_int(Call *call, const Value *args, Value *out)
+static bool int_to_int(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t i = args[0].i;
     if (i != (target(call) == TYPE_INT2 ? (int16_t)i : (int32_t)i))
@@ -23,25 +23,25 @@ static bool int_to_int(Call *call, const Value *args, Value *out)
     return result_int(out, i);
 }
 
-static bool int_to_float(Call *call, const Value *args, Value *out)
+static bool int_to_float(FunctionCall *call, const Value *args, Value *out)
 {
     return result_float(out, target(call) == TYPE_FLOAT4 ? (float)args[0].i : (double)args[0].i);
 }
 
-static bool int_to_numeric(Call *call, const Value *args, Value *out)
+static bool int_to_numeric(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = numeric_small(args[0].i, 0);
     return true;
 }
 
-static bool int_to_bool(Call *call, const Value *args, Value *out)
+static bool int_to_bool(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, args[0].i != 0);
 }
 
-static bool float_to_int(Call *call, const Value *args, Value *out)
+static bool float_to_int(FunctionCall *call, const Value *args, Value *out)
 {
     TypeId type = target(call);
     double limit = type == TYPE_INT2 ? 0x1p15 : type == TYPE_INT4 ? 0x1p31 : 0x1p63;
@@ -51,7 +51,7 @@ static bool float_to_int(Call *call, const Value *args, Value *out)
     return result_int(out, (int64_t)rounded);
 }
 
-static bool double_to_real(Call *call, const Value *args, Value *out)
+static bool double_to_real(FunctionCall *call, const Value *args, Value *out)
 {
     float real = (float)args[0].f;
     if (isinf(real) && !isinf(args[0].f))
@@ -61,56 +61,56 @@ static bool double_to_real(Call *call, const Value *args, Value *out)
     return result_float(out, real);
 }
 
-static bool float_to_numeric(Call *call, const Value *args, Value *out)
+static bool float_to_numeric(FunctionCall *call, const Value *args, Value *out)
 {
     *out = numeric_from_float(call_arg_type(call, 0), args[0].f, call->arena);
     return true;
 }
 
-static bool decimal_to_int(Call *call, const Value *args, Value *out)
+static bool decimal_to_int(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t i;
     return numeric_to_int(target(call), args[0], &i, call->err) && result_int(out, i);
 }
 
-static bool decimal_to_float(Call *call, const Value *args, Value *out)
+static bool decimal_to_float(FunctionCall *call, const Value *args, Value *out)
 {
     double f;
     return numeric_to_float(target(call), args[0], &f, call->err) && result_float(out, f);
 }
 
-static bool bool_to_text(Call *call, const Value *args, Value *out)
+static bool bool_to_text(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_bytes(out, bytes_str(args[0].i ? "true" : "false"));
 }
 
-static bool unpad(Call *call, const Value *args, Value *out)
+static bool unpad(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_bytes(out, text_unpadded(value_bytes(args[0])));
 }
 
-static bool date_to_timestamp(Call *call, const Value *args, Value *out)
+static bool date_to_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     const Zone *zone = target(call) == TYPE_TIMESTAMPTZ ? call->zone : NULL;
     int64_t us;
     return date_to_midnight(args[0].i, zone, &us, call->err) && result_int(out, us);
 }
 
-static int64_t wall_clock(const Call *call, int64_t us)
+static int64_t wall_clock(const FunctionCall *call, int64_t us)
 {
     return call_arg_type(call, 0) == TYPE_TIMESTAMPTZ ? time_to_local(call->zone, us) : us;
 }
 
-static bool timestamp_to_date(Call *call, const Value *args, Value *out)
+static bool timestamp_to_date(FunctionCall *call, const Value *args, Value *out)
 {
     if (!timestamp_is_finite(args[0].i))
         return result_int(out, args[0].i < 0 ? DATE_MINUS_INFINITY : DATE_INFINITY);
     return result_int(out, floor_divide(wall_clock(call, args[0].i), US_PER_DAY));
 }
 
-static bool timestamp_to_time(Call *call, const Value *args, Value *out)
+static bool timestamp_to_time(FunctionCall *call, const Value *args, Value *out)
 {
     if (timestamp_is_finite(args[0].i))
         return result_int(out, floor_modulo(wall_clock(call, args[0].i), US_PER_DAY));
@@ -118,7 +118,7 @@ static bool timestamp_to_time(Call *call, const Value *args, Value *out)
     return true;
 }
 
-static bool change_zone(Call *call, const Value *args, Value *out)
+static bool change_zone(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[0].i;
     if (!timestamp_is_finite(us))
@@ -128,19 +128,19 @@ static bool change_zone(Call *call, const Value *args, Value *out)
     return result_timestamp(call, out, us);
 }
 
-static bool time_to_interval(Call *call, const Value *args, Value *out)
+static bool time_to_interval(FunctionCall *call, const Value *args, Value *out)
 {
     *out = value_of_interval(call->arena, (Interval){ .us = args[0].i });
     return true;
 }
 
-static bool interval_to_time(Call *call, const Value *args, Value *out)
+static bool interval_to_time(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, floor_modulo(value_interval(args[0]).us, US_PER_DAY));
 }
 
-static bool jsonb_to_scalar(Call *call, const Value *args, Value *out)
+static bool jsonb_to_scalar(FunctionCall *call, const Value *args, Value *out)
 {
     TypeId type = target(call);
     JsonbKind kind = jsonb_kind(value_bytes(args[0]));
@@ -153,14 +153,14 @@ static bool jsonb_to_scalar(Call *call, const Value *args, Value *out)
     return type == TYPE_BOOL || type == TYPE_NUMERIC || decimal_to_int(call, &scalar, out);
 }
 
-static bool to_text(Call *call, const Value *args, Value *out)
+static bool to_text(FunctionCall *call, const Value *args, Value *out)
 {
     call->scratch.len = 0;
     value_format(call->expr->args[0]->type, args[0], call->zone, &call->scratch);
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
-static bool from_text(Call *call, const Value *args, Value *out)
+static bool from_text(FunctionCall *call, const Value *args, Value *out)
 {
     return value_parse(call->expr->type, value_bytes(args[0]), call->zone, call->arena, out,
                        call->err);
@@ -170,10 +170,10 @@ static bool from_text(Call *call, const Value *args, Value *out)
  * Applies the type's modifier. The variant says whether the cast is explicit, which lets it
  * truncate text.
  */
-static bool apply_typmod(Call *call, const Value *args, Value *out)
+static bool apply_typmod(FunctionCall *call, const Value *args, Value *out)
 {
     *out = args[0];
-    return value_fit(call->expr->type, call->variant, call->arena, out, call->err);
+    return value_apply_typmod(call->expr->type, call->variant, call->arena, out, call->err);
 }
 
 /*
@@ -193,14 +193,14 @@ static const void *prepare_element_cast(const Expr *call, Arena *arena)
     return nodes;
 }
 
-static bool each_element(Call *call, const Value *args, Value *out)
+static bool each_element(FunctionCall *call, const Value *args, Value *out)
 {
     const Expr *cast = call->expr->prepared;
-    Call inner = { .expr = cast,
-                   .variant = cast->function->variant,
-                   .zone = call->zone,
-                   .arena = call->arena,
-                   .err = call->err };
+    FunctionCall inner = { .expr = cast,
+                           .variant = cast->function->variant,
+                           .zone = call->zone,
+                           .arena = call->arena,
+                           .err = call->err };
     ArrayBuilder builder = array_builder(call->expr->type, &call->scratch);
     ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
     bool ok = true;

@@ -9,7 +9,7 @@ enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-static inline bool result_of_order(const Call *call, int order, Value *out)
+static inline bool result_of_order(const FunctionCall *call, int order, Value *out)
 {
     return result_int(out, (call->variant >> (order + 1)) & 1);
 }
@@ -33,7 +33,7 @@ static bool is_date_or_timestamp(TypeId type)
     return type == TYPE_DATE || type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
 }
 
-int compare_args(const Call *call, Value a, Value b)
+int compare_args(const FunctionCall *call, Value a, Value b)
 {
     TypeId left = call_arg_type(call, 0);
     TypeId right = call_arg_type(call, 1);
@@ -55,17 +55,17 @@ int compare_args(const Call *call, Value a, Value b)
     return ORDER(order, 0);
 }
 
-static bool by_type(Call *call, const Value *args, Value *out)
+static bool by_type(FunctionCall *call, const Value *args, Value *out)
 {
     return result_of_order(call, compare_args(call, args[0], args[1]), out);
 }
 
-static bool by_integer(Call *call, const Value *args, Value *out)
+static bool by_integer(FunctionCall *call, const Value *args, Value *out)
 {
     return result_of_order(call, ORDER(args[0].i, args[1].i), out);
 }
 
-static bool by_bytes(Call *call, const Value *args, Value *out)
+static bool by_bytes(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes a = value_bytes(args[0]);
     Bytes b = value_bytes(args[1]);

@@ -70,7 +70,7 @@ static inline bool result_bytes(Value *out, Bytes bytes)
     return true;
 }
 
-static inline TypeId call_arg_type(const Call *call, size_t index)
+static inline TypeId call_arg_type(const FunctionCall *call, size_t index)
 {
     return call->expr->args[index]->type.id;
 }
@@ -116,7 +116,7 @@ static inline int64_t floor_modulo(int64_t dividend, int64_t positive_divisor)
  * array_syntax.c: slices an array. `bounds` has a lower and an upper bound for each of the first
  * `dims` dimensions.
  */
-bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *out);
+bool slice_array(FunctionCall *call, Value array, const Value *bounds, int dims, Value *out);
 
 /* number/integer.c: reports that a result does not fit the integer type `type`. */
 bool fail_integer_range(Error *err, TypeId type);
@@ -134,7 +134,7 @@ bool bucket_check(int64_t count, bool any_nan, bool bounds_finite, bool bounds_e
  * compare.c: compares values of the types of the call's first two arguments, which must have an
  * operator "<".
  */
-int compare_args(const Call *call, Value a, Value b);
+int compare_args(const FunctionCall *call, Value a, Value b);
 
 /* text/length_case.c: returns a char(n) without its padding. */
 Bytes text_unpadded(Bytes text);
@@ -144,13 +144,14 @@ Bytes text_unpadded(Bytes text);
  */
 int64_t time_to_local(const Zone *zone, int64_t utc_us);
 int64_t time_to_utc(const Zone *zone, int64_t local_us);
-bool result_timestamp(Call *call, Value *out, int64_t us);
+bool result_timestamp(FunctionCall *call, Value *out, int64_t us);
 bool timestamp_add(const Zone *zone, Interval span, int64_t *us); /* false if out of range */
 bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err);
 
 /* time/interval.c */
 bool interval_from_parts(int64_t months, int64_t days, __int128 us, Interval *out, Error *err);
-bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us);
+bool result_interval_parts(FunctionCall *call, Value *out, int64_t months, int64_t days,
+                           __int128 us);
 bool interval_negate(Interval span, Interval *out, Error *err);
 bool interval_multiply(Interval span, double factor, Interval *out, Error *err);
 bool interval_divide(Interval span, double divisor, Interval *out, Error *err);

@@ -4,7 +4,7 @@
  */
 #include "family.h"
 
-static bool encode_id(Call *call, const Value *args, Value *out)
+static bool encode_id(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].len > ID_VALUE_MAX_BYTES)
         return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,

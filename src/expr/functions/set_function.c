@@ -11,7 +11,7 @@
 #include "freshet/types/json.h"
 #include "freshet/types/utf8.h"
 
-static bool unnest(SetCall *call, const Value *args)
+static bool unnest(SetFunctionCall *call, const Value *args)
 {
     ArrayReader reader = array_read(call->expr->args[0]->type, args[0]);
     for (Value element; array_next(&reader, &element);) {
@@ -21,12 +21,12 @@ static bool unnest(SetCall *call, const Value *args)
     return true;
 }
 
-static bool fail_zero_step(SetCall *call)
+static bool fail_zero_step(SetFunctionCall *call)
 {
     return error_set(call->err, SQLSTATE_INVALID_PARAMETER, "step size cannot equal zero");
 }
 
-static bool integer_series(SetCall *call, const Value *args)
+static bool integer_series(SetFunctionCall *call, const Value *args)
 {
     int64_t last = args[1].i, step = call->expr->arg_count == 3 ? args[2].i : 1;
     if (step == 0)
@@ -40,7 +40,7 @@ static bool integer_series(SetCall *call, const Value *args)
     return true;
 }
 
-static bool time_series(SetCall *call, const Value *args)
+static bool time_series(SetFunctionCall *call, const Value *args)
 {
     const Interval none = { 0 };
     int direction = value_compare(type_of(TYPE_INTERVAL), args[2],
@@ -57,7 +57,7 @@ static bool time_series(SetCall *call, const Value *args)
     return true;
 }
 
-static bool split_text(SetCall *call, const Value *args)
+static bool split_text(SetFunctionCall *call, const Value *args)
 {
     bool has_null = call->expr->arg_count == 3 && !args[2].null;
     Bytes text = value_bytes(args[0]), part;
@@ -74,7 +74,7 @@ static bool split_text(SetCall *call, const Value *args)
 /* The variants of the JSON functions: which parts of a document they return. */
 enum { ELEMENTS, PAIRS, KEYS };
 
-static bool check_container(SetCall *call, JsonbKind kind)
+static bool check_container(SetFunctionCall *call, JsonbKind kind)
 {
     const Function *function = call->expr->function;
     bool binary = function->args[0] == TYPE_JSONB;
@@ -93,7 +93,7 @@ static bool check_container(SetCall *call, JsonbKind kind)
                      function->variant == PAIRS ? "a non-object" : found);
 }
 
-static Value jsonb_member(SetCall *call, Bytes node, Buf *scratch)
+static Value jsonb_member(SetFunctionCall *call, Bytes node, Buf *scratch)
 {
     if (call->expr->type.id == TYPE_JSONB)
         return value_of_bytes(node);
@@ -104,7 +104,7 @@ static Value jsonb_member(SetCall *call, Bytes node, Buf *scratch)
     return value_of_bytes(arena_copy(call->arena, buf_bytes(scratch)));
 }
 
-static bool jsonb_members(SetCall *call, const Value *args)
+static bool jsonb_members(SetFunctionCall *call, const Value *args)
 {
     int variant = call->expr->function->variant;
     if (!check_container(call, jsonb_kind(value_bytes(args[0]))))
@@ -124,7 +124,7 @@ static bool jsonb_members(SetCall *call, const Value *args)
     return ok;
 }
 
-static Value json_member(SetCall *call, Bytes text)
+static Value json_member(SetFunctionCall *call, Bytes text)
 {
     if (call->expr->type.id == TYPE_TEXT && json_text_kind(text) == JSONB_NULL)
         return VALUE_NULL;
@@ -133,7 +133,7 @@ static Value json_member(SetCall *call, Bytes text)
     return value_of_bytes(text);
 }
 
-static bool json_members(SetCall *call, const Value *args)
+static bool json_members(SetFunctionCall *call, const Value *args)
 {
     int variant = call->expr->function->variant;
     Bytes text = value_bytes(args[0]);
@@ -185,8 +185,8 @@ static const SetFunction registry[] = {
     SERIES(integer_series, TYPE_INT8, TYPE_INT8, TYPE_INT8),
     SERIES(time_series, TYPE_TIMESTAMP, TYPE_TIMESTAMP, TYPE_INTERVAL),
     SERIES(time_series, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ, TYPE_INTERVAL),
-    { SIGNATURE("generate_series", 0, FN_MISSING, TYPE_NUMERIC, TYPE_NUMERIC, TYPE_NUMERIC) },
-    { SIGNATURE("generate_series", 0, FN_MISSING, TYPE_NUMERIC, TYPE_NUMERIC, TYPE_NUMERIC,
+    { SIGNATURE("generate_series", 0, FN_UNSUPPORTED, TYPE_NUMERIC, TYPE_NUMERIC, TYPE_NUMERIC) },
+    { SIGNATURE("generate_series", 0, FN_UNSUPPORTED, TYPE_NUMERIC, TYPE_NUMERIC, TYPE_NUMERIC,
                 TYPE_NUMERIC) },
     { SIGNATURE("string_to_table", 0, 0, TYPE_TEXT, TYPE_TEXT, TYPE_TEXT), .rows = split_text,
       .takes_nulls = true, .never_null = true },

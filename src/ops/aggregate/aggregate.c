@@ -66,7 +66,7 @@ static void aggregate_open(Op *op)
     self->slots_size = calls_slots_size(self->calls);
     self->key_schema = (Schema){ op->plan->schema.columns, op->plan->aggregate.group_count };
     for (size_t i = 0; i < self->key_schema.count; i++)
-        self->has_spellings |= type_has_spellings(self->key_schema.columns[i].type);
+        self->has_spellings |= type_has_multiple_representations(self->key_schema.columns[i].type);
 }
 
 static void aggregate_close(Op *op)

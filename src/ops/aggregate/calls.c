@@ -146,7 +146,7 @@ MapKey *call_distinct_keys(AggregateCalls *calls, const CallState *call, const C
 static size_t select_rows(const CallState *call, const Delta *delta, uint32_t *rows)
 {
     const AggregateCall *plan = call->plan;
-    Skips skips = plan->aggregate->skips;
+    NullSkipping skips = plan->aggregate->skips;
     const Value *filter = plan->filter == NO_COLUMN ? NULL : delta->columns[plan->filter];
     const Value *first = skips & SKIPS_NULL_FIRST ? delta->columns[plan->args[0]] : NULL;
     const Value *second = skips & SKIPS_NULL_SECOND ? delta->columns[plan->args[1]] : NULL;
@@ -188,7 +188,7 @@ static void add_distinct(AggregateCalls *calls, const CallState *call, const Cal
     const MapKey *keys = call_distinct_keys(calls, call, in);
     bool has_spellings = false;
     for (size_t i = 0; i < call->plan->aggregate->arg_count; i++)
-        has_spellings |= type_has_spellings(call->types[i]);
+        has_spellings |= type_has_multiple_representations(call->types[i]);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
         void *slot = call_slot(call, in->groups[row]);

@@ -38,7 +38,7 @@ static bool set_compute(AggregateCalls *calls, const CallState *call, GroupSlots
                         Error *err)
 {
     const SetSlot *set = call_slot(call, group);
-    Collection collection = {
+    AggregateInputList collection = {
         .types = call->types,
         .inputs = set->changes,
         .count = set->change_count,

@@ -89,7 +89,7 @@ static bool list_compute(AggregateCalls *calls, const CallState *call, GroupSlot
         call_decode(call, entry.payload, input.args);
         buf_put(inputs, &input, sizeof input);
     }
-    Collection collection = {
+    AggregateInputList collection = {
         .types = call->types,
         .inputs = (const AggregateInput *)inputs->data,
         .count = inputs->len / sizeof(AggregateInput),

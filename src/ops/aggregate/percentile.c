@@ -91,7 +91,7 @@ static bool compute(AggregateCalls *calls, const CallState *call, GroupSlots gro
 {
     PercentileSlot *slot = call_slot(call, group);
     PercentileReader reader = { calls, call, slot, call_key(calls, call, group) };
-    Ranking ranking = {
+    PercentileInput ranking = {
         .types = call->types,
         .fractions = slot->fractions,
         .rows = slot->rows,

@@ -96,7 +96,7 @@ static BoundRow bound_row_copy(Arena *arena, const BoundRow *bound_row)
 
 typedef struct FrameContext {
     WindowPartition *partition;
-    const Frame *frame;
+    const WindowFrame *frame;
     const WindowUnit *unit;
     const WindowUnit *previous;
     Arena *arena;
@@ -163,7 +163,7 @@ static void cut_spans(const FrameContext *in, RowSpan whole, RowSpan *spans)
 
 static RowSpan find_influence(const FrameContext *in, const WindowCall *call, RowSpan whole)
 {
-    const Frame *frame = in->frame;
+    const WindowFrame *frame = in->frame;
     int64_t start_slack = slack_us(in->partition, &frame->start);
     int64_t end_slack = slack_us(in->partition, &frame->end);
     if (start_slack)
@@ -185,7 +185,7 @@ FrameExtent frame_extent(WindowPartition *partition, const WindowCall *call, con
                          const WindowUnit *previous, const FrameExtent *previous_extent,
                          Arena *arena)
 {
-    const Frame *frame = &call->frame;
+    const WindowFrame *frame = &call->frame;
     FrameContext in = { partition, frame, unit, previous, arena };
     FrameExtent extent = { 0 };
     extent.start = find_bound_row(&in, &frame->start, previous ? &previous_extent->start : NULL);
@@ -220,7 +220,7 @@ static Bytes range_first_affected(WindowPartition *partition, const FrameBound *
     return arena_copy(arena, first_affected);
 }
 
-Bytes frame_first_affected(WindowPartition *partition, const Frame *frame,
+Bytes frame_first_affected(WindowPartition *partition, const WindowFrame *frame,
                            const WindowEntry *change, Bytes floor, Arena *arena)
 {
     if (frame->end.unbounded)

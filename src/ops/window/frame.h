@@ -42,5 +42,5 @@ FrameExtent frame_extent(WindowPartition *partition, const WindowCall *call, con
  * Returns a position before which `change` affects no row. The search stops early once it reaches
  * `floor`, and may then return any position up to `floor`.
  */
-Bytes frame_first_affected(WindowPartition *partition, const Frame *frame,
+Bytes frame_first_affected(WindowPartition *partition, const WindowFrame *frame,
                            const WindowEntry *change, Bytes floor, Arena *arena);

@@ -248,7 +248,7 @@ static void fold_scan(WindowEvaluator *evaluator, PartitionScan scan, int sign, 
  */
 static bool can_add_changes(const WindowEvaluator *evaluator, const EvaluatorInput *in)
 {
-    const Frame *frame = &evaluator->plan->frame;
+    const WindowFrame *frame = &evaluator->plan->frame;
     return evaluator->partition->op->plan->window.by_peers && frame->start.unbounded &&
            frame_bound_is_current(&frame->end) && in->stored && in->previous->is_unchanged;
 }
@@ -419,11 +419,11 @@ static bool compute_collection(WindowEvaluator *evaluator, const EvaluatorInput 
             *ARENA_PUSH(in->arena, inputs, count) = input;
         }
     }
-    Collection collection = { .types = evaluator->types,
-                              .inputs = inputs,
-                              .count = count,
-                              .zone = op_eval(evaluator->partition->op, NULL).zone,
-                              .arena = in->arena };
+    AggregateInputList collection = { .types = evaluator->types,
+                                      .inputs = inputs,
+                                      .count = count,
+                                      .zone = op_eval(evaluator->partition->op, NULL).zone,
+                                      .arena = in->arena };
     *out = VALUE_NULL;
     return count == 0 || evaluator->plan->aggregate->collect(&collection, out, err);
 }

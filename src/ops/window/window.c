@@ -272,7 +272,7 @@ static Bytes run_start(WindowOp *self, const WindowEntry *change)
     Bytes done = buf_bytes(&self->done);
     Bytes start = change->key;
     for (size_t i = 0; i < self->plan->call_count; i++) {
-        const Frame *frame = &self->plan->calls[i].frame;
+        const WindowFrame *frame = &self->plan->calls[i].frame;
         start = position_min(
             start, frame_first_affected(&self->partition, frame, change, done, &self->run));
     }

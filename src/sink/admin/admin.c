@@ -38,7 +38,8 @@ bool admin_finish(Admin *admin, bool ok)
     return ok;
 }
 
-static bool read_definitions(Pg *pg, Arena *arena, Stored **definitions, size_t *count, Error *err)
+static bool read_definitions(Pg *pg, Arena *arena, StoredDefinition **definitions, size_t *count,
+                             Error *err)
 {
     bool installed;
     if (!catalog_is_installed(pg, &installed, err))
@@ -53,14 +54,14 @@ static bool read_definitions(Pg *pg, Arena *arena, Stored **definitions, size_t 
         const char *schema = arena_strdup(arena, pg_text(pg, row, "schema_name"));
         const char *name = arena_strdup(arena, pg_text(pg, row, "name"));
         *ARENA_PUSH(arena, *definitions, *count) =
-            (Stored){ .name = name_of(arena, schema, name),
-                      .text = arena_strdup(arena, pg_text(pg, row, "definition")) };
+            (StoredDefinition){ .name = name_of(arena, schema, name),
+                                .text = arena_strdup(arena, pg_text(pg, row, "definition")) };
     }
     return true;
 }
 
-bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, size_t *count,
-                            Error *err)
+bool admin_read_definitions(Admin *admin, Arena *arena, StoredDefinition **definitions,
+                            size_t *count, Error *err)
 {
     Pg *pg = &admin->pg;
     *definitions = NULL;
@@ -75,7 +76,7 @@ bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, E
     return admin_finish(admin, pg_connect(pg, err) && locale_read(pg, arena, out, err));
 }
 
-bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err)
+bool admin_prepare_queries(Admin *admin, const QueryPreparation *preparation, Error *err)
 {
     Pg *pg = &admin->pg;
     return !memchr(preparation->chosen, true, preparation->project->table_count) ||
@@ -97,7 +98,7 @@ static bool move_hold(Pg *pg, Name from, Name to, Error *err)
                   err, pg->worker, from.schema, from.name, to.schema, to.name);
 }
 
-static bool write_definition(Pg *pg, const Stored *stored, Error *err)
+static bool write_definition(Pg *pg, const StoredDefinition *stored, Error *err)
 {
     static const char put[] =
         "INSERT INTO freshet.definitions AS d VALUES ($1, $2, $3, $4, $5) "
@@ -164,7 +165,7 @@ bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err)
                                    indexes_grants_check(pg, &target, err));
 }
 
-bool admin_furnish(Admin *admin, const TableDef *table, Error *err)
+bool admin_apply_indexes_grants(Admin *admin, const TableDef *table, Error *err)
 {
     Pg *pg = &admin->pg;
     PublicationRecord record;

@@ -47,11 +47,11 @@ static const char *add_stand_in(QueryPreparer *p, Name relation)
 static bool create_stand_in(QueryPreparer *p, Name relation, const Schema *schema, Error *err)
 {
     const SourceDef *source = project_source_named(p->project, relation);
-    Staged staged = { .name = add_stand_in(p, relation) + strlen("pg_temp."),
-                      .schema = schema,
-                      .key = source ? source->key : NULL,
-                      .key_count = source ? source->key_count : 0,
-                      .collation = project_override_name(p->project) };
+    StagedTable staged = { .name = add_stand_in(p, relation) + strlen("pg_temp."),
+                           .schema = schema,
+                           .key = source ? source->key : NULL,
+                           .key_count = source ? source->key_count : 0,
+                           .collation = project_override_name(p->project) };
     return temp_table_stage(p->pg, &staged, err);
 }
 
@@ -147,7 +147,9 @@ static bool try_table(QueryPreparer *p, const ProjectTable *table, const char **
             return false;
     }
     const char *query = query_collate(&pg->arena, p->project, table->def.query, err);
-    query = query ? query_rename(&pg->arena, query, (Renaming){ find_stand_in, p }, err) : NULL;
+    query = query ? query_rename_relations(&pg->arena, query,
+                                           (RelationRenaming){ find_stand_in, p }, err)
+                  : NULL;
     if (!query)
         return false;
     const char *create = create_as(pg, add_stand_in(p, table->def.name), table->full, query);
@@ -170,7 +172,7 @@ static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *er
         return pg_run(p->pg, "RELEASE preparing", err);
     p->stand_in_count = stand_in_count;
     if (!target_error_is_transient(err) && pg_run(p->pg, "ROLLBACK TO preparing", err))
-        full_blame(table, sql, err);
+        full_locate_error(table, sql, err);
     return false;
 }
 
@@ -235,7 +237,7 @@ static const bool *find_needed(Arena *arena, const Project *project, const bool 
     return needed;
 }
 
-bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err)
+bool prepare_queries(Pg *pg, const QueryPreparation *preparation, Error *err)
 {
     const Project *project = preparation->project;
     QueryPreparer p = { .pg = pg, .project = project };

@@ -28,7 +28,7 @@ static bool prepare(Pg *pg, void *preparation, Error *err)
     return prepare_queries(pg, preparation, err);
 }
 
-bool probe_queries(const Config *config, const Preparation *preparation, Error *err)
+bool probe_queries(const Config *config, const QueryPreparation *preparation, Error *err)
 {
     return pg_with_short_connection(config, "freshet check", PREPARE_TIMEOUT_S, prepare,
                                     (void *)preparation, err);

@@ -8,4 +8,4 @@
 bool locale_read(Pg *pg, Arena *arena, const DatabaseLocale **out, Error *err);
 
 /* Has PostgreSQL check full-mode queries. Leaves a transaction that the caller must roll back. */
-bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err);
+bool prepare_queries(Pg *pg, const QueryPreparation *preparation, Error *err);

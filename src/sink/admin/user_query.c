@@ -6,20 +6,21 @@
 #include "sink/publish/id_mappings.h"
 #include "sink/rows/temp_table.h"
 
-static bool prepare(Pg *pg, const Selection *selection, Error *err)
+static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
 {
     static const char timeouts[] = "SELECT pg_catalog.set_config('statement_timeout', $1, true),"
                                    "  pg_catalog.set_config('lock_timeout', '0', true)";
-    TableDef user = { .name.schema = "public", .mappings = selection->mappings };
+    TableDef user = { .name.schema = "public", .mappings = user_query->mappings };
     bool writes = user.mappings.count > 0;
-    bool ok = pg_connect(pg, err) &&
-              (!writes || id_allocation_run(
-                              pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
-              pg_run(pg, "BEGIN", err);
-    for (size_t i = 0; ok && i < selection->staged_count; i++)
-        ok = temp_table_stage(pg, &selection->staged[i], err);
-    return ok && pg_use_user_settings(pg, selection->timezone, "freshet", err) &&
-           PG_RUN(pg, timeouts, err, pg_number(pg, selection->timeout_ms)) &&
+    bool ok =
+        pg_connect(pg, err) &&
+        (!writes ||
+         id_allocation_run(pg, &(IdAllocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
+        pg_run(pg, "BEGIN", err);
+    for (size_t i = 0; ok && i < user_query->staged_count; i++)
+        ok = temp_table_stage(pg, &user_query->staged[i], err);
+    return ok && pg_use_user_settings(pg, user_query->timezone, "freshet", err) &&
+           PG_RUN(pg, timeouts, err, pg_number(pg, user_query->timeout_ms)) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
 }
 
@@ -44,9 +45,9 @@ static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
     while (PQresultStatus(result = PQgetResult(pg->conn)) == PGRES_SINGLE_TUPLE) {
         json_array_append_new(rows, row_of(result, &bytes));
         PQclear(result);
-        if (json_array_size(rows) > SELECTION_MAX_ROWS || bytes > SELECTION_MAX_BYTES) {
+        if (json_array_size(rows) > USER_QUERY_MAX_ROWS || bytes > USER_QUERY_MAX_BYTES) {
             error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "a result can have at most %d rows and %d MiB",
-                       SELECTION_MAX_ROWS, SELECTION_MAX_BYTES >> 20);
+                       USER_QUERY_MAX_ROWS, USER_QUERY_MAX_BYTES >> 20);
             error_hint(err, "Add a LIMIT, or query the target with psql.");
             return false;
         }
@@ -79,12 +80,12 @@ static bool describe_columns(Pg *pg, json_t *columns, Error *err)
     return ok;
 }
 
-json_t *admin_select(Admin *admin, const Selection *selection, Error *err)
+json_t *admin_run_query(Admin *admin, const UserQuery *user_query, Error *err)
 {
     Pg *pg = &admin->pg;
     json_t *columns = json_array(), *rows = json_array();
     json_t *result = json_pack("{soso}", "columns", columns, "rows", rows);
-    bool ok = prepare(pg, selection, err) && fetch_rows(pg, selection->sql, rows, err) &&
+    bool ok = prepare(pg, user_query, err) && fetch_rows(pg, user_query->sql, rows, err) &&
               describe_columns(pg, columns, err) && pg_run(pg, "COMMIT", err);
     if (admin_finish(admin, ok))
         return result;

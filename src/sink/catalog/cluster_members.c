@@ -9,32 +9,32 @@
 #include "freshet/base/json_text.h"
 #include "freshet/base/memory.h"
 
-struct Roster {
+struct ClusterMembers {
     Pg pg;
     const char *url;
 };
 
-Roster *roster_new(const Config *config)
+ClusterMembers *cluster_members_new(const Config *config)
 {
-    Roster *roster = MEM_NEW(Roster, 1);
-    pg_init(&roster->pg, config->conninfo, config->name, "freshet roster");
-    roster->pg.settings = "SET LOCAL synchronous_commit = off";
-    roster->url = config->advertised_url;
-    return roster;
+    ClusterMembers *cluster_members = MEM_NEW(ClusterMembers, 1);
+    pg_init(&cluster_members->pg, config->conninfo, config->name, "freshet roster");
+    cluster_members->pg.settings = "SET LOCAL synchronous_commit = off";
+    cluster_members->url = config->advertised_url;
+    return cluster_members;
 }
 
-void roster_free(Roster *roster)
+void cluster_members_free(ClusterMembers *cluster_members)
 {
-    pg_destroy(&roster->pg);
-    free(roster);
+    pg_destroy(&cluster_members->pg);
+    free(cluster_members);
 }
 
-void roster_interrupt(Roster *roster)
+void cluster_members_interrupt(ClusterMembers *cluster_members)
 {
-    pg_interrupt(&roster->pg);
+    pg_interrupt(&cluster_members->pg);
 }
 
-json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
+json_t *cluster_members_exchange(ClusterMembers *cluster_members, const json_t *names, Error *err)
 {
     static const char sql[] =
         "WITH entered AS (INSERT INTO freshet.members VALUES ($1, $2, coalesce($3::jsonb, '[]'),"
@@ -50,13 +50,13 @@ json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
         "             FROM peers, jsonb_array_elements_text(names) name),"
         "  'definitions', (SELECT encode(sha256(textsend(string_agg(definition, '' ORDER BY"
         "     schema_name, name))), 'hex') FROM freshet.definitions WHERE worker = $1)) AS json";
-    Pg *pg = &roster->pg;
+    Pg *pg = &cluster_members->pg;
     Buf list = { 0 };
     if (names)
         json_put(&list, names, JSON_COMPACT);
     bool is_new = !pg->conn;
     bool ok = pg_connect(pg, err) && (!is_new || catalog_install(pg, err)) &&
-              PG_RUN(pg, sql, err, pg->worker, roster->url, names ? buf_str(&list) : NULL);
+              PG_RUN(pg, sql, err, pg->worker, cluster_members->url, names ? buf_str(&list) : NULL);
     json_t *answer = ok ? json_loads(pg_text(pg, 0, "json"), 0, NULL) : NULL;
     buf_free(&list);
     pg_finish(pg);
@@ -66,20 +66,20 @@ json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
 }
 
 /* An open transaction holds the lock, since a pooler would not keep a session-level lock for us. */
-bool roster_lock(Roster *roster, Error *err)
+bool cluster_members_lock_definitions(ClusterMembers *cluster_members, Error *err)
 {
-    Pg *pg = &roster->pg;
+    Pg *pg = &cluster_members->pg;
     bool ok = pg_connect(pg, err) &&
               pg_runf(pg, err,
                       "BEGIN; SET LOCAL lock_timeout = '2min'; SELECT pg_advisory_xact_lock(%lld)",
                       (long long)hash_bytes(bytes_str(pg->worker), 1));
     if (!ok)
-        roster_unlock(roster);
+        cluster_members_unlock_definitions(cluster_members);
     return ok;
 }
 
-void roster_unlock(Roster *roster)
+void cluster_members_unlock_definitions(ClusterMembers *cluster_members)
 {
-    pg_finish(&roster->pg);
-    pg_disconnect(&roster->pg);
+    pg_finish(&cluster_members->pg);
+    pg_disconnect(&cluster_members->pg);
 }

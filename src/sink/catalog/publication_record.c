@@ -54,8 +54,8 @@ static PublicationRecord record_at(Pg *pg, size_t row)
     if (record.published.populated) {
         record.published.build_id = (uint64_t)pg_int(pg, row, "build_id");
         record.published.clock_us = pg_int(pg, row, "clock_us") - UNIX_EPOCH_US;
-        record.published.tally.count = pg_int(pg, row, "row_count");
-        record.published.tally.hash = (uint64_t)pg_int(pg, row, "row_hash");
+        record.published.checksum.count = pg_int(pg, row, "row_count");
+        record.published.checksum.hash = (uint64_t)pg_int(pg, row, "row_hash");
     }
     return record;
 }
@@ -67,7 +67,7 @@ static bool check_destination_intact(Pg *pg, PublicationRecord *record, Error *e
         !record->destination->is_intact(pg, record, &intact, err))
         return false;
     if (!intact)
-        record->published = (Published){ .refresh_id = record->published.refresh_id };
+        record->published = (StoredTableState){ .refresh_id = record->published.refresh_id };
     return true;
 }
 

@@ -21,7 +21,7 @@ typedef struct PublicationRecord {
     uint32_t row_type;              /* the OID of the storage table's row type */
     const char *view_query;         /* the view's definition; NULL if there is no view */
     uint64_t indexes_grants_hash;   /* of the comments, indexes and grants that it was given */
-    Published published;            /* without offsets */
+    StoredTableState published;     /* without offsets */
 } PublicationRecord;
 
 bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error *err);

@@ -20,9 +20,9 @@ static json_t *describe_index(const IndexDef *index)
 /* Writes the declarations as JSON, or nothing if there are none. */
 static void describe(const TableDef *def, Buf *out)
 {
-    if (!def->furnishing && !def->description)
+    if (!def->extras && !def->description)
         return;
-    const Furnishing *list = def->furnishing ? def->furnishing : &(Furnishing){ 0 };
+    const TableExtras *list = def->extras ? def->extras : &(TableExtras){ 0 };
     json_t *comments = json_object(), *indexes = json_array(), *readers = json_array();
     for (size_t i = 0; i < list->comment_count; i++)
         json_object_set_new(comments, list->comments[i].column, json_text(list->comments[i].text));
@@ -68,7 +68,7 @@ bool indexes_grants_apply(Pg *pg, const TableDef *def, const PublicationRecord *
 
 bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err)
 {
-    const Furnishing *list = table->def->furnishing;
+    const TableExtras *list = table->def->extras;
     if (!list)
         return true;
     for (size_t i = 0; i < list->reader_count; i++) {
@@ -82,7 +82,7 @@ bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err)
                              list->readers[i]);
     }
     const char *column =
-        table->keyed ? furnishing_unknown_column(list, &table->keyed->schema) : NULL;
+        table->keyed ? table_extras_unknown_column(list, &table->keyed->schema) : NULL;
     return !column ||
            error_set(err, SQLSTATE_UNDEFINED_COLUMN, "dynamic table \"%s\" has no column \"%s\"",
                      table->def->name.display, column);

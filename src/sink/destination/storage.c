@@ -117,7 +117,7 @@ bool storage_replace(DestinationWrite *write, Error *err)
         !pg_run(pg, "DROP TABLE IF EXISTS pg_temp.built", err))
         return false;
     if (change.new_storage && destination->has_storage)
-        write->counts.deleted = (uint64_t)former.published.tally.count;
+        write->counts.deleted = (uint64_t)former.published.checksum.count;
 
     ok = destination->has_storage
              ? view_install(pg, record, change.has_view, write->columns, view_query(write), err)

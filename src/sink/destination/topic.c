@@ -113,7 +113,7 @@ static bool prepare(EventSender *sender, const char *relation, Error *err)
     sender->row_query = pg_text(pg, 0, "query");
     sender->header =
         arena_printf(&pg->arena, "%lld/%zu", (long long)sender->write->publication->refresh_id,
-                     sender->topic_producer->extent.high.count);
+                     sender->topic_producer->watermarks.high.count);
     sender->source_members =
         json_to_text(pg, json_pack("{ss ss so so}", "connector", "freshet", "name", pg->worker,
                                    "schema", json_text(table->def->name.schema), "table",
@@ -124,12 +124,12 @@ static bool prepare(EventSender *sender, const char *relation, Error *err)
 static bool send_record(EventSender *sender, int32_t partition, Bytes value, Error *err)
 {
     Header header = { bytes_str(REFRESH_HEADER), bytes_str(sender->header) };
-    Outgoing record = { .topic = sender->topic_producer->topic,
-                        .key = buf_bytes(&sender->key),
-                        .value = value,
-                        .headers = &header,
-                        .header_count = 1,
-                        .partition = &partition };
+    OutgoingRecord record = { .topic = sender->topic_producer->topic,
+                              .key = buf_bytes(&sender->key),
+                              .value = value,
+                              .headers = &header,
+                              .header_count = 1,
+                              .partition = &partition };
     return producer_send(sender->topic_producer->producer, &record, err);
 }
 
@@ -166,8 +166,8 @@ static bool send_change(EventSender *sender, size_t row, WriteCounts *counts, Er
     Bytes key = bytes_str(cells[0]);
     sender->key.len = 0;
     hex_decode(key, buf_reserve(&sender->key, key.len / 2), &sender->key.len);
-    int32_t key_partition =
-        producer_partition_of(buf_bytes(&sender->key), sender->topic_producer->extent.high.count);
+    int32_t key_partition = producer_partition_of(buf_bytes(&sender->key),
+                                                  sender->topic_producer->watermarks.high.count);
     int32_t held = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : key_partition;
     ++*(!cells[2] ? &counts->deleted : cells[1] ? &counts->updated : &counts->inserted);
     if (cells[2] && held == key_partition)
@@ -253,7 +253,7 @@ static bool copy_message(void *context, const Message *message, Error *err)
     Bytes payload = message->value, head = bytes_str(sender->value_head);
     bool is_current = is_ours && bytes_starts_with(payload, head);
     int32_t key_partition =
-        producer_partition_of(message->key, sender->topic_producer->extent.high.count);
+        producer_partition_of(message->key, sender->topic_producer->watermarks.high.count);
     Buf *line = &sender->value;
     buf_printf(line, "%d\t%lld\t%d\t%d", message->partition, (long long)message->offset,
                payload.len > 0, !is_current || key_partition != message->partition);
@@ -274,16 +274,16 @@ static bool compare_and_send(EventSender *sender, Error *err)
                                "WHERE is_live AND key <> ''";
     Pg *pg = sender->write->pg;
     TopicProducer *topic_producer = sender->topic_producer;
-    bool ok =
-        topic_producer_open(sender->write->topic_producers, topic_producer, err) &&
-        prepare(sender, "pg_temp.built", err) &&
-        pg_run(pg,
-               "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
-               "key bytea, payload bytea); COPY pg_temp.held FROM STDIN",
-               err) &&
-        browser_read(topic_producer->browser, topic_producer->topic, &topic_producer->extent.low,
-                     &topic_producer->extent.high, copy_message, sender, err) &&
-        flush_lines(sender, err) && pg_copy_end(pg, err);
+    bool ok = topic_producer_open(sender->write->topic_producers, topic_producer, err) &&
+              prepare(sender, "pg_temp.built", err) &&
+              pg_run(pg,
+                     "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
+                     "key bytea, payload bytea); COPY pg_temp.held FROM STDIN",
+                     err) &&
+              blocking_reader_read(topic_producer->blocking_reader, topic_producer->topic,
+                                   &topic_producer->watermarks.low,
+                                   &topic_producer->watermarks.high, copy_message, sender, err) &&
+              flush_lines(sender, err) && pg_copy_end(pg, err);
     buf_free(&sender->value);
     return ok && send_difference(sender, held, "pg_temp.built", err) &&
            pg_run(pg, "DROP TABLE pg_temp.held", err);
@@ -318,17 +318,17 @@ static bool note_newest(void *context, const Message *message, Error *err)
 static bool check_topic_matches_record(const DestinationWrite *write, TopicProducer *topic_producer,
                                        Error *err)
 {
-    const Published *last = &write->record->published;
+    const StoredTableState *last = &write->record->published;
     RefreshHeader newest = { 0 };
     if (!topic_producer_open(write->topic_producers, topic_producer, err) ||
-        !tail_read(topic_producer->browser, topic_producer->topic, &topic_producer->extent,
-                   note_newest, &newest, err))
+        !tail_read(topic_producer->blocking_reader, topic_producer->topic,
+                   &topic_producer->watermarks, note_newest, &newest, err))
         return false;
     if (newest.refresh_id > last->refresh_id)
         return error_set(err, SQLSTATE_DIVERGED,
                          "its topic holds a refresh that the catalog lacks");
-    if (newest.refresh_id ? newest.partitions != topic_producer->extent.high.count
-                          : last->tally.count > 0)
+    if (newest.refresh_id ? newest.partitions != topic_producer->watermarks.high.count
+                          : last->checksum.count > 0)
         return error_set(err, SQLSTATE_DIVERGED, "its topic was emptied, or has gained partitions");
     return true;
 }

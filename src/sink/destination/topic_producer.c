@@ -20,19 +20,19 @@ struct TopicProducers {
     Background watcher; /* started when the first producer is added */
 };
 
-static uint64_t count_trimmed(const Extent *extent)
+static uint64_t count_trimmed(const Watermarks *watermarks)
 {
-    return offsets_distance(&(Offsets){ 0 }, &extent->low);
+    return offsets_distance(&(Offsets){ 0 }, &watermarks->low);
 }
 
-static bool read_topic_state(TopicProducer *topic_producer, Browser *browser, Cleanup *cleanup,
-                             Extent *extent, Error *err)
+static bool read_topic_state(TopicProducer *topic_producer, BlockingReader *blocking_reader,
+                             CleanupPolicy *cleanup, Watermarks *watermarks, Error *err)
 {
-    if (!browser_cleanup(browser, topic_producer->topic, cleanup, err) ||
-        !browser_measure(browser, topic_producer->topic, extent, err))
+    if (!blocking_reader_cleanup_policy(blocking_reader, topic_producer->topic, cleanup, err) ||
+        !blocking_reader_watermarks(blocking_reader, topic_producer->topic, watermarks, err))
         return false;
     topic_producer->expires = cleanup->expires;
-    topic_producer->trimmed = count_trimmed(extent);
+    topic_producer->trimmed = count_trimmed(watermarks);
     return true;
 }
 
@@ -44,21 +44,21 @@ static void watch_topics(void *context)
 {
     TopicProducers *topic_producers = context;
     Error ignored = { 0 };
-    Cleanup cleanup;
-    Extent extent = { 0 };
-    Browser *browser =
-        browser_new(&topic_producers->config->kafka, &topic_producers->watcher.stopping, &ignored);
-    while (browser && !topic_producers->watcher.stopping) {
+    CleanupPolicy cleanup;
+    Watermarks watermarks = { 0 };
+    BlockingReader *blocking_reader = blocking_reader_new(
+        &topic_producers->config->kafka, &topic_producers->watcher.stopping, &ignored);
+    while (blocking_reader && !topic_producers->watcher.stopping) {
         pthread_mutex_lock(&topic_producers->mutex);
         TopicProducer *first = topic_producers->first;
         pthread_mutex_unlock(&topic_producers->mutex);
         for (TopicProducer *topic_producer = first; topic_producer;
              topic_producer = topic_producer->next)
-            read_topic_state(topic_producer, browser, &cleanup, &extent, &ignored);
+            read_topic_state(topic_producer, blocking_reader, &cleanup, &watermarks, &ignored);
         background_wait(&topic_producers->watcher, clock_steady_ms() + WATCH_INTERVAL_MS);
     }
-    browser_free(browser);
-    extent_free(&extent);
+    blocking_reader_free(blocking_reader);
+    watermarks_free(&watermarks);
     error_clear(&ignored);
 }
 
@@ -86,8 +86,8 @@ void topic_producers_free(TopicProducers *topic_producers)
          free(topic_producer)) {
         topic_producers->first = topic_producer->next;
         drop_producer(topic_producer);
-        browser_free(topic_producer->browser);
-        extent_free(&topic_producer->extent);
+        blocking_reader_free(topic_producer->blocking_reader);
+        watermarks_free(&topic_producer->watermarks);
         free(topic_producer->topic);
     }
     pthread_mutex_destroy(&topic_producers->mutex);
@@ -123,19 +123,19 @@ bool topic_producer_open(TopicProducers *topic_producers, TopicProducer *topic_p
     topic_producer->producer =
         producer_new(&(ProducerOptions){ kafka, buf_str(&id), topic_producers->stop }, err);
     buf_free(&id);
-    if (topic_producer->producer && !topic_producer->browser)
-        topic_producer->browser = browser_new(kafka, topic_producers->stop, err);
-    Cleanup cleanup;
-    return topic_producer->producer && topic_producer->browser &&
+    if (topic_producer->producer && !topic_producer->blocking_reader)
+        topic_producer->blocking_reader = blocking_reader_new(kafka, topic_producers->stop, err);
+    CleanupPolicy cleanup;
+    return topic_producer->producer && topic_producer->blocking_reader &&
            producer_create_topic(topic_producer->producer,
                                  &(TopicSpec){ .name = topic_producer->topic, .compacted = true },
                                  err) &&
            producer_begin(topic_producer->producer, err) &&
            producer_commit(topic_producer->producer, err) &&
-           read_topic_state(topic_producer, topic_producer->browser, &cleanup,
-                            &topic_producer->extent, err) &&
-           cleanup_check_keeps_rows(&cleanup, topic_producer->topic, err) &&
-           (topic_producer->extent.high.count ||
+           read_topic_state(topic_producer, topic_producer->blocking_reader, &cleanup,
+                            &topic_producer->watermarks, err) &&
+           cleanup_policy_check_keeps_rows(&cleanup, topic_producer->topic, err) &&
+           (topic_producer->watermarks.high.count ||
             error_set(err, SQLSTATE_CONNECTION_FAILURE, "topic \"%s\" is not ready yet",
                       topic_producer->topic));
 }
@@ -147,7 +147,7 @@ bool topic_producer_loses_rows(const TopicProducer *topic_producer)
 
 void topic_producer_note_build(TopicProducer *topic_producer)
 {
-    topic_producer->trimmed_at_build = count_trimmed(&topic_producer->extent);
+    topic_producer->trimmed_at_build = count_trimmed(&topic_producer->watermarks);
 }
 
 bool topic_producer_fail(TopicProducer *topic_producer, Error *err)

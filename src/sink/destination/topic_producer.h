@@ -11,8 +11,8 @@ typedef struct TopicProducer {
     struct TopicProducer *next;
     char *topic;
     Producer *producer;
-    Browser *browser;
-    Extent extent;      /* of the topic, when it was last opened */
+    BlockingReader *blocking_reader;
+    Watermarks watermarks; /* of the topic, when it was last opened */
     int64_t refresh_id; /* the last refresh that this producer is known to have committed; or 0 */
 
     /*

@@ -21,7 +21,7 @@ typedef struct RowRouter {
 
 static Value key_of(const TargetTable *table, Bytes row)
 {
-    size_t column = table->def->partitioning->placing[0];
+    size_t column = table->def->partitioning->routing_columns[0];
     for (size_t i = 0; i < column; i++)
         value_decode(table->schema->columns[i].type, &row);
     return value_decode(table->schema->columns[column].type, &row);
@@ -34,7 +34,7 @@ static bool route_row(RowRouter *router, Bytes key, Bytes row, Error *err)
     TablePartition *partition = router->last_partition;
     if (!partition || value.null || !partition_key_is_range(&set->key) ||
         value.i < partition->period.keys.lower || value.i >= partition->period.keys.upper) {
-        Period period;
+        PartitionPeriod period;
         if (!period_of(&set->key, value, &period)) {
             spool_put(&router->strays, key, row);
             return true;
@@ -156,7 +156,7 @@ bool partitioned_apply(DestinationWrite *write, Error *err)
     const TableDef *def = write->table->def;
     RowRouter router = { .write = write };
     PartitionKey key;
-    Period named;
+    PartitionPeriod named;
     write->counts = (WriteCounts){ 0 };
     if (!partition_key_init(def, def->partitioning->key_type, &key, err) ||
         !partitioned_open(write, key, &router.set, err))

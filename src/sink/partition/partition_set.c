@@ -156,7 +156,7 @@ static size_t index_of(const PartitionSet *set, const char *value)
     return low;
 }
 
-static TablePartition *find(const PartitionSet *set, const Period *period)
+static TablePartition *find(const PartitionSet *set, const PartitionPeriod *period)
 {
     size_t place = index_of(set, period->value);
     return place < set->count && strcmp(set->items[place]->period.value, period->value) == 0
@@ -164,7 +164,7 @@ static TablePartition *find(const PartitionSet *set, const Period *period)
                : NULL;
 }
 
-static TablePartition *insert(PartitionSet *set, const Period *period)
+static TablePartition *insert(PartitionSet *set, const PartitionPeriod *period)
 {
     Arena *arena = &set->pg->arena;
     TablePartition *partition = ARENA_NEW(arena, TablePartition, 1);
@@ -202,7 +202,7 @@ bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def,
     if (!load_age_limits(set, err) || !PG_RUN(pg, sql, err, set->storage_name))
         return false;
     for (size_t row = 0; row < pg_rows(pg); row++) {
-        Period period;
+        PartitionPeriod period;
         if (!period_parse(&key, pg_text(pg, row, "value"), &period))
             return error_set(err, SQLSTATE_DATA_CORRUPTED, "freshet.periods has a stray value");
         TablePartition *partition = insert(set, &period);
@@ -215,7 +215,7 @@ bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def,
     return true;
 }
 
-TablePartition *partition_set_add(PartitionSet *set, const Period *period, Error *err)
+TablePartition *partition_set_add(PartitionSet *set, const PartitionPeriod *period, Error *err)
 {
     TablePartition *partition = find(set, period);
     if (partition)
@@ -235,7 +235,7 @@ TablePartition *partition_set_add(PartitionSet *set, const Period *period, Error
 
 TablePartition *partition_set_named(const PartitionSet *set, const char *text)
 {
-    Period period;
+    PartitionPeriod period;
     return text && period_parse(&set->key, text, &period) ? find(set, &period) : NULL;
 }
 
@@ -246,7 +246,7 @@ static bool add_fetched(PartitionSet *set, Error *err)
     for (size_t row = 0; ok && row < pg_rows(set->pg); row++) {
         Error unreadable = { 0 };
         Value key;
-        Period period;
+        PartitionPeriod period;
         /* Not pg_text, whose copies would last as long as the job. */
         Bytes text = bytes_str(PQgetvalue(set->pg->result, (int)row, 0));
         if (value_parse(type_of(set->key.type), text, NULL, &scratch, &key, &unreadable) &&
@@ -290,7 +290,7 @@ const char *partition_set_literal(const PartitionSet *set, int64_t key)
 }
 
 /* The name ends in the period's digits or, for a value that could be any text, in its hash. */
-static const char *name_partition(const PartitionSet *set, const Period *period)
+static const char *name_partition(const PartitionSet *set, const PartitionPeriod *period)
 {
     Arena *arena = &set->pg->arena;
     if (!set->key.format)
@@ -310,7 +310,7 @@ bool partition_ensure(PartitionSet *set, const DestinationWrite *write, TablePar
     static const char record[] =
         "INSERT INTO freshet.periods VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
     Pg *pg = set->pg;
-    const Period *period = &partition->period;
+    const PartitionPeriod *period = &partition->period;
     ChildTable child = {
         .name = partition->relation = name_partition(set, period),
         .value = period->value,
@@ -334,7 +334,7 @@ static const char *array_of(const PartitionSet *set, unsigned modes, PeriodField
 {
     Buf list = { 0 };
     for (size_t i = 0; i < set->count; i++) {
-        const Period *period = &set->items[i]->period;
+        const PartitionPeriod *period = &set->items[i]->period;
         if (!(set->items[i]->mode & modes))
             continue;
         buf_printf(&list, "%s%s", list.len ? ", " : "",

@@ -23,7 +23,7 @@ typedef enum PartitionMode {
 enum { ANY_PARTITION_MODE = PARTITION_WRITTEN | PARTITION_HELD | PARTITION_DISCARDED };
 
 typedef struct TablePartition {
-    Period period;
+    PartitionPeriod period;
     const char *relation; /* the child table's name; NULL if it is not created yet */
     PartitionMode mode;
     bool stale;          /* it has held changes */
@@ -104,7 +104,7 @@ bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def,
                         const PublicationRecord *record, PartitionKey key, Error *err);
 
 /* The partition of a period, added if it is new. NULL if the table would have too many. */
-TablePartition *partition_set_add(PartitionSet *set, const Period *period, Error *err);
+TablePartition *partition_set_add(PartitionSet *set, const PartitionPeriod *period, Error *err);
 
 /*
  * The partition that `REFRESH ... PARTITION text` means. NULL if there is none, or `text` is NULL.

@@ -44,7 +44,7 @@ static bool ensure_strays_and_held(const DestinationWrite *write, const Partitio
     Pg *pg = write->pg;
     const char *check = "";
     if (partition_key_is_range(&set->key)) {
-        Range limits = period_limits(&set->key);
+        PeriodRange limits = period_limits(&set->key);
         check = arena_printf(&pg->arena, ", CHECK (%s < %s OR %s >= %s)", set->column,
                              partition_set_literal(set, limits.lower), set->column,
                              partition_set_literal(set, limits.upper));

@@ -85,7 +85,7 @@ static bool drop(Pg *pg, const UpkeepPartition *partition, Error *err)
            PG_RUN(pg, is_expired, err, partition->storage_name, partition->value) &&
            (!pg_rows(pg) || partition_drop(pg, partition->storage_name, partition->value,
                                            partition->relation, err)) &&
-           pg_commit(pg, DURABLE_UPKEEP, err);
+           pg_commit(pg, DURABLE_PARTITION_MAINTENANCE, err);
 }
 
 /*
@@ -115,7 +115,7 @@ static bool move(Pg *pg, const UpkeepPartition *partition, Error *err)
     return (!moves ||
             (pg_run(pg, moves, err) && PG_RUN(pg, record, err, partition->storage_name,
                                               partition->value, partition->tablespace))) &&
-           pg_commit(pg, DURABLE_UPKEEP, err);
+           pg_commit(pg, DURABLE_PARTITION_MAINTENANCE, err);
 }
 
 /* For a stale partition that has become active again because the active window was widened. */
@@ -124,7 +124,7 @@ static bool apply_held(Pg *pg, const UpkeepPartition *partition, Error *err)
     return pg_run(pg, "BEGIN", err) && partitions_lock(pg, partition->storage_name, err) &&
            partition_apply_held(pg, partition->storage_name, partition->value, partition->relation,
                                 &(WriteCounts){ 0 }, err) &&
-           pg_commit(pg, DURABLE_UPKEEP, err);
+           pg_commit(pg, DURABLE_PARTITION_MAINTENANCE, err);
 }
 
 typedef struct UpkeepAction {
@@ -303,7 +303,7 @@ static const char *copy(Arena *arena, const char *text)
     return text ? arena_strdup(arena, text) : NULL;
 }
 
-void upkeep_ask(Upkeep *upkeep, const Report *report)
+void upkeep_ask(Upkeep *upkeep, const StatusReport *report)
 {
     UpkeepRound *round = MEM_NEW(UpkeepRound, 1);
     Arena *arena = &round->arena;

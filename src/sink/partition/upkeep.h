@@ -16,4 +16,4 @@ Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instanc
 void upkeep_free(Upkeep *upkeep);
 
 /* Requests a round over the report's partitioned tables. It replaces a round that has not begun. */
-void upkeep_ask(Upkeep *upkeep, const Report *report);
+void upkeep_ask(Upkeep *upkeep, const StatusReport *report);

@@ -52,7 +52,7 @@ static bool read_hold(Pg *pg, Name name, Hold *hold, Error *err)
     return true;
 }
 
-static bool read_source(Pg *pg, Name name, SourceRecord *record, Error *err)
+static bool read_source(Pg *pg, Name name, StoredSourceStatus *record, Error *err)
 {
     static const char sql[] = "SELECT (extract(epoch FROM lag) * 1000)::bigint AS lag_ms "
                               "FROM freshet.sources WHERE source_name = $1 AND lag IS NOT NULL";
@@ -62,7 +62,7 @@ static bool read_source(Pg *pg, Name name, SourceRecord *record, Error *err)
     return read_hold(pg, name, &record->hold, err);
 }
 
-static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
+static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published, Error *err)
 {
     PublicationRecord record;
     if (!partitioned_claim(pg, table, err) || !publication_record_claim(pg, table, &record, err))
@@ -74,7 +74,7 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     for (size_t i = 0; ok && i < table->source_count; i++)
         ok = publication_record_read_offsets(pg, &record, table->sources[i], &published->offsets[i],
                                              err);
-    published->unfurnished =
+    published->lacks_indexes_grants =
         published->populated && indexes_grants_are_outdated(table->def, &record);
     return ok;
 }
@@ -83,8 +83,8 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
 static const char *list_names(Pg *pg, const Project *project)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < project->draft_count; i++) {
-        Name name = project->drafts[i].name;
+    for (size_t i = 0; i < project->raw_def_count; i++) {
+        Name name = project->raw_defs[i].name;
         json_array_append_new(names, json_pack("[ooo]", json_text(name.schema),
                                                json_text(name.name), json_text(name.display)));
     }

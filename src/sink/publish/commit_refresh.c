@@ -24,11 +24,11 @@ static bool apply_changes(DestinationWrite *write, Error *err)
 {
     const Publication *publication = write->publication;
     const PublicationRecord *record = write->record;
-    const Published *last = &record->published;
+    const StoredTableState *last = &record->published;
     if (!last->populated)
         return error_set(err, SQLSTATE_DIVERGED, "the table was truncated or dropped");
     if (last->refresh_id != publication->refresh_id - 1 ||
-        !checksum_equal(last->tally, publication->before))
+        !checksum_equal(last->checksum, publication->before))
         return error_set(err, SQLSTATE_DIVERGED, "the target holds refresh %lld, not %lld",
                          (long long)last->refresh_id, (long long)publication->refresh_id - 1);
 
@@ -144,7 +144,7 @@ static bool publish_changes(const JobContext *context, const Publication *public
         !publication_record_check_owner(pg, publication->table, &record, err))
         return explain_failed_changes(err);
     if (record.published.refresh_id == publication->refresh_id &&
-        checksum_equal(record.published.tally, publication->after))
+        checksum_equal(record.published.checksum, publication->after))
         return true;
     if (!id_mappings_check(pg, publication, err) || !apply_changes(&write, err) ||
         !write_catalog(context, &write, err))

@@ -90,7 +90,7 @@ static bool belongs_to(const IdEntry *entry, const IdMapping *mapping)
     return bytes_equal(entry->mapping, bytes_str(mapping->name.display));
 }
 
-static bool read_ids(Pg *pg, const IdMapping *mapping, Allocation *allocation, Error *err)
+static bool read_ids(Pg *pg, const IdMapping *mapping, IdAllocation *allocation, Error *err)
 {
     size_t row = 0;
     for (IdEntry *entry = allocation->entries; entry < allocation->entries + allocation->count;
@@ -105,7 +105,7 @@ static bool read_ids(Pg *pg, const IdMapping *mapping, Allocation *allocation, E
     return true;
 }
 
-static bool allocate(Pg *pg, const IdMapping *mapping, Allocation *allocation, Error *err)
+static bool allocate(Pg *pg, const IdMapping *mapping, IdAllocation *allocation, Error *err)
 {
     MappingNames names;
     if (!pg_run(pg, "BEGIN", err) || !open_mapping(pg, mapping, &names, err))
@@ -143,7 +143,7 @@ static bool allocate(Pg *pg, const IdMapping *mapping, Allocation *allocation, E
     return ok;
 }
 
-bool id_allocation_run(Pg *pg, Allocation *allocation, Error *err)
+bool id_allocation_run(Pg *pg, IdAllocation *allocation, Error *err)
 {
     const IdMappings *mappings = &allocation->table->def->mappings;
     bool ok = catalog_add_schemas(pg, allocation->table->def, err);

@@ -5,7 +5,7 @@
 #include "freshet/sink/target.h"
 
 /* Commits once for each mapping, so it must not be called inside a transaction. */
-bool id_allocation_run(Pg *pg, Allocation *allocation, Error *err);
+bool id_allocation_run(Pg *pg, IdAllocation *allocation, Error *err);
 
 /* Makes sure that the table's mappings exist, and still hold the ids that its rows use. */
 bool id_mappings_check(Pg *pg, const Publication *publication, Error *err);

@@ -17,6 +17,6 @@ typedef struct JobContext {
 
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool refresh_run(const JobContext *context, Refresh *refresh, Error *err);
-bool status_report_run(const JobContext *context, Report *report, Error *err);
+bool status_report_run(const JobContext *context, StatusReport *report, Error *err);
 
 /* The fourth kind, id_allocation_run, is in id_mappings.h, because users' queries run it too. */

@@ -71,7 +71,7 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
                      report->is_bootstrapped ? "t" : "f") &&
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
     for (size_t i = 0; ok && i < report->reject_count; i++) {
-        const Reject *reject = &report->rejects[i];
+        const RejectedEvent *reject = &report->rejects[i];
         ok = PG_RUN(pg, list, err, name, topic, pg_number(pg, reject->partition),
                     pg_number(pg, reject->offset), valid_utf8(pg, reject->cause));
     }
@@ -89,7 +89,7 @@ static bool report_table(const JobContext *context, TableReport *report,
         report->diverged = true;
         return true;
     }
-    const Published *published = &record->published;
+    const StoredTableState *published = &record->published;
     report->diverged = report->refresh_id && (!(published->populated || published->no_data) ||
                                               published->refresh_id < report->refresh_id);
     const char *topic = report->table->def->sink_topic;
@@ -118,7 +118,7 @@ static bool find_left_out(Pg *pg, Error *left_out, Error *err)
     return true;
 }
 
-bool status_report_run(const JobContext *context, Report *report, Error *err)
+bool status_report_run(const JobContext *context, StatusReport *report, Error *err)
 {
     Pg *pg = context->pg;
     PublicationRecord *records = ARENA_NEW(&pg->arena, PublicationRecord, report->table_count);

@@ -67,10 +67,10 @@ static void run_job(const Target *target, Pg *pg, Job *job)
             claim_run(pg, (Claim *)job, err);
         else if (job->kind == JOB_REFRESH)
             refresh_run(&context, (Refresh *)job, err);
-        else if (job->kind == JOB_ALLOCATE)
-            id_allocation_run(pg, (Allocation *)job, err);
+        else if (job->kind == JOB_ALLOCATE_IDS)
+            id_allocation_run(pg, (IdAllocation *)job, err);
         else
-            status_report_run(&context, (Report *)job, err);
+            status_report_run(&context, (StatusReport *)job, err);
     }
     pg_finish(pg);
     job->duration_ms = clock_steady_ms() - start_ms;
@@ -168,15 +168,15 @@ bool target_is_idle(const Target *target)
 
 void target_submit(Target *target, Job *job)
 {
-    bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;
+    bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE_IDS;
     JobThread *thread = &target->threads[for_table ? find_free_thread(target) : 0];
     if (job->kind == JOB_REPORT)
-        upkeep_ask(target->upkeep, (const Report *)job);
+        upkeep_ask(target->upkeep, (const StatusReport *)job);
     thread->job = job;
     queue_push(&thread->jobs, &job->item);
 }
 
-Job *target_take(Target *target)
+Job *target_take_finished(Target *target)
 {
     Job *job = queue_pop(&target->done);
     for (size_t i = 0; job && i < THREAD_COUNT; i++) {

@@ -10,7 +10,7 @@ bool columns_find_collation(Pg *pg, const Collation *collation, const char **nam
         "  AND collnamespace = 'pg_catalog'::regnamespace"
         "  AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding())) "
         "ORDER BY collname <> $1";
-    if (!PG_RUN(pg, sql, err, collation->name, collation_usual_name(collation)))
+    if (!PG_RUN(pg, sql, err, collation->name, collation_canonical_name(collation)))
         return false;
     *name = pg_rows(pg) ? pg_text(pg, 0, "collname") : NULL;
     return true;

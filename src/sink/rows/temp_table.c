@@ -7,7 +7,7 @@
 #include "columns.h"
 #include "rows.h"
 
-static bool create_with_rows(Pg *pg, const Staged *staged, Error *err)
+static bool create_with_rows(Pg *pg, const StagedTable *staged, Error *err)
 {
     const char *columns = columns_definitions(pg, staged->schema, staged->collation, err);
     const char *table = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
@@ -20,7 +20,7 @@ static bool create_with_rows(Pg *pg, const Staged *staged, Error *err)
 bool temp_table_create(Pg *pg, const char *name, const Schema *schema, const char *collation,
                        Error *err)
 {
-    Staged empty = { .name = name, .schema = schema, .collation = collation };
+    StagedTable empty = { .name = name, .schema = schema, .collation = collation };
     return create_with_rows(pg, &empty, err);
 }
 
@@ -31,7 +31,7 @@ bool temp_table_add_key(Pg *pg, const char *name, const Schema *schema, const si
                                      columns_key_names(pg, schema, key, key_count));
 }
 
-bool temp_table_stage(Pg *pg, const Staged *staged, Error *err)
+bool temp_table_stage(Pg *pg, const StagedTable *staged, Error *err)
 {
     return create_with_rows(pg, staged, err) &&
            temp_table_add_key(pg, staged->name, staged->schema, staged->key, staged->key_count,

@@ -9,7 +9,7 @@
 #include "freshet/sink/admin.h"
 
 /* Creates the table, copies its rows in, adds its primary key, and gathers statistics. */
-bool temp_table_stage(Pg *pg, const Staged *staged, Error *err);
+bool temp_table_stage(Pg *pg, const StagedTable *staged, Error *err);
 
 /* Creates an empty table for the caller to fill. `collation` is as in a StagedTable. */
 bool temp_table_create(Pg *pg, const char *name, const Schema *schema, const char *collation,

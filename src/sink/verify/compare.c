@@ -50,7 +50,7 @@ static const char columns_sql[] =
     "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped";
 
 static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Arena *arena,
-                             Finding *finding, Error *err)
+                             VerifyFinding *finding, Error *err)
 {
     if (!PG_RUN(pg, columns_sql, err, expected->relation, expected->sums_floats ? "t" : "f"))
         return false;
@@ -74,7 +74,7 @@ static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Are
 typedef struct ChecksumCounter {
     const Schema *schema;
     Buf encoded;
-    Tally tally;
+    Checksum checksum;
 } ChecksumCounter;
 
 static void count_row(void *context, const Value *row)
@@ -82,25 +82,25 @@ static void count_row(void *context, const Value *row)
     ChecksumCounter *counter = context;
     counter->encoded.len = 0;
     row_encode(counter->schema, row, &counter->encoded);
-    checksum_add(&counter->tally, buf_bytes(&counter->encoded), 1);
+    checksum_add(&counter->checksum, buf_bytes(&counter->encoded), 1);
 }
 
-static bool compare_checksum(Audit *audit, const TargetTable *table,
-                             const PublicationRecord *record, Finding *finding, bool *intact,
+static bool compare_checksum(VerifySession *verify_session, const TargetTable *table,
+                             const PublicationRecord *record, VerifyFinding *finding, bool *intact,
                              Error *err)
 {
     ChecksumCounter counter = { .schema = table->schema };
-    bool ok =
-        audit_read_rows(audit, table->def->name, table->schema, NULL, count_row, &counter, err);
+    bool ok = verify_session_read_rows(verify_session, table->def->name, table->schema, NULL,
+                                       count_row, &counter, err);
     buf_free(&counter.encoded);
-    finding->row_count = counter.tally.count;
-    *intact = checksum_equal(counter.tally, record->published.tally);
+    finding->row_count = counter.checksum.count;
+    *intact = checksum_equal(counter.checksum, record->published.checksum);
     return ok;
 }
 
 /* A full-mode table has no checksum, but each row's key begins with a digest of the row. */
 static bool check_digests(Pg *pg, const TargetTable *table, const PublicationRecord *record,
-                          const char *view, Finding *finding, bool *intact, Error *err)
+                          const char *view, VerifyFinding *finding, bool *intact, Error *err)
 {
     const char *sql = arena_printf(
         &pg->arena,
@@ -133,7 +133,8 @@ static bool lock_storage(Pg *pg, const PublicationRecord *record, const char *vi
            error_set(err, SQLSTATE_WRONG_STATE, "it has just been truncated or replaced");
 }
 
-static void decide_verdict(const Recomputed *expected, bool intact, Arena *arena, Finding *finding)
+static void decide_verdict(const Recomputed *expected, bool intact, Arena *arena,
+                           VerifyFinding *finding)
 {
     if (!intact) {
         finding->verdict = VERDICT_DIFFERENT;
@@ -157,10 +158,10 @@ static bool exclude_rows(Pg *pg, const ExcludedRows *excluded, const char *expec
            pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, excluded->condition);
 }
 
-static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
-                    Error *err)
+static bool compare(VerifySession *verify_session, const TableComparison *comparison, Arena *arena,
+                    VerifyFinding *finding, Error *err)
 {
-    Pg *pg = &audit->pg;
+    Pg *pg = &verify_session->pg;
     const TargetTable *table = comparison->table;
     const char *view = pg_qualified(pg, table->def->name.schema, table->def->name.name);
     PublicationRecord record;
@@ -170,8 +171,8 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
     if (!publication_record_read(pg, table->def->name, &record, err) ||
         !lock_storage(pg, &record, view, err) ||
         !(table->full ? check_digests(pg, table, &record, view, finding, &intact, err)
-                      : compare_checksum(audit, table, &record, finding, &intact, err)) ||
-        !verify_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
+                      : compare_checksum(verify_session, table, &record, finding, &intact, err)) ||
+        !verify_recompute(verify_session, comparison, record.published.clock_us, &expected, err) ||
         !partitioned_excluded_rows(pg, table->def, &record, expected.relation, &excluded, err) ||
         (excluded.condition && !exclude_rows(pg, &excluded, expected.relation, &view, err)) ||
         (expected.relation && !(pg_use_plain_formats(pg, err) &&
@@ -186,25 +187,25 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
 }
 
 /* Rolling back drops temporary tables, settings and locks, and keeps the snapshot. */
-static bool drop_sources(Audit *audit, Error *err)
+static bool drop_sources(VerifySession *verify_session, Error *err)
 {
-    audit->kept_count = 0;
-    return pg_run(&audit->pg, "ROLLBACK TO sources", err);
+    verify_session->kept_count = 0;
+    return pg_run(&verify_session->pg, "ROLLBACK TO sources", err);
 }
 
-bool audit_compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
-                   Error *err)
+bool verify_session_compare(VerifySession *verify_session, const TableComparison *comparison,
+                            Arena *arena, VerifyFinding *finding, Error *err)
 {
-    Pg *pg = &audit->pg;
-    *finding = (Finding){ 0 };
-    bool ok = (!comparison->sources_moved || drop_sources(audit, err)) &&
-              verify_stage_sources(audit, comparison, err) &&
+    Pg *pg = &verify_session->pg;
+    *finding = (VerifyFinding){ 0 };
+    bool ok = (!comparison->sources_moved || drop_sources(verify_session, err)) &&
+              verify_stage_sources(verify_session, comparison, err) &&
               pg_run(pg, "SAVEPOINT comparison", err) &&
-              compare(audit, comparison, arena, finding, err) &&
+              compare(verify_session, comparison, arena, finding, err) &&
               pg_run(pg, "ROLLBACK TO comparison; RELEASE comparison", err);
     Error second = { 0 };
     if (!ok)
-        drop_sources(audit, &second);
+        drop_sources(verify_session, &second);
     error_clear(&second);
     arena_reset(&pg->arena);
     return ok;

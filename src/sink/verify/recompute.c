@@ -17,9 +17,9 @@
 #include "sink/rows/temp_table.h"
 
 typedef struct Recomputation {
-    Audit *audit;
+    VerifySession *verify_session;
     Pg *pg;
-    const Comparison *comparison;
+    const TableComparison *comparison;
     const char *clock;
     const char *collation; /* the project's override, if this attempt uses it */
     bool break_ties;
@@ -57,23 +57,23 @@ static bool may_sum(const References *references)
     return false;
 }
 
-static void add_caveats(Recomputation *c, const ProjectTable *table, const Restated *query)
+static void add_caveats(Recomputation *c, const ProjectTable *table, const VerifySql *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
-    Leeway leeway = plan ? plan_leeway(plan) : (Leeway){ 0 };
+    Nondeterminism nondeterminism = plan ? plan_nondeterminism(plan) : (Nondeterminism){ 0 };
     c->result->sums_floats |=
-        table->full && !plan ? may_sum(&table->full->references) : leeway.sums_floats;
+        table->full && !plan ? may_sum(&table->full->references) : nondeterminism.sums_floats;
     if (table->full && table->full->varies)
         add_caveat(c, table,
                    "reads the clock, an external relation or a function that may be volatile",
                    ", so its result can have changed since the refresh");
-    if (query->loose_ties)
-        add_caveat(c, table, "may meet tied rows in another order, in ", query->loose_ties);
-    if (leeway.numbers_copies)
+    if (query->unbroken_ties)
+        add_caveat(c, table, "may meet tied rows in another order, in ", query->unbroken_ties);
+    if (nondeterminism.numbers_duplicates)
         add_caveat(c, table, "may number equal rows in another order", "");
-    if (leeway.sums_floats)
+    if (nondeterminism.sums_floats)
         add_caveat(c, table, CAVEAT_FLOATS, "");
-    if (leeway.picks_spellings)
+    if (nondeterminism.picks_representation)
         add_caveat(c, table, "may go on with another of several equal values, such as 1.0 and 1.00",
                    "");
     if (!table->uses_default_collation || !c->comparison->project->collation_override)
@@ -110,13 +110,13 @@ static size_t primary_key_count(const SourceDef *relation)
 static bool fill_from_source(Recomputation *c, const StagedRelation *staged,
                              const SourceDef *source)
 {
-    const Comparison *comparison = c->comparison;
-    Staged table = { .name = bare_name(c, staged),
-                     .schema = &source->schema,
-                     .key = source->key,
-                     .key_count = primary_key_count(source),
-                     .rows.dir = comparison->spool_dir,
-                     .collation = staged->collation };
+    const TableComparison *comparison = c->comparison;
+    StagedTable table = { .name = bare_name(c, staged),
+                          .schema = &source->schema,
+                          .key = source->key,
+                          .key_count = primary_key_count(source),
+                          .rows.dir = comparison->spool_dir,
+                          .collation = staged->collation };
     bool ok = comparison->spool_source(comparison->context, source, &table.rows, c->err) &&
               temp_table_stage(c->pg, &table, c->err);
     spool_free(&table.rows);
@@ -163,14 +163,14 @@ static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
                             const ProjectTable *table)
 {
     Pg *pg = c->pg;
-    RestateOptions options = { .text = table->def.query,
-                               .renaming = { stage_input, c },
-                               .clock = c->clock,
-                               .break_ties = c->break_ties && !table->full };
-    Restated query;
+    VerifySqlOptions options = { .text = table->def.query,
+                                 .renaming = { stage_input, c },
+                                 .clock = c->clock,
+                                 .break_ties = c->break_ties && !table->full };
+    VerifySql query;
     if (c->collation)
         options.text = query_collate(&pg->arena, c->comparison->project, options.text, c->err);
-    if (!options.text || !query_restate(&pg->arena, &options, &query, c->err) ||
+    if (!options.text || !verify_sql_build(&pg->arena, &options, &query, c->err) ||
         error_is_set(c->err))
         return false;
     add_caveats(c, table, &query);
@@ -183,10 +183,10 @@ static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
 /* The temporary table that stands for a relation. NULL for an external one, and on failure. */
 static const char *stage(Recomputation *c, Name name, const char *collation)
 {
-    for (size_t i = 0; i < c->audit->staged_count; i++) {
-        if (name_equal(c->audit->staged[i].name, name) &&
-            c->audit->staged[i].collation == collation)
-            return staged_name(c, &c->audit->staged[i]);
+    for (size_t i = 0; i < c->verify_session->staged_count; i++) {
+        if (name_equal(c->verify_session->staged[i].name, name) &&
+            c->verify_session->staged[i].collation == collation)
+            return staged_name(c, &c->verify_session->staged[i]);
     }
     const Project *project = c->comparison->project;
     const SourceDef *source = project_source_named(project, name);
@@ -194,8 +194,8 @@ static const char *stage(Recomputation *c, Name name, const char *collation)
     if (!source && !table)
         return NULL;
 
-    StagedRelation staged = { name, collation, c->audit->staged_count };
-    *MEM_PUSH(c->audit->staged, c->audit->staged_count) = staged;
+    StagedRelation staged = { name, collation, c->verify_session->staged_count };
+    *MEM_PUSH(c->verify_session->staged, c->verify_session->staged_count) = staged;
     bool ok = source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table);
     return ok ? staged_name(c, &staged) : NULL;
 }
@@ -207,19 +207,23 @@ static bool find_override(Recomputation *c)
     const char *found = NULL;
     if (override && !columns_find_collation(c->pg, override, &found, c->err))
         return false;
-    c->collation = found ? collation_usual_name(override) : NULL;
+    c->collation = found ? collation_canonical_name(override) : NULL;
     return true;
 }
 
-bool verify_stage_sources(Audit *audit, const Comparison *comparison, Error *err)
+bool verify_stage_sources(VerifySession *verify_session, const TableComparison *comparison,
+                          Error *err)
 {
     const TargetTable *table = comparison->table;
-    Recomputation c = { .audit = audit, .pg = &audit->pg, .comparison = comparison, .err = err };
-    audit->staged_count = audit->kept_count;
+    Recomputation c = { .verify_session = verify_session,
+                        .pg = &verify_session->pg,
+                        .comparison = comparison,
+                        .err = err };
+    verify_session->staged_count = verify_session->kept_count;
     bool ok = find_override(&c);
     for (size_t i = 0; ok && i < table->source_count; i++)
         ok = stage(&c, table->sources[i]->name, c.collation);
-    audit->kept_count = audit->staged_count;
+    verify_session->kept_count = verify_session->staged_count;
     return ok;
 }
 
@@ -244,9 +248,9 @@ static const char *explain_failure(Recomputation *c)
     const Project *project = c->comparison->project;
     bool skips = false;
     for (size_t i = 0; i < project->table_count; i++) {
-        for (size_t n = 0; n < c->audit->staged_count; n++)
+        for (size_t n = 0; n < c->verify_session->staged_count; n++)
             skips |= project->tables[i].def.on_error == ON_ERROR_SKIP &&
-                     name_equal(project->tables[i].def.name, c->audit->staged[n].name);
+                     name_equal(project->tables[i].def.name, c->verify_session->staged[n].name);
     }
     return arena_printf(&c->pg->arena, "the query fails in %s%s", c->err->message,
                         skips && in_class(c->err, "22")
@@ -259,13 +263,15 @@ static const char *explain_failure(Recomputation *c)
  * and json has no order to break ties by. So there are up to four attempts: with both, without the
  * tie-breaks, without the collation, and with neither.
  */
-bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
-                      Error *err)
+bool verify_recompute(VerifySession *verify_session, const TableComparison *comparison,
+                      int64_t clock_us, Recomputed *out, Error *err)
 {
-    Pg *pg = &audit->pg;
-    Recomputation c = {
-        .audit = audit, .pg = pg, .comparison = comparison, .result = out, .err = err
-    };
+    Pg *pg = &verify_session->pg;
+    Recomputation c = { .verify_session = verify_session,
+                        .pg = pg,
+                        .comparison = comparison,
+                        .result = out,
+                        .err = err };
     c.clock =
         arena_printf(&pg->arena, "timestamptz '2000-01-01 UTC' + interval '%lld microseconds'",
                      (long long)clock_us);
@@ -277,7 +283,7 @@ bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_
         *out = (Recomputed){ .caveat = comparison->doubt };
         c.collation = attempt < 2 ? override : NULL;
         c.break_ties = attempt % 2 == 0;
-        audit->staged_count = audit->kept_count;
+        verify_session->staged_count = verify_session->kept_count;
         out->relation = stage(&c, comparison->spec->def.name, c.collation);
         if (out->relation || !is_query_error(err))
             return out->relation != NULL;

@@ -13,14 +13,14 @@
 
 #define KEPT_TABLE_COMMENT "Written by freshet replay"
 
-struct Scratch {
+struct ReplayTables {
     Pg pg;
     const char *schema;
     const char **kept;
     size_t kept_count;
 };
 
-static bool check_schema(Scratch *scratch, Error *err)
+static bool check_schema(ReplayTables *scratch, Error *err)
 {
     static const char sql[] =
         "SELECT $1 IN ('freshet', 'freshet_data') OR EXISTS (SELECT FROM pg_class v"
@@ -40,11 +40,11 @@ static bool check_schema(Scratch *scratch, Error *err)
            pg_runf(pg, err, "CREATE SCHEMA %s", pg_identifier(pg, scratch->schema));
 }
 
-Scratch *scratch_open(const char *conninfo, const char *schema, Error *err)
+ReplayTables *replay_tables_open(const char *conninfo, const char *schema, Error *err)
 {
     if (!pg_check_conninfo(conninfo, err))
         return NULL;
-    Scratch *scratch = MEM_NEW(Scratch, 1);
+    ReplayTables *scratch = MEM_NEW(ReplayTables, 1);
     scratch->schema = schema;
     Pg *pg = &scratch->pg;
     pg_init(pg, conninfo, "replay", "freshet replay");
@@ -53,11 +53,11 @@ Scratch *scratch_open(const char *conninfo, const char *schema, Error *err)
     if (pg_connect(pg, err) && pg_check_encoding(pg, err) && pg_run(pg, "BEGIN", err) &&
         (!schema || check_schema(scratch, err)))
         return scratch;
-    scratch_close(scratch);
+    replay_tables_close(scratch);
     return NULL;
 }
 
-void scratch_close(Scratch *scratch)
+void replay_tables_close(ReplayTables *scratch)
 {
     if (!scratch)
         return;
@@ -97,27 +97,27 @@ static bool pass_id(void *context, const char *const *cells, Error *err)
     return true;
 }
 
-bool scratch_read_ids(Scratch *scratch, const IdMapping *mapping, IdVisitor *visit, void *context,
-                      Error *err)
+bool replay_tables_read_ids(ReplayTables *scratch, const IdMapping *mapping, IdVisitor *visit,
+                            void *context, Error *err)
 {
     const char *query;
     return id_mapping_query(&scratch->pg, mapping, &query, err) &&
            (!query || read_query(&scratch->pg, query, pass_id, &(IdReader){ visit, context }, err));
 }
 
-bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, const SourceDef *keyed,
-                   const Spool *rows, Error *err)
+bool replay_tables_stage(ReplayTables *scratch, const char *name, const Schema *schema,
+                         const SourceDef *keyed, const Spool *rows, Error *err)
 {
-    Staged staged = { .name = name,
-                      .schema = schema,
-                      .key = keyed ? keyed->key : NULL,
-                      .key_count = keyed ? keyed->key_count : 0,
-                      .rows = *rows };
+    StagedTable staged = { .name = name,
+                           .schema = schema,
+                           .key = keyed ? keyed->key : NULL,
+                           .key_count = keyed ? keyed->key_count : 0,
+                           .rows = *rows };
     return temp_table_stage(&scratch->pg, &staged, err);
 }
 
-bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *table, const char *sql,
-                     Error *err)
+bool replay_tables_compute(ReplayTables *scratch, const char *name, const ProjectTable *table,
+                           const char *sql, Error *err)
 {
     return full_query_run_into(&scratch->pg, name, table, sql, err);
 }
@@ -132,7 +132,8 @@ static Type type_with_oid(Oid oid)
     return type_of(TYPE_TEXT);
 }
 
-bool scratch_describe(Scratch *scratch, const char *name, Arena *arena, Schema *out, Error *err)
+bool replay_tables_describe(ReplayTables *scratch, const char *name, Arena *arena, Schema *out,
+                            Error *err)
 {
     Pg *pg = &scratch->pg;
     if (!pg_runf(pg, err, "TABLE pg_temp.%s LIMIT 0", name))
@@ -146,14 +147,14 @@ bool scratch_describe(Scratch *scratch, const char *name, Arena *arena, Schema *
     return true;
 }
 
-bool scratch_read(Scratch *scratch, const char *name, CellsVisitor *visit, void *context,
-                  Error *err)
+bool replay_tables_read(ReplayTables *scratch, const char *name, CellsVisitor *visit, void *context,
+                        Error *err)
 {
     return read_query(&scratch->pg, arena_printf(&scratch->pg.arena, "TABLE pg_temp.%s", name),
                       visit, context, err);
 }
 
-bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err)
+bool replay_tables_keep(ReplayTables *scratch, const char *name, Name as, Error *err)
 {
     static const char sql[] = "SELECT obj_description(oid, 'pg_class') = '" KEPT_TABLE_COMMENT
                               "' AS is_ours FROM pg_class WHERE oid = to_regclass($1)";
@@ -178,7 +179,7 @@ bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err)
                table, name, table);
 }
 
-bool scratch_commit(Scratch *scratch, Error *err)
+bool replay_tables_commit(ReplayTables *scratch, Error *err)
 {
     return pg_run(&scratch->pg, scratch->schema ? "COMMIT" : "ROLLBACK", err);
 }

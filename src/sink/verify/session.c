@@ -8,7 +8,7 @@
 #include "sink/catalog/publication_record.h"
 #include "sink/rows/columns.h"
 
-Audit *audit_open(const char *conninfo, const char *setting, Error *err)
+VerifySession *verify_session_open(const char *conninfo, const char *setting, Error *err)
 {
     /* The transaction stays open, and idle, for as long as Kafka is being read. */
     static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = 0;"
@@ -17,43 +17,44 @@ Audit *audit_open(const char *conninfo, const char *setting, Error *err)
         error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s is not a libpq connection string", setting);
         return NULL;
     }
-    Audit *audit = MEM_NEW(Audit, 1);
-    pg_init(&audit->pg, conninfo, NULL, "freshet verify");
-    audit->pg.settings = settings;
-    if (pg_connect(&audit->pg, err))
-        return audit;
+    VerifySession *verify_session = MEM_NEW(VerifySession, 1);
+    pg_init(&verify_session->pg, conninfo, NULL, "freshet verify");
+    verify_session->pg.settings = settings;
+    if (pg_connect(&verify_session->pg, err))
+        return verify_session;
     error_context(err, "cannot connect to %s", setting);
-    audit_close(audit);
+    verify_session_close(verify_session);
     return NULL;
 }
 
-void audit_close(Audit *audit)
+void verify_session_close(VerifySession *verify_session)
 {
-    if (!audit)
+    if (!verify_session)
         return;
-    pg_finish(&audit->pg);
-    pg_destroy(&audit->pg);
-    free(audit->staged);
-    free(audit);
+    pg_finish(&verify_session->pg);
+    pg_destroy(&verify_session->pg);
+    free(verify_session->staged);
+    free(verify_session);
 }
 
-bool audit_begin(Audit *audit, Error *err)
+bool verify_session_begin(VerifySession *verify_session, Error *err)
 {
-    pg_finish(&audit->pg);
-    audit->kept_count = 0;
-    return pg_connect(&audit->pg, err) &&
-           pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources",
-                  err);
+    pg_finish(&verify_session->pg);
+    verify_session->kept_count = 0;
+    return pg_connect(&verify_session->pg, err) &&
+           pg_run(&verify_session->pg,
+                  "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources", err);
 }
 
-void audit_end(Audit *audit)
+void verify_session_end(VerifySession *verify_session)
 {
-    pg_finish(&audit->pg);
+    pg_finish(&verify_session->pg);
 }
 
-bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err)
+bool verify_session_has_relation(VerifySession *verify_session, Name relation, bool *found,
+                                 Error *err)
 {
-    Pg *pg = &audit->pg;
+    Pg *pg = &verify_session->pg;
     if (!PG_RUN(pg, "SELECT WHERE to_regclass($1) IS NOT NULL", err,
                 pg_qualified(pg, relation.schema, relation.name)))
         return false;
@@ -61,10 +62,10 @@ bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err)
     return true;
 }
 
-bool audit_published(Audit *audit, const TargetTable *table, Published *published, bool *has_worker,
-                     Error *err)
+bool verify_session_read_published(VerifySession *verify_session, const TargetTable *table,
+                                   StoredTableState *published, bool *has_worker, Error *err)
 {
-    Pg *pg = &audit->pg;
+    Pg *pg = &verify_session->pg;
     PublicationRecord record = { 0 };
     bool installed;
     if (!catalog_is_installed(pg, &installed, err) ||
@@ -82,11 +83,11 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
 }
 
 /* A table without a recorded file node counts as truncated. */
-bool audit_ask_rebuild(Audit *audit, Name table, Error *err)
+bool verify_session_request_rebuild(VerifySession *verify_session, Name table, Error *err)
 {
-    pg_finish(&audit->pg);
-    return pg_connect(&audit->pg, err) &&
-           PG_RUN(&audit->pg,
+    pg_finish(&verify_session->pg);
+    return pg_connect(&verify_session->pg, err) &&
+           PG_RUN(&verify_session->pg,
                   "UPDATE freshet.publications SET storage_node = NULL "
                   "WHERE schema_name = $1 AND table_name = $2",
                   err, table.schema, table.name);
@@ -107,11 +108,11 @@ static bool parse_row(const Pg *pg, int number, const Schema *schema, const Sour
     return true;
 }
 
-bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
-                     RowVisitor *visit, void *context, Error *err)
+bool verify_session_read_rows(VerifySession *verify_session, Name relation, const Schema *schema,
+                              const SourceDef *source, RowVisitor *visit, void *context, Error *err)
 {
     /* With row_security off, a policy causes an error instead of silently hiding rows. */
-    Pg *pg = &audit->pg;
+    Pg *pg = &verify_session->pg;
     const char *open = arena_printf(&pg->arena,
                                     "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"
                                     "DECLARE reading NO SCROLL CURSOR FOR SELECT %s FROM %s",

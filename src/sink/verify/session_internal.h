@@ -14,7 +14,7 @@ typedef struct StagedRelation {
     size_t number;
 } StagedRelation;
 
-struct Audit {
+struct VerifySession {
     Pg pg;
     /* The first `kept_count` are sources, which stay from one comparison to the next. */
     StagedRelation *staged;
@@ -31,11 +31,12 @@ typedef struct Recomputed {
 } Recomputed;
 
 /* Copies those of the table's sources that are not staged yet into temporary tables. */
-bool verify_stage_sources(Audit *audit, const Comparison *comparison, Error *err);
+bool verify_stage_sources(VerifySession *verify_session, const TableComparison *comparison,
+                          Error *err);
 
 /*
  * Runs the table's query over the staged sources. It leaves the session in the table's time zone,
  * and leaves temporary tables that the caller must roll back.
  */
-bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
-                      Error *err);
+bool verify_recompute(VerifySession *verify_session, const TableComparison *comparison,
+                      int64_t clock_us, Recomputed *out, Error *err);

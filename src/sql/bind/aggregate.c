@@ -138,7 +138,7 @@ static bool check_arguments(Scope *scope, const BoundCall *call)
         if (!bind_check_equality(scope, call->args[i], node_start(json_array_get(nodes, i))))
             return false;
     }
-    return !aggregate_is_by_second(aggregate) ||
+    return !aggregate_is_min_max_by(aggregate) ||
            bind_check_ordering(scope, call->args[1], node_start(json_array_get(nodes, 1)));
 }
 

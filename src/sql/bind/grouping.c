@@ -122,7 +122,7 @@ static bool check_grouping_args(const Scope *scope, const BoundCall *call)
 
 static bool reads_spellings(const Expr *expr)
 {
-    bool found = expr->kind == EXPR_COLUMN && type_has_spellings(expr->type);
+    bool found = expr->kind == EXPR_COLUMN && type_has_multiple_representations(expr->type);
     for (size_t i = 0; !found && i < expr->arg_count; i++)
         found = reads_spellings(expr->args[i]);
     return found;

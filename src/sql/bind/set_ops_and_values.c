@@ -114,8 +114,9 @@ static const PlanNode *plan_operation(ExprContext *cx, const json_t *fields,
     if (field_is(fields, "op", "SETOP_UNION"))
         return all ? plan_union(cx, inputs, OPERANDS)
                    : plan_union_distinct(cx, inputs[0], inputs[1]);
-    return plan_intersect_except(cx, inputs[0], inputs[1],
-                                 (OverlapPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
+    return plan_intersect_except(
+        cx, inputs[0], inputs[1],
+        (IntersectExceptPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
 }
 
 /*

@@ -25,12 +25,12 @@ typedef struct WindowBuiltin {
     WindowFunction function;
 } WindowBuiltin;
 
-static const Frame whole_partition = { .mode = FRAME_ROWS,
-                                       .start.unbounded = true,
-                                       .end.unbounded = true };
-static const Frame through_peers = { .mode = FRAME_RANGE, .start.unbounded = true };
+static const WindowFrame whole_partition = { .mode = FRAME_ROWS,
+                                             .start.unbounded = true,
+                                             .end.unbounded = true };
+static const WindowFrame through_peers = { .mode = FRAME_RANGE, .start.unbounded = true };
 
-static WindowCall call_of(WindowFunction function, Frame frame, Type type)
+static WindowCall call_of(WindowFunction function, WindowFrame frame, Type type)
 {
     WindowCall call = { .function = function, .frame = frame, .type = type };
     call.type.mod = -1;
@@ -53,7 +53,7 @@ static const Expr *result_of(WindowCallBinding *binding, WindowCall call)
 
 static const Expr *ranking(WindowCallBinding *binding, WindowFunction function)
 {
-    Frame frame = through_peers;
+    WindowFrame frame = through_peers;
     if (function == WINDOW_ROW_NUMBER)
         frame.mode = FRAME_ROWS;
     return result_of(binding, call_of(function, frame, type_of(TYPE_INT8)));
@@ -64,21 +64,21 @@ static const Expr *bind_ranking(WindowCallBinding *binding)
     return ranking(binding, binding->builtin->function);
 }
 
-static const Expr *row_count(WindowCallBinding *binding, Frame frame)
+static const Expr *row_count(WindowCallBinding *binding, WindowFrame frame)
 {
     WindowCall call = call_of(WINDOW_AGGREGATE, frame, type_of(TYPE_INT8));
     call.aggregate = aggregate_resolve(binding->scope->cx, "count", binding->args, 0);
     return result_of(binding, call);
 }
 
-static bool percent_rank(Call *call, const Value *args, Value *out)
+static bool percent_rank(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = value_float(args[1].i > 1 ? (double)(args[0].i - 1) / (double)(args[1].i - 1) : 0);
     return true;
 }
 
-static bool cume_dist(Call *call, const Value *args, Value *out)
+static bool cume_dist(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = value_float((double)args[0].i / (double)args[1].i);
@@ -86,7 +86,7 @@ static bool cume_dist(Call *call, const Value *args, Value *out)
 }
 
 /* The rows that do not divide evenly go to the first buckets, one each. */
-static bool ntile(Call *call, const Value *args, Value *out)
+static bool ntile(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t before = args[0].i - 1, rows = args[1].i, buckets = args[2].i;
     if (buckets <= 0)
@@ -134,7 +134,7 @@ static const Expr *bind_cume_dist(WindowCallBinding *binding)
                                     NULL);
 }
 
-static WindowCall value_call(WindowCallBinding *binding, WindowFunction function, Frame frame)
+static WindowCall value_call(WindowCallBinding *binding, WindowFunction function, WindowFrame frame)
 {
     WindowCall call = call_of(function, frame, binding->args[0]->type);
     call.number = function != WINDOW_LAST_VALUE;
@@ -196,7 +196,7 @@ static const Expr *bind_windowed_aggregate(WindowCallBinding *binding)
         binding->args[i] = bind_default_to_text(binding->scope, binding->args[i]);
         types[i] = binding->args[i]->type;
     }
-    if (aggregate_is_by_second(binding->aggregate) &&
+    if (aggregate_is_min_max_by(binding->aggregate) &&
         !bind_check_ordering(binding->scope, binding->args[1], field_position(binding->fields)))
         return NULL;
     WindowCall call = call_of(WINDOW_AGGREGATE, binding->spec.frame,

@@ -181,14 +181,14 @@ static bool bind_bound(Scope *scope, const json_t *fields, bool is_end, WindowSp
 static bool bind_frame(Scope *scope, const json_t *fields, WindowSpec *spec)
 {
     unsigned options = frame_options(fields);
-    Frame *frame = &spec->frame;
-    *frame = (Frame){ .mode = options & OPTION_ROWS     ? FRAME_ROWS
-                              : options & OPTION_GROUPS ? FRAME_GROUPS
-                                                        : FRAME_RANGE,
-                      .exclusion = options & OPTION_EXCLUDE_ROW     ? EXCLUDE_ROW
-                                   : options & OPTION_EXCLUDE_GROUP ? EXCLUDE_GROUP
-                                   : options & OPTION_EXCLUDE_TIES  ? EXCLUDE_TIES
-                                                                    : EXCLUDE_NONE };
+    WindowFrame *frame = &spec->frame;
+    *frame = (WindowFrame){ .mode = options & OPTION_ROWS     ? FRAME_ROWS
+                                    : options & OPTION_GROUPS ? FRAME_GROUPS
+                                                              : FRAME_RANGE,
+                            .exclusion = options & OPTION_EXCLUDE_ROW     ? EXCLUDE_ROW
+                                         : options & OPTION_EXCLUDE_GROUP ? EXCLUDE_GROUP
+                                         : options & OPTION_EXCLUDE_TIES  ? EXCLUDE_TIES
+                                                                          : EXCLUDE_NONE };
     bool has_offset =
         json_object_get(fields, "startOffset") || json_object_get(fields, "endOffset");
     if (frame->mode == FRAME_RANGE && has_offset && spec->ordering.key_count != 1)

@@ -6,7 +6,7 @@
 /* A bound OVER clause. Its column numbers are indexes into the scope's `window_inputs`. */
 typedef struct WindowSpec {
     Ordering ordering;
-    Frame frame;
+    WindowFrame frame;
 } WindowSpec;
 
 /* A window function call as its plan node will have it, but reading the scope's `window_inputs`. */

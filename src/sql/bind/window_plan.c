@@ -29,7 +29,7 @@ static void reverse(Arena *arena, BoundWindow *window)
     window->reversed = true;
 
     WindowCall *call = &window->call;
-    Frame frame = call->frame;
+    WindowFrame frame = call->frame;
     call->frame.start = bound_reversed(frame.end);
     call->frame.end = bound_reversed(frame.start);
     if (!call->aggregate) {
@@ -41,13 +41,13 @@ static void reverse(Arena *arena, BoundWindow *window)
 static void normalize_frame(Arena *arena, BoundWindow *window)
 {
     WindowCall *call = &window->call;
-    Frame *frame = &call->frame;
+    WindowFrame *frame = &call->frame;
     bool uniform = frame->exclusion == EXCLUDE_NONE && call->columns[ROLE_NUMBER] == NO_COLUMN;
     bool picks_an_end = call->function == WINDOW_LAST_VALUE ||
                         (call->function == WINDOW_NTH_VALUE && call->number == 1);
     if (frame->start.unbounded && frame->end.unbounded && uniform) {
         /* The whole partition is one group of peers, within which the order only breaks ties. */
-        *frame = (Frame){ .mode = FRAME_RANGE, .start.unbounded = true };
+        *frame = (WindowFrame){ .mode = FRAME_RANGE, .start.unbounded = true };
         window->ordering.peer_count = 0;
         if (ignores_order(call))
             window->ordering.key_count = 0;

@@ -16,7 +16,7 @@ static bool read_relation(DdlReader *reader, OnConflict *on_conflict)
     }
     if (next_is(reader, 0, "AS"))
         return fail_expected(reader, "a name");
-    return read_qualified(reader, &reader->draft->name, &reader->draft->place);
+    return read_qualified(reader, &reader->raw_def->name, &reader->raw_def->place);
 }
 
 static bool skip_parentheses(DdlReader *reader)
@@ -42,8 +42,8 @@ static bool read_columns_option(DdlReader *reader, const char *option)
         if (!read_name(reader, &column))
             return false;
     } while (skip_if(reader, ","));
-    draft_add_option(reader->arena, reader->draft, name,
-                     span_between(reader, from, token_end(reader->at - 1)));
+    raw_def_add_option(reader->arena, reader->raw_def, name,
+                       span_between(reader, from, token_end(reader->at - 1)));
     return skip_if(reader, ")") || fail_expected(reader, "\",\" or \")\"");
 }
 
@@ -94,7 +94,7 @@ static bool skip_partitioning(DdlReader *reader)
 static bool read_source(DdlReader *reader, OnConflict *on_conflict)
 {
     reader->syntax_hint = SOURCE_SYNTAX_HINT;
-    reader->draft->kind = DRAFT_SOURCE;
+    reader->raw_def->kind = DEF_SOURCE;
     if (!read_relation(reader, on_conflict))
         return false;
     if (next_is(reader, 0, "AS"))
@@ -102,27 +102,27 @@ static bool read_source(DdlReader *reader, OnConflict *on_conflict)
     Span name = span_at_cursor(reader, "columns");
     if (!skip_parentheses(reader))
         return false;
-    draft_add_option(reader->arena, reader->draft, name,
-                     span_between(reader, name.offset + 1, reader->at[-1].offset));
+    raw_def_add_option(reader->arena, reader->raw_def, name,
+                       span_between(reader, name.offset + 1, reader->at[-1].offset));
     return skip_partitioning(reader) && (!skip_if(reader, "WITH") || read_options(reader)) &&
            read_distribution(reader) && expect_end(reader);
 }
 
 static bool read_column_name(DdlReader *reader)
 {
-    Draft *draft = reader->draft;
+    RawDef *raw_def = reader->raw_def;
     Span name;
     if (!read_name(reader, &name))
         return false;
-    if (draft->column_name_count == DDL_MAX_COLUMNS)
+    if (raw_def->column_name_count == DDL_MAX_COLUMNS)
         return span_error(&name, reader->err, SQLSTATE_LIMIT_EXCEEDED,
                           "a table can have at most %d columns", DDL_MAX_COLUMNS);
-    for (size_t i = 0; i < draft->column_name_count; i++) {
-        if (strcmp(draft->column_names[i].text, name.text) == 0)
+    for (size_t i = 0; i < raw_def->column_name_count; i++) {
+        if (strcmp(raw_def->column_names[i].text, name.text) == 0)
             return span_error(&name, reader->err, SQLSTATE_DUPLICATE_COLUMN,
                               "column \"%s\" specified more than once", name.text);
     }
-    *ARENA_PUSH(reader->arena, draft->column_names, draft->column_name_count) = name;
+    *ARENA_PUSH(reader->arena, raw_def->column_names, raw_def->column_name_count) = name;
     return true;
 }
 
@@ -149,7 +149,7 @@ static bool read_table_clause(DdlReader *reader)
         return fail_expected(reader, "\"AS\"");
     if (!read_string(reader, &value))
         return false;
-    draft_add_option(reader->arena, reader->draft, name, value);
+    raw_def_add_option(reader->arena, reader->raw_def, name, value);
     return true;
 }
 
@@ -172,7 +172,7 @@ bool read_data_clause(DdlReader *reader)
 {
     if (!skip_if(reader, "WITH"))
         return true;
-    reader->draft->no_data = skip_if(reader, "NO");
+    reader->raw_def->no_data = skip_if(reader, "NO");
     return expect(reader, "DATA");
 }
 
@@ -188,15 +188,15 @@ bool read_query(DdlReader *reader)
         if (next_statement)
             return fail_expected(reader, "\";\"");
     }
-    draft_add_option(reader->arena, reader->draft, name,
-                     span_between(reader, name.offset, token_end(reader->at - 1)));
+    raw_def_add_option(reader->arena, reader->raw_def, name,
+                       span_between(reader, name.offset, token_end(reader->at - 1)));
     return read_data_clause(reader) && read_distribution(reader) && expect_end(reader);
 }
 
 static bool read_table(DdlReader *reader, OnConflict *on_conflict)
 {
     reader->syntax_hint = TABLE_SYNTAX_HINT;
-    reader->draft->kind = DRAFT_TABLE;
+    reader->raw_def->kind = DEF_TABLE;
     if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") ||
         !read_relation(reader, on_conflict) || (skip_if(reader, "(") && !read_column_names(reader)))
         return false;
@@ -251,10 +251,10 @@ bool read_create(DdlReader *reader, OnConflict *on_conflict)
     return refuse_in_file(reader);
 }
 
-bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err)
+bool ddl_parse(Arena *arena, const Document *document, RawDef **raw_defs, size_t *count, Error *err)
 {
-    Tokens tokens;
-    *drafts = NULL;
+    SqlTokens tokens;
+    *raw_defs = NULL;
     *count = 0;
     if (!read_tokens(arena, document, &tokens, err))
         return false;
@@ -267,9 +267,9 @@ bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *c
                              .document = document,
                              .at = tokens.items + first,
                              .end = tokens.items + end,
-                             .draft = ARENA_PUSH(arena, *drafts, *count),
+                             .raw_def = ARENA_PUSH(arena, *raw_defs, *count),
                              .err = err };
-        *reader.draft = (Draft){ 0 };
+        *reader.raw_def = (RawDef){ 0 };
         OnConflict ignored;
         if (!(skip_if(&reader, "CREATE") ? read_create(&reader, &ignored)
                                          : refuse_in_file(&reader)))

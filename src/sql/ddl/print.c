@@ -29,11 +29,11 @@ static bool has_own_clause(const char *option)
            strcmp(option, "schedule") == 0;
 }
 
-static void put_options(Buf *out, const Draft *draft)
+static void put_options(Buf *out, const RawDef *raw_def)
 {
     size_t written = 0;
-    for (size_t i = 0; i < draft->option_count; i++) {
-        const DraftOption *option = &draft->options[i];
+    for (size_t i = 0; i < raw_def->option_count; i++) {
+        const RawOption *option = &raw_def->options[i];
         if (!option->value.text || has_own_clause(option->name.text))
             continue;
         buf_put_str(out, written++ ? ",\n      " : "\nWITH (");
@@ -58,56 +58,56 @@ void ddl_put_name(Buf *out, Name name)
  * An option's text from its first token to its last. A final comment or semicolon is left out,
  * since it would cut off what is printed after it.
  */
-static Bytes body_of(Arena *arena, const Draft *draft, const char *option)
+static Bytes body_of(Arena *arena, const RawDef *raw_def, const char *option)
 {
-    Bytes text = bytes_str(draft_option(draft, option)->value.text);
-    Tokens tokens;
+    Bytes text = bytes_str(raw_def_option(raw_def, option)->value.text);
+    SqlTokens tokens;
     Error ignored = { 0 };
     if (!parse_tokens(arena, text, &tokens, &ignored) || tokens.count == 0) {
         error_clear(&ignored);
         return text;
     }
-    const Token *first = tokens.items;
-    const Token *last = first + tokens.count - 1;
+    const SqlToken *first = tokens.items;
+    const SqlToken *last = first + tokens.count - 1;
     while (last > first && token_is(last, ";"))
         last--;
     return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
 }
 
-static void put_table(Buf *out, Arena *arena, const Draft *draft)
+static void put_table(Buf *out, Arena *arena, const RawDef *raw_def)
 {
     buf_put_str(out, "CREATE DYNAMIC TABLE ");
-    ddl_put_name(out, draft->name);
-    for (size_t i = 0; i < draft->column_name_count; i++) {
+    ddl_put_name(out, raw_def->name);
+    for (size_t i = 0; i < raw_def->column_name_count; i++) {
         buf_put_str(out, i ? ", " : " (");
-        put_name(out, draft->column_names[i].text);
+        put_name(out, raw_def->column_names[i].text);
     }
-    if (draft->column_name_count)
+    if (raw_def->column_name_count)
         buf_put_byte(out, ')');
-    const DraftOption *schedule = draft_option(draft, "schedule");
+    const RawOption *schedule = raw_def_option(raw_def, "schedule");
     if (schedule) {
         buf_put_str(out, "\nSCHEDULE ");
         put_quoted(out, '\'', schedule->value.text);
     }
-    put_options(out, draft);
-    Bytes query = body_of(arena, draft, "query");
-    buf_printf(out, "\nAS %.*s%s", BYTES_ARGS(query), draft->no_data ? "\nWITH NO DATA" : "");
+    put_options(out, raw_def);
+    Bytes query = body_of(arena, raw_def, "query");
+    buf_printf(out, "\nAS %.*s%s", BYTES_ARGS(query), raw_def->no_data ? "\nWITH NO DATA" : "");
 }
 
-static void put_source(Buf *out, Arena *arena, const Draft *draft)
+static void put_source(Buf *out, Arena *arena, const RawDef *raw_def)
 {
     buf_put_str(out, "CREATE SOURCE ");
-    ddl_put_name(out, draft->name);
-    Bytes columns = body_of(arena, draft, "columns");
+    ddl_put_name(out, raw_def->name);
+    Bytes columns = body_of(arena, raw_def, "columns");
     buf_printf(out, " (%.*s)", BYTES_ARGS(columns));
-    put_options(out, draft);
+    put_options(out, raw_def);
 }
 
-const char *ddl_print(Arena *arena, const Draft *draft)
+const char *ddl_print(Arena *arena, const RawDef *raw_def)
 {
     Buf out = { 0 };
     Arena scratch = { 0 };
-    (draft->kind == DRAFT_TABLE ? put_table : put_source)(&out, &scratch, draft);
+    (raw_def->kind == DEF_TABLE ? put_table : put_source)(&out, &scratch, raw_def);
     buf_put_byte(&out, ';');
     const char *ddl = arena_string(arena, buf_bytes(&out));
     buf_free(&out);
@@ -115,10 +115,10 @@ const char *ddl_print(Arena *arena, const Draft *draft)
     return ddl;
 }
 
-const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table)
+const char *ddl_print_table(Arena *arena, const RawDef *raw_def, const TableDef *table)
 {
-    Draft with_schedule = *draft;
-    if (!draft_option(draft, "schedule"))
-        draft_set_option(arena, &with_schedule, "schedule", table->schedule_text);
+    RawDef with_schedule = *raw_def;
+    if (!raw_def_option(raw_def, "schedule"))
+        raw_def_set_option(arena, &with_schedule, "schedule", table->schedule_text);
     return ddl_print(arena, &with_schedule);
 }

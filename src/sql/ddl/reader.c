@@ -3,7 +3,7 @@
 
 #include "freshet/catalog/name.h"
 
-bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *err)
+bool read_tokens(Arena *arena, const Document *document, SqlTokens *tokens, Error *err)
 {
     if (parse_tokens(arena, document->text, tokens, err))
         return true;
@@ -12,10 +12,10 @@ bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *
     if (quotation)
         *quotation = '\0';
     Span whole = document_span(document);
-    return span_blame(&whole, err);
+    return span_locate_error(&whole, err);
 }
 
-size_t token_end(const Token *token)
+size_t token_end(const SqlToken *token)
 {
     return token->offset + token->text.len;
 }
@@ -37,7 +37,7 @@ bool next_is(const DdlReader *reader, size_t ahead, const char *text)
     return (size_t)(reader->end - reader->at) > ahead && token_is(reader->at + ahead, text);
 }
 
-bool next_has_kind(const DdlReader *reader, TokenKind kind)
+bool next_has_kind(const DdlReader *reader, SqlTokenKind kind)
 {
     return reader->at < reader->end && reader->at->kind == kind;
 }
@@ -71,7 +71,7 @@ bool expect(DdlReader *reader, const char *text)
            fail_expected(reader, arena_printf(reader->arena, "\"%s\"", text));
 }
 
-const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
+const char *ddl_token_name(Arena *arena, const SqlToken *token, Error *err)
 {
     const char *rest = arena_string(arena, token->text);
     const char *name = name_take_part(arena, &rest, err);
@@ -91,7 +91,7 @@ bool read_name(DdlReader *reader, Span *name)
         return fail_expected(reader, "a name");
     *name = span_at_cursor(reader, ddl_token_name(reader->arena, reader->at, reader->err));
     reader->at++;
-    return name->text || document_blame(reader->document, name->offset, reader->err);
+    return name->text || document_locate_error(reader->document, name->offset, reader->err);
 }
 
 bool read_qualified(DdlReader *reader, Name *out, Span *place)
@@ -114,11 +114,11 @@ bool read_string(DdlReader *reader, Span *value)
 {
     if (!next_has_kind(reader, TOKEN_STRING))
         return fail_expected(reader, "a string in single quotes");
-    const Token *token = reader->at;
+    const SqlToken *token = reader->at;
     const char *select = arena_printf(reader->arena, "SELECT %.*s", BYTES_ARGS(token->text));
     json_t *statements = parse_sql(bytes_str(select), reader->err);
     if (!statements)
-        return document_blame(reader->document, token->offset, reader->err);
+        return document_locate_error(reader->document, token->offset, reader->err);
     const json_t *targets =
         json_object_get(node_fields(json_array_get(statements, 0)), "targetList");
     const json_t *constant = json_object_get(node_fields(json_array_get(targets, 0)), "val");
@@ -167,7 +167,7 @@ bool read_options(DdlReader *reader)
         if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
             !(expect(reader, "=") && read_value(reader, &value)))
             return false;
-        draft_add_option(reader->arena, reader->draft, name, value);
+        raw_def_add_option(reader->arena, reader->raw_def, name, value);
     } while (skip_if(reader, ","));
     if (!skip_if(reader, ")"))
         return fail_expected(reader, "\",\" or \")\"");

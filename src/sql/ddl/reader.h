@@ -17,23 +17,23 @@
 typedef struct DdlReader {
     Arena *arena;
     const Document *document;
-    const Token *at;
-    const Token *end;
+    const SqlToken *at;
+    const SqlToken *end;
     const char *syntax_hint; /* shown with a syntax error */
-    Draft *draft;
+    RawDef *raw_def;
     Error *err;
 } DdlReader;
 
-bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *err);
+bool read_tokens(Arena *arena, const Document *document, SqlTokens *tokens, Error *err);
 
-size_t token_end(const Token *token);
+size_t token_end(const SqlToken *token);
 
 /* A span with `text`, located at the next token, or just after the last one if none is left. */
 Span span_at_cursor(const DdlReader *reader, const char *text);
 Span span_between(const DdlReader *reader, size_t from, size_t to);
 
 bool next_is(const DdlReader *reader, size_t ahead, const char *text);
-bool next_has_kind(const DdlReader *reader, TokenKind kind);
+bool next_has_kind(const DdlReader *reader, SqlTokenKind kind);
 bool skip_if(DdlReader *reader, const char *text);
 bool expect(DdlReader *reader, const char *text);
 bool expect_end(const DdlReader *reader);

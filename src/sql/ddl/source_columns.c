@@ -16,7 +16,7 @@ enum { PREFIX_LEN = sizeof PREFIX - 1 };
 typedef struct ColumnReader {
     Arena *arena;
     const Span *span;
-    Tokens tokens;
+    SqlTokens tokens;
     SourceDef *source;
     const json_t *primary_key;
     Error *err;
@@ -144,7 +144,7 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
         } else if (field_is(constraint, "contype", "CONSTR_NULL")) {
             says_null = constraint;
         } else if (field_is(constraint, "contype", "CONSTR_DEFAULT")) {
-            reader->source->notes[index].sent_default = ddl_sent_default(
+            reader->source->column_options[index].sent_default = ddl_sent_default(
                 reader->arena, json_object_get(constraint, "raw_expr"), column->type);
         } else if (field_is(constraint, "contype", "CONSTR_GENERATED")) {
             notice_generated(reader, constraint, column->name);
@@ -166,7 +166,7 @@ static bool read_column(ColumnReader *reader, const json_t *definition)
     Schema *schema = &reader->source->schema;
     size_t position = field_position(definition);
     /* The name is taken from the token, because the grammar truncates a long name. */
-    const Token *token = &reader->tokens.items[token_index(reader, position)];
+    const SqlToken *token = &reader->tokens.items[token_index(reader, position)];
     Column column = { .name = ddl_token_name(reader->arena, token, reader->err), .nullable = true };
     if (!column.name)
         return false;
@@ -248,8 +248,8 @@ static bool check_key_types(const ColumnReader *reader)
 
 static bool read_elements(ColumnReader *reader, const json_t *create)
 {
-    reader->source->notes =
-        ARENA_NEW(reader->arena, ColumnNote, json_array_size(json_object_get(create, "tableElts")));
+    reader->source->column_options = ARENA_NEW(
+        reader->arena, ColumnOptions, json_array_size(json_object_get(create, "tableElts")));
     for (size_t i = 0; list_item(create, "tableElts", i); i++) {
         if (!read_element(reader, list_item(create, "tableElts", i)))
             return false;
@@ -271,7 +271,7 @@ static bool check_enclosed(const ColumnReader *reader)
 {
     int depth = 0;
     for (size_t i = 0; i < reader->tokens.count; i++) {
-        const Token *token = &reader->tokens.items[i];
+        const SqlToken *token = &reader->tokens.items[i];
         depth += token_is(token, "(") - token_is(token, ")");
         if (depth == 0 && token_is(token, ")"))
             return fail_at(reader, token->offset + 1, SQLSTATE_SYNTAX_ERROR,
@@ -300,6 +300,6 @@ bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Err
         return true;
     err->position -= MIN(err->position, PREFIX_LEN);
     err->position = MIN(err->position, strlen(columns->text) + 1);
-    span_explain_joint(columns, err);
-    return span_blame(columns, err);
+    span_explain_missing_space(columns, err);
+    return span_locate_error(columns, err);
 }

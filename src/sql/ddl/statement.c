@@ -16,11 +16,12 @@ static bool skip_both(DdlReader *reader, const char *first, const char *second)
 
 static bool read_object(DdlReader *reader, Statement *statement)
 {
-    Object *object = ARENA_PUSH(reader->arena, statement->objects, statement->object_count);
+    StatementObject *object =
+        ARENA_PUSH(reader->arena, statement->objects, statement->object_count);
     if (!read_qualified(reader, &object->name, &object->place))
         return false;
-    statement->draft.name = statement->objects[0].name;
-    statement->draft.place = statement->objects[0].place;
+    statement->raw_def.name = statement->objects[0].name;
+    statement->raw_def.place = statement->objects[0].place;
     return true;
 }
 
@@ -40,7 +41,7 @@ static bool read_objects(DdlReader *reader, Statement *statement)
 static const char *skip_kind(DdlReader *reader, Statement *statement)
 {
     if (skip_both(reader, "DYNAMIC", "TABLE")) {
-        statement->draft.kind = DRAFT_TABLE;
+        statement->raw_def.kind = DEF_TABLE;
         return "DYNAMIC TABLE";
     }
     if (skip_if(reader, "SOURCE"))
@@ -71,7 +72,7 @@ static bool read_create_statement(DdlReader *reader, Statement *statement)
     bool as_table = next_is(reader, next_is(reader, 0, "OR") ? 2 : 0, "TABLE");
     if (!read_create(reader, &statement->on_conflict))
         return false;
-    statement->command = statement->draft.kind == DRAFT_TABLE ? "CREATE DYNAMIC TABLE"
+    statement->command = statement->raw_def.kind == DEF_TABLE ? "CREATE DYNAMIC TABLE"
                          : as_table                           ? "CREATE TABLE"
                                                               : "CREATE SOURCE";
     return true;
@@ -85,7 +86,7 @@ static bool read_new_name(DdlReader *reader, Statement *statement)
     if (!read_qualified(reader, name, &place))
         return false;
     if (!qualified)
-        *name = name_of(reader->arena, statement->draft.name.schema, name->name);
+        *name = name_of(reader->arena, statement->raw_def.name.schema, name->name);
     return true;
 }
 
@@ -123,7 +124,7 @@ static bool read_partition(DdlReader *reader, Statement *statement)
 static bool read_refresh(DdlReader *reader, Statement *statement)
 {
     statement->command = "REFRESH DYNAMIC TABLE";
-    statement->draft.kind = DRAFT_TABLE;
+    statement->raw_def.kind = DEF_TABLE;
     skip_if(reader, "DYNAMIC");
     if (!expect(reader, "TABLE") || !read_object(reader, statement) ||
         (skip_if(reader, "PARTITION") && !read_partition(reader, statement)))
@@ -171,7 +172,7 @@ static bool read_comment(DdlReader *reader, Statement *statement)
 
 static bool read_grant(DdlReader *reader, Statement *statement)
 {
-    const Token *first = reader->at;
+    const SqlToken *first = reader->at;
     while (reader->at < reader->end && !next_is(reader, 0, "ON"))
         reader->at++;
     if (reader->at == first)
@@ -267,7 +268,7 @@ static bool read_explain(DdlReader *reader, Statement *statement)
     }
     skip_if(reader, "REFRESH");
     skip_both(reader, "DYNAMIC", "TABLE");
-    statement->draft.kind = DRAFT_TABLE;
+    statement->raw_def.kind = DEF_TABLE;
     return read_object(reader, statement);
 }
 
@@ -357,7 +358,7 @@ static bool read_statement(DdlReader *reader, Statement *statement)
 bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err)
 {
     *out = (Statement){ .command = "" };
-    Tokens tokens;
+    SqlTokens tokens;
     if (!read_tokens(arena, document, &tokens, err))
         return false;
     while (tokens.count && token_is(&tokens.items[tokens.count - 1], ";"))
@@ -368,7 +369,7 @@ bool statement_parse(Arena *arena, const Document *document, Statement *out, Err
                          .document = document,
                          .at = tokens.items,
                          .end = tokens.items + tokens.count,
-                         .draft = &out->draft,
+                         .raw_def = &out->raw_def,
                          .err = err };
     for (DdlReader rest = reader; rest.at < rest.end; rest.at++) {
         if (next_is(&rest, 0, ";"))

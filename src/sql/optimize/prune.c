@@ -169,7 +169,7 @@ const PlanNode *prune_to(ExprContext *cx, const PlanNode *plan, const bool *want
     case PLAN_JOIN:
         return prune_join(cx, plan, wanted);
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
         return prune_set(cx, plan, wanted);
     case PLAN_EXPAND:
         return prune_expand(cx, plan, wanted);

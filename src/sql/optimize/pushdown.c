@@ -67,7 +67,8 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
 static bool reads_only_group(const PlanNode *plan, const Expr *expr, bool exact)
 {
     if (expr->kind == EXPR_COLUMN)
-        return plan_always_groups(plan, expr->column) && !(exact && type_has_spellings(expr->type));
+        return plan_always_groups(plan, expr->column) &&
+               !(exact && type_has_multiple_representations(expr->type));
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (!reads_only_group(plan, expr->args[i], exact))
             return false;
@@ -107,7 +108,8 @@ static bool reads_only_partition(const Ordering *ordering, const Expr *expr, boo
         size_t i = 0;
         while (i < ordering->partition_count && ordering->partition[i] != expr->column)
             i++;
-        return i < ordering->partition_count && !(exact && type_has_spellings(expr->type));
+        return i < ordering->partition_count &&
+               !(exact && type_has_multiple_representations(expr->type));
     }
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (!reads_only_partition(ordering, expr->args[i], exact))
@@ -151,7 +153,7 @@ const PlanNode *push_conditions(ExprContext *cx, const PlanNode *plan, ExprList 
     case PLAN_JOIN:
         return push_into_join(cx, plan, conditions);
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
         return push_into_set(cx, plan, conditions);
     case PLAN_EXPAND:
         return push_into_expand(cx, plan, conditions);

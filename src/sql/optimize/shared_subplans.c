@@ -165,7 +165,7 @@ static const PlanNode *without_markers(const SharedSubplans *shared, const PlanN
     return copy;
 }
 
-const PlanNode *plan_improve(ExprContext *cx, const PlanNode *plan)
+const PlanNode *plan_optimize(ExprContext *cx, const PlanNode *plan)
 {
     plan = inline_unshared(cx, plan);
     PlanList nodes = plan_list(cx->arena, plan);

@@ -22,7 +22,7 @@ enum {
 
 /* The tokens of the user's text, and a copy of the text with placeholders, for the grammar. */
 typedef struct ParseState {
-    Tokens tokens;
+    SqlTokens tokens;
     Buf patched;
     size_t placeholders[MAX_PLACEHOLDERS]; /* offsets in the user's text, ascending */
     size_t placeholder_count;
@@ -37,7 +37,7 @@ static void copy_error(const PgQueryError *error, Bytes text, Error *err)
         err->position = 1 + utf8_prefix(text, (size_t)error->cursorpos - 1).len;
 }
 
-static TokenKind token_kind(const PgQuery__ScanToken *token, uint8_t first)
+static SqlTokenKind token_kind(const PgQuery__ScanToken *token, uint8_t first)
 {
     switch (token->token) {
     case PG_QUERY__TOKEN__IDENT:
@@ -70,18 +70,18 @@ static size_t token_end(const PgQuery__ScanResult *scan, size_t index, Bytes tex
     return end;
 }
 
-static Tokens unpack_tokens(Arena *arena, Bytes text, PgQueryProtobuf packed)
+static SqlTokens unpack_tokens(Arena *arena, Bytes text, PgQueryProtobuf packed)
 {
     PgQuery__ScanResult *scan =
         pg_query__scan_result__unpack(NULL, packed.len, (const uint8_t *)packed.data);
-    Tokens tokens = { .items = ARENA_NEW(arena, Token, scan->n_tokens) };
+    SqlTokens tokens = { .items = ARENA_NEW(arena, SqlToken, scan->n_tokens) };
     for (size_t i = 0; i < scan->n_tokens; i++) {
         const PgQuery__ScanToken *token = scan->tokens[i];
         if (token->token == PG_QUERY__TOKEN__SQL_COMMENT ||
             token->token == PG_QUERY__TOKEN__C_COMMENT)
             continue;
         size_t start = (size_t)token->start;
-        tokens.items[tokens.count++] = (Token){
+        tokens.items[tokens.count++] = (SqlToken){
             .kind = token_kind(token, text.data[start]),
             .offset = start,
             .text = bytes_of(text.data + start, token_end(scan, i, text) - start),
@@ -107,7 +107,7 @@ static size_t first_invalid_byte(Bytes text)
     return offset;
 }
 
-bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err)
+bool parse_tokens(Arena *arena, Bytes text, SqlTokens *out, Error *err)
 {
     if (!utf8_check(text, err)) {
         err->position = 1 + first_invalid_byte(text);
@@ -123,14 +123,14 @@ bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err)
     return ok;
 }
 
-bool token_is(const Token *token, const char *text)
+bool token_is(const SqlToken *token, const char *text)
 {
     return token->text.len == strlen(text) &&
            strncasecmp((const char *)token->text.data, text, token->text.len) == 0;
 }
 
 /* The index of the first token that starts at or after `offset`. */
-static size_t token_at(const Tokens *tokens, size_t offset)
+static size_t token_at(const SqlTokens *tokens, size_t offset)
 {
     size_t low = 0;
     size_t high = tokens->count;
@@ -158,7 +158,7 @@ static bool add_placeholder(ParseState *parse, size_t offset)
         return false;
     int depth = 0;
     for (size_t i = token_at(&parse->tokens, offset); i < parse->tokens.count; i++) {
-        const Token *token = &parse->tokens.items[i];
+        const SqlToken *token = &parse->tokens.items[i];
         depth += token_is(token, "(") - token_is(token, ")");
         if (depth > 0 || !token_is(token, ")"))
             continue;
@@ -280,8 +280,8 @@ static void restore_negative(const ParseState *parse, json_t *constant)
     size_t position = field_position(constant);
     if (!integer || json_object_size(integer) > 0 || !position)
         return;
-    const Token *token = parse->tokens.items + token_at(&parse->tokens, position - 1);
-    const Token *end = parse->tokens.items + parse->tokens.count;
+    const SqlToken *token = parse->tokens.items + token_at(&parse->tokens, position - 1);
+    const SqlToken *end = parse->tokens.items + parse->tokens.count;
     if (token == end || !token_is(token, "-"))
         return;
     while (token < end && token->kind != TOKEN_NUMBER)

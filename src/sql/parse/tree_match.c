@@ -83,7 +83,7 @@ static size_t last_position(const json_t *tree)
     return last;
 }
 
-static size_t token_at(const Tokens *tokens, size_t position)
+static size_t token_at(const SqlTokens *tokens, size_t position)
 {
     size_t index = 0;
     while (index + 1 < tokens->count && tokens->items[index + 1].offset < position)
@@ -91,9 +91,9 @@ static size_t token_at(const Tokens *tokens, size_t position)
     return index;
 }
 
-static bool parses_as(const Tokens *tokens, TokenRange range, const json_t *node)
+static bool parses_as(const SqlTokens *tokens, TokenRange range, const json_t *node)
 {
-    const Token *first = &tokens->items[range.first], *last = &tokens->items[range.last];
+    const SqlToken *first = &tokens->items[range.first], *last = &tokens->items[range.last];
     Buf text = { 0 };
     buf_put_str(&text, "SELECT ");
     buf_put(&text, first->text.data, last->offset + last->text.len - first->offset);
@@ -109,7 +109,7 @@ static bool parses_as(const Tokens *tokens, TokenRange range, const json_t *node
 }
 
 /* Extends the range backwards over the opening parentheses that it closes. */
-static bool include_opening_parentheses(const Tokens *tokens, TokenRange *range)
+static bool include_opening_parentheses(const SqlTokens *tokens, TokenRange *range)
 {
     long depth = 0, lowest = 0;
     for (size_t i = range->first; i <= range->last; i++) {
@@ -122,7 +122,7 @@ static bool include_opening_parentheses(const Tokens *tokens, TokenRange *range)
     return true;
 }
 
-bool tree_locate(const Tokens *tokens, const json_t *node, TokenRange *out)
+bool tree_locate(const SqlTokens *tokens, const json_t *node, TokenRange *out)
 {
     size_t first = token_at(tokens, node_start(node)), last = token_at(tokens, last_position(node));
     for (size_t end = MAX(first, last); end < MIN(last + MAX_END_CANDIDATES, tokens->count);

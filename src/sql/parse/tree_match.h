@@ -21,4 +21,4 @@ typedef struct TokenRange {
 } TokenRange;
 
 /* Finds the tokens of an expression in the text that it was parsed from. */
-bool tree_locate(const Tokens *tokens, const json_t *node, TokenRange *out);
+bool tree_locate(const SqlTokens *tokens, const json_t *node, TokenRange *out);

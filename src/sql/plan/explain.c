@@ -117,7 +117,7 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
         break;
     case PLAN_VALUES:
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
         explain_set_heading(plan, out);
         break;
     case PLAN_EXPAND:
@@ -240,7 +240,7 @@ static void put_node(PlanPrinter printer, const PlanNode *plan)
         put_aggregate_state(&printer, plan);
     if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
         new_line(&printer, explain_ordered_state(plan));
-    if (plan->kind == PLAN_OVERLAP)
+    if (plan->kind == PLAN_INTERSECT_EXCEPT)
         new_line(&printer, "state: how often each input has each row");
     if (plan->kind == PLAN_THRESHOLD)
         new_line(&printer, "state: all rows, in the order of that column");

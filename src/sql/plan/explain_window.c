@@ -53,7 +53,7 @@ static void put_bound(const FrameBound *bound, const char *unbounded, Buf *out)
     buf_put_str(out, bound->steps < 0 ? " PRECEDING" : " FOLLOWING");
 }
 
-static void put_frame(const Frame *frame, Buf *out)
+static void put_frame(const WindowFrame *frame, Buf *out)
 {
     static const char *const modes[] = { "ROWS", "RANGE", "GROUPS" };
     static const char *const exclusions[] = { "", " EXCLUDE CURRENT ROW", " EXCLUDE GROUP",

@@ -382,7 +382,7 @@ void infer_keys(Arena *arena, PlanNode *node)
         break;
     case PLAN_VALUES: /* the constructors of these set their keys */
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
     case PLAN_EXPAND:
     case PLAN_THRESHOLD:
     case PLAN_SHARED:

@@ -4,7 +4,7 @@
 #include "freshet/sql/restate.h"
 
 typedef struct NondeterminismSearch {
-    Leeway leeway;
+    Nondeterminism nondeterminism;
     bool has_copies;
     size_t ordered_count;
 } NondeterminismSearch;
@@ -14,21 +14,23 @@ static bool is_float(Type type)
     return type.id == TYPE_FLOAT4 || type.id == TYPE_FLOAT8;
 }
 
-static void note_call(Leeway *leeway, const Aggregate *aggregate, bool distinct, Type result)
+static void note_call(Nondeterminism *nondeterminism, const Aggregate *aggregate, bool distinct,
+                      Type result)
 {
     bool folds = aggregate->kind == AGGREGATE_FOLD;
-    leeway->sums_floats |= folds && is_float(result);
-    leeway->picks_spellings |= (distinct || !folds) && type_has_spellings(result);
+    nondeterminism->sums_floats |= folds && is_float(result);
+    nondeterminism->picks_representation |=
+        (distinct || !folds) && type_has_multiple_representations(result);
 }
 
-static void note_aggregate(Leeway *leeway, const PlanNode *plan)
+static void note_aggregate(Nondeterminism *nondeterminism, const PlanNode *plan)
 {
     const Column *column = plan->schema.columns;
     for (size_t i = 0; i < plan->aggregate.group_count; i++)
-        leeway->picks_spellings |= type_has_spellings(column++->type);
+        nondeterminism->picks_representation |= type_has_multiple_representations(column++->type);
     for (size_t i = 0; i < plan->aggregate.call_count; i++) {
         const AggregateCall *call = &plan->aggregate.calls[i];
-        note_call(leeway, call->aggregate, call->distinct, column++->type);
+        note_call(nondeterminism, call->aggregate, call->distinct, column++->type);
     }
 }
 
@@ -47,22 +49,22 @@ static void visit(NondeterminismSearch *search, const PlanNode *plan)
     search->has_copies |= plan->kind == PLAN_COPIES;
     search->ordered_count += plan->kind == PLAN_WINDOW || plan->kind == PLAN_TOP;
     if (plan->kind == PLAN_AGGREGATE) {
-        note_aggregate(&search->leeway, plan);
+        note_aggregate(&search->nondeterminism, plan);
         search->ordered_count += lists_in_order(plan);
     }
     for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
         const WindowCall *call = &plan->window.calls[i];
         if (call->aggregate)
-            note_call(&search->leeway, call->aggregate, false, call->type);
+            note_call(&search->nondeterminism, call->aggregate, false, call->type);
     }
     for (size_t i = 0; i < plan->input_count; i++)
         visit(search, plan->inputs[i]);
 }
 
-Leeway plan_leeway(const PlanNode *plan)
+Nondeterminism plan_nondeterminism(const PlanNode *plan)
 {
     NondeterminismSearch search = { 0 };
     visit(&search, plan);
-    search.leeway.numbers_copies = search.has_copies && search.ordered_count > 1;
-    return search.leeway;
+    search.nondeterminism.numbers_duplicates = search.has_copies && search.ordered_count > 1;
+    return search.nondeterminism;
 }

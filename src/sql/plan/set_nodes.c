@@ -46,7 +46,7 @@ const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const
     size_t width = left->schema.count;
     if (width == 0) { /* an aggregate with no group would have a row even for no input */
         const PlanNode *both = plan_union(cx, (const PlanNode *[]){ left, right }, 2);
-        return plan_intersect_except(cx, both, plan_one_row(cx), (OverlapPlan){ 0 });
+        return plan_intersect_except(cx, both, plan_one_row(cx), (IntersectExceptPlan){ 0 });
     }
     const PlanNode *inputs[] = { with_duplicates(cx, left), with_duplicates(cx, right) };
     return plan_aggregate(cx, plan_union(cx, inputs, 2), every_column(cx->arena, width), width,
@@ -54,18 +54,19 @@ const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const
 }
 
 const PlanNode *plan_intersect_except(ExprContext *cx, const PlanNode *left, const PlanNode *right,
-                                      OverlapPlan overlap)
+                                      IntersectExceptPlan intersect_except)
 {
-    PlanNode *node = node_over(cx, PLAN_OVERLAP, (const PlanNode *[]){ left, right }, 2);
-    node->overlap = overlap;
+    PlanNode *node = node_over(cx, PLAN_INTERSECT_EXCEPT, (const PlanNode *[]){ left, right }, 2);
+    node->intersect_except = intersect_except;
     size_t width = node->schema.count;
     for (size_t i = 0; i < width; i++)
-        node->schema.columns[i].nullable = left->schema.columns[i].nullable &&
-                                           (overlap.except || right->schema.columns[i].nullable);
-    const PlanNode *keyed = left->key_count || overlap.except ? left : right;
+        node->schema.columns[i].nullable =
+            left->schema.columns[i].nullable &&
+            (intersect_except.except || right->schema.columns[i].nullable);
+    const PlanNode *keyed = left->key_count || intersect_except.except ? left : right;
     node->keys = keyed->keys;
     node->key_count = keyed->key_count;
-    if (node->key_count == 0 && !overlap.all)
+    if (node->key_count == 0 && !intersect_except.all)
         *ARENA_PUSH(cx->arena, node->keys, node->key_count) =
             (UniqueKey){ every_column(cx->arena, width), width };
     return node;
@@ -91,7 +92,7 @@ const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanN
 {
     return plan->kind == PLAN_UNION
                ? plan_union(cx, inputs, plan->input_count)
-               : plan_intersect_except(cx, inputs[0], inputs[1], plan->overlap);
+               : plan_intersect_except(cx, inputs[0], inputs[1], plan->intersect_except);
 }
 
 /*
@@ -123,7 +124,7 @@ const PlanNode *prune_set(ExprContext *cx, const PlanNode *plan, const bool *wan
     size_t width = plan->schema.count;
     bool *read = ARENA_NEW(cx->arena, bool, width);
     for (size_t i = 0; i < width; i++)
-        read[i] = wanted[i] || plan->kind == PLAN_OVERLAP;
+        read[i] = wanted[i] || plan->kind == PLAN_INTERSECT_EXCEPT;
     const PlanNode **inputs = ARENA_NEW(cx->arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
         inputs[i] = prune_to(cx, plan->inputs[i], read);
@@ -136,9 +137,9 @@ void explain_set_heading(const PlanNode *plan, Buf *out)
         buf_put_str(out, "Union all");
         return;
     }
-    if (plan->kind == PLAN_OVERLAP) {
-        buf_put_str(out, plan->overlap.except ? "Except" : "Intersect");
-        buf_put_str(out, plan->overlap.all ? " all" : "");
+    if (plan->kind == PLAN_INTERSECT_EXCEPT) {
+        buf_put_str(out, plan->intersect_except.except ? "Except" : "Intersect");
+        buf_put_str(out, plan->intersect_except.all ? " all" : "");
         return;
     }
     for (size_t row = 0; row < plan->values.count; row++) {

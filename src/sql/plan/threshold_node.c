@@ -19,7 +19,8 @@ static unsigned passing_sides(const Expr **term)
         unsigned passing = passing_sides(term);
         return passing ? passing ^ PASS_ANY : 0;
     }
-    for (unsigned passing = 1; function && !(*term)->each && passing < PASS_ANY; passing++) {
+    for (unsigned passing = 1; function && !(*term)->element_operator && passing < PASS_ANY;
+         passing++) {
         if (strcmp(function->name, names[passing]) == 0)
             return passing;
     }

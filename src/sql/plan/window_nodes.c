@@ -55,7 +55,7 @@ const char *window_call_name(const WindowCall *call)
     return call->aggregate ? call->aggregate->name : names[call->function];
 }
 
-static bool frame_holds_own_row(const Frame *frame)
+static bool frame_holds_own_row(const WindowFrame *frame)
 {
     return (frame->start.unbounded || (frame->start.steps <= 0 && !frame->start.offset)) &&
            (frame->end.unbounded || (frame->end.steps >= 0 && !frame->end.offset)) &&

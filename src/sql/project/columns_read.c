@@ -54,8 +54,8 @@ static void mark_query(const References *references, const SourceDef *relation, 
 
 static bool reads_copy(const Project *project, const ProjectTable *table, const ProjectTable *copy)
 {
-    for (size_t i = 0; i < table->follow_count; i++) {
-        if (&project->tables[table->follows[i]] == copy)
+    for (size_t i = 0; i < table->full_input_count; i++) {
+        if (&project->tables[table->full_inputs[i]] == copy)
             return true;
     }
     return false;

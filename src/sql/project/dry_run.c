@@ -8,10 +8,10 @@
 #include "freshet/sql/statement.h"
 #include "sql/ddl/ddl_internal.h"
 
-static bool is_among(const Draft *drafts, size_t count, Name name)
+static bool is_among(const RawDef *raw_defs, size_t count, Name name)
 {
     for (size_t i = 0; i < count; i++) {
-        if (name_equal(drafts[i].name, name))
+        if (name_equal(raw_defs[i].name, name))
             return true;
     }
     return false;
@@ -20,17 +20,17 @@ static bool is_among(const Draft *drafts, size_t count, Name name)
 static Project *build(Arena *arena, const Config *config, const Project *base,
                       const Document *document, Error *err)
 {
-    Draft *drafts;
-    size_t draft_count;
+    RawDef *raw_defs;
+    size_t raw_def_count;
     Document without_notices = *document;
     without_notices.notices = &(Notices){ .arena = arena };
-    if (!ddl_parse(arena, &without_notices, &drafts, &draft_count, err))
+    if (!ddl_parse(arena, &without_notices, &raw_defs, &raw_def_count, err))
         return NULL;
 
     Document *documents = NULL;
     size_t count = 0;
-    for (const Draft *old = base->drafts; old < base->drafts + base->draft_count; old++) {
-        if (!is_among(drafts, draft_count, old->name))
+    for (const RawDef *old = base->raw_defs; old < base->raw_defs + base->raw_def_count; old++) {
+        if (!is_among(raw_defs, raw_def_count, old->name))
             *ARENA_PUSH(arena, documents, count) = (Document){
                 .path = arena_printf(arena, "<definition of %s>", old->name.display),
                 .text = bytes_str(ddl_print(arena, old)),
@@ -43,18 +43,18 @@ static Project *build(Arena *arena, const Config *config, const Project *base,
     return project_build(&with_locale, documents, count, err);
 }
 
-Project *project_try(const Config *config, const Project *base, const Document *document,
-                     Error *err)
+Project *project_dry_run(const Config *config, const Project *base, const Document *document,
+                         Error *err)
 {
     Arena arena = { 0 };
     Project *project = build(&arena, config, base, document, err);
     arena_free(&arena);
     if (!project)
-        trial_keep_own_position(document, err);
+        dry_run_clear_foreign_position(document, err);
     return project;
 }
 
-void trial_keep_own_position(const Document *document, Error *err)
+void dry_run_clear_foreign_position(const Document *document, Error *err)
 {
     if (err->place && !bytes_starts_with(bytes_str(err->place), bytes_str(document->path)))
         err->position = 0;

@@ -52,8 +52,8 @@ const size_t *project_groups(Arena *arena, const Project *project)
             if (other && strcmp(other, table->def.group) == 0)
                 unite(&sets, n, i);
         }
-        for (size_t n = 0; n < table->follow_count; n++)
-            unite(&sets, table->follows[n], i);
+        for (size_t n = 0; n < table->full_input_count; n++)
+            unite(&sets, table->full_inputs[n], i);
     }
     return list_roots(sets.parents, project->table_count);
 }

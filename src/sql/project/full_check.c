@@ -127,7 +127,7 @@ bool full_check_spelling(const ProjectTable *table, Error *err)
                           "= full, or check against the target with -c.");
         suggestion_hint(&nearest, err);
         err->position = use->position;
-        return span_blame(&table->full->span, err);
+        return span_locate_error(&table->full->span, err);
     }
     return true;
 }
@@ -140,7 +140,7 @@ static size_t original_position(const char *original, const char *sql, size_t po
 {
     Arena arena = { 0 };
     Error ignored = { 0 };
-    Tokens before = { 0 }, after = { 0 };
+    SqlTokens before = { 0 }, after = { 0 };
     parse_tokens(&arena, bytes_str(original), &before, &ignored);
     parse_tokens(&arena, bytes_str(sql), &after, &ignored);
     size_t at_error = 0, repeats = 0, found = 0;
@@ -159,7 +159,7 @@ static size_t original_position(const char *original, const char *sql, size_t po
     return found;
 }
 
-void full_blame(const ProjectTable *table, const char *sql, Error *err)
+void full_locate_error(const ProjectTable *table, const char *sql, Error *err)
 {
     const References *references = &table->full->references;
     if (err->position)
@@ -172,5 +172,5 @@ void full_blame(const ProjectTable *table, const char *sql, Error *err)
         if (nearest.distance)
             suggestion_hint(&nearest, err);
     }
-    span_blame(&table->full->span, err);
+    span_locate_error(&table->full->span, err);
 }

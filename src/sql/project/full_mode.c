@@ -45,11 +45,11 @@ static bool is_pure(const char *name)
 }
 
 /* Whether the operator that the error points at is one that Freshet has, for other types. */
-static bool is_known_operator(const Error *refusal, const Tokens *tokens)
+static bool is_known_operator(const Error *refusal, const SqlTokens *tokens)
 {
     if (!bytes_starts_with(bytes_str(refusal->message), bytes_str("operator")))
         return false;
-    for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++) {
+    for (const SqlToken *token = tokens->items; token < tokens->items + tokens->count; token++) {
         if (token->offset + 1 == refusal->position)
             return token->kind != TOKEN_SYMBOL || token_is(token, "!=") ||
                    find_function(token->text);
@@ -57,7 +57,7 @@ static bool is_known_operator(const Error *refusal, const Tokens *tokens)
     return true;
 }
 
-bool full_mode_is_fallback(const Error *refusal, const Tokens *tokens, RefreshMode mode)
+bool full_mode_is_fallback(const Error *refusal, const SqlTokens *tokens, RefreshMode mode)
 {
     if (mode == REFRESH_INCREMENTAL)
         return false;
@@ -120,8 +120,8 @@ bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
                        use->name.display);
             err->position = use->position;
             Suggestion nearest = { .typed = use->name.display };
-            for (size_t n = 0; n < loader->draft_count; n++)
-                suggestion_offer(&nearest, loader->drafts[n].name.display);
+            for (size_t n = 0; n < loader->raw_def_count; n++)
+                suggestion_offer(&nearest, loader->raw_defs[n].name.display);
             if (!suggestion_hint(&nearest, err))
                 error_hint(err, "Define it as a source; or, if it is a relation of the target, "
                                 "name it in the option \"external\".");
@@ -192,8 +192,9 @@ static const SourceDef *find_copied(const Project *project, Name name)
             continue;
         const ProjectTable *table =
             i < project->source_count ? NULL : &project->tables[i - project->source_count];
-        return table && table->full && !partitioning_withholds(table->def.partitioning) ? NULL
-                                                                                        : relation;
+        return table && table->full && !partitioning_may_differ_from_query(table->def.partitioning)
+                   ? NULL
+                   : relation;
     }
     return NULL;
 }
@@ -265,8 +266,8 @@ static ProjectTable make_full_table_copy(ProjectLoader *loader, const ProjectTab
                  .zone = read->def.zone },
         .plan = read->plan,
         .full = read->full,
-        .follows = read->follows,
-        .follow_count = read->follow_count,
+        .full_inputs = read->full_inputs,
+        .full_input_count = read->full_input_count,
         .hidden = true,
     };
 }
@@ -297,12 +298,13 @@ bool loader_add_copies(ProjectLoader *loader)
             }
             const ProjectTable *found = find_table(tables, count, input_name);
             if (found && (relation || found->full))
-                *ARENA_PUSH(arena, table.follows, table.follow_count) = (size_t)(found - tables);
+                *ARENA_PUSH(arena, table.full_inputs, table.full_input_count) =
+                    (size_t)(found - tables);
         }
         if (full) {
-            Renaming renaming = { name_copy, &(CopyNamer){ loader, table.def.name } };
+            RelationRenaming renaming = { name_copy, &(CopyNamer){ loader, table.def.name } };
             const char *query = query_collate(arena, project, table.def.query, loader->err);
-            full->sql = query ? query_rename(arena, query, renaming, loader->err) : NULL;
+            full->sql = query ? query_rename_relations(arena, query, renaming, loader->err) : NULL;
             if (!full->sql)
                 return false;
         }

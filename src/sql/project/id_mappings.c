@@ -2,7 +2,7 @@
 #include "freshet/catalog/name.h"
 #include "loader.h"
 
-static bool declare_mapping(ProjectLoader *loader, const Draft *draft, const SourceDef *declared)
+static bool declare_mapping(ProjectLoader *loader, const RawDef *raw_def, const SourceDef *declared)
 {
     const Column *columns = declared ? declared->schema.columns : NULL;
     bool paired = declared && declared->schema.count == 2 && declared->key_count == 1;
@@ -10,9 +10,9 @@ static bool declare_mapping(ProjectLoader *loader, const Draft *draft, const Sou
     const Column *id = paired ? &columns[1 - declared->key[0]] : NULL;
     if (!paired || value->type.id != TYPE_TEXT || id->type.id < TYPE_INT2 ||
         id->type.id > TYPE_INT8) {
-        span_error(&draft->place, loader->err, SQLSTATE_INVALID_DEFINITION,
+        span_error(&raw_def->place, loader->err, SQLSTATE_INVALID_DEFINITION,
                    "a query names \"%s\" as an id mapping, which it cannot be",
-                   draft->name.display);
+                   raw_def->name.display);
         error_hint(loader->err, "A mapping is a table of two columns: a primary key of type text, "
                                 "and a serial or identity column.");
         return false;
@@ -21,8 +21,8 @@ static bool declare_mapping(ProjectLoader *loader, const Draft *draft, const Sou
         IdMappings *mappings = &loader->project->tables[i].def.mappings;
         for (IdMapping *mapping = mappings->items;
              mapping && mapping < mappings->items + mappings->count; mapping++) {
-            if (name_equal(mapping->name, draft->name))
-                *mapping = (IdMapping){ draft->name, value->name, id->name, id->type.id };
+            if (name_equal(mapping->name, raw_def->name))
+                *mapping = (IdMapping){ raw_def->name, value->name, id->name, id->type.id };
         }
     }
     return true;
@@ -50,11 +50,11 @@ bool loader_separate_mappings(ProjectLoader *loader)
             return false;
     }
     bool ok = true;
-    for (const Draft *draft = loader->drafts; ok && draft < loader->drafts + loader->draft_count;
-         draft++) {
-        const SourceDef *declared = draft->kind == DRAFT_SOURCE ? all++ : NULL;
-        ok = !project_mapping_named(project, draft->name) ||
-             declare_mapping(loader, draft, declared);
+    for (const RawDef *raw_def = loader->raw_defs;
+         ok && raw_def < loader->raw_defs + loader->raw_def_count; raw_def++) {
+        const SourceDef *declared = raw_def->kind == DEF_SOURCE ? all++ : NULL;
+        ok = !project_mapping_named(project, raw_def->name) ||
+             declare_mapping(loader, raw_def, declared);
     }
     return ok;
 }

@@ -8,13 +8,13 @@ typedef struct ProjectLoader {
     Project *project;
     Arena *arena; /* the project's */
     const Config *config;
-    Draft *drafts;
-    size_t draft_count;
+    RawDef *raw_defs;
+    size_t raw_def_count;
     Error *err;
 } ProjectLoader;
 
 /* project.c */
-const Draft *loader_find(const ProjectLoader *loader, Name name);
+const RawDef *loader_find(const ProjectLoader *loader, Name name);
 
 /* files.c */
 bool is_conf_file(const char *path);
@@ -33,7 +33,7 @@ bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
                           const References *references, Error *full_mode_reason);
 
 /* Whether a query that the planner refused with this error should be run in full mode instead. */
-bool full_mode_is_fallback(const Error *refusal, const Tokens *tokens, RefreshMode mode);
+bool full_mode_is_fallback(const Error *refusal, const SqlTokens *tokens, RefreshMode mode);
 
 /* Fails if the plan orders text that PostgreSQL cannot be told to order as the project does. */
 bool full_check_order(const ProjectLoader *loader, const PlanNode *plan);

@@ -9,56 +9,57 @@
 
 enum { MAX_DEFINITIONS = 10000 };
 
-const Draft *loader_find(const ProjectLoader *loader, Name name)
+const RawDef *loader_find(const ProjectLoader *loader, Name name)
 {
-    for (size_t i = 0; i < loader->draft_count; i++) {
-        if (name_equal(loader->drafts[i].name, name))
-            return &loader->drafts[i];
+    for (size_t i = 0; i < loader->raw_def_count; i++) {
+        if (name_equal(loader->raw_defs[i].name, name))
+            return &loader->raw_defs[i];
     }
     return NULL;
 }
 
-static bool add_draft(ProjectLoader *loader, const Draft *draft)
+static bool add_raw_def(ProjectLoader *loader, const RawDef *raw_def)
 {
     Error *err = loader->err;
-    const Draft *earlier = loader_find(loader, draft->name);
+    const RawDef *earlier = loader_find(loader, raw_def->name);
     if (earlier) {
-        span_error(&draft->place, err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" is defined twice",
-                   draft->name.display);
+        span_error(&raw_def->place, err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" is defined twice",
+                   raw_def->name.display);
         error_detail(err, "It is first defined at %s.", span_place(loader->arena, &earlier->place));
         error_hint(err, "Rename or remove one. Sources and tables share one set of names.");
         return false;
     }
-    if (loader->draft_count == MAX_DEFINITIONS)
-        return span_error(&draft->place, err, SQLSTATE_LIMIT_EXCEEDED,
+    if (loader->raw_def_count == MAX_DEFINITIONS)
+        return span_error(&raw_def->place, err, SQLSTATE_LIMIT_EXCEEDED,
                           "there can be at most %d definitions", MAX_DEFINITIONS);
-    *ARENA_PUSH(loader->arena, loader->drafts, loader->draft_count) = *draft;
+    *ARENA_PUSH(loader->arena, loader->raw_defs, loader->raw_def_count) = *raw_def;
     return true;
 }
 
 static bool read_document(ProjectLoader *loader, const Document *document)
 {
     if (!document->is_statement && is_conf_file(document->path)) {
-        Draft draft;
-        return draft_from_conf(loader->arena, document, &draft, loader->err) &&
-               add_draft(loader, &draft);
+        RawDef raw_def;
+        return raw_def_from_conf(loader->arena, document, &raw_def, loader->err) &&
+               add_raw_def(loader, &raw_def);
     }
-    Draft *drafts;
+    RawDef *raw_defs;
     size_t count;
-    bool ok = ddl_parse(loader->arena, document, &drafts, &count, loader->err);
+    bool ok = ddl_parse(loader->arena, document, &raw_defs, &count, loader->err);
     for (size_t i = 0; ok && i < count; i++)
-        ok = add_draft(loader, &drafts[i]);
+        ok = add_raw_def(loader, &raw_defs[i]);
     return ok;
 }
 
-static bool add_source(ProjectLoader *loader, const Draft *draft)
+static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
 {
     Project *project = loader->project;
     SourceDef *source = ARENA_PUSH(loader->arena, project->sources, project->source_count);
     Span columns;
-    return draft_to_source(loader->arena, draft, loader->config, source, &columns, loader->err) &&
+    return raw_def_to_source(loader->arena, raw_def, loader->config, source, &columns,
+                             loader->err) &&
            ddl_parse_columns(loader->arena, &columns, source, loader->err) &&
-           draft_note_columns(loader->arena, draft, source, loader->err);
+           raw_def_apply_column_options(loader->arena, raw_def, source, loader->err);
 }
 
 static void copy_documents(Project *project, const Document *documents, size_t count)
@@ -104,10 +105,10 @@ Project *project_build(const Config *config, const Document *documents, size_t c
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = read_document(&loader, &project->documents[i]);
-    project->drafts = loader.drafts;
-    project->draft_count = loader.draft_count;
-    for (size_t i = 0; ok && i < loader.draft_count; i++)
-        ok = loader.drafts[i].kind != DRAFT_SOURCE || add_source(&loader, &loader.drafts[i]);
+    project->raw_defs = loader.raw_defs;
+    project->raw_def_count = loader.raw_def_count;
+    for (size_t i = 0; ok && i < loader.raw_def_count; i++)
+        ok = loader.raw_defs[i].kind != DEF_SOURCE || add_source(&loader, &loader.raw_defs[i]);
     if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
         loader_add_copies(&loader))
         return project;
@@ -131,7 +132,8 @@ bool project_use_locale(Project **project, const Config *config, const DatabaseL
 
 const char *project_override_name(const Project *project)
 {
-    return project->collation_override ? collation_usual_name(project->collation_override) : NULL;
+    return project->collation_override ? collation_canonical_name(project->collation_override)
+                                       : NULL;
 }
 
 Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err)
@@ -154,7 +156,7 @@ void project_log_notices(const Project *project)
         log_write(LOG_INFO, "%s", project->notices.list[i]);
 }
 
-Project *project_hold(const Project *project)
+Project *project_retain(const Project *project)
 {
     Project *retained = (Project *)project;
     retained->ref_count++;
@@ -169,8 +171,9 @@ void project_free(Project *project)
     free(project);
 }
 
-const Draft *project_draft(const Project *project, Name name)
+const RawDef *project_raw_def(const Project *project, Name name)
 {
     return loader_find(
-        &(ProjectLoader){ .drafts = project->drafts, .draft_count = project->draft_count }, name);
+        &(ProjectLoader){ .raw_defs = project->raw_defs, .raw_def_count = project->raw_def_count },
+        name);
 }

@@ -16,7 +16,7 @@ enum { MAX_CHAIN = 100 };
 /* A table's query while it is planned. Errors have a `position` in it. */
 typedef struct TableQuery {
     Span span;
-    Tokens tokens;
+    SqlTokens tokens;
     References references;
     Arena scratch;
 } TableQuery;
@@ -35,7 +35,7 @@ static const char *name_at(TableQuery *query, size_t index)
 static bool check_name_lengths(TableQuery *query, Error *err)
 {
     for (size_t i = 0; i < query->tokens.count; i++) {
-        const Token *token = &query->tokens.items[i];
+        const SqlToken *token = &query->tokens.items[i];
         if ((token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED) &&
             token->text.len > NAME_MAX_BYTES && !ddl_token_name(&query->scratch, token, err))
             return false;
@@ -47,15 +47,15 @@ static bool check_name_lengths(TableQuery *query, Error *err)
  * Locates a planning error in the definition. The list of column names before the query needs
  * special handling, because it is outside the text that the planner sees.
  */
-static bool locate_planning_error(const ProjectLoader *loader, const Draft *draft,
+static bool locate_planning_error(const ProjectLoader *loader, const RawDef *raw_def,
                                   TableQuery *query)
 {
     Error *err = loader->err;
-    span_explain_joint(&query->span, err);
-    if (err->position || draft->column_name_count == 0 || !error_is(err, SQLSTATE_SYNTAX_ERROR))
-        return span_blame(&query->span, err);
+    span_explain_missing_space(&query->span, err);
+    if (err->position || raw_def->column_name_count == 0 || !error_is(err, SQLSTATE_SYNTAX_ERROR))
+        return span_locate_error(&query->span, err);
     error_hint(err, "List no more names than the query has columns.");
-    return span_blame(&draft->column_names[draft->column_name_count - 1], err);
+    return span_locate_error(&raw_def->column_names[raw_def->column_name_count - 1], err);
 }
 
 static bool is_reserved(const char *column)
@@ -67,7 +67,7 @@ static bool is_reserved(const char *column)
     return false;
 }
 
-static bool check_reserved_column(const Draft *draft, const Schema *schema, TableQuery *query,
+static bool check_reserved_column(const RawDef *raw_def, const Schema *schema, TableQuery *query,
                                   Error *err)
 {
     size_t column = 0;
@@ -78,21 +78,21 @@ static bool check_reserved_column(const Draft *draft, const Schema *schema, Tabl
     const char *reserved = schema->columns[column].name;
     error_fill(err, SQLSTATE_INVALID_DEFINITION, "column name \"%s\" is reserved", reserved);
     error_hint(err, "Give the column another name with AS.");
-    if (column < draft->column_name_count)
-        return span_blame(&draft->column_names[column], err);
+    if (column < raw_def->column_name_count)
+        return span_locate_error(&raw_def->column_names[column], err);
     for (size_t i = 0; i < query->tokens.count && !err->position; i++) {
         const char *name = name_at(query, i);
         if (name && strcmp(name, reserved) == 0)
             err->position = query->tokens.items[i].offset + 1;
     }
-    return span_blame(&query->span, err);
+    return span_locate_error(&query->span, err);
 }
 
 /* Turns the planner's error into the reason for full mode. */
 static const char *explain_refusal(const ProjectLoader *loader, const TableQuery *query)
 {
     Error *err = loader->err;
-    span_blame(&query->span, err);
+    span_locate_error(&query->span, err);
     bool suggests = err->hint && bytes_starts_with(bytes_str(err->hint), bytes_str("Did you mean"));
     const char *reason =
         arena_printf(loader->arena, "Only PostgreSQL can run it: %s (%s).%s%s", err->message,
@@ -101,13 +101,13 @@ static const char *explain_refusal(const ProjectLoader *loader, const TableQuery
     return reason;
 }
 
-static bool plan_table(ProjectLoader *loader, const Draft *draft, TableQuery *query,
+static bool plan_table(ProjectLoader *loader, const RawDef *raw_def, TableQuery *query,
                        ProjectTable *table)
 {
     Error *err = loader->err;
-    const char **names = ARENA_NEW(loader->arena, const char *, draft->column_name_count);
-    for (size_t i = 0; i < draft->column_name_count; i++)
-        names[i] = draft->column_names[i].text;
+    const char **names = ARENA_NEW(loader->arena, const char *, raw_def->column_name_count);
+    for (size_t i = 0; i < raw_def->column_name_count; i++)
+        names[i] = raw_def->column_names[i].text;
     QueryInput input = { .text = table->def.query,
                          .sources = loader->project->sources,
                          .source_count =
@@ -117,13 +117,13 @@ static bool plan_table(ProjectLoader *loader, const Draft *draft, TableQuery *qu
                          .uses_collation = &table->uses_default_collation,
                          .mappings = &table->def.mappings,
                          .column_names = names,
-                         .column_name_count = draft->column_name_count };
+                         .column_name_count = raw_def->column_name_count };
 
     RefreshMode mode = table->def.refresh_mode;
     Error full_mode_reason = { 0 };
     if (!full_check_relations(loader, &table->def, &query->references, &full_mode_reason)) {
         error_clear(&full_mode_reason);
-        return locate_planning_error(loader, draft, query);
+        return locate_planning_error(loader, raw_def, query);
     }
     if (error_is_set(&full_mode_reason))
         error_move(err, &full_mode_reason);
@@ -132,21 +132,21 @@ static bool plan_table(ProjectLoader *loader, const Draft *draft, TableQuery *qu
     if (!table->plan && !full_mode_is_fallback(err, &query->tokens, mode)) {
         if (mode == REFRESH_INCREMENTAL && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
             error_hint(err, "With refresh_mode = auto or full, PostgreSQL runs such a query.");
-        return locate_planning_error(loader, draft, query);
+        return locate_planning_error(loader, raw_def, query);
     }
-    if (table->plan && !check_reserved_column(draft, &table->plan->schema, query, err))
+    if (table->plan && !check_reserved_column(raw_def, &table->plan->schema, query, err))
         return false;
     if (table->plan && !partitioning_bind(loader->arena, &table->def, &table->plan->schema, err))
         return false;
-    table->ddl = ddl_print_table(loader->arena, draft, &table->def);
+    table->ddl = ddl_print_table(loader->arena, raw_def, &table->def);
     if (table->plan && (mode != REFRESH_FULL || loader->config->offline))
         return true;
 
     if (table->plan && !full_check_order(loader, table->plan))
-        return span_blame(&query->span, err);
+        return span_locate_error(&query->span, err);
     FullQuery *full = ARENA_NEW(loader->arena, FullQuery, 1);
     *full = (FullQuery){ .column_names = names,
-                         .column_name_count = draft->column_name_count,
+                         .column_name_count = raw_def->column_name_count,
                          .references = query->references,
                          .span = query->span,
                          .collation = loader->project->collation };
@@ -158,19 +158,19 @@ static bool plan_table(ProjectLoader *loader, const Draft *draft, TableQuery *qu
 
 /* A table being planned, linked to the tables that read it and are waiting for its plan. */
 typedef struct ReaderChain {
-    const Draft *draft;
+    const RawDef *raw_def;
     const struct ReaderChain *reader;
     size_t length;
 } ReaderChain;
 
 static bool add_table(ProjectLoader *loader, const ReaderChain *chain);
 
-static bool check_chain(ProjectLoader *loader, const ReaderChain *chain, const Draft *read)
+static bool check_chain(ProjectLoader *loader, const ReaderChain *chain, const RawDef *read)
 {
     const char *path = read->name.display;
     for (const ReaderChain *link = chain; link; link = link->reader) {
-        path = arena_printf(loader->arena, "%s -> %s", link->draft->name.display, path);
-        if (link->draft == read) {
+        path = arena_printf(loader->arena, "%s -> %s", link->raw_def->name.display, path);
+        if (link->raw_def == read) {
             error_fill(loader->err, SQLSTATE_INVALID_DEFINITION,
                        "dynamic tables read each other in a cycle: %s", path);
             error_hint(loader->err, "For a recursive query, use WITH RECURSIVE in one table.");
@@ -186,15 +186,15 @@ static bool add_tables_read(ProjectLoader *loader, const ReaderChain *chain, Tab
 {
     Error *err = loader->err;
     if (!query_references(loader->arena, query->span.text, &query->references, err))
-        return locate_planning_error(loader, chain->draft, query);
+        return locate_planning_error(loader, chain->raw_def, query);
     const RelationUse *references = query->references.relations;
     for (size_t i = 0; i < query->references.relation_count; i++) {
-        const Draft *read = loader_find(loader, references[i].name);
-        if (!read || read->kind != DRAFT_TABLE || project_table_named(loader->project, read->name))
+        const RawDef *read = loader_find(loader, references[i].name);
+        if (!read || read->kind != DEF_TABLE || project_table_named(loader->project, read->name))
             continue;
         if (!check_chain(loader, chain, read)) {
             err->position = references[i].position;
-            return span_blame(&query->span, err);
+            return span_locate_error(&query->span, err);
         }
         if (!add_table(loader, &(ReaderChain){ read, chain, chain->length + 1 }))
             return false;
@@ -218,15 +218,17 @@ static void register_table(ProjectLoader *loader, ProjectTable *table)
 
 static bool add_table(ProjectLoader *loader, const ReaderChain *chain)
 {
-    const Draft *draft = chain->draft;
+    const RawDef *raw_def = chain->raw_def;
     Error *err = loader->err;
     ProjectTable table = { 0 };
     TableQuery query = { 0 };
-    bool ok = draft_to_table(loader->arena, draft, loader->config, &table.def, &query.span, err);
+    bool ok =
+        raw_def_to_table(loader->arena, raw_def, loader->config, &table.def, &query.span, err);
     if (ok && !(parse_tokens(&query.scratch, bytes_str(table.def.query), &query.tokens, err) &&
                 check_name_lengths(&query, err)))
-        ok = span_blame(&query.span, err);
-    ok = ok && add_tables_read(loader, chain, &query) && plan_table(loader, draft, &query, &table);
+        ok = span_locate_error(&query.span, err);
+    ok =
+        ok && add_tables_read(loader, chain, &query) && plan_table(loader, raw_def, &query, &table);
     if (ok)
         register_table(loader, &table);
     arena_free(&query.scratch);
@@ -237,18 +239,18 @@ bool loader_add_tables(ProjectLoader *loader)
 {
     /* Plans point into these arrays, so they are allocated at their full size and never move. */
     Project *project = loader->project;
-    SourceDef *relations = ARENA_NEW(loader->arena, SourceDef, loader->draft_count);
+    SourceDef *relations = ARENA_NEW(loader->arena, SourceDef, loader->raw_def_count);
     for (size_t i = 0; i < project->source_count; i++)
         relations[i] = project->sources[i];
     project->sources = relations;
-    project->tables = ARENA_NEW(loader->arena, ProjectTable, loader->draft_count);
+    project->tables = ARENA_NEW(loader->arena, ProjectTable, loader->raw_def_count);
     project->table_count = 0;
 
     bool ok = true;
-    for (size_t i = 0; ok && i < loader->draft_count; i++) {
-        const Draft *draft = &loader->drafts[i];
-        if (draft->kind == DRAFT_TABLE && !project_table_named(project, draft->name))
-            ok = add_table(loader, &(ReaderChain){ .draft = draft, .length = 1 });
+    for (size_t i = 0; ok && i < loader->raw_def_count; i++) {
+        const RawDef *raw_def = &loader->raw_defs[i];
+        if (raw_def->kind == DEF_TABLE && !project_table_named(project, raw_def->name))
+            ok = add_table(loader, &(ReaderChain){ .raw_def = raw_def, .length = 1 });
     }
     return ok;
 }

@@ -35,7 +35,7 @@ typedef struct Insertion {
 typedef struct CollateRewriter {
     Arena *arena;
     const Collation *override;
-    Tokens tokens;
+    SqlTokens tokens;
     NamedColumn *columns;
     size_t column_count;
     Insertion *insertions;
@@ -177,15 +177,15 @@ static bool is_at(const CollateRewriter *r, size_t at, const char *text)
 
 static int compare_to_token(const void *offset, const void *token)
 {
-    size_t a = *(const size_t *)offset, b = ((const Token *)token)->offset;
+    size_t a = *(const size_t *)offset, b = ((const SqlToken *)token)->offset;
     return (a > b) - (a < b);
 }
 
 /* The number of the token at a position; the count of tokens if none is there. */
 static size_t token_at(const CollateRewriter *r, size_t position)
 {
-    const Token *token = bsearch(&(size_t){ position - 1 }, r->tokens.items, r->tokens.count,
-                                 sizeof(Token), compare_to_token);
+    const SqlToken *token = bsearch(&(size_t){ position - 1 }, r->tokens.items, r->tokens.count,
+                                    sizeof(SqlToken), compare_to_token);
     return token ? (size_t)(token - r->tokens.items) : r->tokens.count;
 }
 
@@ -215,14 +215,14 @@ static void add_clause(CollateRewriter *r, const json_t *node, size_t last,
         depth += is_at(r, at, "(") - is_at(r, at, ")");
         lowest = MIN(lowest, depth);
     }
-    const Token *from = &r->tokens.items[first] + lowest, *to = &r->tokens.items[last];
+    const SqlToken *from = &r->tokens.items[first] + lowest, *to = &r->tokens.items[last];
     if (depth > lowest)
         return;
     *ARENA_PUSH(r->arena, r->insertions, r->insertion_count) = (Insertion){ from->offset, "((" };
     *ARENA_PUSH(r->arena, r->insertions, r->insertion_count) = (Insertion){
         to->offset + to->text.len,
         arena_printf(r->arena, ") COLLATE %s)",
-                     name_quoted_part(r->arena, collation_usual_name(collation))),
+                     name_quoted_part(r->arena, collation_canonical_name(collation))),
     };
 }
 

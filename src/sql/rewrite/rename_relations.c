@@ -3,7 +3,7 @@
 #include "freshet/sql/parse.h"
 #include "freshet/sql/references.h"
 
-static const RelationUse *use_at(const RelationUse *uses, size_t count, const Token *token)
+static const RelationUse *use_at(const RelationUse *uses, size_t count, const SqlToken *token)
 {
     for (size_t i = 0; i < count; i++) {
         if (uses[i].position == token->offset + 1)
@@ -25,14 +25,14 @@ static void put_relation(const RelationUse *use, const char *stand_in, bool afte
     }
 }
 
-static void rewrite(const char *text, const Tokens *tokens, const References *references,
-                    Renaming renaming, Buf *out)
+static void rewrite(const char *text, const SqlTokens *tokens, const References *references,
+                    RelationRenaming renaming, Buf *out)
 {
     size_t copied = 0, end = tokens->count;
     while (token_is(&tokens->items[end - 1], ";"))
         end--;
     for (size_t i = 0; i < end; i++) {
-        const Token *token = &tokens->items[i];
+        const SqlToken *token = &tokens->items[i];
         const RelationUse *use = use_at(references->relations, references->relation_count, token);
         const RelationUse *qualifier =
             use_at(references->qualifiers, references->qualifier_count, token);
@@ -53,13 +53,14 @@ static void rewrite(const char *text, const Tokens *tokens, const References *re
         copied = tokens->items[i].offset + tokens->items[i].text.len;
         put_relation(use, stand_in, after_table && !drops_table, out);
     }
-    const Token *last = &tokens->items[end - 1];
+    const SqlToken *last = &tokens->items[end - 1];
     buf_put(out, text + copied, last->offset + last->text.len - copied);
 }
 
-const char *query_rename(Arena *arena, const char *text, Renaming renaming, Error *err)
+const char *query_rename_relations(Arena *arena, const char *text, RelationRenaming renaming,
+                                   Error *err)
 {
-    Tokens tokens;
+    SqlTokens tokens;
     References references;
     text = parse_add_aliases(arena, bytes_str(text), err);
     if (!text || !parse_tokens(arena, bytes_str(text), &tokens, err) ||

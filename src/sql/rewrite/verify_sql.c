@@ -15,7 +15,7 @@ bool rewriter_is(const VerifyRewriter *r, size_t at, const char *word)
 {
     if (at >= r->tokens.count || !token_is(&r->tokens.items[at], word))
         return false;
-    const Token *token = &r->tokens.items[at];
+    const SqlToken *token = &r->tokens.items[at];
     return token->kind != TOKEN_WORD || at == 0 ||
            !(token_is(token - 1, ".") || (token_is(token - 1, "as") && !token_is(token, "select")));
 }
@@ -58,7 +58,7 @@ size_t rewriter_call_end(const VerifyRewriter *r, size_t at)
     return rewriter_is(r, at, "filter") && rewriter_is(r, at + 1, "(") ? r->ends[at + 1] : at;
 }
 
-static Bytes unquoted(const Token *token)
+static Bytes unquoted(const SqlToken *token)
 {
     return token->kind == TOKEN_QUOTED ? bytes_of(token->text.data + 1, token->text.len - 2)
                                        : token->text;
@@ -66,7 +66,7 @@ static Bytes unquoted(const Token *token)
 
 bool rewriter_same_name(const VerifyRewriter *r, size_t a, size_t b)
 {
-    const Token *first = &r->tokens.items[a], *second = &r->tokens.items[b];
+    const SqlToken *first = &r->tokens.items[a], *second = &r->tokens.items[b];
     Bytes x = unquoted(first), y = unquoted(second);
     bool exact = first->kind == TOKEN_QUOTED && second->kind == TOKEN_QUOTED;
     return x.len == y.len &&
@@ -97,8 +97,8 @@ void rewriter_put_token(VerifyRewriter *r, size_t at)
 void rewriter_note_unbroken_ties(VerifyRewriter *r, const char *construct)
 {
     r->result->has_ties = true;
-    if (!r->result->loose_ties)
-        r->result->loose_ties = construct;
+    if (!r->result->unbroken_ties)
+        r->result->unbroken_ties = construct;
 }
 
 bool rewriter_should_break_ties(VerifyRewriter *r, const char *construct)
@@ -257,12 +257,12 @@ void rewriter_emit(VerifyRewriter *r, TokenSlice range)
         range.from = emit_next(r, range);
 }
 
-static size_t *match_brackets(Arena *arena, const Tokens *tokens)
+static size_t *match_brackets(Arena *arena, const SqlTokens *tokens)
 {
     size_t *ends = ARENA_NEW(arena, size_t, tokens->count);
     size_t *open = ARENA_NEW(arena, size_t, tokens->count), depth = 0;
     for (size_t i = 0; i < tokens->count; i++) {
-        const Token *token = &tokens->items[i];
+        const SqlToken *token = &tokens->items[i];
         ends[i] = i + 1;
         if (token_is(token, "(") || token_is(token, "["))
             open[depth++] = i;
@@ -272,10 +272,10 @@ static size_t *match_brackets(Arena *arena, const Tokens *tokens)
     return ends;
 }
 
-bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, Error *err)
+bool verify_sql_build(Arena *arena, const VerifySqlOptions *options, VerifySql *out, Error *err)
 {
     VerifyRewriter r = { .arena = arena, .options = options, .result = out };
-    const char *text = query_rename(arena, options->text, options->renaming, err);
+    const char *text = query_rename_relations(arena, options->text, options->renaming, err);
     if (!text || !parse_tokens(arena, bytes_str(text), &r.tokens, err))
         return false;
     r.ends = match_brackets(arena, &r.tokens);
@@ -286,7 +286,7 @@ bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, E
      * learnt.
      */
     do {
-        *out = (Restated){ 0 };
+        *out = (VerifySql){ 0 };
         r.out.len = 0;
         r.has_new_notes = false;
         rewriter_emit_query(&r, (TokenSlice){ 0, r.tokens.count });

@@ -85,8 +85,8 @@ typedef struct SelectParts {
 
 typedef struct VerifyRewriter {
     Arena *arena;
-    const RestateOptions *options;
-    Tokens tokens;
+    const VerifySqlOptions *options;
+    SqlTokens tokens;
     /* for each token, the index after it, or after its closing bracket if it opens one */
     size_t *ends;
     const SelectParts *select; /* the innermost SELECT being emitted; or NULL */
@@ -96,7 +96,7 @@ typedef struct VerifyRewriter {
     /* indexed by first token: the FROM items that still need row numbers */
     const FromItem **numbered;
     Buf out;
-    Restated *result;
+    VerifySql *result;
 } VerifyRewriter;
 
 /*

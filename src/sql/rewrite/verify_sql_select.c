@@ -122,7 +122,7 @@ static TokenSlice without_alias(const VerifyRewriter *r, TokenSlice target)
 {
     if (target.to - target.from < 2)
         return target;
-    const Token *last = &r->tokens.items[target.to - 1], *before = last - 1;
+    const SqlToken *last = &r->tokens.items[target.to - 1], *before = last - 1;
     if (token_is(before, "as"))
         return (TokenSlice){ target.from, target.to - 2 };
     bool is_name = last->kind == TOKEN_QUOTED ||
@@ -146,7 +146,7 @@ static TokenSlice resolve_grouped(VerifyRewriter *r, TokenSlice item)
 {
     if (item.to - item.from != 1)
         return item;
-    const Token *token = &r->tokens.items[item.from];
+    const SqlToken *token = &r->tokens.items[item.from];
     long number =
         token->kind == TOKEN_NUMBER ? strtol((const char *)token->text.data, NULL, 10) : 0;
     TokenSlice targets = r->select->clauses[CLAUSE_TARGETS];
@@ -210,7 +210,7 @@ static void put_columns_of(VerifyRewriter *r, const json_t *node, size_t *count)
 
 static void put_from_columns(VerifyRewriter *r, TokenSlice from, size_t *count)
 {
-    const Token *first = &r->tokens.items[from.from], *last = &r->tokens.items[from.to - 1];
+    const SqlToken *first = &r->tokens.items[from.from], *last = &r->tokens.items[from.to - 1];
     const char *text =
         arena_printf(r->arena, "SELECT FROM %.*s",
                      (int)(last->offset + last->text.len - first->offset), first->text.data);

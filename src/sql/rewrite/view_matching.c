@@ -11,7 +11,7 @@ static const json_t *parse_select(Arena *arena, const char *text)
 {
     Error ignored = { 0 };
     json_t *statements = parse_sql(bytes_str(text), &ignored);
-    json_keep(arena, statements);
+    json_release_with_arena(arena, statements);
     const json_t *select = statements ? node_fields(parse_only_select(statements, &ignored)) : NULL;
     error_clear(&ignored);
     return select;
@@ -33,7 +33,7 @@ static size_t sorted_column(const json_t *select, const Schema *schema, const js
     return 0;
 }
 
-const char *answer_order(Arena *arena, const Question *query)
+const char *view_match_order_by(Arena *arena, const ViewMatchQuery *query)
 {
     const json_t *select = parse_select(arena, query->text);
     const char *clause = "";
@@ -93,8 +93,8 @@ static const char *match_exactly(const ViewMatch *match, const ProjectTable *tab
                                  const PlanNode *plan)
 {
     Arena *arena = match->arena;
-    const Question *query = match->query;
-    const char *order = answer_order(arena, query);
+    const ViewMatchQuery *query = match->query;
+    const char *order = view_match_order_by(arena, query);
     if (!order || !is_same_query(match))
         return NULL;
     Name name = table->def.name;
@@ -108,8 +108,8 @@ static const char *match_exactly(const ViewMatch *match, const ProjectTable *tab
                : NULL;
 }
 
-const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
-                              const Question *query)
+const char *view_match_sql(Arena *arena, const Project *project, const ProjectTable *table,
+                           const ViewMatchQuery *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
     ViewMatch match = { .arena = arena,

@@ -82,7 +82,7 @@ static json_t *column_named(const char *name)
 static json_t *list_columns(const ViewMatch *match, const json_t *select)
 {
     json_t *list = json_array();
-    json_keep(match->arena, list);
+    json_release_with_arena(match->arena, list);
     for (size_t i = 0; i < list_length(select, "targetList"); i++) {
         if (!is_star(target_value(select, i)))
             json_array_append(list, (json_t *)target_value(select, i));
@@ -122,7 +122,7 @@ static void add_terms(json_t *terms, const json_t *condition)
 static json_t *list_terms(const ViewMatch *match, const json_t *select)
 {
     json_t *terms = json_array();
-    json_keep(match->arena, terms);
+    json_release_with_arena(match->arena, terms);
     add_terms(terms, json_object_get(select, "whereClause"));
     return terms;
 }
@@ -150,7 +150,7 @@ static const json_t *grouped_by_output(const ViewMatch *match, const json_t *sel
 static json_t *list_groups(const ViewMatch *match, const json_t *select)
 {
     json_t *groups = json_array();
-    json_keep(match->arena, groups);
+    json_release_with_arena(match->arena, groups);
     for (size_t i = 0; i < list_length(select, "groupClause"); i++) {
         const json_t *key = list_item(select, "groupClause", i),
                      *output = grouped_by_output(match, select, key);
@@ -321,7 +321,7 @@ static const char *edited_text(const ViewMatch *match)
     Buf out = { 0 };
     size_t copied = 0;
     for (size_t i = 0; i < match->tokens.count; i++) {
-        const Token *token = &match->tokens.items[i];
+        const SqlToken *token = &match->tokens.items[i];
         buf_put(&out, text + copied, token->offset - copied);
         if (match->replacements[i])
             buf_printf(&out, " %s ", match->replacements[i]);

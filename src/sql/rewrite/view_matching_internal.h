@@ -6,14 +6,14 @@
 
 typedef struct ViewMatch {
     Arena *arena;
-    const Question *query;
+    const ViewMatchQuery *query;
     const json_t *requested,
         *stored; /* the SELECT's fields, for the ad-hoc query and for the table */
     const SourceDef *source;
     json_t *columns; /* the expression of each of the table's columns */
     bool is_grouped;
 
-    Tokens tokens;
+    SqlTokens tokens;
     const char **replacements; /* for each token: its new text, or NULL to keep it */
     const char **suffixes;     /* for each token: text to insert after it, or NULL */
 } ViewMatch;

@@ -25,7 +25,7 @@ typedef struct SubqueryDomain {
 /* The plan's rows for each row of the domain, whose columns follow the plan's. */
 static const PlanNode *push(const SubqueryDomain *domain, const PlanNode *plan);
 
-static bool exact_form(Call *call, const Value *args, Value *out)
+static bool exact_form(FunctionCall *call, const Value *args, Value *out)
 {
     call->scratch.len = 0;
     value_encode(call->expr->args[0]->type, args[0], &call->scratch);
@@ -211,7 +211,7 @@ static const PlanNode *push(const SubqueryDomain *domain, const PlanNode *plan)
     case PLAN_EXPAND:
         return push_expand(domain, plan);
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
         return push_set(domain, plan);
     case PLAN_SHARED:
         return push(domain, plan->inputs[0]);
@@ -245,7 +245,7 @@ static ExprList lay_out(SubqueryDomain *domain, const PlanNode *plan)
         domain->column_map[i] = contents.count;
         domain->compared[contents.count] = has_equality;
         build_append(cx, &contents, parameter);
-        if (has_equality && !type_has_spellings(type))
+        if (has_equality && !type_has_multiple_representations(type))
             continue;
         domain->compared[contents.count] = true;
         build_append(cx, &contents, exact_form_of(cx, parameter));

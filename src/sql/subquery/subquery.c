@@ -79,7 +79,7 @@ static ExprList exprs_of(const PlanNode *plan)
         return (ExprList){ (const Expr **)&plan->expand.call, 1 };
     case PLAN_VALUES:
     case PLAN_UNION:
-    case PLAN_OVERLAP:
+    case PLAN_INTERSECT_EXCEPT:
     case PLAN_THRESHOLD:
     case PLAN_SHARED:
     case PLAN_SCAN:

@@ -38,7 +38,7 @@ bool collation_same_rules(const Collation *a, const Collation *b)
            same_name(a ? a->case_name : NULL, b ? b->case_name : NULL);
 }
 
-const char *collation_usual_name(const Collation *collation)
+const char *collation_canonical_name(const Collation *collation)
 {
     return collation->case_name ? collation->case_name : "C.utf8";
 }

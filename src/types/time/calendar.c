@@ -16,7 +16,7 @@ enum {
 #define DATE_END_DAY INT64_C(2145031949)     /* 5874898-01-01 */
 #define TIMESTAMP_END_DAY INT64_C(106751983) /* 294277-01-01 */
 
-int64_t civil_to_days(Civil civil)
+int64_t civil_to_days(CivilDate civil)
 {
     int64_t years = civil.year - 2000 - (civil.month <= 2);
     int months = (civil.month + 9) % 12;
@@ -25,7 +25,7 @@ int64_t civil_to_days(Civil civil)
     return MARCH_2000 + 365 * years + leap_days + (153 * months + 2) / 5 + civil.day - 1;
 }
 
-Civil civil_from_days(int64_t days)
+CivilDate civil_from_days(int64_t days)
 {
     int64_t cycles = floor_divide(days - MARCH_2000, DAYS_PER_400_YEARS);
     int rest = (int)(days - MARCH_2000 - cycles * DAYS_PER_400_YEARS);
@@ -36,7 +36,7 @@ Civil civil_from_days(int64_t days)
     int years = MIN(rest / 365, 3);
     rest -= years * 365;
     int months = (5 * rest + 2) / 153;
-    return (Civil){
+    return (CivilDate){
         .year = 2000 + 400 * cycles + 100 * centuries + 4 * quads + years + (months >= 10),
         .month = (months + 2) % 12 + 1,
         .day = rest - (153 * months + 2) / 5 + 1,
@@ -64,7 +64,7 @@ static int days_since_monday(int64_t days)
 
 int64_t iso_year_start(int64_t year)
 {
-    int64_t in_first_week = civil_to_days((Civil){ year, 1, 4 });
+    int64_t in_first_week = civil_to_days((CivilDate){ year, 1, 4 });
     return in_first_week - days_since_monday(in_first_week);
 }
 

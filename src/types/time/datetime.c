@@ -6,7 +6,7 @@
 /* Appends the date. Returns " BC" or "", which the caller appends after the time and the offset. */
 static const char *put_date(Buf *out, int64_t days)
 {
-    Civil civil = civil_from_days(days);
+    CivilDate civil = civil_from_days(days);
     digits_put(out, (uint64_t)(civil.year > 0 ? civil.year : 1 - civil.year), 4);
     buf_put_byte(out, '-');
     digits_put(out, (uint64_t)civil.month, 2);

@@ -30,7 +30,7 @@ typedef struct DatetimeParser {
     Error *err;
     Arena scratch; /* for a zone that the text names */
     unsigned seen; /* the DatetimePart flags supplied so far */
-    Civil date;
+    CivilDate date;
     int day_of_year; /* instead of month and day, if not 0 */
     ClockTime clock;
     const Zone *zone; /* NULL if `offset_s` applies */
@@ -354,7 +354,7 @@ static ParseFailure read_tokens(DatetimeParser *p, const TimeTokens *tokens)
 
 static ParseFailure validate_date(DatetimeParser *p)
 {
-    Civil *date = &p->date;
+    CivilDate *date = &p->date;
     if (p->short_year && !p->bc)
         date->year += date->year < 70 ? 2000 : 1900;
     if (has(p, PART_YEAR) && date->year == 0)
@@ -362,7 +362,7 @@ static ParseFailure validate_date(DatetimeParser *p)
     if (p->bc)
         date->year = 1 - date->year;
     if (p->day_of_year)
-        *date = civil_from_days(civil_to_days((Civil){ date->year, 1, p->day_of_year }));
+        *date = civil_from_days(civil_to_days((CivilDate){ date->year, 1, p->day_of_year }));
     if ((has(p, PART_MONTH) && (date->month < 1 || date->month > 12)) ||
         (has(p, PART_DAY) && (date->day < 1 || date->day > 31)))
         return FAILURE_MONTH_OR_DAY;

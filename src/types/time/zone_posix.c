@@ -98,15 +98,15 @@ static int64_t change_day(const YearlyChange *change, int64_t year)
     enum { MARCH_FIRST = 60 };
 
     if (change->kind == CHANGE_ON_WEEKDAY) {
-        int64_t first = civil_to_days((Civil){ year, change->month, 1 });
+        int64_t first = civil_to_days((CivilDate){ year, change->month, 1 });
         int later = (change->day - date_weekday(first) + 7) % 7 + 7 * (change->week - 1);
         return first + (later < civil_month_length(year, change->month) ? later : later - 7);
     }
     if (change->kind == CHANGE_ON_DAY)
-        return civil_to_days((Civil){ year, 1, 1 }) + change->day;
+        return civil_to_days((CivilDate){ year, 1, 1 }) + change->day;
     if (change->day < MARCH_FIRST)
-        return civil_to_days((Civil){ year, 1, change->day });
-    return civil_to_days((Civil){ year, 3, 1 }) + change->day - MARCH_FIRST;
+        return civil_to_days((CivilDate){ year, 1, change->day });
+    return civil_to_days((CivilDate){ year, 3, 1 }) + change->day - MARCH_FIRST;
 }
 
 static int64_t change_instant(const YearlyChange *change, int64_t year, int32_t offset_before_s)

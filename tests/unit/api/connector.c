@@ -10,12 +10,12 @@ static const char *statement_of(RequestFixture *f, const char *config, bool repl
 }
 
 /* A table "t" that was read from `text`. */
-static Draft draft_of(RequestFixture *f, const char *text, bool is_statement)
+static RawDef draft_of(RequestFixture *f, const char *text, bool is_statement)
 {
     Arena *arena = &f->request.arena;
     Document *document = ARENA_NEW(arena, Document, 1);
     *document = (Document){ .text = bytes_str(text), .is_statement = is_statement };
-    return (Draft){ DRAFT_TABLE, name_of(arena, NULL, "t"), .place.document = document };
+    return (RawDef){ DEF_TABLE, name_of(arena, NULL, "t"), .place.document = document };
 }
 
 static void every_value_becomes_a_string(void **state)
@@ -30,11 +30,11 @@ static void every_value_becomes_a_string(void **state)
 static void a_class_may_have_a_package(void **state)
 {
     RequestFixture *f = *state;
-    DraftKind kind;
+    DefKind kind;
     assert_true(connector_kind("io.example.DynamicTable", &kind, &f->err));
-    assert_int_equal(kind, DRAFT_TABLE);
+    assert_int_equal(kind, DEF_TABLE);
     assert_true(connector_kind("Source", &kind, &f->err));
-    assert_int_equal(kind, DRAFT_SOURCE);
+    assert_int_equal(kind, DEF_SOURCE);
     assert_false(connector_kind("Source.JdbcSink", &kind, &f->err));
     assert_error(f, "connector.class must be");
 }
@@ -68,17 +68,17 @@ static void a_statement_gives_back_the_config_as_it_was_written(void **state)
     assert_non_null(sql);
     /* The query's line break must not end the comment. */
     assert_ptr_equal(strstr(sql, "\nCREATE OR REPLACE DYNAMIC TABLE "), strchr(sql, '\n'));
-    Draft draft = draft_of(f, sql, true);
+    RawDef draft = draft_of(f, sql, true);
     assert_json(f, connector_config(&draft), config);
 }
 
 static void any_other_definition_shows_its_options(void **state)
 {
     RequestFixture *f = *state;
-    Draft drafts[] = { draft_of(f, "-- config: {\"from\": \"a file\"}", false),
-                       draft_of(f, "-- config: damaged", true), draft_of(f, "CREATE", true) };
-    for (Draft *draft = drafts; draft < drafts + COUNT_OF(drafts); draft++) {
-        draft_set_option(&f->request.arena, draft, "query", "SELECT 1");
+    RawDef raw_defs[] = { draft_of(f, "-- config: {\"from\": \"a file\"}", false),
+                          draft_of(f, "-- config: damaged", true), draft_of(f, "CREATE", true) };
+    for (RawDef *draft = raw_defs; draft < raw_defs + COUNT_OF(raw_defs); draft++) {
+        raw_def_set_option(&f->request.arena, draft, "query", "SELECT 1");
         assert_json(f, connector_config(draft),
                     "{'name': 't', 'connector.class': 'DynamicTable', 'query': 'SELECT 1'}");
     }
@@ -112,7 +112,7 @@ static void only_the_task_fails_and_a_stopped_connector_has_none(void **state)
         { "{'worker': 'http://w:1', 'state': 'running', 'stuck': true}", "RUNNING", "FAILED" },
         { "{'worker': 'http://w:1', 'state': 'paused', 'stopped': true}", "STOPPED", "no task" },
     };
-    Draft draft = draft_of(f, "", false);
+    RawDef draft = draft_of(f, "", false);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *status =
             request_keep(&f->request, connector_status(&draft, parse_json(f, cases[i][0])));
@@ -126,7 +126,7 @@ static void only_the_task_fails_and_a_stopped_connector_has_none(void **state)
 static void a_late_table_runs_but_has_a_trace(void **state)
 {
     RequestFixture *f = *state;
-    Draft draft = draft_of(f, "", false);
+    RawDef draft = draft_of(f, "", false);
     json_t *summary = parse_json(f, "{'worker': 'https://w:1', 'state': 'running',"
                                     " 'healthy': false, 'reason': 'late', 'hint': 'Wait.'}");
     json_t *status = request_keep(&f->request, connector_status(&draft, summary));

@@ -117,8 +117,8 @@ static void connects_routes_get_only_a_code_and_a_message(void **state)
                 "{'error_code': 400, 'message': 'it failed. Badly. Retry.'}");
     assert_string_equal(json_text_at(reply_with(*state, own, "42601"), "hint", ""), "Retry.");
     assert_string_equal(
-        json_text_at(reply_with(*state, connect, SQLSTATE_ELSEWHERE), "sqlstate", ""),
-        SQLSTATE_ELSEWHERE);
+        json_text_at(reply_with(*state, connect, SQLSTATE_ON_OTHER_WORKER), "sqlstate", ""),
+        SQLSTATE_ON_OTHER_WORKER);
 }
 
 int main(void)

@@ -42,7 +42,7 @@ static void periods_have_the_length_that_the_clocks_give(void **state)
     Arena arena = { 0 };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         PartitionKey key = key_in(&arena, cases[i].zone, cases[i].unit);
-        Period period;
+        PartitionPeriod period;
         assert_true(period_parse(&key, cases[i].value, &period));
         assert_string_equal(period.value, cases[i].value);
         assert_int_equal(period.time_us.upper - period.time_us.lower,
@@ -57,7 +57,7 @@ static void periods_meet_and_hold_their_instants(void **state)
     (void)state;
     static const struct {
         const char *zone;
-        Civil day;
+        CivilDate day;
     } changes[] = {
         { "Antarctica/Troll", { 2022, 10, 30 } }, /* back by two hours */
         { "America/St_Johns", { 2006, 10, 29 } }, /* from 00:01 back into the day before */
@@ -69,13 +69,13 @@ static void periods_meet_and_hold_their_instants(void **state)
         for (PartitionUnit unit = BY_YEAR; unit <= BY_HOUR; unit++) {
             PartitionKey key = key_in(&arena, changes[i].zone, unit);
             int64_t start_us = (civil_to_days(changes[i].day) - 2) * US_PER_DAY;
-            Period last, period, named;
+            PartitionPeriod last, period, named;
             assert_true(period_of(&key, value_int(start_us), &last));
             for (int64_t us = start_us; us < start_us + 4 * US_PER_DAY; us += 5 * US_PER_MINUTE) {
                 assert_true(period_of(&key, value_int(us), &period));
                 assert_true(period.keys.lower <= us && us < period.keys.upper);
                 assert_true(period_parse(&key, period.value, &named));
-                assert_memory_equal(&named.keys, &period.keys, sizeof(Range));
+                assert_memory_equal(&named.keys, &period.keys, sizeof(PeriodRange));
                 if (strcmp(period.value, last.value) != 0)
                     assert_true(last.keys.upper == period.keys.lower &&
                                 strcmp(last.value, period.value) < 0);

@@ -133,7 +133,7 @@ static void test_a_list_too_long_for_a_value_is_refused(void **state)
     for (size_t i = 0; (aggregate = aggregate_at(i)); i++) {
         for (size_t w = 0; aggregate->kind == AGGREGATE_LIST && w < COUNT_OF(weights); w++) {
             AggregateInput input = { { text, text }, weights[w] };
-            Collection in = { .types = types, .inputs = &input, .count = 1 };
+            AggregateInputList in = { .types = types, .inputs = &input, .count = 1 };
             Error err = { 0 };
             assert_false(aggregate->collect(&in, &(Value){ 0 }, &err));
             assert_true(error_is(&err, SQLSTATE_LIMIT_EXCEEDED));

@@ -28,7 +28,7 @@ typedef struct MockKafka {
     rd_kafka_t *owner;
     rd_kafka_mock_cluster_t *cluster;
     KafkaConfig config;
-    Bookmarks *commits;
+    LagCommits *commits;
 } MockKafka;
 
 static rd_kafka_t *new_client(rd_kafka_type_t type, rd_kafka_conf_t *conf)
@@ -54,29 +54,29 @@ static int stop_cluster(void **state)
 {
     MockKafka *kafka = *state;
     if (kafka->commits)
-        bookmarks_free(kafka->commits);
+        lag_commits_free(kafka->commits);
     rd_kafka_mock_cluster_destroy(kafka->cluster);
     rd_kafka_destroy(kafka->owner);
     free(kafka);
     return 0;
 }
 
-static Bookmarks *open_commits(MockKafka *kafka)
+static LagCommits *open_commits(MockKafka *kafka)
 {
     Error err = { 0 };
-    kafka->commits = bookmarks_new(&kafka->config, GROUP, &err);
+    kafka->commits = lag_commits_new(&kafka->config, GROUP, &err);
     assert_non_null(kafka->commits);
     return kafka->commits;
 }
 
-static void commit(Bookmarks *commits, int64_t first, int64_t second)
+static void commit(LagCommits *commits, int64_t first, int64_t second)
 {
-    bookmarks_commit(commits, TOPIC, &(Offsets){ (int64_t[]){ first, second }, 2 });
+    lag_commits_send(commits, TOPIC, &(Offsets){ (int64_t[]){ first, second }, 2 });
 }
 
-static void await_answers(Bookmarks *commits)
+static void await_answers(LagCommits *commits)
 {
-    assert_true(bookmarks_flush(commits, clock_steady_ms() + TIMEOUT_MS));
+    assert_true(lag_commits_flush(commits, clock_steady_ms() + TIMEOUT_MS));
 }
 
 /* Reads the group's offsets as a tool that shows lag would. */
@@ -99,10 +99,10 @@ static void assert_committed(const MockKafka *kafka, int64_t first, int64_t seco
 
 static void an_unread_partition_is_committed_as_zero(void **state)
 {
-    Bookmarks *commits = open_commits(*state);
+    LagCommits *commits = open_commits(*state);
     commit(commits, 5, OFFSET_BEGINNING);
     await_answers(commits);
-    assert_false(bookmarks_take_failure(commits));
+    assert_false(lag_commits_take_failure(commits));
     assert_committed(*state, 5, 0);
 }
 
@@ -110,34 +110,34 @@ static void a_flush_fails_while_a_commit_is_unanswered(void **state)
 {
     MockKafka *kafka = *state;
     rd_kafka_mock_broker_set_down(kafka->cluster, BROKER_ID);
-    Bookmarks *commits = open_commits(kafka);
-    assert_true(bookmarks_flush(commits, 0));
+    LagCommits *commits = open_commits(kafka);
+    assert_true(lag_commits_flush(commits, 0));
 
     commit(commits, 1, 2);
-    assert_false(bookmarks_flush(commits, 0));
-    assert_false(bookmarks_flush(commits, 0)); /* the first flush has not given up on it */
+    assert_false(lag_commits_flush(commits, 0));
+    assert_false(lag_commits_flush(commits, 0)); /* the first flush has not given up on it */
 
     rd_kafka_mock_broker_set_up(kafka->cluster, BROKER_ID);
     await_answers(commits);
-    assert_false(bookmarks_take_failure(commits));
+    assert_false(lag_commits_take_failure(commits));
     assert_committed(kafka, 1, 2);
 }
 
 static void a_refusal_is_reported_once_and_the_commit_can_be_repeated(void **state)
 {
     MockKafka *kafka = *state;
-    Bookmarks *commits = open_commits(kafka);
+    LagCommits *commits = open_commits(kafka);
     rd_kafka_mock_push_request_errors(kafka->cluster, API_OFFSET_COMMIT, 1,
                                       RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED);
     commit(commits, 3, 4);
     await_answers(commits);
-    assert_true(bookmarks_take_failure(commits));
-    assert_false(bookmarks_take_failure(commits));
+    assert_true(lag_commits_take_failure(commits));
+    assert_false(lag_commits_take_failure(commits));
     assert_committed(kafka, RD_KAFKA_OFFSET_INVALID, RD_KAFKA_OFFSET_INVALID);
 
     commit(commits, 3, 4);
     await_answers(commits);
-    assert_false(bookmarks_take_failure(commits));
+    assert_false(lag_commits_take_failure(commits));
     assert_committed(kafka, 3, 4);
 }
 

@@ -10,7 +10,8 @@
 
 static uint64_t hash_of(const char *key, const char *value)
 {
-    return witness_of(&(Message){ .key = bytes_str(key), .value = bytes_str(value) }).hash;
+    return record_fingerprint_of(&(Message){ .key = bytes_str(key), .value = bytes_str(value) })
+        .hash;
 }
 
 static void the_hash_covers_the_key_and_the_value(void **state)
@@ -42,25 +43,25 @@ static void a_copy_with_other_headers_and_timestamps_has_the_same_hash(void **st
                        .value = bytes_str("v"),
                        .class = &(MessageClass){ one_header, later_time_ms },
                        .record = "a mirroring tool" };
-    assert_int_equal(witness_of(&copied).hash, hash_of("k", "v"));
-    assert_int_equal(witness_of(&copied).offset, 41);
+    assert_int_equal(record_fingerprint_of(&copied).hash, hash_of("k", "v"));
+    assert_int_equal(record_fingerprint_of(&copied).offset, 41);
 }
 
 static void partitions_without_a_record_say_so(void **state)
 {
     (void)state;
-    Witnesses fingerprint = { 0 }, copy = { 0 };
-    witnesses_set(&fingerprint, 1, (Witness){ .offset = 0, .hash = 5 });
-    assert_int_equal(witnesses_get(&fingerprint, 0).offset, -1);
-    assert_int_equal(witnesses_get(&fingerprint, 1).offset, 0);
-    assert_int_equal(witnesses_get(&fingerprint, 2).offset, -1);
+    TopicFingerprint fingerprint = { 0 }, copy = { 0 };
+    topic_fingerprint_set(&fingerprint, 1, (RecordFingerprint){ .offset = 0, .hash = 5 });
+    assert_int_equal(topic_fingerprint_get(&fingerprint, 0).offset, -1);
+    assert_int_equal(topic_fingerprint_get(&fingerprint, 1).offset, 0);
+    assert_int_equal(topic_fingerprint_get(&fingerprint, 2).offset, -1);
 
-    witnesses_set(&copy, 2, (Witness){ .offset = 8, .hash = 6 });
-    witnesses_copy(&copy, &fingerprint);
-    assert_int_equal(witnesses_get(&copy, 1).hash, 5);
-    assert_int_equal(witnesses_get(&copy, 2).offset, -1);
-    witnesses_free(&fingerprint);
-    witnesses_free(&copy);
+    topic_fingerprint_set(&copy, 2, (RecordFingerprint){ .offset = 8, .hash = 6 });
+    topic_fingerprint_copy(&copy, &fingerprint);
+    assert_int_equal(topic_fingerprint_get(&copy, 1).hash, 5);
+    assert_int_equal(topic_fingerprint_get(&copy, 2).offset, -1);
+    topic_fingerprint_free(&fingerprint);
+    topic_fingerprint_free(&copy);
 }
 
 /* Checkpoints hold these bytes: a count, then an offset and a big-endian hash by partition. */
@@ -68,20 +69,21 @@ static void the_stored_form_does_not_change(void **state)
 {
     (void)state;
     static const uint8_t expected[] = { 2, 1, 0, 0, 0, 0, 0, 0, 0, 0, 6, 1, 2, 3, 4, 5, 6, 7, 8 };
-    Witnesses fingerprint = { 0 }, decoded = { 0 };
-    witnesses_set(&fingerprint, 1, (Witness){ .offset = 3, .hash = 0x0102030405060708 });
+    TopicFingerprint fingerprint = { 0 }, decoded = { 0 };
+    topic_fingerprint_set(&fingerprint, 1,
+                          (RecordFingerprint){ .offset = 3, .hash = 0x0102030405060708 });
     Buf stored = { 0 };
-    witnesses_encode(&fingerprint, &stored);
+    topic_fingerprint_encode(&fingerprint, &stored);
     Bytes in = bytes_of(expected, sizeof expected);
     assert_true(bytes_equal(buf_bytes(&stored), in));
 
-    witnesses_decode(&decoded, &in);
+    topic_fingerprint_decode(&decoded, &in);
     assert_int_equal(in.len, 0);
-    assert_int_equal(witnesses_get(&decoded, 0).offset, -1);
-    assert_int_equal(witnesses_get(&decoded, 1).offset, 3);
-    assert_int_equal(witnesses_get(&decoded, 1).hash, 0x0102030405060708);
-    witnesses_free(&fingerprint);
-    witnesses_free(&decoded);
+    assert_int_equal(topic_fingerprint_get(&decoded, 0).offset, -1);
+    assert_int_equal(topic_fingerprint_get(&decoded, 1).offset, 3);
+    assert_int_equal(topic_fingerprint_get(&decoded, 1).hash, 0x0102030405060708);
+    topic_fingerprint_free(&fingerprint);
+    topic_fingerprint_free(&decoded);
     buf_free(&stored);
 }
 

@@ -117,7 +117,7 @@ static JoinFixture *fixture_new(JoinKind kind, const char *condition)
     const PlanNode *plan = plan_join(&cx, kind, plan_scan(&cx, &f->sources[0]),
                                      plan_scan(&cx, &f->sources[1]), bind_condition(f, condition));
     f->options = (PipelineOptions){
-        .plan = plan_improve(&cx, plan),
+        .plan = plan_optimize(&cx, plan),
         .store = store_open(&(StoreOptions){ .memory_budget = 64 << 20 }, &err),
         .prefix = "",
         .emit = take_output,

@@ -24,7 +24,7 @@ static void assert_refused(const char *conninfo, const char *part)
     Buf text = { 0 };
     Error err = { 0 };
     assert_false(upstream_build_conninfo(
-        &(UpstreamOptions){ .conninfo = conninfo, .foreign = true }, &text, &err));
+        &(UpstreamOptions){ .conninfo = conninfo, .untrusted = true }, &text, &err));
     assert_non_null(strstr(err.message, part));
     error_clear(&err);
     buf_free(&text);
@@ -44,7 +44,8 @@ static void an_untrusted_string_gets_none_of_the_workers_files(void **state)
 {
     (void)state;
     const char *files[] = { "passfile", "sslcert", "sslkey" };
-    UpstreamOptions trusted = { .conninfo = LOGIN }, sent = { .conninfo = LOGIN, .foreign = true };
+    UpstreamOptions trusted = { .conninfo = LOGIN },
+                    sent = { .conninfo = LOGIN, .untrusted = true };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         assert_setting(trusted, files[i], "(unset)");
         assert_setting(sent, files[i], "/dev/null/none");

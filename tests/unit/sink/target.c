@@ -5,31 +5,31 @@
 #include "sink/destination/destination.h"
 #include "support/unit.h"
 
-static Tally checksum_of(const char *rows)
+static Checksum checksum_of(const char *rows)
 {
-    Tally sum = { 0 };
+    Checksum sum = { 0 };
     for (; *rows; rows++)
-        tally_add(&sum, bytes_of(rows, 1), 1);
+        checksum_add(&sum, bytes_of(rows, 1), 1);
     return sum;
 }
 
 static void a_checksum_ignores_order_and_nothing_else(void **state)
 {
     (void)state;
-    assert_true(tally_equal(checksum_of("abca"), checksum_of("caab")));
-    assert_false(tally_equal(checksum_of("abc"), checksum_of("abd")));
-    assert_false(tally_equal(checksum_of("aab"), checksum_of("abb")));
-    assert_false(tally_equal(checksum_of("aac"), checksum_of("bbc")));
+    assert_true(checksum_equal(checksum_of("abca"), checksum_of("caab")));
+    assert_false(checksum_equal(checksum_of("abc"), checksum_of("abd")));
+    assert_false(checksum_equal(checksum_of("aab"), checksum_of("abb")));
+    assert_false(checksum_equal(checksum_of("aac"), checksum_of("bbc")));
 }
 
 static void a_weight_adds_or_removes_that_many_copies(void **state)
 {
     (void)state;
-    Tally sum = checksum_of("ab");
-    tally_add(&sum, bytes_str("c"), 3);
-    tally_add(&sum, bytes_str("a"), -1);
+    Checksum sum = checksum_of("ab");
+    checksum_add(&sum, bytes_str("c"), 3);
+    checksum_add(&sum, bytes_str("a"), -1);
     assert_int_equal(sum.count, 4);
-    assert_true(tally_equal(sum, checksum_of("bccc")));
+    assert_true(checksum_equal(sum, checksum_of("bccc")));
 }
 
 /* The kinds are stored in freshet.publications, so they must never change. */

@@ -132,7 +132,7 @@ static void tokens_cover_their_text(void **state)
                                          "E'\\''", "'a'",   "1.5",     "<=",    ";" };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         buf_printf(&f->text, "%s /* ' */ ", parts[i]);
-    Tokens tokens;
+    SqlTokens tokens;
     assert_true(parse_tokens(&f->arena, buf_bytes(&f->text), &tokens, &f->err));
     assert_int_equal(tokens.count, COUNT_OF(parts));
     for (size_t i = 0; i < tokens.count; i++)

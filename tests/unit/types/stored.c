@@ -74,7 +74,7 @@ static void check_pair(Type type, const Sample *a, const Sample *b, KeyOrder ord
     assert_int_equal(sign(bytes_compare(a->key, b->key)), expected);
     assert_int_equal(bytes_starts_with(a->key, b->key), expected == 0);
     assert_int_equal(bytes_starts_with(a->exact, b->exact), same_text);
-    if (!type_has_spellings(type))
+    if (!type_has_multiple_representations(type))
         assert_int_equal(same_text, expected == 0);
 }
 

@@ -46,7 +46,7 @@ static void the_calendar_agrees_with_the_c_library(void **state)
         time_t seconds = (days + UNIX_EPOCH_DAYS) * 86400;
         struct tm expected;
         gmtime_r(&seconds, &expected);
-        Civil civil = civil_from_days(days);
+        CivilDate civil = civil_from_days(days);
         assert_true(civil.year == expected.tm_year + 1900 && civil.month == expected.tm_mon + 1 &&
                     civil.day == expected.tm_mday);
         assert_int_equal(date_weekday(days), expected.tm_wday);

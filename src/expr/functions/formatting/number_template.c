@@ -109,7 +109,7 @@ const void *number_template_prepare(const Expr *call, Arena *arena)
     return template_prepare(&syntax, call, arena);
 }
 
-bool number_shape_of_call(Call *call, Value text, NumberShape *out)
+bool number_shape_of_call(FunctionCall *call, Value text, NumberShape *out)
 {
     return shape_of(template_of_call(&syntax, call, text), out, call->err);
 }

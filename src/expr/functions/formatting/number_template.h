@@ -40,4 +40,4 @@ typedef struct NumberShape {
 } NumberShape;
 
 const void *number_template_prepare(const Expr *call, Arena *arena);
-bool number_shape_of_call(Call *call, Value text, NumberShape *out);
+bool number_shape_of_call(FunctionCall *call, Value text, NumberShape *out);

@@ -95,7 +95,7 @@ const void *template_prepare(const TemplateSyntax *syntax, const Expr *call, Are
     return text ? split(syntax, value_bytes(*text), arena) : NULL;
 }
 
-const Template *template_of_call(const TemplateSyntax *syntax, Call *call, Value text)
+const Template *template_of_call(const TemplateSyntax *syntax, FunctionCall *call, Value text)
 {
     return call->expr->prepared ? call->expr->prepared
                                 : split(syntax, value_bytes(text), call->arena);

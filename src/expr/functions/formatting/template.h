@@ -50,7 +50,7 @@ typedef struct TemplateSyntax {
  * once.
  */
 const void *template_prepare(const TemplateSyntax *syntax, const Expr *call, Arena *arena);
-const Template *template_of_call(const TemplateSyntax *syntax, Call *call, Value text);
+const Template *template_of_call(const TemplateSyntax *syntax, FunctionCall *call, Value text);
 
 /* Appends ASCII text in the given letter case. */
 void put_in_case(Buf *out, const char *text, LetterCase letter_case);

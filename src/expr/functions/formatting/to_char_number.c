@@ -32,19 +32,19 @@ static const char *float_text(Arena *arena, double f, int places)
     return isfinite(f) ? arena_printf(arena, "%.*f", places, f) : float_special_name(f);
 }
 
-static const char *numeric_text(Call *call, Value number)
+static const char *numeric_text(FunctionCall *call, Value number)
 {
     call->scratch.len = 0;
     value_format(type_of(TYPE_NUMERIC), number, NULL, &call->scratch);
     return arena_string(call->arena, buf_bytes(&call->scratch));
 }
 
-static bool is_float(const Call *call)
+static bool is_float(const FunctionCall *call)
 {
     return call_arg_type(call, 0) == TYPE_FLOAT4 || call_arg_type(call, 0) == TYPE_FLOAT8;
 }
 
-static Value as_numeric(const Call *call, Value number)
+static Value as_numeric(const FunctionCall *call, Value number)
 {
     return call_arg_type(call, 0) == TYPE_NUMERIC ? number : numeric_small(number.i, 0);
 }
@@ -61,7 +61,7 @@ static char *hashes(Arena *arena, int count, int point)
  * Prints a float with no more digits than its type holds reliably. This may reduce
  * shape->fraction_digits.
  */
-static const char *print_float(Call *call, double f, NumberShape *shape)
+static const char *print_float(FunctionCall *call, double f, NumberShape *shape)
 {
     bool is_real = call_arg_type(call, 0) == TYPE_FLOAT4;
     double factor = pow(10, shape->shift_digits);
@@ -71,7 +71,7 @@ static const char *print_float(Call *call, double f, NumberShape *shape)
     return float_text(call->arena, f, shape->fraction_digits);
 }
 
-static const char *print_exact(Call *call, Value number, const NumberShape *shape)
+static const char *print_exact(FunctionCall *call, Value number, const NumberShape *shape)
 {
     TypeId type = call_arg_type(call, 0);
     number = as_numeric(call, number);
@@ -246,7 +246,7 @@ static bool put_pattern(NumberWriter *w, const TemplatePiece *piece, Error *err)
     return true;
 }
 
-static bool write_decimal(Call *call, Value number, NumberShape shape)
+static bool write_decimal(FunctionCall *call, Value number, NumberShape shape)
 {
     const char *text =
         is_float(call) ? print_float(call, number.f, &shape) : print_exact(call, number, &shape);
@@ -278,7 +278,7 @@ static void put_numeral(Buf *out, int64_t number, LetterCase letter_case, bool p
     buf_free(&numeral);
 }
 
-static bool write_roman(Call *call, Value number, const NumberShape *shape)
+static bool write_roman(FunctionCall *call, Value number, const NumberShape *shape)
 {
     int64_t whole = 0;
     if (is_float(call))
@@ -299,7 +299,7 @@ static bool write_roman(Call *call, Value number, const NumberShape *shape)
 }
 
 /* The exponent is chosen before rounding, so 9.99 can become 10.0e+00. */
-static bool write_exact_scientific(Call *call, Value number, int places)
+static bool write_exact_scientific(FunctionCall *call, Value number, int places)
 {
     const char *text = numeric_text(call, number);
     const char *first = text + strspn(text, "-0.");
@@ -323,7 +323,7 @@ static bool write_exact_scientific(Call *call, Value number, int places)
     return true;
 }
 
-static bool write_scientific(Call *call, Value number, const NumberShape *shape)
+static bool write_scientific(FunctionCall *call, Value number, const NumberShape *shape)
 {
     int places = shape->fraction_digits;
     if (is_float(call) ? !isfinite(number.f) : !numeric_is_finite(as_numeric(call, number)))
@@ -337,7 +337,7 @@ static bool write_scientific(Call *call, Value number, const NumberShape *shape)
     return true;
 }
 
-static bool format_number(Call *call, const Value *args, Value *out)
+static bool format_number(FunctionCall *call, const Value *args, Value *out)
 {
     NumberShape shape;
     if (!number_shape_of_call(call, args[1], &shape))

@@ -13,7 +13,7 @@ enum { LONGEST_NAME = 9, LONGEST_NUMERAL = 4, DAYS_PER_MONTH = 30 };
 /* The fields of an interval can be negative, and its hours can pass 23. */
 typedef struct TimeFields {
     bool is_interval;
-    Civil civil;
+    CivilDate civil;
     int64_t days; /* the date; not for an interval */
     int64_t day_of_year;
     int64_t us;
@@ -156,7 +156,7 @@ static void put_word(Buf *out, const TemplatePiece *piece, int index)
 }
 
 /* An interval's negative months count back from December. */
-static void put_roman_month(Buf *out, const TemplatePiece *piece, Civil civil)
+static void put_roman_month(Buf *out, const TemplatePiece *piece, CivilDate civil)
 {
     if (civil.month)
         put_word(out, piece, civil.month > 0 ? civil.month - 1 : civil.month + 12);
@@ -178,7 +178,7 @@ static void put_offset(Buf *out, const TemplatePiece *piece, int32_t offset_s)
     put_padded(out, seconds / 60 % 60, 2);
 }
 
-static void put_pattern(Call *call, const TimeFields *f, const TemplatePiece *piece)
+static void put_pattern(FunctionCall *call, const TimeFields *f, const TemplatePiece *piece)
 {
     Buf *out = &call->scratch;
     switch (piece->pattern->id) {
@@ -228,7 +228,7 @@ static bool suits_interval(const TemplatePattern *pattern, Error *err)
     return true;
 }
 
-static bool format_fields(Call *call, const TimeFields *f, Value text, Value *out)
+static bool format_fields(FunctionCall *call, const TimeFields *f, Value text, Value *out)
 {
     *out = VALUE_NULL;
     if (text.len == 0)
@@ -247,7 +247,7 @@ static bool format_fields(Call *call, const TimeFields *f, Value text, Value *ou
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
-static bool format_timestamp(Call *call, const Value *args, Value *out)
+static bool format_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[0].i;
     if (!timestamp_is_finite(us)) {
@@ -263,11 +263,11 @@ static bool format_timestamp(Call *call, const Value *args, Value *out)
     f.days = floor_divide(us, US_PER_DAY);
     f.us = floor_modulo(us, US_PER_DAY);
     f.civil = civil_from_days(f.days);
-    f.day_of_year = f.days - civil_to_days((Civil){ f.civil.year, 1, 0 });
+    f.day_of_year = f.days - civil_to_days((CivilDate){ f.civil.year, 1, 0 });
     return format_fields(call, &f, args[1], out);
 }
 
-static bool format_interval(Call *call, const Value *args, Value *out)
+static bool format_interval(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[0]);
     TimeFields f = { .is_interval = true,

@@ -106,7 +106,7 @@ static void read_pattern(NumberReader *r, NumberPattern id)
     }
 }
 
-static bool number_of(Call *call, const NumberReader *r, Value *out)
+static bool number_of(FunctionCall *call, const NumberReader *r, Value *out)
 {
     Bytes text = buf_bytes(r->number);
     text.len -= text.data[text.len - 1] == '.';
@@ -124,7 +124,7 @@ static bool number_of(Call *call, const NumberReader *r, Value *out)
             numeric_multiply(*out, factor, call->arena, out, call->err));
 }
 
-static bool to_number(Call *call, const Value *args, Value *out)
+static bool to_number(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     if (args[1].len == 0)

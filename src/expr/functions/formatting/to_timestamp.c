@@ -74,7 +74,7 @@ static int64_t resolve_year(const ScannedTime *r)
     return century > 0 ? (century - 1) * 100 + year : (century + 1) * 100 - year + 1;
 }
 
-static Civil civil_of_iso(int64_t year, int64_t days_into_year)
+static CivilDate civil_of_iso(int64_t year, int64_t days_into_year)
 {
     return civil_from_days(iso_year_start(year) + days_into_year);
 }
@@ -83,7 +83,7 @@ static Civil civil_of_iso(int64_t year, int64_t days_into_year)
  * Sets the month and the day from a day of the year, unless they are already above 1. Days beyond
  * the end of the year go to month 13, which the caller refuses.
  */
-static void apply_day_of_year(Civil *civil, int64_t day)
+static void apply_day_of_year(CivilDate *civil, int64_t day)
 {
     int month = 1;
     for (; month <= 12 && day > civil_month_length(civil->year, month); month++)
@@ -99,7 +99,7 @@ static bool resolve_date(ResolvedTime *p, Error *err)
     const ScannedTime *r = &p->scanned;
     const int64_t *fields = r->fields;
     bool is_iso = r->calendar == PATTERN_ISO;
-    Civil civil = { resolve_year(r), 1, 1 };
+    CivilDate civil = { resolve_year(r), 1, 1 };
     if (fields[TIME_JULIAN])
         civil = civil_from_days(fields[TIME_JULIAN] - JULIAN_EPOCH_DAYS);
     int64_t day_of_year = fields[TIME_DAY_OF_YEAR];
@@ -132,7 +132,7 @@ static bool resolve_date(ResolvedTime *p, Error *err)
     return true;
 }
 
-static bool parse(Call *call, const Value *args, ResolvedTime *p)
+static bool parse(FunctionCall *call, const Value *args, ResolvedTime *p)
 {
     p->text = arena_string(call->arena, value_bytes(args[0]));
     int64_t hour;
@@ -142,7 +142,7 @@ static bool parse(Call *call, const Value *args, ResolvedTime *p)
            resolve_time(p, hour, call->err);
 }
 
-static bool to_date(Call *call, const Value *args, Value *out)
+static bool to_date(FunctionCall *call, const Value *args, Value *out)
 {
     ResolvedTime p;
     if (!parse(call, args, &p))
@@ -153,7 +153,7 @@ static bool to_date(Call *call, const Value *args, Value *out)
     return result_int(out, p.days);
 }
 
-static bool to_timestamp(Call *call, const Value *args, Value *out)
+static bool to_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     ResolvedTime p;
     if (!parse(call, args, &p))
@@ -166,7 +166,7 @@ static bool to_timestamp(Call *call, const Value *args, Value *out)
     us = r->zone_sign ? us - r->zone_sign * minutes * US_PER_MINUTE : time_to_utc(call->zone, us);
     Type rounded = { .id = TYPE_TIMESTAMPTZ, .mod = r->fraction_digits };
     return result_timestamp(call, out, us) &&
-           (!r->fraction_digits || value_fit(rounded, true, call->arena, out, call->err));
+           (!r->fraction_digits || value_apply_typmod(rounded, true, call->arena, out, call->err));
 }
 
 static const Function rows[] = {

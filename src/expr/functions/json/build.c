@@ -6,37 +6,37 @@
 #include "freshet/types/json.h"
 #include "path.h"
 
-static Type arg_type(const Call *call, size_t index)
+static Type arg_type(const FunctionCall *call, size_t index)
 {
     return call->expr->args[index]->type;
 }
 
-static JsonBuilder builder_for(const Call *call, bool object)
+static JsonBuilder builder_for(const FunctionCall *call, bool object)
 {
     return (JsonBuilder){ .type = call->expr->type.id, .object = object, .zone = call->zone };
 }
 
-static bool result_built(Call *call, JsonBuilder *builder, bool added, Value *out)
+static bool result_built(FunctionCall *call, JsonBuilder *builder, bool added, Value *out)
 {
     bool ok = added && json_builder_finish(builder, call->arena, out, call->err);
     json_builder_free(builder);
     return ok;
 }
 
-static bool convert(Call *call, const Value *args, Value *out)
+static bool convert(FunctionCall *call, const Value *args, Value *out)
 {
     return json_from_value(call->expr->type.id, arg_type(call, 0), args[0], call->zone, call->arena,
                            out, call->err);
 }
 
-static bool convert_array(Call *call, const Value *args, Value *out)
+static bool convert_array(FunctionCall *call, const Value *args, Value *out)
 {
     return args[1].i ? json_from_array_in_lines(arg_type(call, 0), args[0], call->zone, call->arena,
                                                 out, call->err)
                      : convert(call, args, out);
 }
 
-static bool build_array(Call *call, const Value *args, Value *out)
+static bool build_array(FunctionCall *call, const Value *args, Value *out)
 {
     JsonBuilder builder = builder_for(call, false);
     bool added = true;
@@ -45,7 +45,8 @@ static bool build_array(Call *call, const Value *args, Value *out)
     return result_built(call, &builder, added, out);
 }
 
-static bool add_key_argument(Call *call, JsonBuilder *builder, const Value *args, size_t index)
+static bool add_key_argument(FunctionCall *call, JsonBuilder *builder, const Value *args,
+                             size_t index)
 {
     if (!args[index].null)
         return json_builder_key(builder, arg_type(call, index), args[index], call->err);
@@ -56,7 +57,7 @@ static bool add_key_argument(Call *call, JsonBuilder *builder, const Value *args
                      index + 1);
 }
 
-static bool build_object(Call *call, const Value *args, Value *out)
+static bool build_object(FunctionCall *call, const Value *args, Value *out)
 {
     if (call->expr->arg_count % 2)
         return error_set(call->err, SQLSTATE_INVALID_PARAMETER,
@@ -72,7 +73,7 @@ static bool build_object(Call *call, const Value *args, Value *out)
 /*
  * Builds an object by taking a key and a value in turn. `keys` and `values` may be the same reader.
  */
-static bool zip(Call *call, ArrayReader *keys, ArrayReader *values, Value *out)
+static bool zip(FunctionCall *call, ArrayReader *keys, ArrayReader *values, Value *out)
 {
     JsonBuilder builder = builder_for(call, true);
     bool added = true;
@@ -85,12 +86,12 @@ static bool zip(Call *call, ArrayReader *keys, ArrayReader *values, Value *out)
     return result_built(call, &builder, added, out);
 }
 
-static bool fail_shape(Call *call, const char *message)
+static bool fail_shape(FunctionCall *call, const char *message)
 {
     return error_set(call->err, SQLSTATE_ARRAY_SUBSCRIPT, "%s", message);
 }
 
-static bool object_of_pairs(Call *call, const Value *args, Value *out)
+static bool object_of_pairs(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader pairs = array_read(arg_type(call, 0), args[0]);
     if (pairs.shape.dims > 2)
@@ -102,7 +103,7 @@ static bool object_of_pairs(Call *call, const Value *args, Value *out)
     return zip(call, &pairs, &pairs, out);
 }
 
-static bool object_of_lists(Call *call, const Value *args, Value *out)
+static bool object_of_lists(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader keys = array_read(arg_type(call, 0), args[0]);
     ArrayReader values = array_read(arg_type(call, 1), args[1]);

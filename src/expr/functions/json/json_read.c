@@ -84,7 +84,7 @@ static Bytes follow(const PathSearch *search, Bytes text, size_t depth)
 }
 
 /* Returns the member as json or as text, according to the call's result type. */
-static bool result_member(Call *call, Bytes found, Value *out)
+static bool result_member(FunctionCall *call, Bytes found, Value *out)
 {
     bool as_text = call->expr->type.id == TYPE_TEXT;
     if (found.len == 0 || (as_text && json_text_kind(found) == JSONB_NULL))
@@ -97,12 +97,12 @@ static bool result_member(Call *call, Bytes found, Value *out)
 }
 
 /* PostgreSQL decodes every string on its way, so a bad escape anywhere is an error. */
-static bool check_decodable(Call *call, Bytes text)
+static bool check_decodable(FunctionCall *call, Bytes text)
 {
     return !memchr(text.data, '\\', text.len) || json_text_check(text, true, call->err);
 }
 
-static bool field(Call *call, const Value *args, Value *out)
+static bool field(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     if (!check_decodable(call, text))
@@ -112,7 +112,7 @@ static bool field(Call *call, const Value *args, Value *out)
     return result_member(call, object ? follow(&search, text, 0) : (Bytes){ 0 }, out);
 }
 
-static bool element(Call *call, const Value *args, Value *out)
+static bool element(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     return check_decodable(call, text) &&
@@ -131,7 +131,7 @@ static Bytes whole_document(Bytes text)
     return text;
 }
 
-static bool extract(Call *call, Bytes text, JsonPath path, Value *out)
+static bool extract(FunctionCall *call, Bytes text, JsonPath path, Value *out)
 {
     for (size_t i = 0; i < path.count; i++) {
         if (path.steps[i].null)
@@ -142,24 +142,24 @@ static bool extract(Call *call, Bytes text, JsonPath path, Value *out)
            result_member(call, path.count ? follow(&search, text, 0) : whole_document(text), out);
 }
 
-static bool at_array_path(Call *call, const Value *args, Value *out)
+static bool at_array_path(FunctionCall *call, const Value *args, Value *out)
 {
     return extract(call, value_bytes(args[0]), json_path_of_array(call, args[1]), out);
 }
 
-static bool at_listed_path(Call *call, const Value *args, Value *out)
+static bool at_listed_path(FunctionCall *call, const Value *args, Value *out)
 {
     return extract(call, value_bytes(args[0]), (JsonPath){ args + 1, call->expr->arg_count - 1 },
                    out);
 }
 
-static bool name_kind(Call *call, const Value *args, Value *out)
+static bool name_kind(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_bytes(out, bytes_str(jsonb_kind_name(json_text_kind(value_bytes(args[0])))));
 }
 
-static bool array_length(Call *call, const Value *args, Value *out)
+static bool array_length(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     return json_check_has_length(json_text_kind(text), call->err) &&
@@ -178,7 +178,7 @@ static bool take_null_value(Bytes *rest)
 }
 
 /* The result has no white space, and its strings are decoded and quoted again. */
-static bool strip_nulls(Call *call, const Value *args, Value *out)
+static bool strip_nulls(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes rest = value_bytes(args[0]);
     if (!check_decodable(call, rest))

@@ -11,12 +11,12 @@ static void write_items(JsonbWriter *writer, const JsonbItems *items, size_t fro
 }
 
 /* Closes the outermost container, and returns it. */
-static bool result_closed(Call *call, JsonbWriter *writer, Value *out)
+static bool result_closed(FunctionCall *call, JsonbWriter *writer, Value *out)
 {
     return jsonb_writer_end(writer, jsonb_write_close(writer, call->err), call->arena, out);
 }
 
-static bool check_container(Call *call, Bytes node, const char *action)
+static bool check_container(FunctionCall *call, Bytes node, const char *action)
 {
     return !jsonb_is_scalar(node) ||
            error_set(call->err, SQLSTATE_INVALID_PARAMETER, "cannot %s scalar", action);
@@ -26,7 +26,7 @@ static bool check_container(Call *call, Bytes node, const char *action)
  * Two objects are merged. Otherwise, an argument that is not an array counts as an array of one
  * element.
  */
-static bool concatenate(Call *call, const Value *args, Value *out)
+static bool concatenate(FunctionCall *call, const Value *args, Value *out)
 {
     bool merge = jsonb_kind(value_bytes(args[0])) == JSONB_OBJECT &&
                  jsonb_kind(value_bytes(args[1])) == JSONB_OBJECT;
@@ -53,7 +53,7 @@ static bool is_listed(Bytes node, JsonPath keys)
 }
 
 /* Leaves out the members with these keys, or the elements that are these strings. */
-static bool without_strings(Call *call, Bytes node, JsonPath keys, Value *out)
+static bool without_strings(FunctionCall *call, Bytes node, JsonPath keys, Value *out)
 {
     if (!check_container(call, node, "delete from"))
         return false;
@@ -68,18 +68,18 @@ static bool without_strings(Call *call, Bytes node, JsonPath keys, Value *out)
     return result_closed(call, &writer, out);
 }
 
-static bool delete_key(Call *call, const Value *args, Value *out)
+static bool delete_key(FunctionCall *call, const Value *args, Value *out)
 {
     return without_strings(call, value_bytes(args[0]), (JsonPath){ &args[1], 1 }, out);
 }
 
-static bool delete_keys(Call *call, const Value *args, Value *out)
+static bool delete_keys(FunctionCall *call, const Value *args, Value *out)
 {
     return json_path_check_flat(args[1], call->err) &&
            without_strings(call, value_bytes(args[0]), json_path_of_array(call, args[1]), out);
 }
 
-static bool delete_element(Call *call, const Value *args, Value *out)
+static bool delete_element(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     if (!check_container(call, node, "delete from"))
@@ -197,7 +197,7 @@ static bool write_edited(JsonbEdit *edit, Bytes node, size_t level)
 }
 
 /* The arguments are the document, the path and, unless it is to delete, the new value. */
-static bool edit_at_path(Call *call, JsonbEditAction action, const Value *args, Value *out)
+static bool edit_at_path(FunctionCall *call, JsonbEditAction action, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     if (!json_path_check_flat(args[1], call->err) ||
@@ -213,18 +213,18 @@ static bool edit_at_path(Call *call, JsonbEditAction action, const Value *args, 
     return jsonb_writer_end(&edit.writer, write_edited(&edit, node, 0), call->arena, out);
 }
 
-static bool delete_path(Call *call, const Value *args, Value *out)
+static bool delete_path(FunctionCall *call, const Value *args, Value *out)
 {
     return edit_at_path(call, ACTION_DELETE, args, out);
 }
 
-static bool set(Call *call, const Value *args, Value *out)
+static bool set(FunctionCall *call, const Value *args, Value *out)
 {
     bool create = call->expr->arg_count == 3 || args[3].i;
     return edit_at_path(call, create ? ACTION_SET : ACTION_REPLACE, args, out);
 }
 
-static bool insert(Call *call, const Value *args, Value *out)
+static bool insert(FunctionCall *call, const Value *args, Value *out)
 {
     bool after = call->expr->arg_count == 4 && args[3].i;
     return edit_at_path(call, after ? ACTION_INSERT_AFTER : ACTION_INSERT_BEFORE, args, out);
@@ -248,7 +248,7 @@ static bool write_without_nulls(JsonbWriter *writer, Bytes node, Error *err)
     return jsonb_write_close(writer, err);
 }
 
-static bool strip_nulls(Call *call, const Value *args, Value *out)
+static bool strip_nulls(FunctionCall *call, const Value *args, Value *out)
 {
     JsonbWriter writer = { 0 };
     bool written = write_without_nulls(&writer, value_bytes(args[0]), call->err);

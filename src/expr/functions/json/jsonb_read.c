@@ -18,7 +18,7 @@ static Bytes element_at(Bytes node, int64_t position)
     return found ? jsonb_item(&items, index) : (Bytes){ 0 };
 }
 
-static bool result_printed(Call *call, Bytes node, Value *out)
+static bool result_printed(FunctionCall *call, Bytes node, Value *out)
 {
     call->scratch.len = 0;
     jsonb_print(node, &call->scratch);
@@ -26,7 +26,7 @@ static bool result_printed(Call *call, Bytes node, Value *out)
 }
 
 /* Returns the member as jsonb or as text, according to the call's result type. */
-static bool result_member(Call *call, Bytes found, Value *out)
+static bool result_member(FunctionCall *call, Bytes found, Value *out)
 {
     if (found.len == 0)
         *out = VALUE_NULL;
@@ -39,13 +39,13 @@ static bool result_member(Call *call, Bytes found, Value *out)
     return true;
 }
 
-static bool field(Call *call, const Value *args, Value *out)
+static bool field(FunctionCall *call, const Value *args, Value *out)
 {
     return result_member(call, value_under(value_bytes(args[0]), value_bytes(args[1])), out);
 }
 
 /* The -> operator treats a scalar as an array of one element, as in PostgreSQL. A path does not. */
-static bool element(Call *call, const Value *args, Value *out)
+static bool element(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     bool itself = jsonb_is_scalar(node) && (args[1].i == 0 || args[1].i == -1);
@@ -66,13 +66,13 @@ static Bytes follow(Bytes node, JsonPath path)
     return node;
 }
 
-static bool at_array_path(Call *call, const Value *args, Value *out)
+static bool at_array_path(FunctionCall *call, const Value *args, Value *out)
 {
     JsonPath path = json_path_of_array(call, args[1]);
     return result_member(call, follow(value_bytes(args[0]), path), out);
 }
 
-static bool at_listed_path(Call *call, const Value *args, Value *out)
+static bool at_listed_path(FunctionCall *call, const Value *args, Value *out)
 {
     JsonPath path = { args + 1, call->expr->arg_count - 1 };
     return result_member(call, follow(value_bytes(args[0]), path), out);
@@ -112,7 +112,7 @@ static bool node_contains(Bytes whole, Bytes part)
  * The variant is the index of the containing argument. An array contains a bare scalar only at the
  * top level.
  */
-static bool contains(Call *call, const Value *args, Value *out)
+static bool contains(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes whole = value_bytes(args[call->variant]);
     Bytes part = value_bytes(args[!call->variant]);
@@ -134,14 +134,14 @@ static bool has_string(Bytes node, Bytes text)
     return jsonb_is_string(node, text);
 }
 
-static bool has_key(Call *call, const Value *args, Value *out)
+static bool has_key(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, has_string(value_bytes(args[0]), value_bytes(args[1])));
 }
 
 /* The variant is the result that a single key can decide: true for ?|, false for ?&. */
-static bool has_keys(Call *call, const Value *args, Value *out)
+static bool has_keys(FunctionCall *call, const Value *args, Value *out)
 {
     JsonPath keys = json_path_of_array(call, args[1]);
     for (size_t i = 0; i < keys.count; i++) {
@@ -152,20 +152,20 @@ static bool has_keys(Call *call, const Value *args, Value *out)
     return result_int(out, !call->variant);
 }
 
-static bool name_kind(Call *call, const Value *args, Value *out)
+static bool name_kind(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_bytes(out, bytes_str(jsonb_kind_name(jsonb_kind(value_bytes(args[0])))));
 }
 
-static bool array_length(Call *call, const Value *args, Value *out)
+static bool array_length(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     return json_check_has_length(jsonb_kind(node), call->err) &&
            result_int(out, (int64_t)jsonb_items(node).count);
 }
 
-static bool pretty(Call *call, const Value *args, Value *out)
+static bool pretty(FunctionCall *call, const Value *args, Value *out)
 {
     call->scratch.len = 0;
     return jsonb_print_pretty(value_bytes(args[0]), &call->scratch, call->err) &&

@@ -5,7 +5,7 @@
 
 #include "freshet/types/array.h"
 
-JsonPath json_path_of_array(Call *call, Value array)
+JsonPath json_path_of_array(FunctionCall *call, Value array)
 {
     ArrayReader reader = array_read(type_of(TEXT_ARRAY), array);
     call->scratch.len = 0;

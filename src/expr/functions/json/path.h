@@ -16,7 +16,7 @@ typedef struct JsonPath {
 /*
  * Returns the elements of a text[] of any shape. They are valid until `call->scratch` is next used.
  */
-JsonPath json_path_of_array(Call *call, Value array);
+JsonPath json_path_of_array(FunctionCall *call, Value array);
 
 /* Fails for an array of more than one dimension. */
 bool json_path_check_flat(Value array, Error *err);

@@ -21,7 +21,7 @@ bool fail_float_range(Error *err, const char *what)
  * Reports overflow if finite arguments gave an infinity, and underflow for a zero unless
  * `may_be_zero`.
  */
-static inline bool checked(Call *call, const Value *args, double result, bool may_be_zero,
+static inline bool checked(FunctionCall *call, const Value *args, double result, bool may_be_zero,
                            Value *out)
 {
     if (call->expr->type.id == TYPE_FLOAT4)
@@ -33,29 +33,29 @@ static inline bool checked(Call *call, const Value *args, double result, bool ma
     return result_float(out, result);
 }
 
-static bool add(Call *call, const Value *args, Value *out)
+static bool add(FunctionCall *call, const Value *args, Value *out)
 {
     return checked(call, args, args[0].f + args[1].f, true, out);
 }
 
-static bool subtract(Call *call, const Value *args, Value *out)
+static bool subtract(FunctionCall *call, const Value *args, Value *out)
 {
     return checked(call, args, args[0].f - args[1].f, true, out);
 }
 
-static bool multiply(Call *call, const Value *args, Value *out)
+static bool multiply(FunctionCall *call, const Value *args, Value *out)
 {
     return checked(call, args, args[0].f * args[1].f, args[0].f == 0 || args[1].f == 0, out);
 }
 
-static bool divide(Call *call, const Value *args, Value *out)
+static bool divide(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[1].f == 0 && !isnan(args[0].f))
         return fail_division_by_zero(call->err);
     return checked(call, args, args[0].f / args[1].f, args[0].f == 0 || isinf(args[1].f), out);
 }
 
-static bool power(Call *call, const Value *args, Value *out)
+static bool power(FunctionCall *call, const Value *args, Value *out)
 {
     double base = args[0].f;
     double exponent = args[1].f;
@@ -77,7 +77,7 @@ static double negated(double f)
     return -f;
 }
 
-static bool apply(Call *call, const Value *args, Value *out)
+static bool apply(FunctionCall *call, const Value *args, Value *out)
 {
     static double (*const functions[])(double) = {
         [NEGATE] = negated, [ABS] = fabs,    [ROUND] = rint,

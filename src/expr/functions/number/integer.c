@@ -10,7 +10,7 @@ bool fail_integer_range(Error *err, TypeId type)
     return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "%s out of range", type_name(type));
 }
 
-static inline bool checked(Call *call, bool overflowed, int64_t result, Value *out)
+static inline bool checked(FunctionCall *call, bool overflowed, int64_t result, Value *out)
 {
     TypeId type = call->expr->type.id;
     if (overflowed || (type == TYPE_INT4 && result != (int32_t)result) ||
@@ -19,48 +19,48 @@ static inline bool checked(Call *call, bool overflowed, int64_t result, Value *o
     return result_int(out, result);
 }
 
-static bool add(Call *call, const Value *args, Value *out)
+static bool add(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t sum;
     bool overflowed = __builtin_add_overflow(args[0].i, args[1].i, &sum);
     return checked(call, overflowed, sum, out);
 }
 
-static bool subtract(Call *call, const Value *args, Value *out)
+static bool subtract(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t difference;
     bool overflowed = __builtin_sub_overflow(args[0].i, args[1].i, &difference);
     return checked(call, overflowed, difference, out);
 }
 
-static bool multiply(Call *call, const Value *args, Value *out)
+static bool multiply(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t product;
     bool overflowed = __builtin_mul_overflow(args[0].i, args[1].i, &product);
     return checked(call, overflowed, product, out);
 }
 
-static bool negate(Call *call, const Value *args, Value *out)
+static bool negate(FunctionCall *call, const Value *args, Value *out)
 {
     return subtract(call, (Value[]){ value_int(0), args[0] }, out);
 }
 
 /* The processor traps when it divides INT64_MIN by -1, so that divisor is handled separately. */
-static bool divide(Call *call, const Value *args, Value *out)
+static bool divide(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[1].i == 0)
         return fail_division_by_zero(call->err);
     return args[1].i == -1 ? negate(call, args, out) : result_int(out, args[0].i / args[1].i);
 }
 
-static bool modulo(Call *call, const Value *args, Value *out)
+static bool modulo(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[1].i == 0)
         return fail_division_by_zero(call->err);
     return result_int(out, args[1].i == -1 ? 0 : args[0].i % args[1].i);
 }
 
-static bool absolute(Call *call, const Value *args, Value *out)
+static bool absolute(FunctionCall *call, const Value *args, Value *out)
 {
     return args[0].i < 0 ? negate(call, args, out) : result_int(out, args[0].i);
 }
@@ -70,13 +70,13 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static bool gcd(Call *call, const Value *args, Value *out)
+static bool gcd(FunctionCall *call, const Value *args, Value *out)
 {
     uint64_t divisor = common_divisor(magnitude_of(args[0].i), magnitude_of(args[1].i));
     return checked(call, divisor > INT64_MAX, (int64_t)divisor, out);
 }
 
-static bool lcm(Call *call, const Value *args, Value *out)
+static bool lcm(FunctionCall *call, const Value *args, Value *out)
 {
     uint64_t a = magnitude_of(args[0].i);
     uint64_t b = magnitude_of(args[1].i);
@@ -86,7 +86,7 @@ static bool lcm(Call *call, const Value *args, Value *out)
 }
 
 /* The variant is the operator's character. */
-static bool bitwise(Call *call, const Value *args, Value *out)
+static bool bitwise(FunctionCall *call, const Value *args, Value *out)
 {
     switch (call->variant) {
     case '&':
@@ -102,7 +102,7 @@ static bool bitwise(Call *call, const Value *args, Value *out)
 
 /* The count is taken modulo 64 for a bigint, and otherwise 32. Bits that leave the type are lost.
  */
-static bool shift(Call *call, const Value *args, Value *out)
+static bool shift(FunctionCall *call, const Value *args, Value *out)
 {
     TypeId type = call->expr->type.id;
     int64_t count = args[1].i & (type == TYPE_INT8 ? 63 : 31);

@@ -157,7 +157,7 @@ static bool check(RangeCheck range_check, double x, double result, Error *err)
     X(atanh, atanh, CHECK_BEYOND_ONE)
 
 #define DEFINE_EVAL(name, function, range_check)                                                   \
-    static bool eval_##name(Call *call, const Value *args, Value *out)                             \
+    static bool eval_##name(FunctionCall *call, const Value *args, Value *out)                     \
     {                                                                                              \
         *out = value_float(function(args[0].f));                                                   \
         return check(range_check, args[0].f, out->f, call->err);                                   \
@@ -165,7 +165,7 @@ static bool check(RangeCheck range_check, double x, double result, Error *err)
 
 FUNCTIONS_OF_ONE(DEFINE_EVAL)
 
-static bool pi(Call *call, const Value *args, Value *out)
+static bool pi(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call, (void)args;
     return result_float(out, M_PI);
@@ -173,7 +173,7 @@ static bool pi(Call *call, const Value *args, Value *out)
 
 enum { RADIANS, DEGREES };
 
-static bool arctangent2(Call *call, const Value *args, Value *out)
+static bool arctangent2(FunctionCall *call, const Value *args, Value *out)
 {
     double radians = atan2(args[0].f, args[1].f);
     return result_float(out, call->variant == DEGREES ? radians / atan(1) * 45 : radians);
@@ -189,7 +189,7 @@ bool bucket_check(int64_t count, bool any_nan, bool bounds_finite, bool bounds_e
     return !problem || error_set(err, SQLSTATE_INVALID_BUCKET, "%s", problem);
 }
 
-static bool width_bucket(Call *call, const Value *args, Value *out)
+static bool width_bucket(FunctionCall *call, const Value *args, Value *out)
 {
     double x = args[0].f;
     double first = args[1].f;

@@ -2,129 +2,129 @@
 #include "freshet/types/numeric.h"
 #include "expr/functions/family.h"
 
-static bool add(Call *call, const Value *args, Value *out)
+static bool add(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_add(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool subtract(Call *call, const Value *args, Value *out)
+static bool subtract(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_subtract(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool multiply(Call *call, const Value *args, Value *out)
+static bool multiply(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_multiply(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool divide(Call *call, const Value *args, Value *out)
+static bool divide(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_divide(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool modulo(Call *call, const Value *args, Value *out)
+static bool modulo(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_modulo(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool negate(Call *call, const Value *args, Value *out)
+static bool negate(FunctionCall *call, const Value *args, Value *out)
 {
     *out = numeric_negate(args[0], call->arena);
     return true;
 }
 
-static bool absolute(Call *call, const Value *args, Value *out)
+static bool absolute(FunctionCall *call, const Value *args, Value *out)
 {
     *out = numeric_sign(args[0]) < 0 ? numeric_negate(args[0], call->arena) : args[0];
     return true;
 }
 
 /* The variant is a Rounding. */
-static bool round_to(Call *call, const Value *args, Value *out)
+static bool round_to(FunctionCall *call, const Value *args, Value *out)
 {
     int scale = call->expr->arg_count == 2 ? (int)args[1].i : 0;
     return numeric_round(args[0], scale, (Rounding)call->variant, call->arena, out, call->err);
 }
 
-static bool divide_whole(Call *call, const Value *args, Value *out)
+static bool divide_whole(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_divide_whole(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool gcd(Call *call, const Value *args, Value *out)
+static bool gcd(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_gcd(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool lcm(Call *call, const Value *args, Value *out)
+static bool lcm(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_lcm(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool factorial(Call *call, const Value *args, Value *out)
+static bool factorial(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_factorial(args[0].i, call->arena, out, call->err);
 }
 
-static bool square_root(Call *call, const Value *args, Value *out)
+static bool square_root(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_sqrt(args[0], numeric_sqrt_scale(args[0]), call->arena, out, call->err);
 }
 
-static bool power(Call *call, const Value *args, Value *out)
+static bool power(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_power(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool exponential(Call *call, const Value *args, Value *out)
+static bool exponential(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_exp(args[0], call->arena, out, call->err);
 }
 
-static bool natural_log(Call *call, const Value *args, Value *out)
+static bool natural_log(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_ln(args[0], call->arena, out, call->err);
 }
 
-static bool common_log(Call *call, const Value *args, Value *out)
+static bool common_log(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_log(numeric_small(10, 0), args[0], call->arena, out, call->err);
 }
 
-static bool log_to_base(Call *call, const Value *args, Value *out)
+static bool log_to_base(FunctionCall *call, const Value *args, Value *out)
 {
     return numeric_log(args[0], args[1], call->arena, out, call->err);
 }
 
-static bool sign(Call *call, const Value *args, Value *out)
+static bool sign(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = args[0].form == NUMERIC_NAN ? args[0] : numeric_small(numeric_sign(args[0]), 0);
     return true;
 }
 
-static bool scale_of(Call *call, const Value *args, Value *out)
+static bool scale_of(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = numeric_is_finite(args[0]) ? value_int(args[0].scale) : VALUE_NULL;
     return true;
 }
 
-static bool min_scale(Call *call, const Value *args, Value *out)
+static bool min_scale(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     *out = numeric_is_finite(args[0]) ? value_int(numeric_min_scale(args[0])) : VALUE_NULL;
     return true;
 }
 
-static bool trim_scale(Call *call, const Value *args, Value *out)
+static bool trim_scale(FunctionCall *call, const Value *args, Value *out)
 {
     int scale = numeric_is_finite(args[0]) ? numeric_min_scale(args[0]) : 0;
     return numeric_round(args[0], scale, ROUND_TOWARD_ZERO, call->arena, out, call->err);
 }
 
 /* Counts the whole buckets between the first bound and the operand, which is within the bounds. */
-static bool count_buckets(Call *call, const Value *args, int64_t *passed)
+static bool count_buckets(FunctionCall *call, const Value *args, int64_t *passed)
 {
     Arena *arena = call->arena;
     Error *err = call->err;
@@ -137,7 +137,7 @@ static bool count_buckets(Call *call, const Value *args, int64_t *passed)
            numeric_to_int(TYPE_INT4, part, passed, err);
 }
 
-static bool width_bucket(Call *call, const Value *args, Value *out)
+static bool width_bucket(FunctionCall *call, const Value *args, Value *out)
 {
     bool any_nan =
         args[0].form == NUMERIC_NAN || args[1].form == NUMERIC_NAN || args[2].form == NUMERIC_NAN;

@@ -76,14 +76,14 @@ static void put_styled(Buf *out, Value value, int style)
 }
 
 /* The variant is the `style` for put_styled. */
-static bool quote(Call *call, const Value *args, Value *out)
+static bool quote(FunctionCall *call, const Value *args, Value *out)
 {
     put_styled(text_begin(call), args[0], call->variant);
     return text_finish(call, out);
 }
 
 /* Joins the arguments from `first` on, each as its type prints it, leaving out NULLs. */
-static bool join(Call *call, const Value *args, size_t first, Bytes separator, Value *out)
+static bool join(FunctionCall *call, const Value *args, size_t first, Bytes separator, Value *out)
 {
     Buf *joined = text_begin(call);
     Bytes before = { 0 };
@@ -99,12 +99,12 @@ static bool join(Call *call, const Value *args, size_t first, Bytes separator, V
     return text_finish(call, out);
 }
 
-static bool concat(Call *call, const Value *args, Value *out)
+static bool concat(FunctionCall *call, const Value *args, Value *out)
 {
     return join(call, args, 0, bytes_str(""), out);
 }
 
-static bool concat_ws(Call *call, const Value *args, Value *out)
+static bool concat_ws(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     return args[0].null || join(call, args, 1, value_bytes(args[0]), out);
@@ -112,7 +112,7 @@ static bool concat_ws(Call *call, const Value *args, Value *out)
 
 /* One call of format(), whose specifiers are %[position$][-][width | * | *position$]style. */
 typedef struct Formatter {
-    Call *call;
+    FunctionCall *call;
     const Value *args;
     Bytes rest;
     size_t next; /* the argument after the last one used */
@@ -218,7 +218,7 @@ static bool resolve_width(Formatter *f, FormatSpecifier *spec, Buf *space)
 {
     if (spec->width_position < 0)
         return true;
-    Call *call = f->call;
+    FunctionCall *call = f->call;
     Value width;
     if (!take_argument(f, spec->width_position, space, &width))
         return false;
@@ -265,7 +265,7 @@ static bool format_field(Formatter *f, Buf *space)
     return align(f, &spec, start);
 }
 
-static bool format(Call *call, const Value *args, Value *out)
+static bool format(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     if (args[0].null)
@@ -286,7 +286,7 @@ static bool format(Call *call, const Value *args, Value *out)
 }
 
 /* The variant says whether to count the NULLs or the rest. */
-static bool count_nulls(Call *call, const Value *args, Value *out)
+static bool count_nulls(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count = 0;
     for (size_t i = 0; i < call->expr->arg_count; i++)

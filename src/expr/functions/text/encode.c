@@ -14,7 +14,7 @@
 static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-static bool encode_hex(Call *call, Bytes bytes, Value *out)
+static bool encode_hex(FunctionCall *call, Bytes bytes, Value *out)
 {
     if (!text_fits(call, 2 * bytes.len))
         return false;
@@ -23,7 +23,7 @@ static bool encode_hex(Call *call, Bytes bytes, Value *out)
     return result_bytes(out, bytes_of(hex, 2 * bytes.len));
 }
 
-static bool encode_base64(Call *call, Bytes bytes, Value *out)
+static bool encode_base64(FunctionCall *call, Bytes bytes, Value *out)
 {
     enum { LINE_BYTES = 57, LINE_DIGITS = 76 };
 
@@ -38,7 +38,7 @@ static bool encode_base64(Call *call, Bytes bytes, Value *out)
     return text_finish(call, out);
 }
 
-static bool encode_escape(Call *call, Bytes bytes, Value *out)
+static bool encode_escape(FunctionCall *call, Bytes bytes, Value *out)
 {
     Buf *text = text_begin(call);
     while (bytes.len && text->len <= TEXT_MAX_BYTES) {
@@ -54,7 +54,7 @@ static bool encode_escape(Call *call, Bytes bytes, Value *out)
 }
 
 /* The hex and escape encodings are the two forms of a bytea literal. */
-static bool read_literal(Call *call, const char *prefix, Bytes text, Value *out)
+static bool read_literal(FunctionCall *call, const char *prefix, Bytes text, Value *out)
 {
     Buf *literal = text_begin(call);
     buf_put_str(literal, prefix);
@@ -62,12 +62,12 @@ static bool read_literal(Call *call, const char *prefix, Bytes text, Value *out)
     return value_parse(type_of(TYPE_BYTEA), buf_bytes(literal), NULL, call->arena, out, call->err);
 }
 
-static bool decode_hex(Call *call, Bytes text, Value *out)
+static bool decode_hex(FunctionCall *call, Bytes text, Value *out)
 {
     return read_literal(call, "\\x", text, out);
 }
 
-static bool decode_escape(Call *call, Bytes text, Value *out)
+static bool decode_escape(FunctionCall *call, Bytes text, Value *out)
 {
     if (bytes_starts_with(text, bytes_str("\\x")))
         return error_set(call->err, SQLSTATE_INVALID_TEXT, "invalid input syntax for type bytea");
@@ -78,7 +78,7 @@ static bool decode_escape(Call *call, Bytes text, Value *out)
  * As in PostgreSQL, more text may follow the padding. Each later group then gives as few bytes as
  * the padded one.
  */
-static bool decode_base64(Call *call, Bytes text, Value *out)
+static bool decode_base64(FunctionCall *call, Bytes text, Value *out)
 {
     Buf *bytes = text_begin(call);
     uint32_t group = 0;
@@ -111,11 +111,11 @@ static bool decode_base64(Call *call, Bytes text, Value *out)
 
 enum { ENCODE, DECODE };
 
-static bool recode(Call *call, const Value *args, Value *out)
+static bool recode(FunctionCall *call, const Value *args, Value *out)
 {
     static const struct {
         const char *name;
-        bool (*ways[2])(Call *call, Bytes in, Value *out);
+        bool (*ways[2])(FunctionCall *call, Bytes in, Value *out);
     } encodings[] = {
         { "base64", { encode_base64, decode_base64 } },
         { "escape", { encode_escape, decode_escape } },
@@ -136,7 +136,7 @@ static bool recode(Call *call, const Value *args, Value *out)
  * Implements convert_to and convert_from. Only the letters and digits of the encoding's name are
  * compared.
  */
-static bool convert(Call *call, const Value *args, Value *out)
+static bool convert(FunctionCall *call, const Value *args, Value *out)
 {
     Buf *name = text_begin(call);
     for (size_t i = 0; i < args[1].len; i++) {
@@ -151,14 +151,14 @@ static bool convert(Call *call, const Value *args, Value *out)
     return utf8_check(value_bytes(args[0]), call->err);
 }
 
-static bool first_code_point(Call *call, const Value *args, Value *out)
+static bool first_code_point(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     Bytes text = value_bytes(args[0]);
     return result_int(out, utf8_take(&text));
 }
 
-static bool character_of(Call *call, const Value *args, Value *out)
+static bool character_of(FunctionCall *call, const Value *args, Value *out)
 {
     int code = (int)args[0].i;
     if (code < 0)
@@ -174,7 +174,7 @@ static bool character_of(Call *call, const Value *args, Value *out)
     return text_finish(call, out);
 }
 
-static bool to_hex(Call *call, const Value *args, Value *out)
+static bool to_hex(FunctionCall *call, const Value *args, Value *out)
 {
     uint64_t mask = call_arg_type(call, 0) == TYPE_INT4 ? UINT32_MAX : UINT64_MAX;
     buf_printf(text_begin(call), "%" PRIx64, (uint64_t)args[0].i & mask);
@@ -184,7 +184,7 @@ static bool to_hex(Call *call, const Value *args, Value *out)
 /* The variant of get_field and set_field is the width of a field in bits. */
 enum { BIT = 1, BYTE = 8 };
 
-static bool check_index(Call *call, const Value *args)
+static bool check_index(FunctionCall *call, const Value *args)
 {
     int64_t count = (int64_t)args[0].len * BYTE / call->variant;
     if (args[1].i >= 0 && args[1].i < count)
@@ -193,7 +193,7 @@ static bool check_index(Call *call, const Value *args)
                      "index %" PRId64 " out of valid range, 0..%" PRId64, args[1].i, count - 1);
 }
 
-static bool get_field(Call *call, const Value *args, Value *out)
+static bool get_field(FunctionCall *call, const Value *args, Value *out)
 {
     if (!check_index(call, args))
         return false;
@@ -201,7 +201,7 @@ static bool get_field(Call *call, const Value *args, Value *out)
     return result_int(out, args[0].data[bit / BYTE] >> bit % BYTE & ((1 << call->variant) - 1));
 }
 
-static bool set_field(Call *call, const Value *args, Value *out)
+static bool set_field(FunctionCall *call, const Value *args, Value *out)
 {
     if (!check_index(call, args))
         return false;
@@ -215,7 +215,7 @@ static bool set_field(Call *call, const Value *args, Value *out)
 }
 
 /* The SQL function has the same name as the digest has in OpenSSL. */
-static bool digest(Call *call, const Value *args, Value *out)
+static bool digest(FunctionCall *call, const Value *args, Value *out)
 {
     const char *name = call->expr->function->name;
     uint8_t sum[EVP_MAX_MD_SIZE];

@@ -5,14 +5,14 @@
 #include "freshet/types/collation.h"
 #include "text_internal.h"
 
-bool text_fits(Call *call, size_t len)
+bool text_fits(FunctionCall *call, size_t len)
 {
     return len <= TEXT_MAX_BYTES || error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,
                                               "result of %s is longer than the limit of %d bytes",
                                               call->expr->function->name, TEXT_MAX_BYTES);
 }
 
-bool text_append(Call *call, Bytes more)
+bool text_append(FunctionCall *call, Bytes more)
 {
     if (!text_fits(call, call->scratch.len + more.len))
         return false;
@@ -20,7 +20,7 @@ bool text_append(Call *call, Bytes more)
     return true;
 }
 
-bool text_finish(Call *call, Value *out)
+bool text_finish(FunctionCall *call, Value *out)
 {
     return text_fits(call, call->scratch.len) &&
            result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
@@ -33,7 +33,7 @@ Bytes text_unpadded(Bytes text)
     return text;
 }
 
-static bool count_characters(Call *call, const Value *args, Value *out)
+static bool count_characters(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     if (call_arg_type(call, 0) == TYPE_BPCHAR)
@@ -41,37 +41,37 @@ static bool count_characters(Call *call, const Value *args, Value *out)
     return result_int(out, (int64_t)utf8_length(text));
 }
 
-static bool count_bytes(Call *call, const Value *args, Value *out)
+static bool count_bytes(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, args[0].len);
 }
 
-static bool count_bits(Call *call, const Value *args, Value *out)
+static bool count_bits(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t bits = (int64_t)args[0].len * 8;
     return bits <= INT32_MAX ? result_int(out, bits) : fail_integer_range(call->err, TYPE_INT4);
 }
 
-static bool lower(Call *call, const Value *args, Value *out)
+static bool lower(FunctionCall *call, const Value *args, Value *out)
 {
     return result_bytes(out,
                         collation_lower(call->expr->collation, value_bytes(args[0]), call->arena));
 }
 
-static bool upper(Call *call, const Value *args, Value *out)
+static bool upper(FunctionCall *call, const Value *args, Value *out)
 {
     return result_bytes(out,
                         collation_upper(call->expr->collation, value_bytes(args[0]), call->arena));
 }
 
-static bool initcap(Call *call, const Value *args, Value *out)
+static bool initcap(FunctionCall *call, const Value *args, Value *out)
 {
     return result_bytes(out,
                         collation_title(call->expr->collation, value_bytes(args[0]), call->arena));
 }
 
-static bool concatenate(Call *call, const Value *args, Value *out)
+static bool concatenate(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].len == 0 || args[1].len == 0)
         return result_bytes(out, value_bytes(args[args[0].len == 0]));

@@ -102,7 +102,7 @@ static const void *lower_pattern(const Expr *call, Arena *arena)
     return lowered;
 }
 
-static bool like(Call *call, const Value *args, Value *out)
+static bool like(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     Bytes pattern = value_bytes(args[1]);
@@ -119,7 +119,7 @@ static bool like(Call *call, const Value *args, Value *out)
 }
 
 /* Rewrites a pattern with an ESCAPE clause into one whose escape is the backslash. */
-static bool like_escape(Call *call, const Value *args, Value *out)
+static bool like_escape(FunctionCall *call, const Value *args, Value *out)
 {
     bool bytewise = call->variant & BYTEWISE;
     Bytes pattern = value_bytes(args[0]);

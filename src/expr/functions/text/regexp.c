@@ -34,7 +34,7 @@ typedef struct PatternCache {
 
 /* The matches in one text, from left to right. */
 typedef struct RegexSearch {
-    Call *call;
+    FunctionCall *call;
     Bytes text;
     const CompiledPattern *pattern;
     RegexMatcher *matcher;
@@ -109,7 +109,8 @@ static const void *prepare(const Expr *call, Arena *arena)
     return compiled ? pattern : NULL;
 }
 
-static const CompiledPattern *pattern_of_row(Call *call, const Value *args, PatternCache *memo)
+static const CompiledPattern *pattern_of_row(FunctionCall *call, const Value *args,
+                                             PatternCache *memo)
 {
     size_t index = flags_index(call->expr);
     Bytes text = value_bytes(args[1]);
@@ -129,7 +130,7 @@ static const CompiledPattern *pattern_of_row(Call *call, const Value *args, Patt
 }
 
 /* `start` counts characters from 1. */
-static bool search_open(RegexSearch *search, Call *call, const Value *args, int64_t start)
+static bool search_open(RegexSearch *search, FunctionCall *call, const Value *args, int64_t start)
 {
     PatternCache *memo = call->memo;
     if (!memo) {
@@ -193,13 +194,13 @@ static const IntegerParameter nth_or_all_parameter = { "n", 0, INT32_MAX };
 static const IntegerParameter end_parameter = { "endoption", 0, 1 };
 static const IntegerParameter group_parameter = { "subexpr", 0, INT32_MAX };
 
-static bool has_integer_at(const Call *call, size_t index)
+static bool has_integer_at(const FunctionCall *call, size_t index)
 {
     return index < call->expr->arg_count && call_arg_type(call, index) == TYPE_INT4;
 }
 
-static bool read_parameter(Call *call, const Value *args, size_t index, IntegerParameter parameter,
-                           int64_t *value)
+static bool read_parameter(FunctionCall *call, const Value *args, size_t index,
+                           IntegerParameter parameter, int64_t *value)
 {
     *value = has_integer_at(call, index) ? args[index].i : parameter.min;
     return (*value >= parameter.min && *value <= parameter.max) ||
@@ -207,7 +208,7 @@ static bool read_parameter(Call *call, const Value *args, size_t index, IntegerP
                      "invalid value for parameter \"%s\": %d", parameter.name, (int)*value);
 }
 
-static bool matches(Call *call, const Value *args, Value *out)
+static bool matches(FunctionCall *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -216,7 +217,7 @@ static bool matches(Call *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool count(Call *call, const Value *args, Value *out)
+static bool count(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start;
     RegexSearch search;
@@ -229,7 +230,7 @@ static bool count(Call *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool position(Call *call, const Value *args, Value *out)
+static bool position(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth, after, group;
     RegexSearch search;
@@ -245,7 +246,7 @@ static bool position(Call *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool extract(Call *call, const Value *args, Value *out)
+static bool extract(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth, group;
     RegexSearch search;
@@ -258,7 +259,7 @@ static bool extract(Call *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool first_group(Call *call, const Value *args, Value *out)
+static bool first_group(FunctionCall *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -267,7 +268,7 @@ static bool first_group(Call *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool all_groups(Call *call, const Value *args, Value *out)
+static bool all_groups(FunctionCall *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -286,7 +287,7 @@ static bool all_groups(Call *call, const Value *args, Value *out)
 }
 
 /* An empty match does not split at either end of the text, nor right after another match. */
-static bool split(Call *call, const Value *args, Value *out)
+static bool split(FunctionCall *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -340,7 +341,7 @@ static bool append_replacement(const RegexSearch *search, Bytes replacement)
     return true;
 }
 
-static bool replace(Call *call, const Value *args, Value *out)
+static bool replace(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth;
     RegexSearch search;
@@ -365,7 +366,7 @@ static bool replace(Call *call, const Value *args, Value *out)
            text_finish(call, out);
 }
 
-static bool similar_to_escape(Call *call, const Value *args, Value *out)
+static bool similar_to_escape(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes escape = call->expr->arg_count == 2 ? value_bytes(args[1]) : bytes_str("\\");
     return regex_from_similar(value_bytes(args[0]), escape, text_begin(call), call->err) &&

@@ -9,18 +9,18 @@
 
 enum { LEFT = 1, RIGHT = 2 };
 
-static bool is_binary(const Call *call)
+static bool is_binary(const FunctionCall *call)
 {
     return call_arg_type(call, 0) == TYPE_BYTEA;
 }
 
-static int64_t length_of(const Call *call, Bytes text)
+static int64_t length_of(const FunctionCall *call, Bytes text)
 {
     return (int64_t)(is_binary(call) ? text.len : utf8_length(text));
 }
 
 /* Takes up to `count` characters, or bytes of a bytea; none if it is negative. */
-static Bytes take_units(const Call *call, Bytes *text, int64_t count)
+static Bytes take_units(const FunctionCall *call, Bytes *text, int64_t count)
 {
     size_t wanted = (size_t)MAX(count, 0);
     return take_bytes(text, is_binary(call) ? wanted : utf8_prefix(*text, wanted).len);
@@ -36,12 +36,12 @@ static bool take_until(Bytes *text, Bytes needle, Bytes *before)
     return found != NULL;
 }
 
-static bool fail_negative_length(Call *call)
+static bool fail_negative_length(FunctionCall *call)
 {
     return error_set(call->err, SQLSTATE_SUBSTRING_ERROR, "negative substring length not allowed");
 }
 
-static bool substring(Call *call, const Value *args, Value *out)
+static bool substring(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     int64_t skipped = args[1].i - 1;
@@ -53,21 +53,21 @@ static bool substring(Call *call, const Value *args, Value *out)
     return result_bytes(out, take_units(call, &text, args[2].i + MIN(skipped, 0)));
 }
 
-static bool left(Call *call, const Value *args, Value *out)
+static bool left(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     int64_t kept = args[1].i < 0 ? length_of(call, text) + args[1].i : args[1].i;
     return result_bytes(out, take_units(call, &text, kept));
 }
 
-static bool right(Call *call, const Value *args, Value *out)
+static bool right(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     take_units(call, &text, args[1].i < 0 ? -args[1].i : length_of(call, text) - args[1].i);
     return result_bytes(out, text);
 }
 
-static bool overlay(Call *call, const Value *args, Value *out)
+static bool overlay(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes head = value_bytes(args[0]);
     Bytes tail = head;
@@ -84,7 +84,7 @@ static bool overlay(Call *call, const Value *args, Value *out)
            text_append(call, tail) && text_finish(call, out);
 }
 
-static bool position(Call *call, const Value *args, Value *out)
+static bool position(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     Bytes before = { 0 };
@@ -92,13 +92,13 @@ static bool position(Call *call, const Value *args, Value *out)
     return result_int(out, found ? length_of(call, before) + 1 : 0);
 }
 
-static bool starts_with(Call *call, const Value *args, Value *out)
+static bool starts_with(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, bytes_starts_with(value_bytes(args[0]), value_bytes(args[1])));
 }
 
-static bool split_part(Call *call, const Value *args, Value *out)
+static bool split_part(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes separator = value_bytes(args[1]);
     Bytes part = { 0 };
@@ -133,7 +133,7 @@ static bool contains(Bytes text, Bytes needle)
     return take_until(&text, needle, &before);
 }
 
-static bool trim(Call *call, const Value *args, Value *out)
+static bool trim(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     Bytes unwanted = call->expr->arg_count == 2 ? value_bytes(args[1]) : bytes_str(" ");
@@ -162,7 +162,7 @@ static void fill(uint8_t *to, size_t len, Bytes unit)
         memcpy(to + done, to, MIN(done, len - done));
 }
 
-static bool pad(Call *call, const Value *args, Value *out)
+static bool pad(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     Bytes filler = call->expr->arg_count == 3 ? value_bytes(args[2]) : bytes_str(" ");
@@ -180,7 +180,7 @@ static bool pad(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(padded, text.len + padding));
 }
 
-static bool repeat(Call *call, const Value *args, Value *out)
+static bool repeat(FunctionCall *call, const Value *args, Value *out)
 {
     size_t len = args[0].len * (size_t)MAX(args[1].i, 0);
     if (!text_fits(call, len))
@@ -190,7 +190,7 @@ static bool repeat(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(repeated, len));
 }
 
-static bool reverse(Call *call, const Value *args, Value *out)
+static bool reverse(FunctionCall *call, const Value *args, Value *out)
 {
     uint8_t *reversed = arena_alloc(call->arena, args[0].len);
     for (Bytes text = value_bytes(args[0]); text.len;) {
@@ -200,7 +200,7 @@ static bool reverse(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(reversed, args[0].len));
 }
 
-static bool replace(Call *call, const Value *args, Value *out)
+static bool replace(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes rest = value_bytes(args[0]);
     Bytes before;
@@ -214,7 +214,7 @@ static bool replace(Call *call, const Value *args, Value *out)
     return text_append(call, before) && text_finish(call, out);
 }
 
-static bool translate(Call *call, const Value *args, Value *out)
+static bool translate(FunctionCall *call, const Value *args, Value *out)
 {
     Buf *translated = text_begin(call);
     for (Bytes text = value_bytes(args[0]); text.len;) {

@@ -11,20 +11,20 @@ enum { TEXT_MAX_BYTES = 64 << 20 };
  * Fails if `len` is above the limit. Call it before making a result that long, or before adding
  * much to one.
  */
-bool text_fits(Call *call, size_t len);
+bool text_fits(FunctionCall *call, size_t len);
 
 /* Empties the call's scratch buffer, to build a result in. */
-static inline Buf *text_begin(Call *call)
+static inline Buf *text_begin(FunctionCall *call)
 {
     call->scratch.len = 0;
     return &call->scratch;
 }
 
 /* Appends to the scratch buffer, within the limit. */
-bool text_append(Call *call, Bytes more);
+bool text_append(FunctionCall *call, Bytes more);
 
 /* Gives a copy of the scratch buffer as the result. */
-bool text_finish(Call *call, Value *out);
+bool text_finish(FunctionCall *call, Value *out);
 
 /* Takes one character. Returns empty bytes at the end of the text. */
 static inline Bytes text_take_character(Bytes *text)

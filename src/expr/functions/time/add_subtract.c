@@ -15,7 +15,7 @@ int64_t time_to_utc(const Zone *zone, int64_t local_us)
     return local_us - zone_offset_of_local(zone, local_us) * US_PER_SECOND;
 }
 
-bool result_timestamp(Call *call, Value *out, int64_t us)
+bool result_timestamp(FunctionCall *call, Value *out, int64_t us)
 {
     return timestamp_in_range(us) ? result_int(out, us) : fail_time_range(call->err, "timestamp");
 }
@@ -34,12 +34,12 @@ bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err)
     return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "date out of range for timestamp");
 }
 
-static int64_t point_of(const Call *call, const Value *args)
+static int64_t point_of(const FunctionCall *call, const Value *args)
 {
     return args[call->variant == AMOUNT_FIRST].i;
 }
 
-static Value amount_of(const Call *call, const Value *args)
+static Value amount_of(const FunctionCall *call, const Value *args)
 {
     return args[call->variant != AMOUNT_FIRST];
 }
@@ -47,7 +47,7 @@ static Value amount_of(const Call *call, const Value *args)
 /* The 31st becomes the last day of a shorter month. */
 static int64_t add_months(int64_t days, int32_t months)
 {
-    Civil civil = civil_from_days(days);
+    CivilDate civil = civil_from_days(days);
     int64_t month = civil.year * 12 + (civil.month - 1) + months;
     civil.year = floor_divide(month, 12);
     civil.month = (int)floor_modulo(month, 12) + 1;
@@ -79,7 +79,7 @@ bool timestamp_add(const Zone *zone, Interval span, int64_t *us)
             !__builtin_add_overflow(*us, span.us, us) && timestamp_in_range(*us));
 }
 
-static bool move_by_interval(Call *call, int64_t us, Interval span, Value *out)
+static bool move_by_interval(FunctionCall *call, int64_t us, Interval span, Value *out)
 {
     if (call->variant == BACKWARD && timestamp_is_finite(us) &&
         !interval_negate(span, &span, call->err))
@@ -89,26 +89,26 @@ static bool move_by_interval(Call *call, int64_t us, Interval span, Value *out)
                                           : fail_time_range(call->err, "timestamp");
 }
 
-static bool move_timestamp(Call *call, const Value *args, Value *out)
+static bool move_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     return move_by_interval(call, point_of(call, args), value_interval(amount_of(call, args)), out);
 }
 
-static bool date_plus_interval(Call *call, const Value *args, Value *out)
+static bool date_plus_interval(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     return date_to_midnight(point_of(call, args), NULL, &us, call->err) &&
            move_by_interval(call, us, value_interval(amount_of(call, args)), out);
 }
 
-static bool date_plus_time(Call *call, const Value *args, Value *out)
+static bool date_plus_time(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     return date_to_midnight(point_of(call, args), NULL, &us, call->err) &&
            move_by_interval(call, us, (Interval){ .us = amount_of(call, args).i }, out);
 }
 
-static bool move_date(Call *call, const Value *args, Value *out)
+static bool move_date(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t days = point_of(call, args);
     if (!date_is_finite(days))
@@ -117,27 +117,27 @@ static bool move_date(Call *call, const Value *args, Value *out)
     return date_in_range(days) ? result_int(out, days) : fail_time_range(call->err, "date");
 }
 
-static bool move_time(Call *call, const Value *args, Value *out)
+static bool move_time(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = value_interval(amount_of(call, args)).us % US_PER_DAY;
     us = point_of(call, args) + (call->variant == BACKWARD ? -us : us);
     return result_int(out, floor_modulo(us, US_PER_DAY));
 }
 
-static bool subtract_dates(Call *call, const Value *args, Value *out)
+static bool subtract_dates(FunctionCall *call, const Value *args, Value *out)
 {
     if (!date_is_finite(args[0].i) || !date_is_finite(args[1].i))
         return error_set(call->err, SQLSTATE_DATETIME_OVERFLOW, "cannot subtract infinite dates");
     return result_int(out, args[0].i - args[1].i);
 }
 
-static bool subtract_times(Call *call, const Value *args, Value *out)
+static bool subtract_times(FunctionCall *call, const Value *args, Value *out)
 {
     *out = value_of_interval(call->arena, (Interval){ .us = args[0].i - args[1].i });
     return true;
 }
 
-static bool subtract_timestamps(Call *call, const Value *args, Value *out)
+static bool subtract_timestamps(FunctionCall *call, const Value *args, Value *out)
 {
     if (!timestamp_is_finite(args[0].i) || !timestamp_is_finite(args[1].i))
         return error_set(call->err, SQLSTATE_DATETIME_OVERFLOW,

@@ -1,12 +1,12 @@
 /* Implements AT TIME ZONE, which the parser turns into timezone(zone, time). */
 #include "field_zone_args.h"
 
-static bool gives_utc(const Call *call)
+static bool gives_utc(const FunctionCall *call)
 {
     return call->expr->type.id == TYPE_TIMESTAMPTZ;
 }
 
-static bool at_named_zone(Call *call, const Value *args, Value *out)
+static bool at_named_zone(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))
@@ -17,7 +17,7 @@ static bool at_named_zone(Call *call, const Value *args, Value *out)
                             gives_utc(call) ? time_to_utc(zone, us) : time_to_local(zone, us));
 }
 
-static bool at_offset(Call *call, const Value *args, Value *out)
+static bool at_offset(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))
@@ -45,7 +45,7 @@ static const void *prepare(const Expr *call, Arena *arena)
 #define AT(zone, ...)                                                                              \
     BINARY("timezone", zone, TYPE_TIMESTAMP, TYPE_TIMESTAMPTZ, __VA_ARGS__),                       \
         BINARY("timezone", zone, TYPE_TIMESTAMPTZ, TYPE_TIMESTAMP, __VA_ARGS__),                   \
-        BINARY("timezone", zone, TYPE_TIME, TYPE_TIME, NULL, .flags = FN_MISSING)
+        BINARY("timezone", zone, TYPE_TIME, TYPE_TIME, NULL, .flags = FN_UNSUPPORTED)
 
 static const Function rows[] = {
     AT(TYPE_TEXT, at_named_zone, .prepare = prepare),

@@ -33,7 +33,7 @@ static const void *prepare(const Expr *call, Arena *arena)
     return time_args_prepare(call, arena, true, call->arg_count == 3 ? 2 : NO_ZONE_ARG);
 }
 
-static const TruncationUnit *unit_of_call(Call *call, Value name)
+static const TruncationUnit *unit_of_call(FunctionCall *call, Value name)
 {
     TimeField field = field_of_call(call, name);
     TypeId type = call->expr->type.id;
@@ -47,14 +47,14 @@ static int64_t first_day(const TruncationUnit *unit, int64_t day)
 {
     if (unit->days)
         return unit->days == 1 ? day : day - (date_weekday(day) + 6) % 7;
-    Civil civil = civil_from_days(day);
+    CivilDate civil = civil_from_days(day);
     int64_t month = (civil.year - unit->first_year) * 12 + (civil.month - 1);
     month -= floor_modulo(month, unit->months);
-    return civil_to_days(
-        (Civil){ floor_divide(month, 12) + unit->first_year, (int)floor_modulo(month, 12) + 1, 1 });
+    return civil_to_days((CivilDate){ floor_divide(month, 12) + unit->first_year,
+                                      (int)floor_modulo(month, 12) + 1, 1 });
 }
 
-static bool truncate_timestamp(Call *call, const Value *args, Value *out)
+static bool truncate_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))
@@ -77,7 +77,7 @@ static bool truncate_timestamp(Call *call, const Value *args, Value *out)
     return result_timestamp(call, out, time_to_utc(zone, day * US_PER_DAY));
 }
 
-static bool truncate_interval(Call *call, const Value *args, Value *out)
+static bool truncate_interval(FunctionCall *call, const Value *args, Value *out)
 {
     const TruncationUnit *unit = unit_of_call(call, args[0]);
     if (!unit)

@@ -7,12 +7,12 @@
 
 enum { SECONDS_PER_DAY = 86400, SECONDS_PER_MONTH = 30 * 86400, SECONDS_PER_YEAR = 31557600 };
 
-static bool is_exact(const Call *call)
+static bool is_exact(const FunctionCall *call)
 {
     return call->expr->type.id == TYPE_NUMERIC;
 }
 
-static bool result_whole(const Call *call, Value *out, int64_t whole)
+static bool result_whole(const FunctionCall *call, Value *out, int64_t whole)
 {
     *out = is_exact(call) ? numeric_small(whole, 0) : value_float((double)whole);
     return true;
@@ -28,7 +28,7 @@ static bool is_zone_field(TimeField field)
     return field >= FIELD_ZONE && field <= FIELD_ZONE_MINUTE;
 }
 
-static bool clock_field(const Call *call, TimeField field, int64_t us, Value *out)
+static bool clock_field(const FunctionCall *call, TimeField field, int64_t us, Value *out)
 {
     int64_t of_minute = us % US_PER_MINUTE;
     int64_t seconds = of_minute / US_PER_SECOND;
@@ -62,7 +62,7 @@ static int64_t period_of_year(int64_t year, int64_t years)
 
 static int64_t calendar_field(TimeField field, int64_t days)
 {
-    Civil civil = civil_from_days(days);
+    CivilDate civil = civil_from_days(days);
     switch (field) {
     case FIELD_DAY:
         return civil.day;
@@ -85,7 +85,7 @@ static int64_t calendar_field(TimeField field, int64_t days)
     case FIELD_ISO_WEEKDAY:
         return iso_date_from_days(days).weekday;
     case FIELD_DAY_OF_YEAR:
-        return days - civil_to_days((Civil){ civil.year, 1, 0 });
+        return days - civil_to_days((CivilDate){ civil.year, 1, 0 });
     case FIELD_ISO_YEAR:
         return period_of_year(iso_date_from_days(days).year, 1);
     case FIELD_JULIAN:
@@ -99,7 +99,7 @@ static int64_t calendar_field(TimeField field, int64_t days)
  * For an infinite time, a field that only grows (such as the year) is infinite, and one that cycles
  * is NULL.
  */
-static bool infinite_field(const Call *call, TimeField field, bool negative, Value *out)
+static bool infinite_field(const FunctionCall *call, TimeField field, bool negative, Value *out)
 {
     if (field < FIELD_ISO_YEAR && (field < FIELD_YEAR || field > FIELD_MILLENNIUM))
         *out = VALUE_NULL;
@@ -110,7 +110,7 @@ static bool infinite_field(const Call *call, TimeField field, bool negative, Val
     return true;
 }
 
-static bool julian_day(Call *call, int64_t days, int64_t us, Value *out)
+static bool julian_day(FunctionCall *call, int64_t days, int64_t us, Value *out)
 {
     days += JULIAN_EPOCH_DAYS;
     if (is_exact(call))
@@ -122,7 +122,7 @@ static bool julian_day(Call *call, int64_t days, int64_t us, Value *out)
     return result_float(out, (double)days + seconds / SECONDS_PER_DAY);
 }
 
-static bool timestamp_epoch(Call *call, int64_t us, Value *out)
+static bool timestamp_epoch(FunctionCall *call, int64_t us, Value *out)
 {
     if (us < INT64_MAX - UNIX_EPOCH_US) {
         us += UNIX_EPOCH_US;
@@ -137,7 +137,7 @@ static bool timestamp_epoch(Call *call, int64_t us, Value *out)
            numeric_round(*out, 6, ROUND_HALF_AWAY, call->arena, out, call->err);
 }
 
-static bool timestamp_field(Call *call, Value name, TypeId type, int64_t us, Value *out)
+static bool timestamp_field(FunctionCall *call, Value name, TypeId type, int64_t us, Value *out)
 {
     TimeField field = field_of_call(call, name);
     if (!field || field == FIELD_RESERVED)
@@ -165,7 +165,7 @@ static bool timestamp_field(Call *call, Value name, TypeId type, int64_t us, Val
     return result_whole(call, out, calendar_field(field, days));
 }
 
-static bool of_timestamp(Call *call, const Value *args, Value *out)
+static bool of_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     return timestamp_field(call, args[0], call_arg_type(call, 1), args[1].i, out);
 }
@@ -174,7 +174,7 @@ static bool of_timestamp(Call *call, const Value *args, Value *out)
  * date_part treats a date as a timestamp at midnight, so it accepts fields such as the hour.
  * extract does not.
  */
-static bool of_date(Call *call, const Value *args, Value *out)
+static bool of_date(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     if (!is_exact(call))
@@ -188,7 +188,7 @@ static bool of_date(Call *call, const Value *args, Value *out)
     return result_whole(call, out, calendar_field(field, args[1].i));
 }
 
-static bool interval_epoch(Call *call, Interval span, Value *out)
+static bool interval_epoch(FunctionCall *call, Interval span, Value *out)
 {
     int64_t years = span.months / 12;
     int64_t parts_s[] = { years * SECONDS_PER_YEAR, (int64_t)(span.months % 12) * SECONDS_PER_MONTH,
@@ -207,7 +207,7 @@ static bool interval_epoch(Call *call, Interval span, Value *out)
  * Extracts from an interval or a time. A time is treated as an interval since midnight that has no
  * days or months.
  */
-static bool of_span(Call *call, const Value *args, Value *out)
+static bool of_span(FunctionCall *call, const Value *args, Value *out)
 {
     static const int months_in[] = {
         [FIELD_YEAR] = 12, [FIELD_DECADE] = 120, [FIELD_CENTURY] = 1200, [FIELD_MILLENNIUM] = 12000

@@ -88,13 +88,13 @@ const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, in
     return prepared;
 }
 
-TimeField field_of_call(const Call *call, Value name)
+TimeField field_of_call(const FunctionCall *call, Value name)
 {
     TimeField field = ((const PreparedTimeArgs *)call->expr->prepared)->field;
     return field ? field : field_find(value_bytes(name));
 }
 
-bool fail_time_field(Call *call, Value name, bool known, TypeId type)
+bool fail_time_field(FunctionCall *call, Value name, bool known, TypeId type)
 {
     char *lowered = arena_string(call->arena, value_bytes(name));
     for (char *letter = lowered; *letter; letter++)
@@ -104,7 +104,7 @@ bool fail_time_field(Call *call, Value name, bool known, TypeId type)
                      type_name(type));
 }
 
-static const Zone *zone_cached(Call *call, Bytes name)
+static const Zone *zone_cached(FunctionCall *call, Bytes name)
 {
     if (!call->memo)
         call->memo = ARENA_NEW(call->arena, CachedZone *, ZONE_BUCKETS);
@@ -119,7 +119,7 @@ static const Zone *zone_cached(Call *call, Bytes name)
     return cached->zone;
 }
 
-bool zone_of_call(Call *call, Value name, const Zone **out)
+bool zone_of_call(FunctionCall *call, Value name, const Zone **out)
 {
     *out = ((const PreparedTimeArgs *)call->expr->prepared)->zone;
     if (!*out)

@@ -40,13 +40,13 @@ typedef enum TimeField {
 const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, int zone_index);
 enum { NO_ZONE_ARG = -1 };
 
-TimeField field_of_call(const Call *call, Value name);
+TimeField field_of_call(const FunctionCall *call, Value name);
 
 /*
  * Reports a field that is not supported for `type` if it is `known`, and otherwise one that is not
  * recognized.
  */
-bool fail_time_field(Call *call, Value name, bool known, TypeId type);
+bool fail_time_field(FunctionCall *call, Value name, bool known, TypeId type);
 
 /* A zone that is not constant is looked up once for each delta, and kept in the call's memo. */
-bool zone_of_call(Call *call, Value name, const Zone **out);
+bool zone_of_call(FunctionCall *call, Value name, const Zone **out);

@@ -61,13 +61,14 @@ bool interval_divide(Interval span, double divisor, Interval *out, Error *err)
                           out, err);
 }
 
-static bool result_interval(Call *call, Value *out, Interval span)
+static bool result_interval(FunctionCall *call, Value *out, Interval span)
 {
     *out = value_of_interval(call->arena, span);
     return true;
 }
 
-bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us)
+bool result_interval_parts(FunctionCall *call, Value *out, int64_t months, int64_t days,
+                           __int128 us)
 {
     Interval span;
     return interval_from_parts(months, days, us, &span, call->err) &&
@@ -75,7 +76,7 @@ bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days,
 }
 
 /* The variant is the sign of the second argument. */
-static bool add(Call *call, const Value *args, Value *out)
+static bool add(FunctionCall *call, const Value *args, Value *out)
 {
     Interval a = value_interval(args[0]);
     Interval b = value_interval(args[1]);
@@ -84,7 +85,7 @@ static bool add(Call *call, const Value *args, Value *out)
                                  a.us + (__int128)sign * b.us);
 }
 
-static bool negate(Call *call, const Value *args, Value *out)
+static bool negate(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span;
     return interval_negate(value_interval(args[0]), &span, call->err) &&
@@ -92,14 +93,14 @@ static bool negate(Call *call, const Value *args, Value *out)
 }
 
 /* The variant is the index of the interval among the arguments. */
-static bool multiply(Call *call, const Value *args, Value *out)
+static bool multiply(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[call->variant]);
     double factor = args[1 - call->variant].f;
     return interval_multiply(span, factor, &span, call->err) && result_interval(call, out, span);
 }
 
-static bool divide(Call *call, const Value *args, Value *out)
+static bool divide(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span;
     return interval_divide(value_interval(args[0]), args[1].f, &span, call->err) &&

@@ -8,12 +8,12 @@
 
 enum { ZONE_ARG = 6, MAX_OFFSET_HOURS = 15 };
 
-static const char *date_text(Call *call, int64_t year, const Value *ymd)
+static const char *date_text(FunctionCall *call, int64_t year, const Value *ymd)
 {
     return arena_printf(call->arena, "%" PRId64 "-%02d-%02d", year, (int)ymd[1].i, (int)ymd[2].i);
 }
 
-static const char *time_text(Call *call, const Value *hms)
+static const char *time_text(FunctionCall *call, const Value *hms)
 {
     double seconds = hms[2].f;
     return arena_printf(call->arena, "%d:%02d:%s", (int)hms[0].i, (int)hms[1].i,
@@ -21,16 +21,16 @@ static const char *time_text(Call *call, const Value *hms)
                                           : float_special_name(seconds));
 }
 
-static bool fail_range(Call *call, const char *what, const char *text)
+static bool fail_range(FunctionCall *call, const char *what, const char *text)
 {
     return error_set(call->err, SQLSTATE_DATETIME_OVERFLOW, "%s out of range: %s", what, text);
 }
 
 /* A negative year is BC. */
-static bool date_of(Call *call, const Value *ymd, int64_t *days)
+static bool date_of(FunctionCall *call, const Value *ymd, int64_t *days)
 {
     int64_t year = ymd[0].i;
-    Civil civil = { year + (year < 0), (int)ymd[1].i, (int)ymd[2].i };
+    CivilDate civil = { year + (year < 0), (int)ymd[1].i, (int)ymd[2].i };
     bool has_year = year != 0 && year != INT32_MIN;
     bool is_result = call->expr->type.id == TYPE_DATE;
     if (is_result && has_year)
@@ -43,13 +43,13 @@ static bool date_of(Call *call, const Value *ymd, int64_t *days)
      * For a date just outside the range, PostgreSQL reports the timestamp as out of range, not the
      * date.
      */
-    bool near_range = *days >= civil_to_days((Civil){ -4713, 11, 1 }) &&
-                      *days < civil_to_days((Civil){ 5874898, 6, 1 });
+    bool near_range = *days >= civil_to_days((CivilDate){ -4713, 11, 1 }) &&
+                      *days < civil_to_days((CivilDate){ 5874898, 6, 1 });
     return (is_result ? date_in_range(*days) : near_range) ||
            fail_range(call, "date", date_text(call, year, ymd));
 }
 
-static bool time_of(Call *call, const Value *hms, int64_t *us)
+static bool time_of(FunctionCall *call, const Value *hms, int64_t *us)
 {
     double seconds_us = rint(hms[2].f * 1e6);
     if (hms[0].i >= 0 && hms[0].i <= 24 && hms[1].i >= 0 && hms[1].i < 60 && seconds_us >= 0 &&
@@ -61,7 +61,7 @@ static bool time_of(Call *call, const Value *hms, int64_t *us)
     return fail_range(call, "time field value", time_text(call, hms));
 }
 
-static bool timestamp_of(Call *call, const Value *args, int64_t *us)
+static bool timestamp_of(FunctionCall *call, const Value *args, int64_t *us)
 {
     int64_t days;
     int64_t time_us;
@@ -75,19 +75,19 @@ static bool timestamp_of(Call *call, const Value *args, int64_t *us)
                                    time_text(call, args + 3)));
 }
 
-static bool make_date(Call *call, const Value *args, Value *out)
+static bool make_date(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t days;
     return date_of(call, args, &days) && result_int(out, days);
 }
 
-static bool make_time(Call *call, const Value *args, Value *out)
+static bool make_time(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     return time_of(call, args, &us) && result_int(out, us);
 }
 
-static bool make_timestamp(Call *call, const Value *args, Value *out)
+static bool make_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     const Zone *zone = call->expr->type.id == TYPE_TIMESTAMPTZ ? call->zone : NULL;
@@ -121,7 +121,7 @@ static bool offset_read(const char *text, int64_t *east_s, bool *whole)
  * Here "+05" means east of Greenwich. AT TIME ZONE reads the same text as a POSIX rule, which means
  * west.
  */
-static bool make_timestamp_in_zone(Call *call, const Value *args, Value *out)
+static bool make_timestamp_in_zone(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us;
     if (!timestamp_of(call, args, &us))
@@ -142,7 +142,7 @@ static bool make_timestamp_in_zone(Call *call, const Value *args, Value *out)
            result_timestamp(call, out, time_to_utc(zone, us));
 }
 
-static bool make_interval(Call *call, const Value *args, Value *out)
+static bool make_interval(FunctionCall *call, const Value *args, Value *out)
 {
     double seconds_us = rint(args[6].f * 1e6);
     if (!(fabs(seconds_us) < 0x1p63))
@@ -152,7 +152,7 @@ static bool make_interval(Call *call, const Value *args, Value *out)
                                  minutes * US_PER_MINUTE + (int64_t)seconds_us);
 }
 
-static bool from_unix_seconds(Call *call, const Value *args, Value *out)
+static bool from_unix_seconds(FunctionCall *call, const Value *args, Value *out)
 {
     double seconds = args[0].f;
     if (isnan(seconds))

@@ -8,7 +8,7 @@
 enum { DAYS_PER_MONTH = 30 };
 enum { JUSTIFY_HOURS = 1, JUSTIFY_DAYS = 2 };
 
-static const Zone *zone_of_first_arg(const Call *call)
+static const Zone *zone_of_first_arg(const FunctionCall *call)
 {
     return call_arg_type(call, 0) == TYPE_TIMESTAMPTZ ? call->zone : NULL;
 }
@@ -17,7 +17,7 @@ static const Zone *zone_of_first_arg(const Call *call)
  * Returns the local date, and leaves the time of day in `*us`. It does not overflow, even for an
  * infinity.
  */
-static Civil take_date(const Zone *zone, int64_t *us)
+static CivilDate take_date(const Zone *zone, int64_t *us)
 {
     int64_t days = *us / US_PER_DAY;
     int64_t rest_us = *us % US_PER_DAY + zone_offset_at(zone, *us) * US_PER_SECOND;
@@ -29,15 +29,15 @@ static Civil take_date(const Zone *zone, int64_t *us)
  * Subtracts field by field. A borrowed month has as many days as the month of the earlier time. As
  * in PostgreSQL 15, infinity counts as the last time that 64 bits can hold.
  */
-static bool age(Call *call, const Value *args, Value *out)
+static bool age(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t sign = args[0].i < args[1].i ? -1 : 1;
     int64_t later_us = MAX(args[0].i, args[1].i);
     int64_t earlier_us = MIN(args[0].i, args[1].i);
     if (earlier_us == TIMESTAMP_MINUS_INFINITY)
         return fail_time_range(call->err, "timestamp");
-    Civil later = take_date(zone_of_first_arg(call), &later_us);
-    Civil earlier = take_date(zone_of_first_arg(call), &earlier_us);
+    CivilDate later = take_date(zone_of_first_arg(call), &later_us);
+    CivilDate earlier = take_date(zone_of_first_arg(call), &earlier_us);
 
     int64_t us = later_us - earlier_us;
     int64_t days = later.day - earlier.day - (us < 0);
@@ -48,7 +48,7 @@ static bool age(Call *call, const Value *args, Value *out)
                                  (__int128)sign * floor_modulo(us, US_PER_DAY));
 }
 
-static bool date_bin(Call *call, const Value *args, Value *out)
+static bool date_bin(FunctionCall *call, const Value *args, Value *out)
 {
     Interval stride = value_interval(args[0]);
     int64_t us = args[1].i;
@@ -81,7 +81,7 @@ static void carry(int64_t *large, int64_t *small, int64_t per_large)
     *small = (int64_t)(total % per_large);
 }
 
-static bool justify(Call *call, const Value *args, Value *out)
+static bool justify(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[0]);
     int64_t months = span.months;
@@ -106,7 +106,7 @@ typedef struct OverlapPeriod {
 /*
  * Builds a period from the argument at `index` and the next, which is the other end or the length.
  */
-static bool period_of(Call *call, const Value *args, size_t index, OverlapPeriod *out)
+static bool period_of(FunctionCall *call, const Value *args, size_t index, OverlapPeriod *out)
 {
     Value start = args[index];
     Value end = args[index + 1];
@@ -123,7 +123,7 @@ static bool period_of(Call *call, const Value *args, size_t index, OverlapPeriod
     return true;
 }
 
-static bool overlaps(Call *call, const Value *args, Value *out)
+static bool overlaps(FunctionCall *call, const Value *args, Value *out)
 {
     OverlapPeriod a;
     OverlapPeriod b;
@@ -140,7 +140,7 @@ static bool overlaps(Call *call, const Value *args, Value *out)
     return a.end.null || b.end.null || result_int(out, together);
 }
 
-static bool is_finite(Call *call, const Value *args, Value *out)
+static bool is_finite(FunctionCall *call, const Value *args, Value *out)
 {
     TypeId type = call_arg_type(call, 0);
     if (type == TYPE_DATE)

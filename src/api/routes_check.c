@@ -2,7 +2,7 @@
  * The route that checks definitions: it compiles them against those in force, and applies nothing.
  */
 #include "freshet/engine/precompile.h"
-#include "freshet/sql/trial.h"
+#include "freshet/sql/dry_run.h"
 #include "route.h"
 
 static bool post_check(ApiRequest *request, Error *err)

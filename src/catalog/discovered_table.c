@@ -1,5 +1,5 @@
 /* Adds warnings to a discovered table, and counts its key columns. */
-#include "freshet/catalog/sketch.h"
+#include "freshet/catalog/discovered_table.h"
 
 void discovered_table_warn(Arena *arena, DiscoveredTable *discovered, const char *format, ...)
 {

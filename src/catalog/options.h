@@ -2,7 +2,7 @@
 #pragma once
 
 #include "enum_value.h"
-#include "freshet/catalog/draft.h"
+#include "freshet/catalog/raw_def.h"
 
 /* The definition being filled, and the option being applied to it. */
 typedef struct DefBuilder {

@@ -1,9 +1,9 @@
 /* Lists and interprets the options of a dynamic table. */
 #include <strings.h>
 
-#include "freshet/catalog/furnishing.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/schedule.h"
+#include "freshet/catalog/table_extras.h"
 #include "freshet/types/zone.h"
 #include "options.h"
 

@@ -1,5 +1,5 @@
 /* Reads a raw definition from a .conf file, and interprets its options by the tables of rules. */
-#include "freshet/catalog/draft.h"
+#include "freshet/catalog/raw_def.h"
 
 #include "conf_file.h"
 #include "freshet/base/suggest.h"

@@ -2,7 +2,7 @@
  * Parses and prints the lists of column comments, indexes and grants. The lists hold only names and
  * quoted text, so nothing in them is ever run as SQL.
  */
-#include "freshet/catalog/furnishing.h"
+#include "freshet/catalog/table_extras.h"
 
 #include <strings.h>
 

@@ -1,5 +1,5 @@
 /* Wraps a consumer, and waits on its wakeup until messages arrive. */
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 
 #include "client.h"
 #include "freshet/base/clock.h"

@@ -1,5 +1,5 @@
 /* Checks that a topic's cleanup policy does not delete rows. */
-#include "freshet/kafka/cleanup.h"
+#include "freshet/kafka/cleanup_policy.h"
 
 bool cleanup_policy_check_keeps_rows(const CleanupPolicy *cleanup, const char *topic, Error *err)
 {

@@ -1,7 +1,7 @@
 /* Queries the end offsets of topics through a temporary blocking reader. */
-#include "freshet/kafka/ends.h"
+#include "freshet/kafka/end_offsets.h"
 
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 
 bool end_offsets_query(const KafkaConfig *config, const char *const *topics, size_t count,
                        Offsets *ends, Error *err)

@@ -2,7 +2,7 @@
  * Keeps a group membership alive. To confirm its assignment, the member commits an offset, which
  * the coordinator refuses if it has expelled the member.
  */
-#include "freshet/kafka/member.h"
+#include "freshet/kafka/group_member.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
  * Detects a heartbeat by the growth of the topic, and times it by Freshet's own clock. Only the
  * last heartbeat from before the watch began is timed by Kafka's timestamp.
  */
-#include "freshet/kafka/pulse.h"
+#include "freshet/kafka/heartbeat_watch.h"
 
 #include "freshet/base/background.h"
 #include "freshet/base/clock.h"

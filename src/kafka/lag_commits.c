@@ -1,5 +1,5 @@
 /* Commits offsets through a consumer that never joins the group, which Kafka allows. */
-#include "freshet/kafka/bookmarks.h"
+#include "freshet/kafka/lag_commits.h"
 
 #include "client.h"
 #include "freshet/base/clock.h"

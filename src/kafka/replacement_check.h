@@ -7,7 +7,7 @@
 #include "client.h"
 #include "freshet/base/queue.h"
 #include "freshet/kafka/offsets.h"
-#include "freshet/kafka/witness.h"
+#include "freshet/kafka/topic_fingerprint.h"
 
 typedef struct ReplacementCheck ReplacementCheck;
 

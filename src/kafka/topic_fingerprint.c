@@ -2,7 +2,7 @@
  * Computes and stores topic fingerprints. A record's hash leaves out its timestamp and headers,
  * which a faithful copy of a topic need not keep.
  */
-#include "freshet/kafka/witness.h"
+#include "freshet/kafka/topic_fingerprint.h"
 
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client.h"
-#include "freshet/kafka/cleanup.h"
+#include "freshet/kafka/cleanup_policy.h"
 
 typedef struct TopicSettings {
     const char *topic;

@@ -2,7 +2,7 @@
  * Polls Kafka for the status of topics. One request covers the metadata of all, and one more their
  * settings.
  */
-#include "freshet/kafka/survey.h"
+#include "freshet/kafka/topic_watch.h"
 
 #include <stdatomic.h>
 

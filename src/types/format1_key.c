@@ -4,7 +4,7 @@
  * A key cannot be decoded into its value, but its end can be found (see stored.h). A key of text
  * under ICU ends with the text's own bytes, so the conversion only has to leave out ICU's sort key.
  */
-#include "freshet/types/former_key.h"
+#include "freshet/types/format1_key.h"
 
 #include <stdio.h>
 #include <unicode/ucol.h>

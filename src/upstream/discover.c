@@ -2,7 +2,7 @@
  * Lists a source database's tables for `freshet init`. It knows which of PostgreSQL's types
  * Debezium sends, and which type a source should declare for each.
  */
-#include "freshet/sink/discover.h"
+#include "freshet/upstream/discover.h"
 
 #include "freshet/catalog/name.h"
 #include "freshet/pg/pg.h"

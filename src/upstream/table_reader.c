@@ -2,7 +2,7 @@
  * Reads an upstream table for `freshet source bootstrap`, through a cursor in one REPEATABLE READ
  * transaction.
  */
-#include "freshet/sink/upstream.h"
+#include "freshet/upstream/table_reader.h"
 
 #include "conninfo.h"
 #include "freshet/base/clock.h"

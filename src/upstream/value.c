@@ -4,7 +4,7 @@
  */
 #include "freshet/upstream/value.h"
 
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 enum { BIT_OID = 1560, VARBIT_OID = 1562 };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 #include "freshet/kafka/message.h"
 
 /* The header that holds the value's schema itself, in the messages of a container file. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "freshet/cdc/recording.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 
 typedef enum BoundKind { BOUND_BEGINNING, BOUND_END, BOUND_TIME, BOUND_OFFSETS } BoundKind;
 

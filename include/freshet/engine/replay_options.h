@@ -3,7 +3,7 @@
 
 #include "freshet/catalog/registry.h"
 #include "freshet/engine/row_cursor.h"
-#include "freshet/sink/scratch.h"
+#include "freshet/sink/replay_tables.h"
 
 typedef struct ReplayOptions {
     const Project *project;

@@ -1,7 +1,7 @@
 /* Checks live tables against PostgreSQL, from a process of its own that no worker notices. */
 #pragma once
 
-#include "freshet/sink/audit.h"
+#include "freshet/sink/verify_session.h"
 
 typedef struct VerifyOptions {
     const Config *config;

@@ -8,7 +8,7 @@
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/message.h"
 #include "freshet/kafka/offsets.h"
-#include "freshet/kafka/witness.h"
+#include "freshet/kafka/topic_fingerprint.h"
 
 enum { FETCH_BATCH = 1024 };
 

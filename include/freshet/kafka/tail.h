@@ -1,7 +1,7 @@
 /* Finds the newest record of a topic without reading all of it. */
 #pragma once
 
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 
 /*
  * Calls the visitor for the last committed messages of each partition, oldest first. That is at

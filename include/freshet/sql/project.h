@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "freshet/catalog/draft.h"
+#include "freshet/catalog/raw_def.h"
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
 

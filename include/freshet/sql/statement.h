@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "freshet/catalog/draft.h"
+#include "freshet/catalog/raw_def.h"
 
 typedef enum StatementKind {
     STATEMENT_EMPTY,

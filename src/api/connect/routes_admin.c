@@ -7,7 +7,7 @@
 #include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/engine/peers.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 #include <strings.h>
 
 /* Tools choose which features to offer by this version. All the routes of that release are here. */

@@ -6,7 +6,7 @@
 #include "connector.h"
 #include "freshet/base/json_text.h"
 #include "freshet/engine/warnings.h"
-#include "freshet/sql/trial.h"
+#include "freshet/sql/dry_run.h"
 
 static bool list_plugins(ApiRequest *request, Error *err)
 {

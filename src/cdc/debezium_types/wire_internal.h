@@ -1,7 +1,7 @@
 /* Declares what the files of this folder share. */
 #pragma once
 
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 typedef enum WireFamily {
     FAMILY_OTHER,

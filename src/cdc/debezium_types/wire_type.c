@@ -1,5 +1,5 @@
 /* Chooses each column's representation, and says why a value does not suit its column. */
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 #include "field_name.h"
 #include "freshet/base/memory.h"
 #include "freshet/base/suggest.h"
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 enum { NAMES_SHOWN_MAX = 40, FIELDS_MAX = 10000 };
 

@@ -1,7 +1,7 @@
 /* Collects the names of the columns that have drifted, and describes them. */
 #include "freshet/cdc/drift.h"
 
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 static void describe(Drift *drift)
 {

@@ -1,7 +1,7 @@
 /*
  * Reads keys and values with jansson. Avro is first converted to JSON text, so both give the same.
  */
-#include "freshet/cdc/generic.h"
+#include "freshet/cdc/generic_record.h"
 
 #include "cdc/avro/to_json.h"
 

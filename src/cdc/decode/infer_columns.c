@@ -1,11 +1,11 @@
 /* Maps Kafka Connect's types, and Debezium's logical names, to SQL types. */
-#include "freshet/cdc/event_sketch.h"
+#include "freshet/cdc/infer_columns.h"
 
 #include <stdlib.h>
 
 #include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 #include "unsupported_format.h"
 
 enum { PRECISION_MAX = 1000 };

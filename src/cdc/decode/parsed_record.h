@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 typedef enum DdlEffect { KEEPS_ROWS, REMOVES_ALL_ROWS, CHANGES_SOME_ROWS } DdlEffect;
 

@@ -1,11 +1,11 @@
 /* Parses BEGIN and END records, and matches the tables that an END lists with sources. */
-#include "freshet/cdc/bracket.h"
+#include "freshet/cdc/transaction_boundary.h"
 
 #include <ctype.h>
 
 #include "envelope.h"
 #include "freshet/base/json_text.h"
-#include "freshet/cdc/generic.h"
+#include "freshet/cdc/generic_record.h"
 #include "table_names.h"
 
 /*

@@ -3,7 +3,7 @@
 
 #include "cdc/avro/to_json.h"
 #include "delete_flag.h"
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 
 #define USE_DEBEZIUM "Capture the table with a Debezium connector."
 #define USE_CONVERTER                                                                              \

@@ -3,7 +3,7 @@
 
 #include "cdc/avro/to_json.h"
 #include "freshet/base/json_text.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 #include "freshet/types/row.h"
 
 static void put_line(json_t *value, Buf *out)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cdc/decode/column_match.h"
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 #include "token.h"
 
 /*

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/base/http.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 
 /* http_api.c */
 

@@ -5,7 +5,7 @@
  * numbers wrap around, positions start anew on a restored server, and removing a new event would
  * lose it for good. So number, position and time must all agree.
  */
-#include "freshet/cdc/sieve.h"
+#include "freshet/cdc/snapshot_filter.h"
 
 #include "cdc/mirror/source_stamp.h"
 #include "freshet/base/memory.h"

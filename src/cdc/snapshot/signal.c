@@ -1,15 +1,15 @@
 /* Sends a snapshot signal, and finds the connector's notifications about it by the signal's id. */
-#include "freshet/cdc/signal.h"
+#include "freshet/cdc/snapshot_signal.h"
 
 #include <stdio.h>
 
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/json_text.h"
-#include "freshet/cdc/generic.h"
-#include "freshet/cdc/registry.h"
-#include "freshet/kafka/browser.h"
-#include "freshet/kafka/ends.h"
+#include "freshet/cdc/generic_record.h"
+#include "freshet/cdc/schema_registry.h"
+#include "freshet/kafka/blocking_reader.h"
+#include "freshet/kafka/end_offsets.h"
 #include "freshet/kafka/producer.h"
 
 enum { POLL_INTERVAL_MS = 250 };

@@ -15,7 +15,7 @@
 #include "freshet/catalog/placeholder.h"
 #include "freshet/catalog/registry.h"
 #include "freshet/cli/command.h"
-#include "freshet/sink/discover.h"
+#include "freshet/upstream/discover.h"
 
 enum { FILE_MAX_BYTES = 16 << 20 };
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "freshet/catalog/config.h"
-#include "freshet/catalog/sketch.h"
+#include "freshet/catalog/discovered_table.h"
 
 /* connector.c. A `connector` is the JSON object of its settings, or NULL if they are not known. */
 

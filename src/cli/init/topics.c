@@ -4,8 +4,8 @@
  */
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
-#include "freshet/cdc/event_sketch.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/cdc/infer_columns.h"
+#include "freshet/kafka/blocking_reader.h"
 #include "init_internal.h"
 
 /*

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "freshet/base/hash.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 #include "freshet/kafka/producer.h"
 #include "freshet/state/subtree.h"
 

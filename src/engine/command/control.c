@@ -8,7 +8,7 @@
 #include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
 #include "freshet/catalog/partitioning.h"
-#include "freshet/kafka/ends.h"
+#include "freshet/kafka/end_offsets.h"
 #include "freshet/sql/statement.h"
 
 typedef struct Pause {

@@ -3,7 +3,7 @@
 #include "engine/state/add_columns.h"
 #include "engine/state/mirror_draft.h"
 #include "freshet/base/log.h"
-#include "freshet/sink/upstream.h"
+#include "freshet/upstream/table_reader.h"
 #include "repair_call.h"
 
 typedef struct Bootstrap {

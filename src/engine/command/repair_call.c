@@ -1,7 +1,7 @@
 /* Runs the steps of a repair as engine calls on one source. */
 #include "repair_call.h"
 
-#include "freshet/kafka/ends.h"
+#include "freshet/kafka/end_offsets.h"
 
 bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
 {

@@ -6,7 +6,7 @@
 #include "engine/repair/snapshot_finder.h"
 #include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
-#include "freshet/cdc/signal.h"
+#include "freshet/cdc/snapshot_signal.h"
 #include "repair_call.h"
 
 enum { LOOK_INTERVAL_MS = 300 };

@@ -1,6 +1,6 @@
 /* Stopping a source, starting it again, and having it read its topic anew. */
 #include "engine/repair/mirror_replace.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 #include "repair_call.h"
 
 typedef struct Rewind {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "freshet/catalog/definition.h"
-#include "freshet/cdc/bracket.h"
 #include "freshet/cdc/event.h"
+#include "freshet/cdc/transaction_boundary.h"
 #include "freshet/kafka/consumer.h"
 
 /* A message that could not be decoded, in a source that skips bad events. */

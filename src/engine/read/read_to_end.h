@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "freshet/kafka/survey.h"
+#include "freshet/kafka/topic_watch.h"
 
 /* By how much a connector's writes to two partitions can overtake each other. */
 enum { IN_FLIGHT_MS = 400 };

@@ -6,7 +6,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/decoder.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 
 enum { BATCH_COUNT = 32 };
 

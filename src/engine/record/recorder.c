@@ -5,7 +5,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
 #include "freshet/cdc/recording.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 #include "freshet/sink/probe.h"
 
 enum { SNAPSHOT_MEMORY = 64 << 20 };

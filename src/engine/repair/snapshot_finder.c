@@ -18,7 +18,7 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/decoder.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 
 enum {
     SETTLE_MS = 1500, /* without a new row of the snapshot */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "engine/source/repair_state.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 
 typedef struct SnapshotFinder SnapshotFinder;
 

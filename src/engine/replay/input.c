@@ -11,7 +11,7 @@
 #include "freshet/base/progress.h"
 #include "freshet/cdc/event_file.h"
 #include "freshet/cdc/recording.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 
 enum { SLICE_EVENTS = 1024, LOGGED_SKIPS = 10 };
 

@@ -8,7 +8,7 @@
 #include "doubts.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/cdc/registry.h"
+#include "freshet/cdc/schema_registry.h"
 #include "input.h"
 #include "target.h"
 

@@ -9,7 +9,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
-#include "freshet/kafka/ends.h"
+#include "freshet/kafka/end_offsets.h"
 #include "freshet/types/datetime.h"
 
 struct AdhocQuery {

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "execution.h"
-#include "freshet/catalog/furnishing.h"
+#include "freshet/catalog/table_extras.h"
 
 /* A freshness takes the place of a schedule, and the other way round. */
 static bool set_option(Execution *run, RawDef *raw_def, const RawOption *option, bool reset)

@@ -9,10 +9,10 @@
 #include "execution.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/partitioning.h"
-#include "freshet/sql/answer.h"
 #include "freshet/sql/collate.h"
 #include "freshet/sql/parse.h"
 #include "freshet/sql/query.h"
+#include "freshet/sql/view_matching.h"
 #include <strings.h>
 
 typedef struct Query {

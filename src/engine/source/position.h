@@ -3,7 +3,7 @@
 
 #include "engine/read/read_to_end.h"
 #include "freshet/cdc/event.h"
-#include "freshet/kafka/witness.h"
+#include "freshet/kafka/topic_fingerprint.h"
 
 typedef struct ReadPosition {
     /* A checkpoint holds these. */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "freshet/cdc/sieve.h"
+#include "freshet/cdc/snapshot_filter.h"
 #include "freshet/kafka/offsets.h"
 
 /* Where in a topic to look for a snapshot. */

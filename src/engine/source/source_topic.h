@@ -1,7 +1,7 @@
 /* What Kafka last said about a source's topic. */
 #pragma once
 
-#include "freshet/kafka/survey.h"
+#include "freshet/kafka/topic_watch.h"
 
 /* It starts zeroed, which is unreachable. */
 typedef struct SourceTopic {

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
+#include "freshet/cdc/debezium_types.h"
 #include "freshet/cdc/drift.h"
-#include "freshet/cdc/wire.h"
 #include "freshet/state/subtree.h"
 #include "migrate_collated.h"
 #include "state_directory.h"

@@ -7,7 +7,7 @@
 
 #include "freshet/base/log.h"
 #include "freshet/state/subtree.h"
-#include "freshet/types/former_key.h"
+#include "freshet/types/format1_key.h"
 #include "state_directory.h"
 
 #define SCRATCH "migration/"

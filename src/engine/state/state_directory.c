@@ -3,10 +3,10 @@
 
 #include "freshet/base/hash.h"
 #include "freshet/catalog/partitioning.h"
-#include "freshet/cdc/wire.h"
+#include "freshet/cdc/debezium_types.h"
 #include "freshet/state/map.h"
 #include "freshet/types/collation.h"
-#include "freshet/types/former_key.h"
+#include "freshet/types/format1_key.h"
 #include "freshet/types/zone.h"
 
 /* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */

@@ -2,7 +2,7 @@
 #include "topic_tables.h"
 
 #include "event_counts.h"
-#include "freshet/cdc/bracket.h"
+#include "freshet/cdc/transaction_boundary.h"
 
 typedef enum Naming { NAMING_UNKNOWN, NAMED_AFTER_ONLY_TABLE, NAMED_OTHERWISE } Naming;
 

@@ -6,7 +6,7 @@
 
 #include "engine/read/read_to_end.h"
 #include "engine/read/topic_read.h"
-#include "freshet/kafka/pulse.h"
+#include "freshet/kafka/heartbeat_watch.h"
 
 /* A Share, as the ENDs of a transaction have given it. */
 typedef struct ExpectedEvents {

@@ -6,7 +6,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/read/reader.h"
-#include "freshet/sink/audit.h"
+#include "freshet/sink/verify_session.h"
 
 typedef struct PrivateMirrors {
     const Config *config;

@@ -7,7 +7,7 @@
 #include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/sink/roster.h"
+#include "freshet/sink/cluster_members.h"
 #include "freshet/sql/flows.h"
 
 enum { ROSTER_INTERVAL_MS = 1000, FAREWELL_MS = 1000 };

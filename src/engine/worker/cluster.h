@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "freshet/kafka/member.h"
+#include "freshet/kafka/group_member.h"
 #include "freshet/sql/project.h"
 
 typedef struct Cluster Cluster;

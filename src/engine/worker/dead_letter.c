@@ -9,7 +9,7 @@
 #include "freshet/base/background.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 #include "freshet/kafka/producer.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
-#include "freshet/kafka/bookmarks.h"
+#include "freshet/kafka/lag_commits.h"
 
 enum { COMMIT_INTERVAL_MS = 5000, LAST_COMMIT_WAIT_MS = 300 };
 

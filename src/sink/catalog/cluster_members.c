@@ -2,7 +2,7 @@
  * Keeps freshet.members. That table only tells workers where to forward requests. Who may write a
  * dynamic table is decided by Kafka's coordinator and by the fencing tokens.
  */
-#include "freshet/sink/roster.h"
+#include "freshet/sink/cluster_members.h"
 
 #include "catalog.h"
 #include "freshet/base/hash.h"

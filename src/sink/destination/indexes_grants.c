@@ -3,7 +3,7 @@
  * freshet.furnish. That procedure remembers what it added, so it never removes what users have
  * added by hand.
  */
-#include "freshet/catalog/furnishing.h"
+#include "freshet/catalog/table_extras.h"
 
 #include "freshet/base/json_text.h"
 #include "indexes_grants.h"

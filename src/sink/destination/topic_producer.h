@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "freshet/kafka/browser.h"
+#include "freshet/kafka/blocking_reader.h"
 #include "freshet/kafka/producer.h"
 
 typedef struct TopicProducer {

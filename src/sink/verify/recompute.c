@@ -9,7 +9,7 @@
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/collate.h"
-#include "freshet/sql/restate.h"
+#include "freshet/sql/verify_sql.h"
 #include "freshet/types/zone.h"
 #include "session_internal.h"
 #include "sink/destination/full_query.h"

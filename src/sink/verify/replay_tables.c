@@ -2,7 +2,7 @@
  * Runs full-mode queries for `freshet replay`, and keeps results in the user's schema. A kept table
  * gets a comment, by which a later replay knows that it may replace the table.
  */
-#include "freshet/sink/scratch.h"
+#include "freshet/sink/replay_tables.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/pg/pg.h"
-#include "freshet/sink/audit.h"
+#include "freshet/sink/verify_session.h"
 
 /*
  * A temporary table that stands for a source or a table. `collation` is what its text columns got

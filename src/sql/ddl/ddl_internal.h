@@ -1,7 +1,7 @@
 /* Reads and writes definitions as SQL. Every error has its file, line and column. */
 #pragma once
 
-#include "freshet/catalog/draft.h"
+#include "freshet/catalog/raw_def.h"
 #include "freshet/sql/parse.h"
 
 enum { DDL_MAX_COLUMNS = 1600 }; /* PostgreSQL's limit */

@@ -1,7 +1,7 @@
 /*
  * Finds where a plan gives one of several correct answers, between which no ORDER BY could choose.
  */
-#include "freshet/sql/restate.h"
+#include "freshet/sql/verify_sql.h"
 
 typedef struct NondeterminismSearch {
     Nondeterminism nondeterminism;

@@ -2,7 +2,7 @@
  * Builds the project of a dry run. A file may hold several definitions, of which only some are
  * replaced. So each definition that stays is printed again as a document of its own.
  */
-#include "freshet/sql/trial.h"
+#include "freshet/sql/dry_run.h"
 
 #include "freshet/catalog/name.h"
 #include "freshet/sql/statement.h"

@@ -8,7 +8,7 @@
 
 #include "freshet/expr/set_function.h"
 #include "freshet/sql/parse.h"
-#include "freshet/sql/restate.h"
+#include "freshet/sql/verify_sql.h"
 #include "sql/row_order.h"
 
 /* The tokens from `from` up to, but not including, `to`. */

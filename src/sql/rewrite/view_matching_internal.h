@@ -1,7 +1,7 @@
 /* Declarations shared by view_matching.c and view_matching_edit.c. */
 #pragma once
 
-#include "freshet/sql/answer.h"
+#include "freshet/sql/view_matching.h"
 #include "sql/parse/tree_match.h"
 
 typedef struct ViewMatch {

@@ -16,7 +16,7 @@
 
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
-#include "freshet/kafka/bookmarks.h"
+#include "freshet/kafka/lag_commits.h"
 
 #define TOPIC "orders"
 #define GROUP "lag"

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "freshet/kafka/witness.h"
+#include "freshet/kafka/topic_fingerprint.h"
 
 static uint64_t hash_of(const char *key, const char *value)
 {

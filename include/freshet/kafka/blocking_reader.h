@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "freshet/base/arena.h"
-#include "freshet/kafka/cleanup.h"
+#include "freshet/kafka/cleanup_policy.h"
 #include "freshet/kafka/consumer.h"
 
 typedef struct BlockingReader BlockingReader;

@@ -1,7 +1,7 @@
 /* Reads a source database's catalog to learn which tables and columns Debezium will send. */
 #pragma once
 
-#include "freshet/catalog/sketch.h"
+#include "freshet/catalog/discovered_table.h"
 
 typedef struct Discovery {
     bool via_root; /* input: partitions are known to be published under their root's name */

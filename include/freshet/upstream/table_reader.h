@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "freshet/cdc/sieve.h"
+#include "freshet/cdc/snapshot_filter.h"
 
 typedef struct UpstreamReader UpstreamReader;
 

@@ -1,8 +1,8 @@
 /* Infers a table's columns from the schema of one of its events. */
 #pragma once
 
-#include "freshet/catalog/sketch.h"
-#include "freshet/cdc/generic.h"
+#include "freshet/catalog/discovered_table.h"
+#include "freshet/cdc/generic_record.h"
 
 /* Whether the value is an insert, an update, a delete or a flat row, and no other kind of event. */
 bool event_has_row(const GenericRecord *value);

@@ -8,7 +8,7 @@
 
 #include "freshet/base/queue.h"
 #include "freshet/catalog/config.h"
-#include "freshet/kafka/cleanup.h"
+#include "freshet/kafka/cleanup_policy.h"
 #include "freshet/kafka/offsets.h"
 
 typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } TopicState;

@@ -14,7 +14,7 @@ STATE_LIBS = libstate.a $(BASE_LIBS)
 CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
 SINK_LIBS = libsink.a libupstream.a libpg.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
-ENGINE_LIBS = libengine.a $(SINK_LIBS)
+ENGINE_LIBS = libengine.a libdataflow.a $(SINK_LIBS)
 
 EXTRA_DIST = LICENSE README.md CHANGELOG.md CONTRIBUTING.md debian deploy docs etc include
 CLEANFILES =
@@ -35,6 +35,7 @@ include src/sql/module.am
 include src/ops/module.am
 include src/kafka/module.am
 include src/cdc/module.am
+include src/dataflow/module.am
 include src/pg/module.am
 include src/upstream/module.am
 include src/sink/module.am

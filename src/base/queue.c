@@ -4,9 +4,6 @@
  */
 #include "freshet/base/queue.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 void wakeup_init(Wakeup *wakeup)
@@ -68,16 +65,4 @@ void *queue_pop(Queue *queue)
         queue->head = item->next;
     pthread_mutex_unlock(&queue->mutex);
     return item;
-}
-
-pthread_t thread_start(const char *name, void *(*run)(void *), void *context)
-{
-    pthread_t thread;
-    int failure = pthread_create(&thread, NULL, run, context);
-    if (failure) {
-        fprintf(stderr, "freshet: cannot start a thread: %s\n", strerror(failure));
-        abort();
-    }
-    pthread_setname_np(thread, name);
-    return thread;
 }

@@ -1,25 +1,23 @@
 /*
- * Each member has a run of the indexes, so that a task meets the same core and its cache time after
- * time. One that has finished takes from the far end of the longest run, so unequal tasks even out.
+ * Each thread starts with its own range of the indexes, so that a task meets the same core and its
+ * cache time after time. A thread that has finished its range takes indexes from the far end of the
+ * longest other range, so unequal tasks even out.
  */
 #include "freshet/base/thread_pool.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 
-#include "freshet/base/bytes.h"
+#include "freshet/base/background.h"
 #include "freshet/base/memory.h"
-#include "freshet/base/queue.h"
 
-typedef struct TeamMember {
-    ThreadPool *team;
-    pthread_t thread;
-    size_t next, end; /* its run; guarded by the mutex */
-} TeamMember;
+typedef struct PoolThread {
+    ThreadPool *pool;
+    Background thread;
+    size_t next, end; /* its range of indexes; guarded by the mutex */
+} PoolThread;
 
 struct ThreadPool {
-    TeamMember *members; /* the first is the caller of thread_pool_run */
+    PoolThread *threads; /* the first stands for the caller of thread_pool_run */
     size_t size;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -30,14 +28,14 @@ struct ThreadPool {
     bool stopping;
 };
 
-static bool draw(TeamMember *self, size_t *index)
+static bool take_index(PoolThread *self, size_t *index)
 {
     if (self->next < self->end) {
         *index = self->next++;
         return true;
     }
-    TeamMember *members = self->team->members, *busiest = self;
-    for (TeamMember *other = members; other < members + self->team->size; other++) {
+    PoolThread *threads = self->pool->threads, *busiest = self;
+    for (PoolThread *other = threads; other < threads + self->pool->size; other++) {
         if (other->end - other->next > busiest->end - busiest->next)
             busiest = other;
     }
@@ -47,78 +45,78 @@ static bool draw(TeamMember *self, size_t *index)
     return true;
 }
 
-/* The mutex is held, but for the tasks themselves. */
-static void draw_tasks(TeamMember *self)
+/* The caller holds the mutex, which is released while each task runs. */
+static void run_tasks(PoolThread *self)
 {
-    ThreadPool *team = self->team;
-    for (size_t index; draw(self, &index);) {
-        pthread_mutex_unlock(&team->mutex);
-        team->task(team->context, index);
-        pthread_mutex_lock(&team->mutex);
-        if (++team->done == team->count)
-            pthread_cond_signal(&team->ended);
+    ThreadPool *pool = self->pool;
+    for (size_t index; take_index(self, &index);) {
+        pthread_mutex_unlock(&pool->mutex);
+        pool->task(pool->context, index);
+        pthread_mutex_lock(&pool->mutex);
+        if (++pool->done == pool->count)
+            pthread_cond_signal(&pool->ended);
     }
 }
 
-static void *help(void *context)
+static void run_tasks_until_stopped(void *context)
 {
-    TeamMember *self = context;
-    ThreadPool *team = self->team;
-    pthread_mutex_lock(&team->mutex);
-    for (draw_tasks(self); !team->stopping; draw_tasks(self))
-        pthread_cond_wait(&team->begun, &team->mutex);
-    pthread_mutex_unlock(&team->mutex);
-    return NULL;
+    PoolThread *self = context;
+    ThreadPool *pool = self->pool;
+    pthread_mutex_lock(&pool->mutex);
+    for (run_tasks(self); !pool->stopping; run_tasks(self))
+        pthread_cond_wait(&pool->begun, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
 }
 
-ThreadPool *thread_pool_new(size_t most)
+ThreadPool *thread_pool_new(size_t max_threads)
 {
     cpu_set_t cores;
     size_t size = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-    ThreadPool *team = MEM_NEW(ThreadPool, 1);
-    pthread_mutex_init(&team->mutex, NULL);
-    pthread_cond_init(&team->begun, NULL);
-    pthread_cond_init(&team->ended, NULL);
-    team->size = MAX(MIN(size, most), 1);
-    team->members = MEM_NEW(TeamMember, team->size);
-    for (size_t i = 0; i < team->size; i++) {
-        TeamMember *member = &team->members[i];
-        member->team = team;
+    ThreadPool *pool = MEM_NEW(ThreadPool, 1);
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->begun, NULL);
+    pthread_cond_init(&pool->ended, NULL);
+    pool->size = MAX(MIN(size, max_threads), 1);
+    pool->threads = MEM_NEW(PoolThread, pool->size);
+    for (size_t i = 0; i < pool->size; i++) {
+        PoolThread *thread = &pool->threads[i];
+        thread->pool = pool;
+        background_init(&thread->thread);
         if (i > 0)
-            member->thread = thread_start("team", help, member);
+            background_start(&thread->thread, "pool", run_tasks_until_stopped, thread);
     }
-    return team;
+    return pool;
 }
 
-void thread_pool_free(ThreadPool *team)
+void thread_pool_free(ThreadPool *pool)
 {
-    pthread_mutex_lock(&team->mutex);
-    team->stopping = true;
-    pthread_cond_broadcast(&team->begun);
-    pthread_mutex_unlock(&team->mutex);
-    for (size_t i = 1; i < team->size; i++)
-        pthread_join(team->members[i].thread, NULL);
-    pthread_cond_destroy(&team->begun);
-    pthread_cond_destroy(&team->ended);
-    pthread_mutex_destroy(&team->mutex);
-    free(team->members);
-    free(team);
+    pthread_mutex_lock(&pool->mutex);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->begun);
+    pthread_mutex_unlock(&pool->mutex);
+    for (size_t i = 0; i < pool->size; i++)
+        background_destroy(&pool->threads[i].thread);
+    pthread_cond_destroy(&pool->begun);
+    pthread_cond_destroy(&pool->ended);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool->threads);
+    free(pool);
 }
 
-void thread_pool_run(ThreadPool *team, size_t count, ThreadPoolTask *task, void *context)
+void thread_pool_run(ThreadPool *pool, size_t count, ThreadPoolTask *task, void *context)
 {
-    pthread_mutex_lock(&team->mutex);
-    team->task = task;
-    team->context = context;
-    team->count = count;
-    team->done = 0;
-    for (size_t i = 0; i < team->size; i++) {
-        team->members[i].next = count * i / team->size;
-        team->members[i].end = count * (i + 1) / team->size;
+    pthread_mutex_lock(&pool->mutex);
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    pool->done = 0;
+    for (size_t i = 0; i < pool->size; i++) {
+        pool->threads[i].next = count * i / pool->size;
+        pool->threads[i].end = count * (i + 1) / pool->size;
     }
-    pthread_cond_broadcast(&team->begun);
-    draw_tasks(team->members);
-    while (team->done < count)
-        pthread_cond_wait(&team->ended, &team->mutex);
-    pthread_mutex_unlock(&team->mutex);
+    pthread_cond_broadcast(&pool->begun);
+    run_tasks(pool->threads);
+    while (pool->done < count)
+        pthread_cond_wait(&pool->ended, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
 }

@@ -15,7 +15,7 @@
 #include "store_internal.h"
 
 struct Checkpoint {
-    Store *store; /* the thread uses only its folder, disk and wakeup */
+    Store *store; /* the thread uses only its folder and disk */
     Buf catalog;
     uint64_t live_bytes;
     MapContents **frozen; /* sorted by id */
@@ -23,7 +23,6 @@ struct Checkpoint {
     size_t count;
 
     Background thread;
-    atomic_bool ended; /* set before the wakeup is signalled, so that the woken owner sees it */
     Error error;
 };
 
@@ -108,18 +107,10 @@ static bool write_out(const Checkpoint *checkpoint, Error *err)
     return disk_link(disk, folder->staging_path, err) && folder_commit(folder, err);
 }
 
-static void wake_owner(const Store *store)
-{
-    if (store->wakeup)
-        wakeup_signal(store->wakeup);
-}
-
 static void write_in_background(void *argument)
 {
     Checkpoint *checkpoint = argument;
     write_out(checkpoint, &checkpoint->error);
-    checkpoint->ended = true;
-    wake_owner(checkpoint->store);
 }
 
 void store_checkpoint_start(Store *store)
@@ -130,19 +121,21 @@ void store_checkpoint_start(Store *store)
     bool ok = store_check(store, &store->checkpoint_error);
     if (!ok || !store->folder) {
         store->outcome = ok ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
-        wake_owner(store);
+        if (store->wakeup)
+            wakeup_signal(store->wakeup);
         return;
     }
 
     Checkpoint *checkpoint = store->running = freeze_changes(store);
     background_init(&checkpoint->thread);
-    background_start(&checkpoint->thread, "checkpoint", write_in_background, checkpoint);
+    background_start_job(&checkpoint->thread, "checkpoint", write_in_background, checkpoint,
+                         store->wakeup);
 }
 
 void checkpoint_collect(Store *store, bool wait)
 {
     Checkpoint *checkpoint = store->running;
-    if (!checkpoint || (!wait && !checkpoint->ended))
+    if (!checkpoint || (!wait && !background_collect(&checkpoint->thread)))
         return;
     background_destroy(&checkpoint->thread);
 

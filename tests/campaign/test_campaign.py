@@ -41,7 +41,7 @@ def prepare_step(workload, step, point):
         workload.define(
             "bag", TABLES["bag"]._replace(query=f"{TABLES['bag'].query} AND id > -{point}")
         )
-    elif step == "UPKEEP":
+    elif step == "PARTITION_MAINTENANCE":
         query = f"SELECT date '2020-01-01' AS day, count(*) + {point} AS n FROM items"
         site.worker.define_table(f"aged_{point}", query, partition_by="day")
         site.catch_up()

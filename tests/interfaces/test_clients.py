@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import subprocess
+import termios
 import time
 
 from support.compare import assert_mentions
@@ -111,6 +112,9 @@ class Terminal:
                 shown += os.read(self._master, 65536)
         return shown.decode()
 
+    def is_raw(self):
+        return not termios.tcgetattr(self._master)[3] & termios.ICANON
+
     def __enter__(self):
         return self
 
@@ -160,6 +164,19 @@ def test_the_prompt(site, build, tmp_path):
         terminal.type("\x03", ready)
         worker.send_signal(signal.SIGCONT)
         terminal.type("SELECT 7 * 11;\r", "77", ready)
+        terminal.type("\x04")
+        assert terminal.process.wait(60) == 0
+
+
+def test_the_terminal_is_raw_once_the_prompt_shows(site, build):
+    """A Ctrl-D that is typed before the switch to raw mode would be lost."""
+    serve(site)
+    command = [build / "freshet", "sql", "-c", site.worker.file]
+    with Terminal(command, {"FRESHET_HISTORY": ""}) as terminal:
+        terminal.type("", "freshet=> ")
+        for _ in range(200):
+            terminal.type("\\timing\r", "Timing is", "freshet=> ")
+            assert terminal.is_raw()
         terminal.type("\x04")
         assert terminal.process.wait(60) == 0
 

@@ -39,6 +39,3 @@ void queue_push(Queue *queue, QueueItem *item);
 
 /* Removes and returns the oldest item. Returns NULL, without waiting, if the queue is empty. */
 void *queue_pop(Queue *queue);
-
-/* Starts a thread, under a name that top and gdb show. Failing to is like running out of memory. */
-pthread_t thread_start(const char *name, void *(*run)(void *), void *context);

@@ -6,8 +6,8 @@
 typedef struct ThreadPool ThreadPool;
 typedef void ThreadPoolTask(void *context, size_t index);
 
-/* It has at most `most` members, of which the caller of thread_pool_run is one. */
-ThreadPool *thread_pool_new(size_t most);
+/* The caller of thread_pool_run counts as one of the threads. */
+ThreadPool *thread_pool_new(size_t max_threads);
 void thread_pool_free(ThreadPool *team);
 
 /* Calls `task` once for each index below `count`, and returns when all have ended. */

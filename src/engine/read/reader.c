@@ -124,7 +124,7 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
     batch->received_ms = clock_steady_ms();
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
-    topic_fingerprint_copy(&batch->fingerprint, fetched->fingerprint);
+    topic_fingerprint_copy(&batch->fingerprint, fetched->topic_fingerprint);
     error_clear(&batch->error);
     batch->is_held = false;
     batch->bad_offset = -1;

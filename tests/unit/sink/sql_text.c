@@ -104,7 +104,7 @@ static void a_full_querys_column_names_are_in_parentheses(void **state)
 /* A period of one day, counted from 2000-01-01. Here a day lasts one microsecond. */
 static TablePartition *add_day(PartitionSet *set, int day, Error *err)
 {
-    Period period = { .time_us = { day, day + 1 }, .keys = { day, day + 1 } };
+    PartitionPeriod period = { .time_us = { day, day + 1 }, .keys = { day, day + 1 } };
     snprintf(period.value, sizeof period.value, "day %d", day);
     return partition_set_add(set, &period, err);
 }

@@ -27,6 +27,17 @@ class Fault:
     detail: str
 
 
+@dataclass(frozen=True)
+class Pace:
+    """When a replay publishes, and after how many events it starts to build its tables."""
+
+    batch: int
+    build_after: int = 0
+
+    def __str__(self):
+        return f"--batch {self.batch} --build-after {self.build_after}"
+
+
 class ProgramError(Exception):
     pass
 
@@ -114,8 +125,8 @@ class Subject:
 
         return by_halves(check, queries, ProgramError)
 
-    def rows(self, queries, changes, batch):
-        arguments = ["--format", "json", "--batch", str(batch), *self._write_inputs(changes)]
+    def rows(self, queries, changes, pace):
+        arguments = ["--format", "json", *str(pace).split(), *self._write_inputs(changes)]
 
         def replay(some):
             results = self._run("replay", some, *arguments)
@@ -176,10 +187,10 @@ def fault_in(claims, rows, answer):
     return None
 
 
-def faults(subject, queries, claims, answers, changes, batch):
+def faults(subject, queries, claims, answers, changes, pace):
     """Returns a Fault or None for each query."""
     accepted = [q for q, each in zip(queries, claims, strict=True) if isinstance(each, dict)]
-    rows = dict(zip(accepted, subject.rows(accepted, changes, batch), strict=True))
+    rows = dict(zip(accepted, subject.rows(accepted, changes, pace), strict=True))
     return [
         fault_in(claimed, rows.get(query), answer)
         for query, claimed, answer in zip(queries, claims, answers, strict=True)

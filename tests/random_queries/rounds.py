@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from random_queries.judge import Answer, faults
+from random_queries.judge import Answer, Pace, faults
 from random_queries.queries import random_tables
 from random_queries.shrink import Failure
 from random_queries.sources import random_changes
@@ -49,14 +49,19 @@ def run(seed, oracle, subject, count=QUERIES):
     claims = subject.claims(queries)
     answers = {CHANGES: list(generated.answers.values())}
     failures = {}
-    for length, batch in [(CHANGES, 1), (CHANGES, 40), (generated.midpoint, 5)]:
+    for length, pace in [
+        (CHANGES, Pace(batch=1)),
+        (CHANGES, Pace(batch=40)),
+        (generated.midpoint, Pace(batch=5)),
+        (CHANGES, Pace(batch=2, build_after=generated.midpoint)),
+    ]:
         changes = generated.changes[:length]
         if length not in answers:
             answers[length] = oracle.answers(queries, changes)
-        found = faults(subject, queries, claims, answers[length], changes, batch)
+        found = faults(subject, queries, claims, answers[length], changes, pace)
         for query, fault in zip(queries, found, strict=True):
             if fault:
-                failures.setdefault(query, Failure(generated.trees[query], changes, batch, fault))
+                failures.setdefault(query, Failure(generated.trees[query], changes, pace, fault))
     by_query = zip(*answers.values(), strict=True)
     with_rows = sum(any(answer.rows for answer in each) for each in by_query)
     return Outcome(with_rows, list(failures.values()))

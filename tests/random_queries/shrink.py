@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from random_queries.judge import Answer, Fault, faults
+from random_queries.judge import Answer, Fault, Pace, faults
 from random_queries.tree import Node, render, smaller_trees
 
 CANDIDATES_AT_ONCE = 16
@@ -12,13 +12,13 @@ CANDIDATES_AT_ONCE = 16
 class Failure:
     tree: Node
     changes: tuple
-    batch: int
+    pace: Pace
     fault: Fault
 
     def __str__(self):
         changes = "".join(f"\n  {change}" for change in self.changes)
         return (
-            f"{render(self.tree)}\nwith --batch {self.batch} after these changes:{changes}\n"
+            f"{render(self.tree)}\nwith {self.pace} after these changes:{changes}\n"
             f"{self.fault.kind}: {self.fault.detail}"
         )
 
@@ -71,7 +71,7 @@ class Shrinker:
         queries = list(valid)
         claims = self._subject.claims(queries)
         found = faults(
-            self._subject, queries, claims, valid.values(), failure.changes, failure.batch
+            self._subject, queries, claims, valid.values(), failure.changes, failure.pace
         )
         for query, fault in zip(queries, found, strict=True):
             if fault and fault.kind == failure.fault.kind:

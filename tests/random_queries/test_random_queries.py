@@ -63,9 +63,9 @@ def test_the_default_queries_have_every_construct(postgresql):
 class LosesUnmatchedRows(Subject):
     """Simulates a bug: it runs every FULL JOIN as a LEFT JOIN."""
 
-    def rows(self, queries, changes, batch):
+    def rows(self, queries, changes, pace):
         wrong = [query.replace("FULL JOIN", "LEFT JOIN") for query in queries]
-        return super().rows(wrong, changes, batch)
+        return super().rows(wrong, changes, pace)
 
 
 def test_a_wrong_answer_is_found_and_shrunk(postgresql, freshet, tmp_path):

@@ -99,13 +99,15 @@ def within_bound(actual, expected):
     return [[key, *map(snap, values, by_key.get(key, values))] for key, *values in actual]
 
 
-@pytest.mark.parametrize("batch", [1, 7, 100_000])
+@pytest.mark.parametrize(("batch", "build_after"), [(1, 0), (7, 0), (100_000, 0), (3, 50)])
 @pytest.mark.parametrize("case_file", CASE_FILES)
-def test_results_equal_postgresql(prefixes, case_file, batch, replay):
+def test_results_equal_postgresql(prefixes, case_file, batch, build_after, replay):
     cases = read_cases(case_file)
     queries = {case.name: case.query for case in cases}
     for prefix in prefixes:
-        results = replay.results(TABLES, queries, prefix.inputs, "--batch", batch)
+        results = replay.results(
+            TABLES, queries, prefix.inputs, "--batch", batch, "--build-after", build_after
+        )
         wrong = []
         for case in cases:
             actual, expected = results[case.name]["rows"], prefix.answers[case]

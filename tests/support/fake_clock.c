@@ -1,0 +1,31 @@
+/* Defines every function of base/clock.c, so that the linker leaves that file out. */
+#include "support/fake_clock.h"
+
+static int64_t steady_ms = 1000000;
+static int64_t wall_ms = INT64_C(1700000000000);
+
+void fake_clock_advance(int64_t duration_ms)
+{
+    steady_ms += duration_ms;
+    wall_ms += duration_ms;
+}
+
+void fake_clock_set_wall_by(int64_t change_ms)
+{
+    wall_ms += change_ms;
+}
+
+int64_t clock_steady_ms(void)
+{
+    return steady_ms;
+}
+
+int64_t clock_wall_ms(void)
+{
+    return wall_ms;
+}
+
+void clock_sleep_ms(int64_t duration_ms)
+{
+    fake_clock_advance(duration_ms);
+}

@@ -1,0 +1,157 @@
+/* Tests when a table refreshes, what it does when a refresh fails, and when it is called late. */
+#include "engine/monitor/health.h"
+#include "simulation.h"
+
+static Simulation *published_once(void **state)
+{
+    Simulation *sim = *state;
+    simulation_produce(sim, 1, 10);
+    simulation_start(sim);
+    simulation_publish(sim);
+    return sim;
+}
+
+/* Returns the publication of a change that has become due. */
+static const Publication *start_refresh_of(Simulation *sim, int id, int amount)
+{
+    simulation_produce(sim, id, amount);
+    simulation_run(sim);
+    fake_clock_advance(FRESHNESS_MS);
+    const Publication *publication = simulation_start_refresh(sim);
+    assert_non_null(publication);
+    return publication;
+}
+
+static void a_build_is_published_once_it_has_caught_up(void **state)
+{
+    Simulation *sim = *state;
+    for (int id = 0; id < 3; id++)
+        simulation_produce(sim, id, 10);
+    simulation_start(sim);
+    sim->high = 2; /* the reader has not got further */
+    simulation_run(sim);
+    assert_null(simulation_start_refresh(sim));
+
+    sim->high = 3;
+    simulation_run(sim);
+    const Publication *publication = simulation_start_refresh(sim);
+    assert_true(publication->whole && publication->trigger == TRIGGER_BUILD);
+    assert_int_equal(publication->added.record_count, 3);
+    assert_int_equal(offsets_get(publication->offsets, 0), 3);
+}
+
+static void a_change_is_due_a_quarter_before_its_freshness_ends(void **state)
+{
+    Simulation *sim = published_once(state);
+    assert_int_equal(group_due_ms(sim->table->group), NEVER_MS);
+
+    simulation_produce(sim, 1, 11);
+    simulation_run(sim);
+    fake_clock_advance(FRESHNESS_MS * 3 / 4 - 1);
+    simulation_produce(sim, 2, 20); /* a later change does not move the deadline */
+    simulation_run(sim);
+    assert_null(simulation_start_refresh(sim));
+
+    fake_clock_advance(1);
+    const Publication *publication = simulation_start_refresh(sim);
+    assert_int_equal(publication->trigger, TRIGGER_FRESHNESS);
+    assert_int_equal(publication->added.record_count, 1);
+    assert_int_equal(publication->changed.record_count, 1);
+}
+
+static void a_paused_table_refreshes_only_on_request(void **state)
+{
+    Simulation *sim = published_once(state);
+    table_schedule_set_hold(&sim->table->schedule, HOLD_PAUSED);
+    simulation_produce(sim, 1, 11);
+    simulation_run(sim);
+    fake_clock_advance(10 * FRESHNESS_MS);
+    assert_null(simulation_start_refresh(sim));
+
+    table_schedule_request(&sim->table->schedule,
+                           &(RequestedRefresh){ .by = sim, .trigger = TRIGGER_MANUAL });
+    assert_int_equal(simulation_start_refresh(sim)->trigger, TRIGGER_MANUAL);
+    simulation_end_refresh(sim, NULL);
+    assert_null(sim->table->schedule.request.by);
+}
+
+/* It may have committed, so newer changes must not be added to it. */
+static void a_refresh_whose_answer_is_lost_is_sent_again_unchanged(void **state)
+{
+    Simulation *sim = published_once(state);
+    Checksum after = start_refresh_of(sim, 2, 20)->after;
+    simulation_end_refresh(sim, SQLSTATE_CONNECTION_FAILURE);
+    simulation_produce(sim, 3, 30);
+    simulation_run(sim);
+    assert_null(simulation_start_refresh(sim));
+
+    fake_clock_advance(FRESHNESS_MS);
+    const Publication *again = simulation_start_refresh(sim);
+    assert_true(again->refresh_id == 2 && checksum_equal(again->after, after));
+    simulation_end_refresh(sim, NULL);
+    simulation_publish(sim);
+    assert_int_equal(sim->stored.checksum.count, 3);
+}
+
+static void a_target_that_has_diverged_gets_a_build(void **state)
+{
+    Simulation *sim = published_once(state);
+    start_refresh_of(sim, 2, 20);
+    simulation_end_refresh(sim, SQLSTATE_DIVERGED);
+    assert_true(sim->table->published.is_lost);
+
+    fake_clock_advance(FRESHNESS_MS);
+    simulation_run(sim);
+    const Publication *publication = simulation_start_refresh(sim);
+    assert_true(publication->whole);
+    assert_int_equal(publication->added.record_count, 2);
+}
+
+static void the_frontiers_clock_never_goes_back(void **state)
+{
+    Simulation *sim = published_once(state);
+    int64_t first_us = sim->stored.clock_us;
+    fake_clock_set_wall_by(-3600000);
+    assert_int_equal(start_refresh_of(sim, 2, 20)->clock_us, first_us + 1);
+}
+
+static void assert_state(const Simulation *sim, const char *state)
+{
+    Condition condition = table_health(&(WorkerHealth){ 0 }, sim->table);
+    assert_string_equal(condition.state, state);
+    error_clear(&condition.reason);
+}
+
+static void a_table_is_late_after_its_freshness_and_the_grace(void **state)
+{
+    Simulation *sim = published_once(state);
+    simulation_run(sim);
+    simulation_produce(sim, 2, 20);
+    simulation_run(sim);
+    assert_true(table_is_behind(sim->table));
+
+    fake_clock_advance(FRESHNESS_MS + HEALTH_GRACE_MS);
+    simulation_describe_topic(sim);
+    simulation_run(sim);
+    assert_state(sim, "running");
+    fake_clock_advance(1);
+    assert_state(sim, "late");
+
+    simulation_publish(sim);
+    simulation_run(sim);
+    assert_state(sim, "running");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIMULATION_TEST(a_build_is_published_once_it_has_caught_up),
+        SIMULATION_TEST(a_change_is_due_a_quarter_before_its_freshness_ends),
+        SIMULATION_TEST(a_paused_table_refreshes_only_on_request),
+        SIMULATION_TEST(a_refresh_whose_answer_is_lost_is_sent_again_unchanged),
+        SIMULATION_TEST(a_target_that_has_diverged_gets_a_build),
+        SIMULATION_TEST(the_frontiers_clock_never_goes_back),
+        SIMULATION_TEST(a_table_is_late_after_its_freshness_and_the_grace),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

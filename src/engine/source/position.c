@@ -118,6 +118,7 @@ void position_jump(ReadPosition *position, const Offsets *to)
     offsets_copy(&position->offsets, to);
     topic_fingerprint_free(&position->fingerprint);
     position->is_partial = false;
+    position->caught_up = false;
 }
 
 /* A worker that stops at the end reads no further, whatever has come since. */

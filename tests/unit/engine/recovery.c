@@ -1,6 +1,7 @@
 /* Tests how a worker goes on after a restart, and what stops a source. */
 #include "engine/graph/graph_input.h"
 #include "engine/source/source_input.h"
+#include "engine/source/source_repair.h"
 #include "simulation.h"
 #include "support/items.h"
 
@@ -95,6 +96,27 @@ static void events_that_kafka_has_lost_stop_the_source(void **state)
     assert_null(simulation_start_refresh(sim));
 }
 
+/* The worker polls its sources once more before it opens them again. */
+static void a_source_that_skips_to_a_snapshot_is_held_until_it_has_read_it(void **state)
+{
+    Simulation *sim = stopped_after_a_build(state);
+    simulation_start(sim);
+    simulation_run(sim);
+    assert_true(sim->source->position.caught_up);
+    for (int id = 2; id <= 4; id++)
+        simulation_produce(sim, id, 10);
+    sim->low = 2;
+
+    source_skip_to_snapshot(sim->source, &(Offsets){ &sim->low, 1 }, false);
+    graph_poll_sources(&sim->graph);
+    simulation_stop(sim, true);
+    simulation_start(sim);
+
+    assert_true(sim->source->repair.is_rereading);
+    simulation_run(sim);
+    assert_false(sim->source->repair.is_rereading);
+}
+
 static void a_topic_that_is_shorter_than_the_target_stops_the_source(void **state)
 {
     Simulation *sim = *state;
@@ -157,6 +179,7 @@ int main(void)
         SIMULATION_TEST(a_target_with_other_rows_gets_a_build),
         SIMULATION_TEST(a_refresh_that_committed_before_the_stop_is_not_repeated),
         SIMULATION_TEST(events_that_kafka_has_lost_stop_the_source),
+        SIMULATION_TEST(a_source_that_skips_to_a_snapshot_is_held_until_it_has_read_it),
         SIMULATION_TEST(a_topic_that_is_shorter_than_the_target_stops_the_source),
         SIMULATION_TEST(a_batch_of_a_stopped_read_is_ignored),
         SIMULATION_TEST(a_bad_event_stops_the_source_and_what_came_before_is_published),

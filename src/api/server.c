@@ -88,8 +88,11 @@ static bool run_guards(const Server *server, ApiRequest *request, const char *me
         return false;
     /* A client without the token does not even learn which routes exist. */
     bool found = route_find(request, method, path, err);
-    return ((found && request->route->needs_no_token) || guard_token(request, server->http, err)) &&
-           found && guard_body(request, server->http, err);
+    if (!(found && request->route->needs_no_token) && !guard_token(request, server->http, err)) {
+        request->allow = NULL;
+        return false;
+    }
+    return found && guard_body(request, server->http, err);
 }
 
 /* No reply can be sent in the middle of a body, so one that proves too long is read and dropped. */

@@ -135,6 +135,9 @@ def test_a_token_and_tls(site, freshet, tmp_path):
         for path in ["/api/v1/tables", "/api/v1/nothing"]:
             reply = api.request("GET", path, headers={"Authorization": header})
             assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, "Bearer"), header
+    reply = api.request("PUT", "/api/v1/sql", {}, {"Authorization": None})
+    assert (reply.status, reply.headers["Allow"]) == (401, None)
+    assert api.request("PUT", "/api/v1/sql", {}).headers["Allow"] == "POST"
     basic = base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
     assert api.request("GET", "/api/v1/tables", None, {"Authorization": f"Basic {basic}"}).json
     assert api.request("GET", "/health", None, {"Authorization": None}).status == 200

@@ -48,8 +48,13 @@ bool spool_read(const Spool *spool, size_t chunk, Buf *scratch, Bytes *records, 
         return true;
     scratch->len = 0;
     uint8_t *space = buf_reserve(scratch, wanted->size);
-    if (pread(spool->fd, space, wanted->size, wanted->file_offset) != (ssize_t)wanted->size)
+    ssize_t size = pread(spool->fd, space, wanted->size, wanted->file_offset);
+    if (size < 0)
         return error_system(err, "cannot read a temporary file in \"%s\"", spool->dir);
+    if ((size_t)size < wanted->size)
+        return error_set(err, SQLSTATE_IO_ERROR,
+                         "cannot read a temporary file in \"%s\": it has been cut short",
+                         spool->dir);
     *records = bytes_of(space, wanted->size);
     return true;
 }

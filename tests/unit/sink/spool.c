@@ -107,6 +107,7 @@ static void a_file_that_was_cut_short_is_an_error(void **state)
     Bytes records;
     assert_false(spool_read(&spool, spool.chunk_count - 2, &scratch, &records, &err));
     assert_non_null(strstr(err.message, "cannot read a temporary file"));
+    assert_non_null(strstr(err.message, "cut short"));
     error_clear(&err);
     buf_free(&scratch);
     spool_free(&spool);

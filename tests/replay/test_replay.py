@@ -149,3 +149,27 @@ def test_changes_are_each_steps_net_effect(replay):
         ["3", "+1", "b", "6"],
         ["3", "-1", "a", "11"],
     ]
+
+
+def test_a_table_that_starts_late_is_first_published_whole(replay):
+    stream = Stream(ITEMS)
+    stream.insert(*((number, "a", 1) for number in range(40)))
+    definitions = definitions_sql([ITEMS], {"result": "SELECT sum(v) FROM items"})
+    arguments = ["--changes", "--batch", 4, "--build-after", 8, "--format", "json"]
+
+    run = replay.run(definitions, {"items": as_values(stream.records)}, *arguments)
+
+    changes = [
+        row for line in run.stdout.splitlines() for row in json.loads(line)["result"]["rows"]
+    ]
+    step, weight, total = changes[0]
+    assert int(step) > 2  # the scan of eight rows takes more than one step
+    assert (weight, int(total)) == ("+1", 4 * int(step))
+    assert changes[-1] == ["10", "+1", "40"]
+
+
+@pytest.mark.parametrize("count", ["-1", "", "5x"])
+def test_build_after_takes_a_number(replay, count):
+    definitions = definitions_sql([ITEMS], {"result": "SELECT 1"})
+    run = replay.run(definitions, {}, "--build-after", count, status=2)
+    assert f'--build-after takes a number of events from 0 up, not "{count}"' in run.stderr

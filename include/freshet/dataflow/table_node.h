@@ -69,7 +69,8 @@ bool table_node_build(TableNode *node, size_t row_count, Arena *scratch);
  */
 void table_node_open(TableNode *node, const char *prefix, Bytes *record);
 
-/* Flushes the table, and writes what a checkpoint needs besides the state. Save its inputs first.
+/*
+ * Flushes the table, and writes what a checkpoint needs besides the state. Save its inputs first.
  */
 void table_node_save(TableNode *node, Buf *record);
 

@@ -1,6 +1,10 @@
 /*
- * The store notes each changed entry of a feed in its open journal. A cut seals that journal, and a
- * round that succeeds lets the sealed one go. So the two always hold all that the topic lacks.
+ * Decides when to back up each source, and runs the rounds.
+ *
+ * The store notes each changed entry of a source's state in the source's *open journal*. At the
+ * start of a checkpoint, that journal becomes the *sealed journal*, unless the sealed one is still
+ * needed. A round that succeeds clears the sealed journal. So the two journals together always list
+ * every entry that the backup topic lacks.
  */
 #include "backup.h"
 
@@ -14,24 +18,34 @@
 
 enum {
     ROUND_MEMORY = 16 << 20,
-    OWNERSHIP_MS =
-        5000, /* a worker that the target has not confirmed for so long may be a stale one */
+    /*
+     * A round starts only if the target has confirmed within this time that the worker still owns
+     * its tables. Otherwise another worker may have taken over.
+     */
+    OWNERSHIP_MS = 5000,
     RETRY_MS = 5000,
-    RECHECK_MS = 10 * 60 * 1000, /* of a source that was found to need no backup */
-    LEAST_CHECK_MS = 1000,       /* between two looks at a backup that has not changed */
+    RECHECK_MS = 10 * 60 * 1000,  /* until a source that needed no backup is checked again */
+    MIN_CHECK_INTERVAL_MS = 1000, /* between two checks of a backup that has not changed */
 };
 
-/* One feed's part in a round. It holds names only, since the graph may be replaced meanwhile. */
+/*
+ * One source's part in a round. It has copies of names and no pointers into the graph, because the
+ * graph may be replaced during the round.
+ */
 typedef struct SourceBackup {
     const char *prefix;
     const char *topic;
     const char *source_topic;
-    bool is_repaired;  /* the mirror has what its topic lacks */
-    bool is_unchanged; /* since it was last sent */
-    BackupState saved; /* result: of the state that was sent; not eligible if none was */
-    bool is_needless;
+    bool is_repaired;  /* the mirror has rows that reading its topic would not give */
+    bool is_unchanged; /* the state has not changed since it was last sent */
+    /*
+     * The rest is the result. `saved` describes the state that was sent, and is not eligible if
+     * none was.
+     */
+    BackupState saved;
+    bool is_unnecessary;
     Error error;
-    Error warning; /* why what was sent will not last */
+    Error warning; /* why Kafka may not keep what was sent */
 } SourceBackup;
 
 struct Backup {
@@ -39,13 +53,13 @@ struct Backup {
     Buf producer_id;
     Wakeup *wakeup;
 
-    bool has_cut;    /* since the worker started */
-    bool is_written; /* a checkpoint holds all that is sealed */
-    int64_t owned_ms;
+    bool has_started_checkpoint; /* since the worker started */
+    bool is_written;  /* the last checkpoint is complete, so it holds all that is sealed */
+    int64_t owned_ms; /* when the target last confirmed that the worker owns its tables */
     int64_t due_ms;   /* of the next round; or NEVER_MS */
-    int64_t check_ms; /* of the next look at the backups that have not changed */
+    int64_t check_ms; /* of the next check of the backups that have not changed */
 
-    /* The round under way. */
+    /* The round that is running. */
     Background thread;
     SourceBackup *items;
     size_t item_count;
@@ -59,7 +73,11 @@ static void drop_producer(BackupClient *client)
     client->producer = NULL;
 }
 
-/* A cluster's workers must not fence each other, except for a source that has moved. */
+/*
+ * Kafka fences a producer when another one uses the same transactional id. The workers of a cluster
+ * must fence each other only for a source that has moved, so there each backup topic has its own
+ * id.
+ */
 static bool connect_producer(Backup *backup, const SourceBackup *item, Error *err)
 {
     BackupClient *client = &backup->client;
@@ -77,7 +95,7 @@ static bool connect_producer(Backup *backup, const SourceBackup *item, Error *er
     return client->producer != NULL;
 }
 
-/* Opens the checkpoint's copy when it is first needed. */
+/* `copy` is a private copy of the newest checkpoint. It is opened when the round first needs it. */
 static bool write_source(Backup *backup, SourceBackup *item, Store **copy, Error *err)
 {
     BackupClient *client = &backup->client;
@@ -95,7 +113,7 @@ static bool write_source(Backup *backup, SourceBackup *item, Store **copy, Error
                         &(Subtree){ .store = *copy, .prefix = item->prefix }, &item->saved, err);
 }
 
-/* A topic whose rows expire is written all the same, since that is better than no backup. */
+/* A backup topic whose records expire is still written, since that is better than no backup. */
 static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Error *err)
 {
     BackupClient *client = &backup->client;
@@ -103,14 +121,14 @@ static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Err
         client->reader = blocking_reader_new(&client->config->kafka, &backup->thread.stopping, err);
     if (!client->reader ||
         (client->config->backup == BACKUP_AUTO && !item->is_repaired &&
-         !backup_is_needless(client, item->source_topic, &item->is_needless, err)))
+         !backup_is_unnecessary(client, item->source_topic, &item->is_unnecessary, err)))
         return false;
-    if (item->is_needless)
+    if (item->is_unnecessary)
         return true;
-    bool is_kept = false;
-    if ((item->is_unchanged && !backup_is_kept(client, item->topic, &is_kept, err)) ||
-        (!is_kept && !write_source(backup, item, copy, err))) {
-        backup_advise(item->topic, err);
+    bool is_intact = false;
+    if ((item->is_unchanged && !backup_is_intact(client, item->topic, &is_intact, err)) ||
+        (!is_intact && !write_source(backup, item, copy, err))) {
+        backup_add_hint(item->topic, err);
         return false;
     }
     backup_check_policy(client, item->topic, &item->warning);
@@ -130,7 +148,7 @@ static void run_round(void *context)
                 error_copy(&backup->items[i].error, &item->error);
         }
     }
-    /* After a fatal error, librdkafka's handle is of no more use. */
+    /* The error may have been fatal to librdkafka's handle, so the next round makes a new one. */
     if (!ok)
         drop_producer(&backup->client);
     if (copy)
@@ -139,7 +157,6 @@ static void run_round(void *context)
 
 static void end_round(Backup *backup)
 {
-
     for (size_t i = 0; i < backup->item_count; i++) {
         backup_state_free(&backup->items[i].saved);
         error_clear(&backup->items[i].error);
@@ -171,14 +188,14 @@ void backup_free(Backup *backup)
     free(backup);
 }
 
-static void watch(const Source *source)
+static void track_changes(const Source *source)
 {
     subtree_watch(&(Subtree){ .store = source->node.store, .prefix = source->node.prefix },
                   backup_journal(source->node.store, source->node.prefix, false));
 }
 
-/* Its changes are no longer noted, so a later backup must start a lineage of its own. */
-static void abandon(Source *source)
+/* Once the source's changes are no longer noted, a later backup must start a new series. */
+static void stop_tracking(Source *source)
 {
     backup_drop_journals(source->node.store, source->node.prefix);
     backup_state_save(source->node.store, source->node.prefix, &(BackupState){ 0 });
@@ -193,13 +210,14 @@ void backup_attach(Backup *backup, Graph *graph)
             &source->backup, backup_state_load(source->node.store, source->node.prefix, &saved));
         if (source->backup.is_tracked &&
             (source->repair.is_replaced || backup->client.config->backup == BACKUP_OFF))
-            abandon(source);
+            stop_tracking(source);
         else if (source->backup.is_tracked)
-            watch(source);
+            track_changes(source);
         backup_state_free(&saved);
     }
 }
 
+/* Whether the source's state is complete, and so fit to be backed up. */
 static bool is_eligible(const Source *source)
 {
     return source->position.caught_up && source->topic.state == TOPIC_PRESENT &&
@@ -218,20 +236,20 @@ bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
     for (size_t i = 0; i < graph->source_count; i++) {
         const Source *source = &graph->sources[i];
         if (should_begin(backup, source) ||
-            (!backup->has_cut && source->backup.is_tracked && is_eligible(source)))
+            (!backup->has_started_checkpoint && source->backup.is_tracked && is_eligible(source)))
             return true;
     }
     return false;
 }
 
-static void note_cut(const Backup *backup, Source *source)
+static void save_backup_state(const Backup *backup, Source *source)
 {
     BackupState saved = { 0 };
     if (!backup_state_load(source->node.store, source->node.prefix, &saved)) {
-        saved.position.lineage = random_u64() | 1;
+        saved.position.series_id = random_u64() | 1;
         offsets_copy(&saved.base, &source->position.offsets);
         backup_status_set_tracked(&source->backup, true);
-        watch(source);
+        track_changes(source);
     }
     saved.eligible = is_eligible(source);
     offsets_copy(&saved.position.offsets, &source->position.offsets);
@@ -244,17 +262,17 @@ static void note_cut(const Backup *backup, Source *source)
         map_swap(sealed, backup_journal(source->node.store, source->node.prefix, false));
 }
 
-void backup_note_cut(Backup *backup, Graph *graph)
+void backup_note_checkpoint_start(Backup *backup, Graph *graph)
 {
-    backup->has_cut = true;
+    backup->has_started_checkpoint = true;
     backup->is_written = false;
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
         if (source->backup.is_tracked || should_begin(backup, source))
-            note_cut(backup, source);
+            save_backup_state(backup, source);
     }
 }
 
-void backup_note_checkpoint(Backup *backup)
+void backup_note_checkpoint_end(Backup *backup)
 {
     backup->is_written = true;
     backup->due_ms = 0;
@@ -272,7 +290,9 @@ static bool is_unchanged(const Source *source)
            offsets_equal(&source->backup.sent, &source->position.offsets);
 }
 
-/* Rounds go on while nothing changes, to see that Kafka keeps the backups. */
+/*
+ * Rounds also run for sources that have not changed, to check that Kafka still has their backups.
+ */
 static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
 {
     Arena *arena = &backup->arena;
@@ -295,7 +315,7 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
         backup->due_ms = NEVER_MS;
     if (checks)
         backup->check_ms =
-            now_ms + MAX(backup->client.config->checkpoint_interval_ms, LEAST_CHECK_MS);
+            now_ms + MAX(backup->client.config->checkpoint_interval_ms, MIN_CHECK_INTERVAL_MS);
     if (backup->item_count)
         background_start_job(&backup->thread, "backup", run_round, backup, backup->wakeup);
 }
@@ -304,7 +324,7 @@ static void note_sent(Source *source, const BackupPosition *sent)
 {
     BackupState saved = { 0 };
     if (backup_state_load(source->node.store, source->node.prefix, &saved) &&
-        saved.position.lineage == sent->lineage) {
+        saved.position.series_id == sent->series_id) {
         if (source->backup.sent.count == 0)
             log_write(LOG_INFO, "source \"%s\": backed up", source->def->name.display);
         map_clear(backup_journal(source->node.store, source->node.prefix, true));
@@ -315,17 +335,17 @@ static void note_sent(Source *source, const BackupPosition *sent)
     backup_state_free(&saved);
 }
 
-/* The status shows only the message, so the remedy becomes part of that. */
-static void note_trouble(Source *source, const Error *trouble)
+/* Reports show only an error's message, so the detail and the hint are made part of the message. */
+static void report_problem(Source *source, const Error *cause)
 {
     const Error *known = &source->backup.problem;
     Buf text = { 0 };
-    error_format(trouble, &text);
-    if (!error_is_set(known) || !strstr(known->message, trouble->message))
-        log_error(LOG_WARNING, trouble, "source \"%s\": cannot back it up",
+    error_format(cause, &text);
+    if (!error_is_set(known) || !strstr(known->message, cause->message))
+        log_error(LOG_WARNING, cause, "source \"%s\": cannot back it up",
                   source->def->name.display);
     Error problem = { 0 };
-    error_fill(&problem, trouble->sqlstate, "%s", buf_str(&text));
+    error_fill(&problem, cause->sqlstate, "%s", buf_str(&text));
     backup_status_set_problem(&source->backup, &problem);
     error_clear(&problem);
     buf_free(&text);
@@ -334,17 +354,17 @@ static void note_trouble(Source *source, const Error *trouble)
 static void take_outcome(Backup *backup, Source *source, const SourceBackup *item, int64_t now_ms)
 {
     if (error_is_set(&item->error)) {
-        note_trouble(source, &item->error);
+        report_problem(source, &item->error);
         backup->due_ms = MIN(backup->due_ms, now_ms + RETRY_MS);
         return;
     }
     if (error_is_set(&item->warning))
-        note_trouble(source, &item->warning);
+        report_problem(source, &item->warning);
     else
         backup_status_set_problem(&source->backup, &(Error){ 0 });
-    if (item->is_needless) {
-        abandon(source);
-        backup_status_note_needless(&source->backup, now_ms + RECHECK_MS);
+    if (item->is_unnecessary) {
+        stop_tracking(source);
+        backup_status_note_unnecessary(&source->backup, now_ms + RECHECK_MS);
     } else if (item->saved.eligible) {
         note_sent(source, &item->saved.position);
     }

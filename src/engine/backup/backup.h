@@ -1,6 +1,9 @@
 /*
- * Keeps a copy of each feed's state in a compacted topic. A round sends what the newest checkpoint
- * holds, from a thread of its own. These are the engine's calls; mender.h says when each is due.
+ * Keeps a copy of each source's state in a compacted Kafka topic. The work is done in *rounds*, on
+ * a thread of its own: each round sends what the newest checkpoint holds.
+ *
+ * Only the engine's thread calls these functions. repair/repair_coordinator.h has a matching
+ * function for each, and says when it is due.
  */
 #pragma once
 
@@ -16,11 +19,12 @@ void backup_poll(Backup *backup, Graph *graph, int64_t now_ms);
 void backup_note_ownership(Backup *backup, int64_t now_ms);
 
 /*
- * A feed that has just become whole should not wait long for its first backup. And rounds begin
- * with a checkpoint, so a worker that starts idle needs one before it can check its backups.
+ * Backups are made from checkpoints. So this returns true if a source has just become ready for its
+ * first backup. It also does so if the worker has taken no checkpoint yet, because an idle worker
+ * would otherwise never check its backups.
  */
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph);
-void backup_note_cut(Backup *backup, Graph *graph);
-void backup_note_checkpoint(Backup *backup);
+void backup_note_checkpoint_start(Backup *backup, Graph *graph);
+void backup_note_checkpoint_end(Backup *backup);
 
 void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms);

@@ -1,4 +1,7 @@
-/* The backup's names, heads and markers. */
+/*
+ * Names backup topics, encodes and reads their heads, and stores each source's backup state and
+ * journals. The note "backup" and the maps under "journal/" are part of the stored format.
+ */
 #include "backup_topic.h"
 
 #include <ctype.h>
@@ -11,7 +14,7 @@ enum { NAME_BYTES = 64 };
 
 void backup_position_encode(const BackupPosition *position, Buf *out)
 {
-    buf_put_varint(out, position->lineage);
+    buf_put_varint(out, position->series_id);
     offsets_encode(&position->offsets, out);
     topic_fingerprint_encode(&position->fingerprint, out);
 }
@@ -19,7 +22,7 @@ void backup_position_encode(const BackupPosition *position, Buf *out)
 void backup_position_decode(BackupPosition *position, Bytes *in)
 {
     backup_position_free(position);
-    position->lineage = take_varint(in);
+    position->series_id = take_varint(in);
     offsets_decode(&position->offsets, in);
     topic_fingerprint_decode(&position->fingerprint, in);
 }
@@ -30,7 +33,11 @@ void backup_position_free(BackupPosition *position)
     topic_fingerprint_free(&position->fingerprint);
 }
 
-/* Kafka takes few characters, and "." for "_". A name that has to change gets a hash. */
+/*
+ * Kafka allows few characters in a topic's name, and treats "." and "_" as colliding. So other
+ * characters are replaced, and a name that has been changed or shortened gets a hash to keep it
+ * unique.
+ */
 const char *backup_topic_name(Arena *arena, const char *worker, const char *source)
 {
     char *plain = arena_string(arena, bytes_of(source, MIN(strlen(source), NAME_BYTES)));
@@ -44,7 +51,7 @@ const char *backup_topic_name(Arena *arena, const char *worker, const char *sour
                         (uint32_t)hash_bytes(bytes_str(source), 0));
 }
 
-void head_encode(const BackupHead *head, Buf *out)
+void backup_head_encode(const BackupHead *head, Buf *out)
 {
     buf_put_varint(out, BACKUP_VERSION);
     backup_position_encode(&head->position, out);
@@ -54,15 +61,15 @@ void head_encode(const BackupHead *head, Buf *out)
     buf_put_bytes(out, head->record);
 }
 
-typedef struct Last {
+typedef struct LastRecord {
     Buf value; /* empty unless the record is a head */
     Buf whole_from;
-} Last;
+} LastRecord;
 
-static bool note_last(void *context, const Message *message, Error *err)
+static bool keep_last_record(void *context, const Message *message, Error *err)
 {
     (void)err;
-    Last *last = context;
+    LastRecord *last = context;
     last->value.len = last->whole_from.len = 0;
     if (bytes_equal(message->key, bytes_str(BACKUP_HEAD_KEY)))
         buf_put_bytes(&last->value, message->value);
@@ -92,7 +99,7 @@ static bool decode_head(Bytes in, const char *topic, BackupHead *head, Error *er
     return true;
 }
 
-bool head_read(BlockingReader *reader, const char *topic, BackupHead *head, Error *err)
+bool backup_head_read(BlockingReader *reader, const char *topic, BackupHead *head, Error *err)
 {
     const Watermarks *watermarks = &head->watermarks;
     if (!blocking_reader_watermarks(reader, topic, &head->watermarks, err))
@@ -103,8 +110,8 @@ bool head_read(BlockingReader *reader, const char *topic, BackupHead *head, Erro
         error_hint(err, "Delete it, or create it with one partition and cleanup.policy=compact.");
         return false;
     }
-    Last last = { 0 };
-    bool ok = tail_read(reader, topic, watermarks, note_last, &last, err) &&
+    LastRecord last = { 0 };
+    bool ok = tail_read(reader, topic, watermarks, keep_last_record, &last, err) &&
               (last.value.len == 0 || decode_head(buf_bytes(&last.value), topic, head, err));
     head->whole_from = strtoll(buf_str(&last.whole_from), NULL, 10);
     buf_free(&last.value);
@@ -112,7 +119,7 @@ bool head_read(BlockingReader *reader, const char *topic, BackupHead *head, Erro
     return ok;
 }
 
-void head_free(BackupHead *head)
+void backup_head_free(BackupHead *head)
 {
     backup_position_free(&head->position);
     watermarks_free(&head->watermarks);
@@ -127,7 +134,7 @@ bool backup_state_load(Store *store, const char *prefix, BackupState *saved)
     backup_position_decode(&saved->position, &in);
     saved->eligible = take_byte(&in);
     offsets_decode(&saved->base, &in);
-    return saved->position.lineage != 0;
+    return saved->position.series_id != 0;
 }
 
 void backup_state_save(Store *store, const char *prefix, const BackupState *saved)

@@ -1,6 +1,7 @@
 /*
- * Feeds are looked into one after another, each only once. The thread hands the engine a chunk of
- * entries at a time, which go into a draft.
+ * The restorer's thread looks for the backups of sources one after another, and only once for each.
+ * It passes a backup's entries to the engine's thread a chunk at a time. The engine's thread writes
+ * them into a draft, and submits the draft when the backup has been read.
  */
 #include "restore.h"
 
@@ -15,55 +16,60 @@
 
 enum { CHUNK_BYTES = 1 << 20 };
 
-typedef enum Stage {
-    STAGE_ASKED,
-    STAGE_NONE,   /* there is no backup that helps */
-    STAGE_FAILED, /* there is one, and it must not be overwritten */
-    STAGE_READ,
-    STAGE_HANDED_IN,
-} Stage;
+typedef enum RestoreStage {
+    RESTORE_RUNNING,   /* the backup is being looked for, or read */
+    RESTORE_NONE,      /* there is no usable backup, or the restore is over */
+    RESTORE_FAILED,    /* there is a backup that cannot be read, and it must not be overwritten */
+    RESTORE_READ,      /* the whole backup has been read */
+    RESTORE_SUBMITTED, /* the draft has been submitted */
+} RestoreStage;
 
-typedef struct Case {
+/* The restore of one source. */
+typedef struct SourceRestore {
     QueueItem item;
     const char *name;
     const char *prefix, *former_prefix;
     const char *topic;
-    uint64_t lineage; /* of the state that it has, if that would do; or 0 */
+    /*
+     * The series of the source's present state, if that state is usable; or 0. A backup of the same
+     * series is not restored.
+     */
+    uint64_t series_id;
 
     char draft_prefix[DRAFT_PREFIX_SIZE];
     BackupHead head;
-    bool is_closed; /* the feed has moved to another worker since */
+    bool is_canceled; /* the source has since moved to another worker */
 
-    /* Under the mutex. */
-    Stage stage;
-    Error news;
-    Buf chunk;
-    bool starts_over;
-} Case;
+    /* The restorer's mutex guards the rest. */
+    RestoreStage stage;
+    Error error;      /* what delays the restore, or why it has failed */
+    Buf chunk;        /* entries that the engine's thread has yet to take */
+    bool starts_over; /* the read has begun again, so the draft must be emptied first */
+} SourceRestore;
 
 struct Restorer {
     BackupClient client;
     Wakeup *engine_wakeup;
     Arena arena;
-    Case **cases;
-    size_t case_count;
+    SourceRestore **restores;
+    size_t restore_count;
 
-    Queue orders;
-    Background thread; /* started with the first case */
+    Queue queue;
+    Background thread; /* started for the first restore */
     pthread_mutex_t mutex;
-    Case *current;
+    SourceRestore *current;
 };
 
-static void tell(Restorer *restorer, Stage stage, const Error *news)
+static void set_stage(Restorer *restorer, RestoreStage stage, const Error *error)
 {
     pthread_mutex_lock(&restorer->mutex);
     restorer->current->stage = stage;
-    error_copy(&restorer->current->news, news);
+    error_copy(&restorer->current->error, error);
     pthread_mutex_unlock(&restorer->mutex);
     wakeup_signal(restorer->engine_wakeup);
 }
 
-static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
+static bool add_to_chunk(void *context, const SubtreeEntry *entry, Error *err)
 {
     (void)err;
     Restorer *restorer = context;
@@ -82,72 +88,80 @@ static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
     return true;
 }
 
-/* Why a backup that was found is of no use; or NULL. */
-static const char *find_flaw(const Case *subject, bool fits, bool has_gap)
+/* Returns why the backup that was found cannot be used, or NULL if it can. */
+static const char *why_unusable(const SourceRestore *restore, bool matches, bool has_gap)
 {
-    if (strcmp(subject->head.prefix, subject->prefix) != 0 &&
-        strcmp(subject->head.prefix, subject->former_prefix) != 0)
+    if (strcmp(restore->head.prefix, restore->prefix) != 0 &&
+        strcmp(restore->head.prefix, restore->former_prefix) != 0)
         return "it was made under another definition";
-    if (!fits)
+    if (!matches)
         return "it was made from another topic of that name";
     return has_gap ? "events that follow it are gone from Kafka" : NULL;
 }
 
-static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
+static bool find_and_read_backup(Restorer *restorer, SourceRestore *restore, bool *has_read,
+                                 Error *err)
 {
     BackupClient *client = &restorer->client;
-    BackupHead *head = &subject->head;
-    head_free(head);
+    BackupHead *head = &restore->head;
+    backup_head_free(head);
     *head = (BackupHead){ 0 };
     if (!client->reader)
         client->reader =
             blocking_reader_new(&client->config->kafka, &restorer->thread.stopping, err);
-    bool fits, has_gap;
-    if (!client->reader || !head_read(client->reader, subject->topic, head, err))
+    bool matches, has_gap;
+    if (!client->reader || !backup_head_read(client->reader, restore->topic, head, err))
         return false;
-    if (!head->found || head->position.lineage == subject->lineage)
+    if (!head->found || head->position.series_id == restore->series_id)
         return true;
-    if (!backup_fits(client, head, &fits, &has_gap, err))
+    if (!backup_matches_topic(client, head, &matches, &has_gap, err))
         return false;
-    const char *flaw = find_flaw(subject, fits, has_gap);
-    if (flaw) {
-        log_write(LOG_WARNING, "source \"%s\": not using its backup: %s", subject->name, flaw);
+    const char *reason = why_unusable(restore, matches, has_gap);
+    if (reason) {
+        log_write(LOG_WARNING, "source \"%s\": not using its backup: %s", restore->name, reason);
         return true;
     }
 
-    log_write(LOG_INFO, "source \"%s\": restoring it from topic \"%s\"", subject->name,
-              subject->topic);
+    log_write(LOG_INFO, "source \"%s\": restoring it from topic \"%s\"", restore->name,
+              restore->topic);
     pthread_mutex_lock(&restorer->mutex);
-    subject->chunk.len = 0;
-    subject->starts_over = true;
+    restore->chunk.len = 0;
+    restore->starts_over = true;
     pthread_mutex_unlock(&restorer->mutex);
-    *read = backup_read(client, subject->topic, head, pass_entry, restorer, err);
-    return *read;
+    *has_read = backup_read(client, restore->topic, head, add_to_chunk, restorer, err);
+    return *has_read;
 }
 
-/* A user without any right to the backup topic has no backup. Any other right is waited for. */
-static bool may_pass(const Case *subject, const Error *err)
+/*
+ * If the Kafka user may not even describe the backup topic, the source is taken to have no backup.
+ * If any other permission is missing, the restore waits until it is granted.
+ */
+static bool should_retry(const SourceRestore *restore, const Error *err)
 {
     return error_is(err, SQLSTATE_CONNECTION_FAILURE) ||
-           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && subject->head.watermarks.high.count);
+           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && restore->head.watermarks.high.count);
 }
 
-static void settle(Restorer *restorer, Case *subject)
+static void run_restore(Restorer *restorer, SourceRestore *restore)
 {
     Error err = { 0 };
-    bool read = false;
-    for (Backoff backoff = { 0 }; !look_into(restorer, subject, &read, &err) &&
-                                  !restorer->thread.stopping && may_pass(subject, &err);
+    bool has_read = false;
+    for (Backoff backoff = { 0 }; !find_and_read_backup(restorer, restore, &has_read, &err) &&
+                                  !restorer->thread.stopping && should_retry(restore, &err);
          error_clear(&err)) {
-        tell(restorer, STAGE_ASKED, &err);
+        set_stage(restorer, RESTORE_RUNNING, &err);
         background_wait(&restorer->thread, clock_steady_ms() + backoff_next_ms(&backoff));
     }
     if (error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
-        log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", subject->name);
+        log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", restore->name);
         error_clear(&err);
     }
-    backup_advise(subject->topic, &err);
-    tell(restorer, read ? STAGE_READ : error_is_set(&err) ? STAGE_FAILED : STAGE_NONE, &err);
+    backup_add_hint(restore->topic, &err);
+    set_stage(restorer,
+              has_read             ? RESTORE_READ
+              : error_is_set(&err) ? RESTORE_FAILED
+                                   : RESTORE_NONE,
+              &err);
     error_clear(&err);
 }
 
@@ -155,9 +169,9 @@ static void restorer_main(void *context)
 {
     Restorer *restorer = context;
     while (!restorer->thread.stopping) {
-        restorer->current = queue_pop(&restorer->orders);
+        restorer->current = queue_pop(&restorer->queue);
         if (restorer->current) {
-            settle(restorer, restorer->current);
+            run_restore(restorer, restorer->current);
         } else {
             blocking_reader_free(restorer->client.reader);
             restorer->client.reader = NULL;
@@ -173,7 +187,7 @@ Restorer *restorer_new(const Config *config, Wakeup *wakeup)
     restorer->client = (BackupClient){ .config = config, .stop = &restorer->thread.stopping };
     restorer->engine_wakeup = wakeup;
     background_init(&restorer->thread);
-    queue_init(&restorer->orders, &restorer->thread.wakeup);
+    queue_init(&restorer->queue, &restorer->thread.wakeup);
     pthread_mutex_init(&restorer->mutex, NULL);
     return restorer;
 }
@@ -181,118 +195,124 @@ Restorer *restorer_new(const Config *config, Wakeup *wakeup)
 void restorer_free(Restorer *restorer)
 {
     background_stop(&restorer->thread);
-    for (size_t i = 0; i < restorer->case_count; i++) {
-        Case *subject = restorer->cases[i];
-        head_free(&subject->head);
-        error_clear(&subject->news);
-        buf_free(&subject->chunk);
+    for (size_t i = 0; i < restorer->restore_count; i++) {
+        SourceRestore *restore = restorer->restores[i];
+        backup_head_free(&restore->head);
+        error_clear(&restore->error);
+        buf_free(&restore->chunk);
     }
-    queue_destroy(&restorer->orders);
+    queue_destroy(&restorer->queue);
     background_destroy(&restorer->thread);
     pthread_mutex_destroy(&restorer->mutex);
     arena_free(&restorer->arena);
     free(restorer);
 }
 
-static Case *find_case(const Restorer *restorer, const Source *source)
+static SourceRestore *find_restore(const Restorer *restorer, const Source *source)
 {
-    for (size_t i = 0; i < restorer->case_count; i++) {
-        if (!restorer->cases[i]->is_closed &&
-            strcmp(restorer->cases[i]->prefix, source->node.prefix) == 0)
-            return restorer->cases[i];
+    for (size_t i = 0; i < restorer->restore_count; i++) {
+        if (!restorer->restores[i]->is_canceled &&
+            strcmp(restorer->restores[i]->prefix, source->node.prefix) == 0)
+            return restorer->restores[i];
     }
     return NULL;
 }
 
-static Case *open_case(Restorer *restorer, const Source *source, bool lacks)
+static SourceRestore *start_restore(Restorer *restorer, const Source *source, bool lacks_state)
 {
     Arena *arena = &restorer->arena;
-    Case *subject = ARENA_NEW(arena, Case, 1);
-    subject->name = arena_strdup(arena, source->def->name.display);
-    subject->prefix = arena_strdup(arena, source->node.prefix);
-    subject->former_prefix = state_former_source_prefix(arena, source->def);
-    subject->topic = backup_topic_name(arena, restorer->client.config->name, subject->name);
-    mirror_draft_name(subject->draft_prefix);
+    SourceRestore *restore = ARENA_NEW(arena, SourceRestore, 1);
+    restore->name = arena_strdup(arena, source->def->name.display);
+    restore->prefix = arena_strdup(arena, source->node.prefix);
+    restore->former_prefix = state_former_source_prefix(arena, source->def);
+    restore->topic = backup_topic_name(arena, restorer->client.config->name, restore->name);
+    mirror_draft_name(restore->draft_prefix);
     BackupState saved = { 0 };
-    if (!lacks && backup_state_load(source->node.store, source->node.prefix, &saved))
-        subject->lineage = saved.position.lineage;
+    if (!lacks_state && backup_state_load(source->node.store, source->node.prefix, &saved))
+        restore->series_id = saved.position.series_id;
     backup_state_free(&saved);
-    if (restorer->case_count == 0)
+    if (restorer->restore_count == 0)
         background_start(&restorer->thread, "restore", restorer_main, restorer);
-    *ARENA_PUSH(arena, restorer->cases, restorer->case_count) = subject;
-    queue_push(&restorer->orders, &subject->item);
-    return subject;
+    *ARENA_PUSH(arena, restorer->restores, restorer->restore_count) = restore;
+    queue_push(&restorer->queue, &restore->item);
+    return restore;
 }
 
-static void take_chunk(Restorer *restorer, Case *subject, Store *store)
+static void take_chunk(Restorer *restorer, SourceRestore *restore, Store *store)
 {
-    if (subject->starts_over)
-        store_drop(store, subject->draft_prefix);
-    subject->starts_over = false;
-    if (subject->chunk.len == 0)
+    if (restore->starts_over)
+        store_drop(store, restore->draft_prefix);
+    restore->starts_over = false;
+    if (restore->chunk.len == 0)
         return;
-    Subtree draft_prefix = { .store = store, .prefix = subject->draft_prefix };
-    for (Bytes in = buf_bytes(&subject->chunk); in.len;) {
+    Subtree draft = { .store = store, .prefix = restore->draft_prefix };
+    for (Bytes in = buf_bytes(&restore->chunk); in.len;) {
         SubtreeEntry entry = { .present = take_byte(&in) };
         entry.path = take_sized(&in);
         entry.value = take_sized(&in);
-        subtree_set(&draft_prefix, &entry);
+        subtree_set(&draft, &entry);
     }
-    buf_free(&subject->chunk);
+    buf_free(&restore->chunk);
     wakeup_signal(&restorer->thread.wakeup);
 }
 
-static void hand_in(Case *subject, Store *store)
+/* Submits the draft, unless it has a different number of entries than the head says. */
+static void submit_draft(SourceRestore *restore, Store *store)
 {
-    uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft_prefix });
-    if (count == subject->head.entry_count) {
-        mirror_draft_submit(store, subject->draft_prefix, subject->head.prefix,
-                            subject->head.record);
-        subject->stage = STAGE_HANDED_IN;
+    uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = restore->draft_prefix });
+    if (count == restore->head.entry_count) {
+        mirror_draft_submit(store, restore->draft_prefix, restore->head.prefix,
+                            restore->head.record);
+        restore->stage = RESTORE_SUBMITTED;
         return;
     }
-    error_fill(&subject->news, SQLSTATE_DATA_CORRUPTED,
+    error_fill(&restore->error, SQLSTATE_DATA_CORRUPTED,
                "backup topic \"%s\" has lost records: it has %llu entries, and should have %llu; "
                "see that its cleanup.policy is compact",
-               subject->topic, (unsigned long long)count,
-               (unsigned long long)subject->head.entry_count);
-    log_error(LOG_WARNING, &subject->news, "source \"%s\": not using its backup", subject->name);
-    store_drop(store, subject->draft_prefix);
-    subject->stage = STAGE_NONE;
+               restore->topic, (unsigned long long)count,
+               (unsigned long long)restore->head.entry_count);
+    log_error(LOG_WARNING, &restore->error, "source \"%s\": not using its backup", restore->name);
+    store_drop(store, restore->draft_prefix);
+    restore->stage = RESTORE_NONE;
 }
 
-static void follow_case(Case *subject, Source *source)
+/* Shows the stage of the restore, and its error, in the source. */
+static void update_source(SourceRestore *restore, Source *source)
 {
-    if (source->repair.is_replaced && subject->stage == STAGE_HANDED_IN)
-        subject->stage = STAGE_NONE;
-    if (subject->stage == STAGE_FAILED && !error_is_set(&source->errors.failure) &&
+    if (source->repair.is_replaced && restore->stage == RESTORE_SUBMITTED)
+        restore->stage = RESTORE_NONE;
+    if (restore->stage == RESTORE_FAILED && !error_is_set(&source->errors.failure) &&
         !source->repair.is_repaired) {
         Error cause = { 0 };
-        error_copy(&cause, &subject->news);
+        error_copy(&cause, &restore->error);
         source_errors_fail(&source->errors, &cause);
     }
-    bool is_restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
+    bool is_restoring = restore->stage != RESTORE_NONE && restore->stage != RESTORE_FAILED;
     if (is_restoring || source->backup.is_restoring ||
-        (source->errors.is_incomplete && error_is_set(&subject->news)))
-        backup_status_set_problem(&source->backup, &subject->news);
+        (source->errors.is_incomplete && error_is_set(&restore->error)))
+        backup_status_set_problem(&source->backup, &restore->error);
     backup_status_set_restoring(&source->backup, is_restoring);
 }
 
-/* A backup of another lineage shows that another worker has run the feed since this one did. */
+/*
+ * A source needs its backup if it has no state, or lacks events. In a cluster the backup is also
+ * looked up when a source starts: if it is of another series, another worker has run the source
+ * since this one did.
+ */
 static void poll_source(Restorer *restorer, Source *source)
 {
-    bool lacks =
+    bool lacks_state =
         !source_has_state(source) || (source->errors.is_incomplete && !source->repair.wants_resync);
-    bool doubts =
-        lacks || (restorer->client.config->cluster && source->position.partition_count == 0);
-    Case *subject =
-        doubts || source->is_remote || source->backup.is_restoring || source->repair.is_replaced
-            ? find_case(restorer, source)
-            : NULL;
-    if (subject && source->is_remote)
-        subject->is_closed = true;
-    else if (!source->is_remote && (subject || (doubts && !source->repair.is_replaced)))
-        follow_case(subject ? subject : open_case(restorer, source, lacks), source);
+    bool may_need_backup =
+        lacks_state || (restorer->client.config->cluster && source->position.partition_count == 0);
+    SourceRestore *restore = may_need_backup || source->is_remote || source->backup.is_restoring ||
+                                     source->repair.is_replaced
+                                 ? find_restore(restorer, source)
+                                 : NULL;
+    if (restore && source->is_remote)
+        restore->is_canceled = true;
+    else if (!source->is_remote && (restore || (may_need_backup && !source->repair.is_replaced)))
+        update_source(restore ? restore : start_restore(restorer, source, lacks_state), source);
 }
 
 void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
@@ -303,22 +323,25 @@ void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++)
         poll_source(restorer, source);
 
-    /* One opening of the graph serves them all. */
-    bool asked = false, ready = false;
-    for (size_t i = 0; i < restorer->case_count; i++) {
-        Case *subject = restorer->cases[i];
-        take_chunk(restorer, subject, graph->store);
-        if (subject->is_closed && subject->stage == STAGE_READ) {
-            store_drop(graph->store, subject->draft_prefix);
-            subject->stage = STAGE_NONE;
+    /*
+     * Drafts are submitted only when no backup is still being read, so that the graph is reopened
+     * once for all.
+     */
+    bool any_running = false, any_read = false;
+    for (size_t i = 0; i < restorer->restore_count; i++) {
+        SourceRestore *restore = restorer->restores[i];
+        take_chunk(restorer, restore, graph->store);
+        if (restore->is_canceled && restore->stage == RESTORE_READ) {
+            store_drop(graph->store, restore->draft_prefix);
+            restore->stage = RESTORE_NONE;
         }
-        asked |= subject->stage == STAGE_ASKED;
-        ready |= subject->stage == STAGE_READ;
+        any_running |= restore->stage == RESTORE_RUNNING;
+        any_read |= restore->stage == RESTORE_READ;
     }
-    if (ready && !asked && requests_can_reopen(requests)) {
-        for (size_t i = 0; i < restorer->case_count; i++) {
-            if (restorer->cases[i]->stage == STAGE_READ)
-                hand_in(restorer->cases[i], graph->store);
+    if (any_read && !any_running && requests_can_reopen(requests)) {
+        for (size_t i = 0; i < restorer->restore_count; i++) {
+            if (restorer->restores[i]->stage == RESTORE_READ)
+                submit_draft(restorer->restores[i], graph->store);
         }
         requests_reopen(requests);
     }

@@ -1,17 +1,22 @@
 /*
- * One round for one source. If the topic holds an earlier state of this lineage that the journals
- * reach back to, and has lost none of it, only their entries are sent. Otherwise all are, after
- * tombstones for the rest.
+ * Writes one source's backup in one round.
+ *
+ * Usually only the entries that the journals list are sent. That is enough if the topic holds an
+ * earlier state of the same series, has lost none of its records, and the journals reach back to
+ * that state. Otherwise every entry is sent, after tombstones for the topic's other keys.
  */
 #include "backup_topic.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
-/* Kafka aborts a transaction that takes long. A longer round leaves no backup until it ends. */
-enum { TRANSACTION_MS = 20000, CLOCK_EVERY = 1024 };
+/*
+ * Kafka aborts a transaction that takes too long, so a long round commits at this interval. The
+ * topic then holds no complete backup until the round ends.
+ */
+enum { TRANSACTION_MS = 20000, RECORDS_PER_CLOCK_CHECK = 1024 };
 
-typedef struct Writer {
+typedef struct BackupWriter {
     Producer *producer;
     const char *topic;
     Subtree *state;
@@ -19,29 +24,30 @@ typedef struct Writer {
     uint64_t sent_count;
     int64_t whole_from;
     Buf key, value;
-} Writer;
+} BackupWriter;
 
-static bool send_record(Writer *writer, Bytes key, Bytes value, Error *err)
+static bool send_record(BackupWriter *writer, Bytes key, Bytes value, Error *err)
 {
     OutgoingRecord record = { .topic = writer->topic, .key = key, .value = value };
     return producer_send(writer->producer, &record, err);
 }
 
-static bool begin(Writer *writer, Error *err)
+static bool begin(BackupWriter *writer, Error *err)
 {
     bool ok = producer_begin(writer->producer, err);
     writer->began_ms = clock_steady_ms();
     return ok;
 }
 
-static bool commit_if_long(Writer *writer, Error *err)
+static bool commit_if_long(BackupWriter *writer, Error *err)
 {
-    if (++writer->sent_count % CLOCK_EVERY || clock_steady_ms() < writer->began_ms + TRANSACTION_MS)
+    if (++writer->sent_count % RECORDS_PER_CLOCK_CHECK ||
+        clock_steady_ms() < writer->began_ms + TRANSACTION_MS)
         return true;
     return producer_commit(writer->producer, err) && begin(writer, err);
 }
 
-static bool send_parts(Writer *writer, Bytes path, Bytes *rest, uint64_t *count, Error *err)
+static bool send_parts(BackupWriter *writer, Bytes path, Bytes *rest, uint64_t *count, Error *err)
 {
     for (*count = 0; rest->len > BACKUP_PART_BYTES; ++*count) {
         writer->key.len = 0;
@@ -57,7 +63,7 @@ static bool send_parts(Writer *writer, Bytes path, Bytes *rest, uint64_t *count,
 
 static bool send_entry(void *context, const SubtreeEntry *entry, Error *err)
 {
-    Writer *writer = context;
+    BackupWriter *writer = context;
     if (entry->path.len > BACKUP_PATH_BYTES && !entry->present)
         return true;
     if (entry->path.len > BACKUP_PATH_BYTES) {
@@ -80,10 +86,13 @@ static bool send_entry(void *context, const SubtreeEntry *entry, Error *err)
            commit_if_long(writer, err);
 }
 
-/* Parts go too, since those that are still needed will be sent again. */
-static bool bury_if_gone(void *context, const Message *message, Error *err)
+/*
+ * Sends a tombstone for a record of the topic that is not an entry of the state. That includes all
+ * parts of long values, since those that are still needed will be sent again.
+ */
+static bool send_tombstone_if_gone(void *context, const Message *message, Error *err)
 {
-    Writer *writer = context;
+    BackupWriter *writer = context;
     Bytes value;
     store_maintain(writer->state->store, false);
     if (message->value.len == 0 || message->key.len == 0 ||
@@ -92,35 +101,36 @@ static bool bury_if_gone(void *context, const Message *message, Error *err)
     return send_record(writer, message->key, (Bytes){ 0 }, err) && commit_if_long(writer, err);
 }
 
-static bool send_changes(Writer *writer, bool sealed, Error *err)
+static bool send_changes(BackupWriter *writer, bool sealed, Error *err)
 {
     Subtree *state = writer->state;
     return subtree_visit_changes(state, backup_journal(state->store, state->prefix, sealed),
                                  send_entry, writer, err);
 }
 
-static bool send_state(Writer *writer, BlockingReader *reader, const BackupHead *old,
+static bool send_state(BackupWriter *writer, BlockingReader *reader, const BackupHead *old,
                        const BackupState *saved, Error *err)
 {
-    const Offsets *then = &old->position.offsets, *now = &saved->position.offsets;
-    bool is_kin = old->found && old->position.lineage == saved->position.lineage;
+    const Offsets *old_offsets = &old->position.offsets, *new_offsets = &saved->position.offsets;
+    bool is_same_series = old->found && old->position.series_id == saved->position.series_id;
     writer->whole_from = old->whole_from;
-    if (is_kin && !head_is_trimmed(old) && offsets_reach(then, &saved->base) &&
-        offsets_reach(now, then))
+    if (is_same_series && !backup_head_is_trimmed(old) &&
+        offsets_reach(old_offsets, &saved->base) && offsets_reach(new_offsets, old_offsets))
         return send_changes(writer, true, err) && send_changes(writer, false, err);
-    if (is_kin && offsets_reach(then, now) && !offsets_reach(now, then))
+    if (is_same_series && offsets_reach(old_offsets, new_offsets) &&
+        !offsets_reach(new_offsets, old_offsets))
         return error_set(err, SQLSTATE_WRONG_STATE,
                          "topic \"%s\" holds a newer backup, from another worker", writer->topic);
-    if (is_kin && head_is_trimmed(old))
+    if (is_same_series && backup_head_is_trimmed(old))
         log_write(LOG_WARNING, "backup topic \"%s\" has lost records; writing all of it again",
                   writer->topic);
     writer->whole_from = offsets_get(&old->watermarks.high, 0);
     return blocking_reader_read(reader, writer->topic, &old->watermarks.low, &old->watermarks.high,
-                                bury_if_gone, writer, err) &&
+                                send_tombstone_if_gone, writer, err) &&
            subtree_visit(writer->state, send_entry, writer, err);
 }
 
-static bool send_head(Writer *writer, const char *source_topic, const BackupState *saved,
+static bool send_head(BackupWriter *writer, const char *source_topic, const BackupState *saved,
                       Error *err)
 {
     const Subtree *state = writer->state;
@@ -130,7 +140,7 @@ static bool send_head(Writer *writer, const char *source_topic, const BackupStat
                         .entry_count = subtree_count(state) };
     state_get_record(state->store, state->prefix, &head.record);
     writer->value.len = 0;
-    head_encode(&head, &writer->value);
+    backup_head_encode(&head, &writer->value);
     writer->key.len = 0;
     buf_printf(&writer->key, "%lld", (long long)writer->whole_from);
     Header whole_from = { bytes_str(BACKUP_WHOLE_HEADER), buf_bytes(&writer->key) };
@@ -142,19 +152,22 @@ static bool send_head(Writer *writer, const char *source_topic, const BackupStat
     return store_check(state->store, err) && producer_send(writer->producer, &record, err);
 }
 
-/* Beginning comes before reading the head: it fences the last writer, and ends its transaction. */
+/*
+ * The transaction begins before the old head is read, because that fences the previous writer and
+ * ends any transaction that it left open.
+ */
 bool backup_write(BackupClient *client, const char *topic, const char *source_topic, Subtree *state,
                   const BackupState *saved, Error *err)
 {
-    Writer writer = { .producer = client->producer, .topic = topic, .state = state };
+    BackupWriter writer = { .producer = client->producer, .topic = topic, .state = state };
     TopicSpec spec = { .name = topic, .partitions = 1, .compacted = true };
     BackupHead old = { 0 };
     bool ok = producer_create_topic(writer.producer, &spec, err) && begin(&writer, err) &&
-              head_read(client->reader, topic, &old, err) &&
+              backup_head_read(client->reader, topic, &old, err) &&
               send_state(&writer, client->reader, &old, saved, err) &&
               send_head(&writer, source_topic, saved, err) &&
               producer_commit_step(writer.producer, DURABLE_BACKUP, err);
-    head_free(&old);
+    backup_head_free(&old);
     buf_free(&writer.key);
     buf_free(&writer.value);
     return ok;

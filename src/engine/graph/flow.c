@@ -114,19 +114,22 @@ static bool depends_on(const Table *table, const Source *source)
     return table_source_index(table, source) < table->source_count;
 }
 
-/* A table on a schedule waits for that, however urgent the news, unless the worker is to stop. */
-void flow_pass_on_news(Flow *flow, Source *source)
+/*
+ * A table on a schedule waits for that even if the activity is urgent, unless the worker is to
+ * stop.
+ */
+void flow_update_deadlines(Flow *flow, Source *source)
 {
-    SourceNews news = source_take_news(source);
-    if (news.received_ms == NEVER_MS && !news.is_urgent)
+    SourceActivity activity = source_take_activity(source);
+    if (activity.received_ms == NEVER_MS && !activity.is_urgent)
         return;
     for (size_t i = 0; i < flow->table_count; i++) {
         Table *table = flow->tables[i];
         if (!depends_on(table, source))
             continue;
-        if (news.received_ms != NEVER_MS)
-            table_note_input(table, news.received_ms);
-        if (news.is_urgent && (flow->stops_at_end || table->spec->def.freshness_ms))
+        if (activity.received_ms != NEVER_MS)
+            table_note_input(table, activity.received_ms);
+        if (activity.is_urgent && (flow->stops_at_end || table->spec->def.freshness_ms))
             table_hurry(table);
     }
 }
@@ -154,9 +157,9 @@ static void forget_stale_offsets(Flow *flow, Source *source)
     }
 }
 
-void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *status)
+void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *topic_status)
 {
-    if (source_checks_history(source, status))
+    if (source_checks_history(source, topic_status))
         forget_stale_offsets(flow, source);
     PublishedOffsets *tables = NULL;
     size_t count = 0;
@@ -166,7 +169,7 @@ void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *status)
             *MEM_PUSH(tables, count) = (PublishedOffsets){ table->spec->def.name.display,
                                                            table_published_offsets(table, source) };
     }
-    source_take_topic_status(source, status, tables, count);
+    source_take_topic_status(source, topic_status, tables, count);
     free(tables);
-    flow_pass_on_news(flow, source);
+    flow_update_deadlines(flow, source);
 }

@@ -33,11 +33,11 @@ void flow_start(Flow *flow);
  */
 bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms);
 
-/* Takes the source's news, and sets the deadlines of the tables that depend on it. */
-void flow_pass_on_news(Flow *flow, Source *source);
+/* Takes the source's recent activity, and sets the deadlines of the tables that depend on it. */
+void flow_update_deadlines(Flow *flow, Source *source);
 
 /* Gives one of its sources Kafka's answer about its topic, along with what its tables published. */
-void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *status);
+void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *topic_status);
 
 /* Call it every turn for each source. See `stale_clock_us` in RepairState. */
 void flow_find_stale_clock(const Flow *flow, Source *source);

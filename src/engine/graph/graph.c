@@ -198,10 +198,10 @@ void graph_save(Graph *graph)
         source_save(&graph->sources[i]);
 }
 
-void graph_pass_on_news(Graph *graph)
+void graph_update_deadlines(Graph *graph)
 {
     for (size_t i = 0; i < graph->source_count; i++)
-        flow_pass_on_news(graph->flow_of_source[i], &graph->sources[i]);
+        flow_update_deadlines(graph->flow_of_source[i], &graph->sources[i]);
 }
 
 /* The freshness that the table is keeping to at present; or NEVER_MS. */

@@ -74,8 +74,8 @@ void graph_close(Graph *graph);
 /* Puts into the store all that a checkpoint must hold. */
 void graph_save(Graph *graph);
 
-/* Tells the tables what has happened to their sources since the last call. */
-void graph_pass_on_news(Graph *graph);
+/* Sets the tables' deadlines from what has happened to their sources since the last call. */
+void graph_update_deadlines(Graph *graph);
 
 /*
  * A flush stops the engine for as long as the operators have held work back. So this flushes early
@@ -88,8 +88,10 @@ Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 /* NULL if no source has its state there. */
 Source *graph_source_at_prefix(Graph *graph, const char *prefix);
 
-/* By the name that a user typed. The error suggests the nearest name, or is
- * SQLSTATE_ON_OTHER_WORKER. */
+/*
+ * By the name that a user typed. The error suggests the nearest name, or is
+ * SQLSTATE_ON_OTHER_WORKER.
+ */
 Source *graph_find_source(Graph *graph, const char *name, Error *err);
 Table *graph_find_table(Graph *graph, const char *name, Error *err);
 

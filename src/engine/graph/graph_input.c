@@ -17,18 +17,18 @@ void graph_take_batch(Graph *graph, Batch *batch)
     if (source->counter.log && source_wants_events(source, batch))
         transaction_log_note_events(graph->log, batch);
     source_take_batch(source, batch);
-    flow_pass_on_news(graph->flow_of_source[batch->topic], source);
+    flow_update_deadlines(graph->flow_of_source[batch->topic], source);
 }
 
-bool graph_take_topic_status(Graph *graph, TopicStatus *status)
+bool graph_take_topic_status(Graph *graph, TopicStatus *topic_status)
 {
-    if (status->topic == graph->source_count) {
-        transaction_gates_take_topic_status(graph, status);
+    if (topic_status->topic == graph->source_count) {
+        transaction_gates_take_topic_status(graph, topic_status);
         return false;
     }
-    Source *source = &graph->sources[status->topic];
+    Source *source = &graph->sources[topic_status->topic];
     bool had_answer = source->metrics.lag.has_answer;
-    flow_take_topic_status(graph->flow_of_source[status->topic], source, status);
+    flow_take_topic_status(graph->flow_of_source[topic_status->topic], source, topic_status);
     return source->metrics.lag.has_answer && !had_answer;
 }
 
@@ -66,7 +66,7 @@ bool graph_poll_sources(Graph *graph)
             catch_up_without_topic(flow, source);
         source_poll_rereading(source);
         wants_topic_end |= source_poll(source);
-        flow_pass_on_news(flow, source);
+        flow_update_deadlines(flow, source);
     }
     dataflow_share_evidence(&graph->dataflow);
     connector_snapshots_poll(graph->sources, graph->source_count);

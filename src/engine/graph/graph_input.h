@@ -7,7 +7,7 @@
 void graph_take_batch(Graph *graph, Batch *batch);
 
 /* Takes Kafka's answer about a topic. Returns whether it is the first about a source's topic. */
-bool graph_take_topic_status(Graph *graph, TopicStatus *status);
+bool graph_take_topic_status(Graph *graph, TopicStatus *topic_status);
 
 /*
  * Call it every turn, before anything is published. It lets each source end what it was waiting

@@ -5,7 +5,7 @@
 
 typedef struct WorkerRequests {
     const Project *project; /* the one that is running */
-    bool wants_checkpoint;  /* state has changed since the last checkpoint was cut */
+    bool wants_checkpoint;  /* state has changed since the last checkpoint started */
     bool wants_report;      /* the next report to the target is to be made at once */
     bool wants_boundary;    /* in this turn, all sources are to stand between two transactions */
     bool holds_jobs;        /* no job for the target may start */

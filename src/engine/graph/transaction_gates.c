@@ -219,7 +219,7 @@ static void trim_log(Graph *graph)
     for (size_t i = 0; i < graph->source_count; i++) {
         Source *source = &graph->sources[i];
         TransactionCounter *counter = &source->counter;
-        if (!counter->log || counter->stage == COUNTER_OUT)
+        if (!counter->log || counter->stage == COUNTER_NOT_JOINED)
             continue;
         bool is_absent =
             source_is_stuck(source) || !offsets_reach(&source->position.offsets, &counter->history);
@@ -241,11 +241,11 @@ void transaction_gates_poll(Graph *graph, bool closes_all, int64_t now_ms, int64
     for (size_t i = 0; !closes_all && i < graph->flow_count; i++)
         poll_flow(graph, &graph->flows[i], now_ms, wake_ms);
     trim_log(graph);
-    graph_pass_on_news(graph);
+    graph_update_deadlines(graph);
 }
 
 /* The log must start at the earliest place from which a source resumes counting. */
-void transaction_gates_take_topic_status(Graph *graph, TopicStatus *status)
+void transaction_gates_take_topic_status(Graph *graph, TopicStatus *topic_status)
 {
     Offsets earliest = { 0 };
     for (size_t n = 0; n < graph->source_count; n++) {
@@ -256,7 +256,7 @@ void transaction_gates_take_topic_status(Graph *graph, TopicStatus *status)
                         i < earliest.count ? MIN(earliest.next[i], resume->next[i])
                                            : resume->next[i]);
     }
-    if (transaction_log_take_topic_status(graph->log, status, &earliest)) {
+    if (transaction_log_take_topic_status(graph->log, topic_status, &earliest)) {
         for (size_t i = 0; i < graph->source_count; i++)
             transaction_counter_restart(&graph->sources[i].counter);
     }

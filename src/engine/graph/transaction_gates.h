@@ -8,7 +8,7 @@
 #include "graph.h"
 
 /* For what Kafka says about the transaction topic. */
-void transaction_gates_take_topic_status(Graph *graph, TopicStatus *status);
+void transaction_gates_take_topic_status(Graph *graph, TopicStatus *topic_status);
 
 /*
  * Call it every turn, after the batches and before anything is published. With `closes_all`, all

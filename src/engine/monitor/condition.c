@@ -1,13 +1,16 @@
-/* A state is never stored: it is worked out from the feed or table each time it is asked for. */
+/* Works out the state of a source or a table each time it is asked for. No state is stored. */
 #include "condition.h"
 #include "engine/source/source_transactions.h"
 #include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
 
-/* A TOAST value that is on its way through another partition has come by then. */
-enum { LACKING_MS = 5000 };
+/*
+ * A missing TOAST value is reported only after this long, since it may be on its way through
+ * another partition.
+ */
+enum { TOAST_WAIT_MS = 5000 };
 
-static Condition unassigned(const char *state)
+static Condition unassigned_condition(const char *state)
 {
     Condition condition = { .state = state };
     error_fill(&condition.reason, SQLSTATE_ON_OTHER_WORKER, "no worker that answers is running it");
@@ -19,7 +22,7 @@ static Condition unassigned(const char *state)
 Condition source_condition(const Source *source)
 {
     if (source->is_remote)
-        return unassigned("waiting");
+        return unassigned_condition("waiting");
     if (source->hold)
         return (Condition){ .state = "paused" };
     Condition condition = { .state = "running" };
@@ -64,21 +67,24 @@ Condition source_condition(const Source *source)
         condition.state = "waiting";
         transaction_counter_explain(&source->counter, source->def, &condition.reason);
     } else if (source->doubts.lacking_ms && source->position.caught_up &&
-               clock_steady_ms() > source->doubts.lacking_ms + LACKING_MS) {
+               clock_steady_ms() > source->doubts.lacking_ms + TOAST_WAIT_MS) {
         condition.state =
             mirror_check_values(source->node.mirror, &condition.reason) ? "running" : "waiting";
     }
     return condition;
 }
 
-static bool blame(const Table *table, const Table *culprit, Error *reason)
+/* If the reason is about another table that users know, adds its name. Always returns true. */
+static bool add_table_context(const Table *table, const Table *culprit, Error *reason)
 {
     if (culprit != table && !culprit->spec->hidden)
         error_context(reason, "table \"%s\"", culprit->spec->def.name.display);
     return true;
 }
 
-/* Whether `member`, which is the table or of its group, is held by anything but the table's rows.
+/*
+ * Whether `member` is held by anything other than the failing rows of `table`. `member` is that
+ * table, or another of its group.
  */
 static bool find_obstacle(const Table *table, const Table *member, Error *reason)
 {
@@ -97,11 +103,11 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
     const Table *culprit = table_without_ids(member);
     if (culprit) {
         error_copy(reason, &culprit->ids.retry.error);
-        return blame(table, culprit, reason);
+        return add_table_context(table, culprit, reason);
     }
     culprit = table_has_caught_up(member) ? table_failing(member) : NULL;
     return culprit && culprit != table && !pipeline_check(culprit->node.pipeline, reason) &&
-           blame(table, culprit, reason);
+           add_table_context(table, culprit, reason);
 }
 
 bool table_is_blocked(const Table *table, Error *reason)
@@ -122,7 +128,7 @@ bool table_is_blocked(const Table *table, Error *reason)
     if (!error_is_set(&group->retry.error))
         return false;
     error_copy(reason, &group->retry.error);
-    return blame(table, group->tables[group->culprit], reason);
+    return add_table_context(table, group->tables[group->culprit], reason);
 }
 
 static bool has_skipped_events(const Table *table, Error *reason)
@@ -149,7 +155,7 @@ static bool reads_degraded_table(const Table *table, Error *reason)
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *read = table->lineage[i];
         if (read != table && !pipeline_check(read->node.pipeline, reason))
-            return blame(table, read, reason);
+            return add_table_context(table, read, reason);
     }
     return false;
 }
@@ -157,7 +163,7 @@ static bool reads_degraded_table(const Table *table, Error *reason)
 Condition table_condition(const Table *table)
 {
     if (table->is_remote)
-        return unassigned("blocked");
+        return unassigned_condition("blocked");
     Condition condition = { .state = table_is_building(table) && !table->published.is_unpopulated
                                          ? "building"
                                          : "running" };

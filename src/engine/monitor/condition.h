@@ -1,18 +1,24 @@
-/* Puts into words what holds a source or a table, if anything. health.h adds lateness. */
+/*
+ * Works out the state that users see for a source or a table, and the reason if something holds it
+ * up. health.h adds whether it is late.
+ */
 #pragma once
 
 #include "engine/graph/group.h"
 
 typedef struct Condition {
     const char *state;
-    Error reason; /* set if it is unwell; the caller clears it */
+    Error reason; /* set if something is wrong; the caller clears it */
 } Condition;
 
 Condition source_condition(const Source *source);
 Condition table_condition(const Table *table);
 
-/* Whether it is blocked or has failed, for whatever reason. */
+/* Whether the table is blocked or has failed, for whatever reason. */
 bool table_is_held(const Table *table);
 
-/* Whether something outside its own rows keeps it from being published, even if it is paused. */
+/*
+ * Whether something other than the table's own failing rows keeps it from publishing. If so, sets
+ * `reason`. A paused table can be blocked too.
+ */
 bool table_is_blocked(const Table *table, Error *reason);

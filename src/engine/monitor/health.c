@@ -1,4 +1,8 @@
-/* Reasons have no numbers in them, so that one is logged and written only when its cause changes.
+/*
+ * Adds lateness, and the worker's own problems, to the conditions of sources and tables.
+ *
+ * The reasons here have no changing numbers in them, so that a reason is logged and written to the
+ * catalog only when its cause changes.
  */
 #include "health.h"
 
@@ -36,7 +40,7 @@ void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason
 }
 
 /* Whether Kafka has said nothing about the topic for too long, not even that it is missing. */
-static bool find_unsurveyed(const Source *source, Error *reason)
+static bool find_unknown_topic_end(const Source *source, Error *reason)
 {
     const SourceLag *lag = &source->metrics.lag;
     if (lag->is_end_known || lag_since_ms(source_behind_since_ms(source)) <= HEALTH_GRACE_MS ||
@@ -52,7 +56,7 @@ Condition source_health(const Source *source)
 {
     Condition condition = source_condition(source);
     if (!error_is_set(&condition.reason) && !source->hold &&
-        find_unsurveyed(source, &condition.reason))
+        find_unknown_topic_end(source, &condition.reason))
         condition.state = "waiting";
     return condition;
 }
@@ -65,7 +69,10 @@ bool source_needs_help(const Source *source)
            strcmp(condition.state, "doubtful") == 0;
 }
 
-/* When a refresh should have begun, or with a freshness ended; or NEVER_MS. */
+/*
+ * For a table with a freshness, when its next refresh should have ended. For other tables, when
+ * that refresh should have begun. NEVER_MS if no refresh is owed.
+ */
 static int64_t promised_ms(const Table *table)
 {
     const TableLag *lag = &table->metrics.lag;
@@ -78,7 +85,10 @@ static int64_t promised_ms(const Table *table)
     return table->spec->def.freshness_ms ? deadline_ms : MIN(deadline_ms, lag->due_ms);
 }
 
-/* A schedule says when a refresh begins, so it is also given the time that it usually takes. */
+/*
+ * A schedule says only when a refresh begins, so such a table is also allowed twice the time that
+ * its refreshes usually take.
+ */
 bool table_is_late(const Table *table)
 {
     const Table *serving = table_serving(table);
@@ -124,10 +134,10 @@ static void explain_lateness(const Table *table, Error *reason)
     }
 }
 
-static bool find_unsurveyed_source(const Table *table, Error *reason)
+static bool find_source_with_unknown_end(const Table *table, Error *reason)
 {
     for (size_t i = 0; i < table->source_count; i++) {
-        if (find_unsurveyed(table->sources[i], reason)) {
+        if (find_unknown_topic_end(table->sources[i], reason)) {
             error_context(reason, "source \"%s\"", table->sources[i]->def->name.display);
             return true;
         }
@@ -150,7 +160,7 @@ Condition table_health(const WorkerHealth *health, const Table *table)
         error_hint(reason, is_paused ? "Resume or refresh it."
                                      : "It is being built again: freshet wait returns once it is "
                                        "published.");
-    } else if (!find_unsurveyed_source(table, reason) && table_is_late(table)) {
+    } else if (!find_source_with_unknown_end(table, reason) && table_is_late(table)) {
         explain_lateness(table, reason);
         if (strcmp(condition.state, "running") == 0)
             condition.state = "late";
@@ -177,7 +187,10 @@ bool health_is_pending(const WorkerHealth *health, const Graph *graph)
     return false;
 }
 
-/* Only once its sources have been read far enough for the refresh to put it on time. */
+/*
+ * Whether the table's time to refresh has passed without its becoming due. That counts only once
+ * its sources have been read far enough for a refresh to put the table on time.
+ */
 static bool is_overdue(const Table *table, int64_t now_ms)
 {
     if (table->spec->hidden || table->schedule.due_ms <= now_ms || table_is_sealed(table) ||

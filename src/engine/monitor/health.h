@@ -1,8 +1,8 @@
 /*
- * The one judgement of health, which the API, the metrics, the log and the catalog all report.
+ * Decides what is healthy. The API, the metrics, the log and the catalog all report these results.
  *
- * It adds to a Condition, which says what holds a source or table, all that can be wrong while
- * nothing holds it: it is late, or the worker cannot tell whether it is. docs/health.md has the
+ * A Condition says what holds up a source or a table. This file adds what can be wrong even though
+ * nothing holds it up: it is late, or the worker cannot tell whether it is. docs/health.md has the
  * rules.
  */
 #pragma once
@@ -11,25 +11,25 @@
 #include "engine/graph/graph.h"
 #include "worker_health.h"
 
-/* `reason` is set if the worker itself is unwell. */
+/* Sets `reason` if something is wrong with the worker itself. */
 void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason);
 Condition source_health(const Source *source);
 Condition table_health(const WorkerHealth *health, const Table *table);
 
-/* Whatever else is wrong with it. */
+/* Whether the table is late, regardless of anything else that is wrong with it. */
 bool table_is_late(const Table *table);
 
 /* Whether the source will get no further until someone acts. */
 bool source_needs_help(const Source *source);
 
 /*
- * Whether the worker has only just started, and is about to learn more: Kafka has yet to answer, or
- * a table has yet to publish what came while no worker ran.
+ * Whether it is too early to judge health. That is so for a few seconds after the start, while
+ * Kafka has yet to answer, or a table has yet to publish the events that came while no worker ran.
  */
 bool health_is_pending(const WorkerHealth *health, const Graph *graph);
 
 /*
- * Call it about once a second. It notes which tables are held, and starts the refreshes whose time
- * has passed without their being due, as happens when no worker runs.
+ * Call it about once a second. It notes which tables are held. It also starts the refreshes whose
+ * time has passed without their becoming due, as happens while no worker runs.
  */
 void health_review(Graph *graph);

@@ -1,4 +1,7 @@
-/* Only what has changed is logged, or written to the catalog. */
+/*
+ * Keeps a hash of what was last said about each source and table, so that only changes are logged
+ * or written to the catalog.
+ */
 #include "status.h"
 
 #include "freshet/base/clock.h"
@@ -9,18 +12,18 @@
 
 enum { LISTED_FAILURES = 100 };
 
-/* A source or a table. */
-typedef struct Subject {
+/* A source or a table that this worker runs. One of the two pointers is set. */
+typedef struct ReportedRelation {
     const Source *source;
     Table *table;
-    uint64_t logged; /* hashes of what was last said of it */
-    uint64_t reported;
-} Subject;
+    uint64_t logged;   /* a hash of what was last logged about it */
+    uint64_t reported; /* a hash of what was last written to the catalog */
+} ReportedRelation;
 
 struct Status {
     Graph *graph;
     WorkerHealth *health;
-    Subject *subjects;
+    ReportedRelation *relations;
     size_t count;
     StatusReport report;
     Arena arena;      /* of the report */
@@ -34,11 +37,13 @@ Status *status_new(Graph *graph, WorkerHealth *health)
     status->health = health;
     for (size_t i = 0; i < graph->source_count; i++) {
         if (!graph->sources[i].is_remote)
-            *MEM_PUSH(status->subjects, status->count) = (Subject){ .source = &graph->sources[i] };
+            *MEM_PUSH(status->relations, status->count) =
+                (ReportedRelation){ .source = &graph->sources[i] };
     }
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!graph->tables[i].is_remote)
-            *MEM_PUSH(status->subjects, status->count) = (Subject){ .table = &graph->tables[i] };
+            *MEM_PUSH(status->relations, status->count) =
+                (ReportedRelation){ .table = &graph->tables[i] };
     }
     return status;
 }
@@ -48,74 +53,76 @@ void status_free(Status *status)
     error_clear(&status->report.job.error);
     error_clear(&status->report.left_out);
     arena_free(&status->arena);
-    free(status->subjects);
+    free(status->relations);
     free(status);
 }
 
-static Condition condition_of(const Subject *subject)
+static Condition condition_of(const ReportedRelation *relation)
 {
-    return subject->table ? table_condition(subject->table) : source_condition(subject->source);
+    return relation->table ? table_condition(relation->table) : source_condition(relation->source);
 }
 
-static Condition health_of(const Status *status, const Subject *subject)
+static Condition health_of(const Status *status, const ReportedRelation *relation)
 {
-    return subject->table ? table_health(status->health, subject->table)
-                          : source_health(subject->source);
+    return relation->table ? table_health(status->health, relation->table)
+                           : source_health(relation->source);
 }
 
-static const char *kind_of(const Subject *subject)
+static const char *kind_of(const ReportedRelation *relation)
 {
-    return subject->table ? "table" : "source";
+    return relation->table ? "table" : "source";
 }
 
-static const char *name_of(const Subject *subject)
+static const char *name_of(const ReportedRelation *relation)
 {
-    return subject->table ? subject->table->spec->def.name.display
-                          : subject->source->def->name.display;
+    return relation->table ? relation->table->spec->def.name.display
+                           : relation->source->def->name.display;
 }
 
-static bool is_hidden(const Subject *subject)
+static bool is_hidden(const ReportedRelation *relation)
 {
-    return subject->table && subject->table->spec->hidden;
+    return relation->table && relation->table->spec->hidden;
 }
 
-static uint64_t mix(uint64_t hash, const char *text)
+static uint64_t hash_text(uint64_t hash, const char *text)
 {
     return hash_bytes(bytes_str(text ? text : ""), hash);
 }
 
 static void log_target(Status *status)
 {
-    bool is_remote = worker_health_target_is_away(status->health);
-    if (is_remote && !status->target_away) {
+    bool is_away = worker_health_target_is_away(status->health);
+    if (is_away && !status->target_away) {
         Error reason = { 0 };
         worker_health(status->health, status->graph, &reason);
         log_error(LOG_WARNING, &reason, "retrying");
         error_clear(&reason);
-    } else if (!is_remote && status->target_away) {
+    } else if (!is_away && status->target_away) {
         log_write(LOG_INFO, "the target is back");
     }
-    status->target_away = is_remote;
+    status->target_away = is_away;
 }
 
-/* A worker that has only just started is not yet called unwell for the time when it did not run. */
+/* Just after the start, lateness is not logged, since it comes from the time when no worker ran. */
 void status_log(Status *status)
 {
     bool is_pending = health_is_pending(status->health, status->graph);
     log_target(status);
-    for (Subject *subject = status->subjects; subject < status->subjects + status->count;
-         subject++) {
-        if (is_hidden(subject))
+    for (ReportedRelation *relation = status->relations;
+         relation < status->relations + status->count; relation++) {
+        if (is_hidden(relation))
             continue;
-        Condition now = is_pending ? condition_of(subject) : health_of(status, subject);
-        uint64_t hash = mix(mix(0, now.state), now.reason.message);
-        if (hash != subject->logged && error_is_set(&now.reason))
-            log_error(strcmp(now.state, "failed") == 0 ? LOG_ERROR : LOG_WARNING, &now.reason,
-                      "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);
-        else if (hash != subject->logged)
-            log_write(LOG_INFO, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);
-        subject->logged = hash;
-        error_clear(&now.reason);
+        Condition condition = is_pending ? condition_of(relation) : health_of(status, relation);
+        uint64_t hash = hash_text(hash_text(0, condition.state), condition.reason.message);
+        if (hash != relation->logged && error_is_set(&condition.reason))
+            log_error(strcmp(condition.state, "failed") == 0 ? LOG_ERROR : LOG_WARNING,
+                      &condition.reason, "%s \"%s\" is %s", kind_of(relation), name_of(relation),
+                      condition.state);
+        else if (hash != relation->logged)
+            log_write(LOG_INFO, "%s \"%s\" is %s", kind_of(relation), name_of(relation),
+                      condition.state);
+        relation->logged = hash;
+        error_clear(&condition.reason);
     }
 }
 
@@ -130,34 +137,35 @@ static const char *reason_text(Arena *arena, const Error *reason)
     return copy;
 }
 
-static bool note_reported(Subject *subject, uint64_t hash)
+static bool note_reported(ReportedRelation *relation, uint64_t hash)
 {
-    bool changed = hash != subject->reported;
-    subject->reported = hash;
+    bool changed = hash != relation->reported;
+    relation->reported = hash;
     return changed;
 }
 
 /*
- * The catalog needs to hear when a lag begins or ends. In between, each refresh writes how far it
- * got, so the beginning is written again only for a lag that is long enough to be worth it.
+ * The catalog must be updated when a lag begins or ends. In between, each refresh writes how far it
+ * got. So a change in the start of a lag changes the hash only if the lag is longer than a second.
  */
-static uint64_t mix_lag(uint64_t hash, int64_t behind_ms)
+static uint64_t hash_lag(uint64_t hash, int64_t behind_ms)
 {
     enum { PRECISION_MS = 1000 };
     bool is_long = lag_since_ms(behind_ms) > PRECISION_MS;
     return hash * 31 + (is_long ? (uint64_t)(behind_ms / PRECISION_MS) * 2 : behind_ms == NEVER_MS);
 }
 
-static void add_subject(Status *status, Subject *subject, const char *state, const char *reason)
+static void add_to_report(Status *status, ReportedRelation *relation, const char *state,
+                          const char *reason)
 {
     StatusReport *report = &status->report;
     Arena *arena = &status->arena;
-    Table *table = subject->table;
+    Table *table = relation->table;
     int64_t behind_ms =
-        table ? table_behind_since_ms(table) : source_behind_since_ms(subject->source);
-    uint64_t hash = mix_lag(mix(mix(0, state), reason), behind_ms);
+        table ? table_behind_since_ms(table) : source_behind_since_ms(relation->source);
+    uint64_t hash = hash_lag(hash_text(hash_text(0, state), reason), behind_ms);
     if (!table) {
-        const Source *source = subject->source;
+        const Source *source = relation->source;
         SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
         *entry = (SourceReport){ .source = source->def,
                                  .is_bootstrapped = source->repair.is_bootstrapped,
@@ -167,8 +175,9 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
                                  .drift = source->errors.drift
                                               ? arena_strdup(arena, source->errors.drift)
                                               : NULL };
-        hash = mix(mix(hash, source->errors.drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
-        entry->changed = note_reported(subject, hash + rejected_events_count(&source->rejects));
+        hash = hash_text(hash_text(hash, source->errors.drift),
+                         entry->is_bootstrapped ? "bootstrapped" : NULL);
+        entry->changed = note_reported(relation, hash + rejected_events_count(&source->rejects));
         if (entry->changed)
             entry->reject_count =
                 rejected_events_latest(&source->rejects, REJECTS_LISTED, arena, &entry->rejects);
@@ -186,8 +195,8 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
     entry->failure_count =
         pipeline_failures(table->node.pipeline, LISTED_FAILURES, arena, &entry->failures);
     for (size_t i = 0; i < entry->failure_count; i++)
-        hash = mix(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
-    entry->changed = note_reported(subject, hash + 2 * (uint64_t)entry->next_run_ms);
+        hash = hash_text(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
+    entry->changed = note_reported(relation, hash + 2 * (uint64_t)entry->next_run_ms);
 }
 
 Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
@@ -199,26 +208,33 @@ Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
                                      .reason = reason_text(&status->arena, &reason),
                                      .is_last = is_last };
     error_clear(&reason);
-    for (Subject *subject = status->subjects; subject < status->subjects + status->count;
-         subject++) {
-        Condition now = health_of(status, subject);
-        add_subject(status, subject, now.state, reason_text(&status->arena, &now.reason));
-        error_clear(&now.reason);
+    for (ReportedRelation *relation = status->relations;
+         relation < status->relations + status->count; relation++) {
+        Condition condition = health_of(status, relation);
+        add_to_report(status, relation, condition.state,
+                      reason_text(&status->arena, &condition.reason));
+        error_clear(&condition.reason);
     }
     worker_health_note_report_sent(status->health, now_ms);
     return &status->report.job;
 }
 
-/* Returns whether there were any. */
+/*
+ * Rebuilds the tables whose rows the report found missing in the target. Returns whether it found
+ * any.
+ */
 static bool rebuild_lost_tables(Status *status)
 {
     bool any = false;
     const TableReport *entry = status->report.tables;
     for (size_t i = 0; i < status->count; i++) {
-        Table *table = status->subjects[i].table;
+        Table *table = status->relations[i].table;
         if (!table)
             continue;
-        /* A table that has published since, or is about to, finds out for itself. */
+        /*
+         * A table that has published since the report, or is about to, detects the loss in that
+         * refresh.
+         */
         if (entry->diverged && !table_is_building(table) && !table_is_sealed(table) &&
             table->published.refresh_id == entry->refresh_id)
             table_rebuild(table, "it was truncated, dropped or restored in the target");
@@ -240,12 +256,12 @@ bool status_finish_report(Status *status, Error *err)
 
     if (failed || rebuild_lost_tables(status)) {
         for (size_t i = 0; i < status->count; i++)
-            status->subjects[i].reported = 0;
+            status->relations[i].reported = 0;
     }
     return true;
 }
 
-static bool is_left_alone(const Table *table)
+static bool is_meant_to_wait(const Table *table)
 {
     return table_is_suspended(table) || group_paused_member(table->group) ||
            (table->published.is_unpopulated && table->schedule.due_ms != 0 &&
@@ -254,19 +270,20 @@ static bool is_left_alone(const Table *table)
 
 bool status_check(Status *status, Error *err)
 {
-    for (Subject *subject = status->subjects; subject < status->subjects + status->count;
-         subject++) {
-        Condition now = condition_of(subject);
-        bool done = subject->table ? is_hidden(subject) || is_left_alone(subject->table) ||
-                                         !(table_is_behind(subject->table) ||
-                                           group_failed_query(subject->table->group))
-                                   : subject->source->position.caught_up;
-        if (!done && error_is_set(&now.reason)) {
-            error_move(err, &now.reason);
-            error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);
+    for (ReportedRelation *relation = status->relations;
+         relation < status->relations + status->count; relation++) {
+        Condition condition = condition_of(relation);
+        bool done = relation->table ? is_hidden(relation) || is_meant_to_wait(relation->table) ||
+                                          !(table_is_behind(relation->table) ||
+                                            group_failed_query(relation->table->group))
+                                    : relation->source->position.caught_up;
+        if (!done && error_is_set(&condition.reason)) {
+            error_move(err, &condition.reason);
+            error_context(err, "%s \"%s\" is %s", kind_of(relation), name_of(relation),
+                          condition.state);
             return false;
         }
-        error_clear(&now.reason);
+        error_clear(&condition.reason);
     }
     return true;
 }

@@ -41,7 +41,7 @@ void worker_health_note_checkpoint(WorkerHealth *health, Error *outcome)
     error_move(&health->checkpoint_failure, outcome);
 }
 
-/* A single failure may be no more than a connection that was cut. */
+/* A single failure may be no more than a dropped connection. */
 static bool reports_keep_failing(const WorkerHealth *health)
 {
     return health->failed_reports > 1;

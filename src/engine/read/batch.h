@@ -6,7 +6,7 @@
 #include "freshet/cdc/transaction_boundary.h"
 #include "freshet/kafka/consumer.h"
 
-/* A message that could not be decoded, in a source that skips bad events. */
+/* A message that could not be decoded, from a source that skips bad events. */
 typedef struct Undecoded {
     size_t index; /* of the EVENT_NONE that stands for it in the batch */
     const char *cause;
@@ -22,12 +22,15 @@ typedef struct Batch {
     TopicFingerprint fingerprint; /* likewise */
 
     Error error; /* what stopped the read after these events */
-    /* The read will go on by itself: it waits for a schema, or for the right to read the topic. */
+    /*
+     * The error is temporary, and the read will go on by itself. It is waiting for an Avro schema,
+     * or for the permission to read the topic.
+     */
     bool is_held;
     int32_t bad_partition; /* of the message that the error is about */
     int64_t bad_offset;    /* likewise; -1 if the error is not about one message */
 
-    const char *drift; /* see decoder_drift */
+    const char *drift; /* how the events differ from the definition: see decoder_drift */
     Undecoded *undecoded;
     size_t undecoded_count;
     TransactionBoundary *boundaries; /* the transaction topic has these in place of events */

@@ -8,7 +8,7 @@
 
 #include "freshet/kafka/topic_watch.h"
 
-/* By how much a connector's writes to two partitions can overtake each other. */
+/* A connector's writes to different partitions can reach Kafka out of order by up to this long. */
 enum { IN_FLIGHT_MS = 400 };
 
 /* It starts zeroed. Times are by the steady clock. */
@@ -18,9 +18,13 @@ typedef struct ReadToEnd {
     int64_t reached_ms; /* all that Kafka held at this time has been read */
 } ReadToEnd;
 
-/* In both, `read` is how far the topic has been read. */
-void read_to_end_note_topic(ReadToEnd *progress, const TopicStatus *status, const Offsets *read);
-void read_to_end_note_offsets(ReadToEnd *progress, const Offsets *read);
+/*
+ * Call the first with each answer from Kafka about the topic, and the second when the read has
+ * moved on. `offsets` is how far the topic has been read.
+ */
+void read_to_end_note_topic(ReadToEnd *read_to_end, const TopicStatus *topic_status,
+                            const Offsets *offsets);
+void read_to_end_note_offsets(ReadToEnd *read_to_end, const Offsets *offsets);
 
-/* Frees it, and leaves it zeroed. */
-void read_to_end_clear(ReadToEnd *progress);
+/* Frees the offsets, and leaves the struct zeroed. */
+void read_to_end_clear(ReadToEnd *read_to_end);

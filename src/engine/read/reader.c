@@ -1,4 +1,9 @@
-/* Sources take turns, one batch each. */
+/*
+ * The reader's thread goes round the topics, and decodes one batch from each in turn.
+ *
+ * It shares three queues with the engine's thread: `requests` starts and stops reads, `full` has
+ * the decoded batches, and `empty` has the batches that the engine has given back.
+ */
 #include "reader.h"
 
 #include "freshet/base/background.h"
@@ -27,8 +32,12 @@ typedef struct TopicFetch {
     Decoder *decoder; /* NULL for the transaction topic */
     Fetch *fetch;     /* NULL while stopped */
     uint64_t epoch;
-    Fetched held; /* the messages from one whose schema is awaited; none if `count` is 0 */
-    Error outage; /* of the registry, or a denial by Kafka, as last reported */
+    /*
+     * Fetched messages that are not decoded yet, because the first of them is waiting for its
+     * schema. There are none if `count` is 0.
+     */
+    Fetched held;
+    Error outage; /* the last failure of the schema registry, or denial by Kafka's ACLs */
 } TopicFetch;
 
 struct Reader {
@@ -39,8 +48,8 @@ struct Reader {
     size_t topic_count;
     const SourceDef *sources;
     size_t source_count;
-    SourceDef transactions; /* only a topic */
-    AvroFramer *framer;     /* for that */
+    SourceDef transactions; /* stands for the transaction topic; only `topic` is set */
+    AvroFramer *framer;     /* for Avro records on the transaction topic */
     Batch *batches;
     Batch *spare; /* taken from `empty`, and not filled yet */
     Queue requests, empty, full;
@@ -78,12 +87,12 @@ static void take_requests(Reader *reader)
     }
 }
 
-/* Another core received the message, so it is not in this one's cache. */
+/* Another core received the message from Kafka, so it is not in this core's cache yet. */
 static void prefetch(const Message *message)
 {
-    enum { LINE = 64, MOST = 1024 };
+    enum { CACHE_LINE = 64, MAX_BYTES = 1024 };
     __builtin_prefetch(message->key.data);
-    for (size_t at = 0; at < MIN(message->value.len, MOST); at += LINE)
+    for (size_t at = 0; at < MIN(message->value.len, MAX_BYTES); at += CACHE_LINE)
         __builtin_prefetch(message->value.data + at);
 }
 
@@ -101,8 +110,11 @@ static bool decode_event(TopicFetch *topic, const Message *message, Batch *batch
     return true;
 }
 
-/* A bad one is passed over: its transaction then shows as one that cannot complete. */
-static bool decode_bracket(const Reader *reader, const Message *message, Batch *batch)
+/*
+ * Decodes a record of the transaction topic. A bad record is logged and skipped, and its
+ * transaction is later reported as one that cannot complete.
+ */
+static bool decode_boundary(const Reader *reader, const Message *message, Batch *batch)
 {
     Error *err = &batch->error;
     if (transaction_boundary_read(reader->framer, reader->transactions.topic, message,
@@ -137,7 +149,7 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
         if (batch->count + 2 < fetched->count)
             prefetch(message + 2);
         if (!(topic->decoder ? decode_event(topic, message, batch)
-                             : decode_bracket(reader, message, batch))) {
+                             : decode_boundary(reader, message, batch))) {
             batch->bad_partition = message->partition;
             batch->bad_offset = message->offset;
             batch->is_held = registry_is_awaited(&batch->error);
@@ -148,23 +160,28 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
     error_copy(&batch->error, &fetched->error);
 }
 
-/* Keeps the messages that the batch did not get to. Returns whether the batch has any news. */
-static bool hold(TopicFetch *topic, const Batch *batch)
+/*
+ * For a batch that ended early because a schema is not available. Keeps the remaining messages for
+ * the next attempt. Returns whether the engine needs the batch, because it has events or an error
+ * that has not been reported yet.
+ */
+static bool hold_remaining_messages(TopicFetch *topic, const Batch *batch)
 {
     topic->held.messages += batch->count;
     topic->held.count -= batch->count;
-    bool known =
+    bool is_reported =
         error_is(&batch->error, SQLSTATE_SCHEMA_PENDING) ||
         (error_is_set(&topic->outage) && !strcmp(topic->outage.message, batch->error.message));
     error_copy(&topic->outage, &batch->error);
-    return batch->count || !known;
+    return batch->count || !is_reported;
 }
 
 /*
- * For a batch that got through its messages, or stops the feed. A fetch that Kafka's ACLs deny goes
- * on trying. Returns whether the batch has any news.
+ * For a batch that has all its messages, or an error that stops the source. A fetch that Kafka's
+ * ACLs deny is not stopped, and keeps trying. Returns whether the engine needs the batch, which it
+ * does unless the batch only repeats that denial.
  */
-static bool conclude(TopicFetch *topic, Batch *batch)
+static bool finish_batch(TopicFetch *topic, Batch *batch)
 {
     bool was_denied = error_is(&topic->outage, SQLSTATE_INSUFFICIENT_PRIVILEGE);
     batch->is_held =
@@ -187,9 +204,9 @@ static bool read_topic(Reader *reader, size_t index)
         return false;
     batch->topic = index;
     decode(reader, topic, &topic->held, batch);
-    if (batch->is_held && !hold(topic, batch))
+    if (batch->is_held && !hold_remaining_messages(topic, batch))
         return false;
-    if (!batch->is_held && !conclude(topic, batch))
+    if (!batch->is_held && !finish_batch(topic, batch))
         return true;
     const char *drift = topic->decoder ? decoder_drift(topic->decoder) : NULL;
     batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;
@@ -221,7 +238,10 @@ static void free_consumers(Reader *reader)
     free(reader->consumers);
 }
 
-/* A consumer has one position in a partition, so a topic's second reader gets a second consumer. */
+/*
+ * A consumer has only one position in a partition. So a second source on the same topic gets a
+ * second consumer.
+ */
 static bool assign_consumer(Reader *reader, TopicFetch *topic, const KafkaConfig *config,
                             Error *err)
 {

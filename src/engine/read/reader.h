@@ -1,4 +1,6 @@
-/* The thread that fetches messages from Kafka and decodes them, a batch at a time, for all topics.
+/*
+ * The reader is a thread that fetches messages from all the topics, and decodes them into batches
+ * for the engine's thread.
  */
 #pragma once
 
@@ -14,6 +16,9 @@ void reader_free(Reader *reader);
 /* The reader reads nothing until it gets a request through this. */
 BatchSupplier reader_as_supplier(Reader *reader);
 
-/* The oldest batch, or NULL. There are only a few batches, so reading waits for their return. */
+/*
+ * Takes the oldest decoded batch, or returns NULL. Give it back after use: the number of batches is
+ * fixed, and the reader waits while it has no empty one.
+ */
 Batch *reader_take(Reader *reader);
 void reader_give_back(Reader *reader, Batch *batch);

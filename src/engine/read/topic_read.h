@@ -12,8 +12,8 @@ typedef struct ReadRequest {
     uint64_t epoch; /* the batches that answer the request carry this number */
     const Offsets *from;  /* NULL only stops the read */
     const Offsets *until; /* NULL reads without end */
-    const TopicFingerprint
-        *fingerprint; /* the read fails unless the topic is the one that these are from */
+    /* The read fails unless the topic is the one that this fingerprint was taken from. */
+    const TopicFingerprint *fingerprint;
 } ReadRequest;
 
 /* Whatever serves read requests: the reader's thread, or a test. The request is borrowed. */

@@ -19,7 +19,7 @@ struct RepairCoordinator {
     Restorer *restorer;
     Project *project;        /* held, since the watches use its definitions */
     SnapshotWatch **watches; /* for each source; NULL unless it waits for a snapshot */
-    int64_t cut_ms;          /* when the last checkpoint was cut */
+    int64_t checkpoint_ms;   /* when the last checkpoint started */
 };
 
 static void end_watch(SnapshotWatch **watch)
@@ -66,7 +66,7 @@ void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph)
         if (graph->sources[i].repair.is_replaced)
             end_watch(&coordinator->watches[i]);
     }
-    coordinator->cut_ms = 0;
+    coordinator->checkpoint_ms = 0;
     backup_attach(coordinator->backup, graph);
 }
 
@@ -138,7 +138,7 @@ void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t n
 bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
                                          int64_t now_ms)
 {
-    if (now_ms < coordinator->cut_ms + CHECKPOINT_RETRY_MS)
+    if (now_ms < coordinator->checkpoint_ms + CHECKPOINT_RETRY_MS)
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
         if (graph->sources[i].repair.is_unsaved && source_is_settled(&graph->sources[i]))
@@ -147,22 +147,22 @@ bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, c
     return backup_wants_checkpoint(coordinator->backup, graph);
 }
 
-void repair_coordinator_note_cut(RepairCoordinator *coordinator, Graph *graph)
+void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Graph *graph)
 {
-    coordinator->cut_ms = clock_steady_ms();
+    coordinator->checkpoint_ms = clock_steady_ms();
     for (size_t i = 0; i < graph->source_count; i++)
         repair_state_note_checkpoint_start(&graph->sources[i].repair,
                                            source_is_settled(&graph->sources[i]));
-    backup_note_cut(coordinator->backup, graph);
+    backup_note_checkpoint_start(coordinator->backup, graph);
 }
 
-void repair_coordinator_note_checkpoint(RepairCoordinator *coordinator, Graph *graph)
+void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Graph *graph)
 {
     for (size_t i = 0; i < graph->source_count; i++) {
         if (repair_state_note_checkpoint_end(&graph->sources[i].repair))
             wakeup_signal(coordinator->wakeup);
     }
-    backup_note_checkpoint(coordinator->backup);
+    backup_note_checkpoint_end(coordinator->backup);
 }
 
 void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms)

@@ -32,9 +32,9 @@ void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t n
 bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
                                          int64_t now_ms);
 
-/* Call the first just before a checkpoint is cut, and the second once it has been written. */
-void repair_coordinator_note_cut(RepairCoordinator *coordinator, Graph *graph);
-void repair_coordinator_note_checkpoint(RepairCoordinator *coordinator, Graph *graph);
+/* Call the first just before a checkpoint starts, and the second once it has been written. */
+void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Graph *graph);
+void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Graph *graph);
 
 /* After the last checkpoint: waits for its backup, but no longer than the deadline. */
 void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms);

@@ -1,14 +1,16 @@
 /*
- * The rows of an initial or blocking snapshot share one position, and its first and last are
- * marked. Only the newest snapshot counts, since whatever called for it may have spoilt the one
- * before.
+ * Recognises snapshots among a topic's events, and checks that Kafka still has all their rows.
  *
- * Retention trims each partition by itself, so having the first row proves little. A partition has
- * all its rows if it has never been trimmed, or still has something older, or if the snapshot began
- * after an end of the topic from which on Kafka has everything.
+ * The rows of an initial or blocking snapshot share one position in the source database's log, and
+ * the first and last rows are marked. Only the newest snapshot counts, because the fault that made
+ * it necessary may have spoilt the one before.
  *
- * An incremental snapshot marks neither end. It counts from where the wait began, once someone says
- * that it is over.
+ * Retention trims each partition separately, so finding the first row proves little about the other
+ * partitions. A partition has all its rows if it has never been trimmed, if it still has an older
+ * event, or if the snapshot began after a known end of the topic from which Kafka has everything.
+ *
+ * An incremental snapshot marks neither its first row nor its last. It is taken to start where the
+ * wait began, and counts only when a hint says that it has ended.
  */
 #include "snapshot_finder.h"
 
@@ -21,31 +23,41 @@
 #include "freshet/cdc/schema_registry.h"
 
 enum {
-    SETTLE_MS = 1500, /* without a new row of the snapshot */
-    LOOK_BACK = 4,    /* offsets, to notice a snapshot that was under way when the wait began */
+    SETTLE_MS = 1500, /* a snapshot is accepted only after this long without a new row */
+    /*
+     * The search starts this many offsets early, to notice a snapshot that was already running when
+     * the wait began.
+     */
+    LOOK_BACK_OFFSETS = 4,
     SAMPLE_SIZE = 4096,
 };
 
-/* A row that the table had at some time. If the snapshot is later and omits it, it had a filter. */
-typedef struct Sample {
+/*
+ * A sample of the rows that inserts and updates have shown the table to have. If a later snapshot
+ * leaves out such a row, that snapshot had a filter.
+ */
+typedef struct SampledRow {
     uint64_t hash;
-    int64_t time_ms; /* 0 if there is none */
-} Sample;
+    int64_t time_ms; /* when the table had the row; 0 if this slot is empty */
+} SampledRow;
 
-/* The rows that one partition has of its last snapshot. */
-typedef struct Run {
-    uint64_t row_count; /* 0 if it has had none */
+/*
+ * A summary of a snapshot's rows: either of the last snapshot on one partition, or of one snapshot
+ * on all partitions.
+ */
+typedef struct SnapshotRows {
+    uint64_t row_count; /* 0 if there has been no snapshot */
     uint64_t position;
     uint32_t xid;
-    int64_t offset;   /* of the first of them... */
-    int64_t kafka_ms; /* ...and its two times */
+    int64_t offset;   /* of the first row */
+    int64_t kafka_ms; /* the first row's time in Kafka, and in the source database */
     int64_t source_ms;
-    uint64_t table; /* of the first of them */
+    uint64_t table; /* the id of the first row's upstream table */
     bool has_first, has_last;
-    bool is_lone_first; /* it has only the row that is marked first, which may be all there is */
-    bool is_signalled;
-    bool overlapped; /* a change that is older than the snapshot has followed it */
-} Run;
+    bool has_only_first; /* the only row is marked as the first, and may be the table's only one */
+    bool is_signalled;   /* a signal to the connector asked for the snapshot */
+    bool has_older_changes; /* a change older than the snapshot has come after its rows */
+} SnapshotRows;
 
 struct SnapshotFinder {
     const SourceDef *source;
@@ -56,13 +68,13 @@ struct SnapshotFinder {
     Arena arena;
     Watermarks watermarks;
     Offsets next;
-    Run *runs; /* by partition */
-    size_t run_count;
-    uint64_t incremental_count; /* rows since the wait began */
+    SnapshotRows *partitions; /* the last snapshot on each partition */
+    size_t partition_count;
+    uint64_t incremental_count; /* rows of incremental snapshots since the wait began */
     int64_t incremental_ms;     /* Kafka's time for the last of them */
     int64_t last_row_ms;        /* when any snapshot's row was last read, on the steady clock */
     bool saw_row;
-    Sample samples[SAMPLE_SIZE];
+    SampledRow samples[SAMPLE_SIZE];
 };
 
 SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *source,
@@ -81,7 +93,7 @@ SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *sourc
     finder->search.accepts_older = search->accepts_older;
     offsets_copy(&finder->search.began, &search->began);
     for (size_t i = 0; !search->accepts_older && i < search->began.count; i++)
-        offsets_set(&finder->next, i, search->began.next[i] - LOOK_BACK);
+        offsets_set(&finder->next, i, search->began.next[i] - LOOK_BACK_OFFSETS);
     return finder;
 }
 
@@ -96,7 +108,7 @@ void snapshot_finder_free(SnapshotFinder *finder)
     watermarks_free(&finder->watermarks);
     offsets_free(&finder->next);
     offsets_free(&finder->search.began);
-    free(finder->runs);
+    free(finder->partitions);
     free(finder);
 }
 
@@ -105,12 +117,13 @@ static bool is_new(const SnapshotFinder *finder, size_t partition, int64_t offse
     return offset >= offsets_get(&finder->search.began, partition);
 }
 
+/* Records that the table had the row at that time. A time of 0 forgets the row. */
 static void note_sample(SnapshotFinder *finder, Bytes identity, int64_t time_ms)
 {
     uint64_t hash = hash_bytes(identity, 0);
-    Sample *sample = &finder->samples[hash % SAMPLE_SIZE];
+    SampledRow *sample = &finder->samples[hash % SAMPLE_SIZE];
     if (time_ms ? time_ms >= sample->time_ms : sample->hash == hash)
-        *sample = (Sample){ hash, time_ms };
+        *sample = (SampledRow){ hash, time_ms };
 }
 
 static void note_samples(SnapshotFinder *finder, const Event *event)
@@ -124,7 +137,7 @@ static void note_samples(SnapshotFinder *finder, const Event *event)
         note_sample(finder, is_keyed ? event->key : event->row, event->time_ms);
 }
 
-static bool omits_a_sample(const SnapshotFinder *finder, const Run *snapshot)
+static bool omits_a_sample(const SnapshotFinder *finder, const SnapshotRows *snapshot)
 {
     for (size_t i = 0; i < SAMPLE_SIZE; i++) {
         if (finder->samples[i].time_ms && finder->samples[i].time_ms < snapshot->source_ms)
@@ -134,20 +147,20 @@ static bool omits_a_sample(const SnapshotFinder *finder, const Run *snapshot)
 }
 
 /* The tables that a router sends to one topic follow each other in one snapshot. */
-static bool starts_snapshot(const Run *run, const Event *event)
+static bool starts_snapshot(const SnapshotRows *rows, const Event *event)
 {
-    bool is_same_table = run->table == (event->table ? event->table->id : 0);
-    return run->row_count == 0 || run->position != event->position || run->xid != event->xid ||
+    bool is_same_table = rows->table == (event->table ? event->table->id : 0);
+    return rows->row_count == 0 || rows->position != event->position || rows->xid != event->xid ||
            event->snapshot == SNAPSHOT_FIRST ||
-           (is_same_table && (run->has_last || snapshot_is_first(event->snapshot)));
+           (is_same_table && (rows->has_last || snapshot_is_first(event->snapshot)));
 }
 
 static void note_event(SnapshotFinder *finder, const Event *event, const Message *message)
 {
-    Run *run = &finder->runs[message->partition];
+    SnapshotRows *rows = &finder->partitions[message->partition];
     note_samples(finder, event);
     if (event->snapshot == SNAPSHOT_NONE) {
-        run->overlapped |= event->time_ms && event->time_ms < run->source_ms;
+        rows->has_older_changes |= event->time_ms && event->time_ms < rows->source_ms;
         return;
     }
     finder->saw_row = true;
@@ -156,21 +169,21 @@ static void note_event(SnapshotFinder *finder, const Event *event, const Message
         finder->incremental_ms = MAX(finder->incremental_ms, message_time_ms(message));
         return;
     }
-    if (starts_snapshot(run, event))
-        *run = (Run){ .position = event->position,
-                      .xid = event->xid,
-                      .offset = message->offset,
-                      .kafka_ms = message_time_ms(message),
-                      .source_ms = event->time_ms,
-                      .table = event->table ? event->table->id : 0,
-                      .is_signalled = event->cause == CAUSE_SIGNAL };
-    run->is_lone_first = ++run->row_count == 1 && event->snapshot == SNAPSHOT_FIRST;
-    run->has_first |= snapshot_is_first(event->snapshot);
-    run->has_last |= snapshot_is_last(event->snapshot);
+    if (starts_snapshot(rows, event))
+        *rows = (SnapshotRows){ .position = event->position,
+                                .xid = event->xid,
+                                .offset = message->offset,
+                                .kafka_ms = message_time_ms(message),
+                                .source_ms = event->time_ms,
+                                .table = event->table ? event->table->id : 0,
+                                .is_signalled = event->cause == CAUSE_SIGNAL };
+    rows->has_only_first = ++rows->row_count == 1 && event->snapshot == SNAPSHOT_FIRST;
+    rows->has_first |= snapshot_is_first(event->snapshot);
+    rows->has_last |= snapshot_is_last(event->snapshot);
 }
 
-/* A bad event does not matter here. If it follows the snapshot, the feed will meet it. */
-static bool visit(void *context, const Message *message, Error *err)
+/* A bad event is ignored here. If it comes after the snapshot, the source will report it. */
+static bool take_message(void *context, const Message *message, Error *err)
 {
     SnapshotFinder *finder = context;
     Event event = { 0 };
@@ -185,26 +198,26 @@ static bool visit(void *context, const Message *message, Error *err)
     return true;
 }
 
-static bool read_on(SnapshotFinder *finder, Error *err)
+static bool read_to_topic_end(SnapshotFinder *finder, Error *err)
 {
     Watermarks *watermarks = &finder->watermarks;
     const char *topic = finder->source->topic;
     if (!blocking_reader_watermarks(finder->reader, topic, watermarks, err))
         return false;
-    /* It has been deleted or replaced, so all that it holds is new. */
+    /* The topic has been deleted or replaced, so all that it holds is new. */
     if (!offsets_reach(&watermarks->high, &finder->next) ||
         !offsets_reach(&watermarks->high, &finder->search.began)) {
-        finder->next.count = finder->search.began.count = finder->run_count = 0;
+        finder->next.count = finder->search.began.count = finder->partition_count = 0;
         finder->incremental_count = 0;
     }
     for (size_t i = 0; i < watermarks->low.count; i++) {
         offsets_set(&finder->next, i, MAX(offsets_get(&finder->next, i), watermarks->low.next[i]));
-        if (i == finder->run_count)
-            *MEM_PUSH(finder->runs, finder->run_count) = (Run){ 0 };
+        if (i == finder->partition_count)
+            *MEM_PUSH(finder->partitions, finder->partition_count) = (SnapshotRows){ 0 };
     }
     finder->saw_row = false;
-    bool ok = blocking_reader_read(finder->reader, topic, &finder->next, &watermarks->high, visit,
-                                   finder, err);
+    bool ok = blocking_reader_read(finder->reader, topic, &finder->next, &watermarks->high,
+                                   take_message, finder, err);
     if (ok)
         offsets_copy(&finder->next, &watermarks->high);
     if (finder->saw_row)
@@ -212,49 +225,57 @@ static bool read_on(SnapshotFinder *finder, Error *err)
     return ok;
 }
 
-static bool is_part_of(const Run *run, const Run *snapshot)
+static bool is_part_of(const SnapshotRows *rows, const SnapshotRows *snapshot)
 {
-    return run->row_count && run->position == snapshot->position && run->xid == snapshot->xid;
+    return rows->row_count && rows->position == snapshot->position && rows->xid == snapshot->xid;
 }
 
-/* The newest snapshot, as one run; and whether all its rows came after the wait began. */
-static Run newest_snapshot(const SnapshotFinder *finder, bool *all_new)
+/*
+ * Sums up the newest snapshot over all partitions, and sets `all_new` if all its rows came after
+ * the wait began. The result is empty if the search does not accept that snapshot.
+ */
+static SnapshotRows newest_snapshot(const SnapshotFinder *finder, bool *all_new)
 {
-    Run newest = { 0 };
-    for (const Run *run = finder->runs; run < finder->runs + finder->run_count; run++) {
-        if (run->row_count &&
-            (!newest.row_count || run->kafka_ms > newest.kafka_ms ||
-             (run->kafka_ms == newest.kafka_ms && run->position > newest.position)))
-            newest = *run;
+    SnapshotRows newest = { 0 };
+    for (const SnapshotRows *rows = finder->partitions;
+         rows < finder->partitions + finder->partition_count; rows++) {
+        if (rows->row_count &&
+            (!newest.row_count || rows->kafka_ms > newest.kafka_ms ||
+             (rows->kafka_ms == newest.kafka_ms && rows->position > newest.position)))
+            newest = *rows;
     }
-    Run whole = { .position = newest.position,
-                  .xid = newest.xid,
-                  .kafka_ms = newest.kafka_ms,
-                  .source_ms = newest.source_ms };
+    SnapshotRows total = { .position = newest.position,
+                           .xid = newest.xid,
+                           .kafka_ms = newest.kafka_ms,
+                           .source_ms = newest.source_ms };
     *all_new = true;
-    for (size_t i = 0; i < finder->run_count; i++) {
-        const Run *run = &finder->runs[i];
-        if (!is_part_of(run, &whole))
+    for (size_t i = 0; i < finder->partition_count; i++) {
+        const SnapshotRows *rows = &finder->partitions[i];
+        if (!is_part_of(rows, &total))
             continue;
-        whole.row_count += run->row_count;
-        whole.kafka_ms = MIN(whole.kafka_ms, run->kafka_ms);
-        whole.source_ms = MIN(whole.source_ms, run->source_ms);
-        whole.is_signalled |= run->is_signalled;
-        whole.has_first |= run->has_first;
-        whole.has_last |= run->has_last;
-        whole.overlapped |= run->overlapped;
-        *all_new &= is_new(finder, i, run->offset);
+        total.row_count += rows->row_count;
+        total.kafka_ms = MIN(total.kafka_ms, rows->kafka_ms);
+        total.source_ms = MIN(total.source_ms, rows->source_ms);
+        total.is_signalled |= rows->is_signalled;
+        total.has_first |= rows->has_first;
+        total.has_last |= rows->has_last;
+        total.has_older_changes |= rows->has_older_changes;
+        *all_new &= is_new(finder, i, rows->offset);
     }
-    whole.has_last |= whole.row_count == 1 && newest.is_lone_first;
-    return *all_new || finder->search.accepts_older ? whole : (Run){ 0 };
+    total.has_last |= total.row_count == 1 && newest.has_only_first;
+    return *all_new || finder->search.accepts_older ? total : (SnapshotRows){ 0 };
 }
 
-/* A partition without rows of the snapshot is read from the time of the first one. */
-static bool find_start(SnapshotFinder *finder, const Run *snapshot, Offsets *from, Error *err)
+/*
+ * Finds the offsets at which the snapshot begins. A partition that has none of its rows is read
+ * from the time of the snapshot's first row.
+ */
+static bool find_start(SnapshotFinder *finder, const SnapshotRows *snapshot, Offsets *from,
+                       Error *err)
 {
-    for (size_t i = 0; i < finder->run_count; i++) {
-        int64_t offset = finder->runs[i].offset;
-        if (!is_part_of(&finder->runs[i], snapshot) &&
+    for (size_t i = 0; i < finder->partition_count; i++) {
+        int64_t offset = finder->partitions[i].offset;
+        if (!is_part_of(&finder->partitions[i], snapshot) &&
             !blocking_reader_offset_for_time(finder->reader, finder->source->topic, (int32_t)i,
                                              snapshot->kafka_ms, &offset, err))
             return false;
@@ -264,12 +285,12 @@ static bool find_start(SnapshotFinder *finder, const Run *snapshot, Offsets *fro
 }
 
 /* The first partition that may have lost rows of the snapshot, or -1. */
-static int find_doubtful(const SnapshotFinder *finder, const Offsets *from, bool all_new)
+static int find_trimmed_partition(const SnapshotFinder *finder, const Offsets *from, bool all_new)
 {
     const Offsets *low = &finder->watermarks.low;
-    for (size_t i = 0; i < finder->run_count; i++) {
+    for (size_t i = 0; i < finder->partition_count; i++) {
         bool kept = low->next[i] == 0 || from->next[i] > low->next[i] ||
-                    finder->runs[i].has_first ||
+                    finder->partitions[i].has_first ||
                     (all_new && low->next[i] <= offsets_get(&finder->search.began, i));
         if (!kept || from->next[i] < low->next[i])
             return (int)i;
@@ -277,37 +298,37 @@ static int find_doubtful(const SnapshotFinder *finder, const Offsets *from, bool
     return -1;
 }
 
-#define TELL(found, ...) snprintf((found)->news, sizeof(found)->news, __VA_ARGS__)
+#define SET_DETAIL(found, ...) snprintf((found)->news, sizeof(found)->news, __VA_ARGS__)
 
-static bool judge_snapshot(SnapshotFinder *finder, const Run *snapshot, bool all_new,
-                           SnapshotHint hint, SearchResult *out, Error *err)
+static bool check_marked_snapshot(SnapshotFinder *finder, const SnapshotRows *snapshot,
+                                  bool all_new, SnapshotHint hint, SearchResult *out, Error *err)
 {
     unsigned long long count = snapshot->row_count;
     if (hint == HINT_EMPTY && all_new) {
-        TELL(out, "The snapshot is not empty: it has %llu rows.", count);
+        SET_DETAIL(out, "The snapshot is not empty: it has %llu rows.", count);
         return true;
     }
     if (hint == HINT_NONE && !snapshot->has_last) {
-        TELL(out, "A snapshot has brought %llu rows, but not its last.", count);
+        SET_DETAIL(out, "A snapshot has brought %llu rows, but not its last.", count);
         return true;
     }
     if (!find_start(finder, snapshot, &out->from, err))
         return false;
-    int doubtful = find_doubtful(finder, &out->from, all_new);
-    bool vouched = hint != HINT_NONE;
+    int trimmed = find_trimmed_partition(finder, &out->from, all_new);
+    bool has_hint = hint != HINT_NONE;
     out->may_be_filtered = snapshot->is_signalled || omits_a_sample(finder, snapshot);
-    if (!snapshot->has_first && doubtful >= 0)
-        TELL(out, "The last snapshot has lost its first rows.");
-    else if (!vouched && !snapshot->has_first && count > 1)
-        TELL(out, "A snapshot of %llu rows marks no first one; resync --finished accepts it.",
-             count);
-    else if (!vouched && doubtful >= 0)
-        TELL(out,
-             "Partition %d may have lost rows of the last snapshot; if you know that it has "
-             "not, resync --finished accepts it.",
-             doubtful);
-    else if (!vouched && snapshot->overlapped && finder->source->key_count == 0)
-        TELL(
+    if (!snapshot->has_first && trimmed >= 0)
+        SET_DETAIL(out, "The last snapshot has lost its first rows.");
+    else if (!has_hint && !snapshot->has_first && count > 1)
+        SET_DETAIL(out, "A snapshot of %llu rows marks no first one; resync --finished accepts it.",
+                   count);
+    else if (!has_hint && trimmed >= 0)
+        SET_DETAIL(out,
+                   "Partition %d may have lost rows of the last snapshot; if you know that it has "
+                   "not, resync --finished accepts it.",
+                   trimmed);
+    else if (!has_hint && snapshot->has_older_changes && finder->source->key_count == 0)
+        SET_DETAIL(
             out,
             "Changes that the snapshot may hold already have followed it, and would count "
             "twice without a primary key; if it was an initial one, resync --finished accepts it.");
@@ -316,24 +337,28 @@ static bool judge_snapshot(SnapshotFinder *finder, const Run *snapshot, bool all
     return true;
 }
 
-/* For an incremental snapshot or an empty one, which began after the wait did. */
-static void judge_unmarked(const SnapshotFinder *finder, SnapshotHint hint, SearchResult *out)
+/* For an incremental snapshot or an empty one. Either must have begun after the wait did. */
+static void check_unmarked_snapshot(const SnapshotFinder *finder, SnapshotHint hint,
+                                    SearchResult *out)
 {
     unsigned long long count = finder->incremental_count;
     const Offsets *began = &finder->search.began;
     if (hint == HINT_NONE) {
         if (count)
-            TELL(out, "An incremental snapshot has brought %llu rows; nothing marks its last.",
-                 count);
+            SET_DETAIL(out,
+                       "An incremental snapshot has brought %llu rows; nothing marks its last.",
+                       count);
     } else if (hint == HINT_FINISHED && count == 0) {
-        TELL(out, "No row of a snapshot has come since the wait began; for a table that has none, "
-                  "use --empty.");
+        SET_DETAIL(out,
+                   "No row of a snapshot has come since the wait began; for a table that has none, "
+                   "use --empty.");
     } else if (hint == HINT_EMPTY && count) {
-        TELL(out, "The snapshot is not empty: it has %llu rows.", count);
+        SET_DETAIL(out, "The snapshot is not empty: it has %llu rows.", count);
     } else if (count && finder->source->key_count == 0) {
-        TELL(out, "A source without a primary key cannot take an incremental snapshot.");
+        SET_DETAIL(out, "A source without a primary key cannot take an incremental snapshot.");
     } else if (!offsets_reach(began, &finder->watermarks.low)) {
-        TELL(out, "Kafka has removed events since the wait began; cancel it, and resync again.");
+        SET_DETAIL(out,
+                   "Kafka has removed events since the wait began; cancel it, and resync again.");
     } else {
         offsets_copy(&out->from, began);
         out->state = SEARCH_FOUND;
@@ -346,19 +371,22 @@ bool snapshot_finder_search(SnapshotFinder *finder, SnapshotHint hint, SearchRes
     out->state = SEARCH_WAITING;
     out->news[0] = '\0';
     int64_t now_ms = clock_steady_ms();
-    if (!read_on(finder, err))
+    if (!read_to_topic_end(finder, err))
         return false;
     bool all_new;
-    Run snapshot = newest_snapshot(finder, &all_new);
-    bool is_outdone = (finder->incremental_count && finder->incremental_ms > snapshot.kafka_ms) ||
-                      (!all_new && (hint == HINT_EMPTY || hint == HINT_EITHER));
-    if (snapshot.row_count == 0 || is_outdone)
-        judge_unmarked(finder, hint, out);
-    else if (!judge_snapshot(finder, &snapshot, all_new, hint, out, err))
+    SnapshotRows snapshot = newest_snapshot(finder, &all_new);
+    bool is_superseded =
+        (finder->incremental_count && finder->incremental_ms > snapshot.kafka_ms) ||
+        (!all_new && (hint == HINT_EMPTY || hint == HINT_EITHER));
+    if (snapshot.row_count == 0 || is_superseded)
+        check_unmarked_snapshot(finder, hint, out);
+    else if (!check_marked_snapshot(finder, &snapshot, all_new, hint, out, err))
         return false;
 
-    /* Its last row can be read before its first, if they are on different partitions. */
-    bool has_ended = hint != HINT_NONE || (snapshot.has_last && !is_outdone);
+    /*
+     * A snapshot's last row can be read before its other rows, if they are on different partitions.
+     */
+    bool has_ended = hint != HINT_NONE || (snapshot.has_last && !is_superseded);
     if (has_ended && now_ms < finder->last_row_ms + SETTLE_MS)
         out->state = SEARCH_SETTLING;
     return true;

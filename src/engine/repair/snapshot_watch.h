@@ -15,6 +15,7 @@ void snapshot_watch_free(SnapshotWatch *watch);
 /* Whether it was started for a wait that began at the same offsets. */
 bool snapshot_watch_is_for(const SnapshotWatch *watch, const SnapshotSearch *search);
 
-/* The last search's result. Its `from` is valid once a snapshot is found, until the watch is freed.
+/*
+ * The last search's result. Its `from` is valid once a snapshot is found, until the watch is freed.
  */
 SearchResult snapshot_watch_result(SnapshotWatch *watch);

@@ -1,4 +1,5 @@
-/* A replay has no later events to wait for. So a doubt that would hold a worker's table fails it.
+/*
+ * A replay has no later events to wait for. So a doubt that would hold a worker's table fails it.
  */
 #pragma once
 

@@ -28,7 +28,8 @@ typedef struct Steps {
     uint64_t published_rows_in; /* how many rows the tables had taken at the last step */
 } Steps;
 
-/* Adds to the dataflow the project's tables that are `needed`. Its sources must be there already.
+/*
+ * Adds to the dataflow the project's tables that are `needed`. Its sources must be there already.
  */
 void steps_init(Steps *steps, const ReplayOptions *options, const bool *needed, Dataflow *dataflow);
 

@@ -32,7 +32,7 @@ void backup_status_note_repair(BackupStatus *status)
     offsets_free(&status->sent);
 }
 
-void backup_status_note_needless(BackupStatus *status, int64_t recheck_ms)
+void backup_status_note_unnecessary(BackupStatus *status, int64_t recheck_ms)
 {
     status->recheck_ms = recheck_ms;
 }

@@ -26,4 +26,4 @@ void backup_status_note_sent(BackupStatus *status, const Offsets *offsets);
 /* The state has changed although its offsets have not, so it must be sent again. */
 void backup_status_note_repair(BackupStatus *status);
 
-void backup_status_note_needless(BackupStatus *status, int64_t recheck_ms);
+void backup_status_note_unnecessary(BackupStatus *status, int64_t recheck_ms);

@@ -24,8 +24,7 @@ typedef enum KeyCheck {
     KEYS_TRUSTED,   /* no check is needed */
     KEYS_DOUBTED,   /* the check begins once the source has reached the topic's end */
     KEYS_READING,   /* from the topic's beginning to the source's position */
-    KEYS_FOLLOWING, /* the source reads on to the end, since compaction may have moved a key there
-                     */
+    KEYS_FOLLOWING, /* on to the topic's end, since compaction may have moved a key there */
 } KeyCheck;
 
 /* The other parts of the same source. */

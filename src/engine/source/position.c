@@ -49,10 +49,10 @@ void position_set_partitions(ReadPosition *position, const Offsets *end)
     offsets->count = end->count;
 }
 
-void position_note_topic(ReadPosition *position, const TopicStatus *status)
+void position_note_topic(ReadPosition *position, const TopicStatus *topic_status)
 {
     position_poll(position);
-    read_to_end_note_topic(&position->read_to_end, status, &position->offsets);
+    read_to_end_note_topic(&position->read_to_end, topic_status, &position->offsets);
 }
 
 void position_note_kafka_time(ReadPosition *position, int64_t time_ms)

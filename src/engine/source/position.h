@@ -39,7 +39,7 @@ void position_start_partial(ReadPosition *position, size_t partition_count);
 /* The topic has been seen for the first time, or has gained partitions. `end` is its end. */
 void position_set_partitions(ReadPosition *position, const Offsets *end);
 
-void position_note_topic(ReadPosition *position, const TopicStatus *status);
+void position_note_topic(ReadPosition *position, const TopicStatus *topic_status);
 void position_note_kafka_time(ReadPosition *position, int64_t time_ms);
 
 /* Call it every turn. */

@@ -1,4 +1,7 @@
-/* The map is keyed by number; the counters are under the empty key. */
+/*
+ * Stores rejected events in a map, each under its number. The four counters are under the empty
+ * key. The map's name, "rejects", is part of the stored format.
+ */
 #include "rejected_events.h"
 
 void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix)
@@ -31,13 +34,13 @@ void rejected_events_save(const RejectedEvents *rejects)
     put(rejects, bytes_str(""), &out);
 }
 
-void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *reject)
+void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *event)
 {
     Buf out = { 0 };
-    buf_put_signed(&out, reject->partition);
-    buf_put_signed(&out, reject->offset);
-    buf_put_byte(&out, reject->was_decoded);
-    buf_put_str(&out, reject->cause);
+    buf_put_signed(&out, event->partition);
+    buf_put_signed(&out, event->offset);
+    buf_put_byte(&out, event->was_decoded);
+    buf_put_str(&out, event->cause);
     put(rejects, bytes_of(&rejects->count, sizeof rejects->count), &out);
     rejects->count++;
 }
@@ -66,11 +69,11 @@ static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, 
         MapKey key = map_key(rejects->map, bytes_of(&number, sizeof number));
         Bytes in = { 0 };
         map_get(rejects->map, &key, &in);
-        RejectedEvent *reject = &(*out)[number - first];
-        reject->partition = (int32_t)take_signed(&in);
-        reject->offset = take_signed(&in);
-        reject->was_decoded = take_byte(&in);
-        reject->cause = arena_string(arena, in);
+        RejectedEvent *event = &(*out)[number - first];
+        event->partition = (int32_t)take_signed(&in);
+        event->offset = take_signed(&in);
+        event->was_decoded = take_byte(&in);
+        event->cause = arena_string(arena, in);
     }
     return count;
 }

@@ -1,5 +1,8 @@
-/* The events that a source has passed over: the latest, and those still due at the dead-letter
- * topic. */
+/*
+ * The events that a source has skipped because they could not be decoded or applied. The list keeps
+ * the latest ones for reports, and all that worker/dead_letter_sender.h has yet to send to the
+ * dead-letter topic.
+ */
 #pragma once
 
 #include "freshet/sink/target.h"
@@ -8,19 +11,19 @@
 
 enum { REJECTS_LISTED = 100 };
 
-/* They are numbered from 0, in the order in which they were met. */
+/* The events are numbered from 0, in the order in which they were rejected. */
 typedef struct RejectedEvents {
     Map *map;
     uint64_t count;
-    uint64_t sent;      /* those before this need no more sending */
-    uint64_t forgotten; /* those before this no longer count against the source */
-    uint64_t discarded; /* those before this are gone from the map */
+    uint64_t sent;      /* events before this number need no more sending */
+    uint64_t forgotten; /* events before this number no longer count against the source */
+    uint64_t discarded; /* events before this number have been deleted from the map */
 } RejectedEvents;
 
 void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix);
 void rejected_events_save(const RejectedEvents *rejects);
 
-void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *reject);
+void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *event);
 void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent);
 
 /* The events that have been rejected so far no longer count against the source. */
@@ -31,7 +34,10 @@ static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
     return rejects->count - rejects->forgotten;
 }
 
-/* Those not yet posted, oldest first; or the latest that are not forgiven. */
+/*
+ * Each returns up to `limit` events, oldest first. The first gives the earliest that have not been
+ * sent, and the second the latest that have not been forgotten.
+ */
 size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
                               RejectedEvent **out);
 size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena *arena,

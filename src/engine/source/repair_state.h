@@ -54,7 +54,7 @@ void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const 
 /* Something has been done to the source that only a checkpoint can keep. */
 void repair_state_note_change(RepairState *repair);
 
-/* A checkpoint is about to be cut. It counts only if the source has stopped catching up. */
+/* A checkpoint is about to start. It counts only if the source has stopped catching up. */
 void repair_state_note_checkpoint_start(RepairState *repair, bool is_settled);
 
 /* That checkpoint has been written. Returns whether this lets the source's tables go on. */

@@ -61,7 +61,7 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
     *source = (Source){ .def = def,
                         .index = options->index,
                         .is_remote = options->is_remote,
-                        .news.received_ms = NEVER_MS };
+                        .activity.received_ms = NEVER_MS };
     topic_read_init(&source->read, options->supplier, options->index);
     bool is_replaced = open_mirror(source, options->dataflow, prefix);
     load_record(source, options->stops_at_end, arena);
@@ -159,12 +159,12 @@ void source_inherit_metrics(Source *source, const SourceMetrics *previous)
 void source_note_input(Source *source, size_t event_count, int64_t received_ms)
 {
     source->metrics.event_count += event_count;
-    source->news.received_ms = MIN(source->news.received_ms, received_ms);
+    source->activity.received_ms = MIN(source->activity.received_ms, received_ms);
 }
 
 void source_note_urgent(Source *source)
 {
-    source->news.is_urgent = true;
+    source->activity.is_urgent = true;
 }
 
 /* Until now, the mirrors of the source's earlier definitions were kept, in case one came back. */
@@ -176,11 +176,11 @@ void source_check_caught_up(Source *source)
     source_note_urgent(source);
 }
 
-SourceNews source_take_news(Source *source)
+SourceActivity source_take_activity(Source *source)
 {
-    SourceNews news = source->news;
-    source->news = (SourceNews){ .received_ms = NEVER_MS };
-    return news;
+    SourceActivity activity = source->activity;
+    source->activity = (SourceActivity){ .received_ms = NEVER_MS };
+    return activity;
 }
 
 void source_update_lag(Source *source, int64_t now_ms)

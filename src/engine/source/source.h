@@ -23,10 +23,10 @@
 #include "source_lag.h"
 
 /* What has happened to a source that affects when its tables should publish. */
-typedef struct SourceNews {
+typedef struct SourceActivity {
     int64_t received_ms; /* when the first of its new events came; NEVER_MS if there are none */
     bool is_urgent;      /* there is nothing more to wait for, so its tables should publish now */
-} SourceNews;
+} SourceActivity;
 
 /* The numbers that reports show. They outlast a change of the definitions. */
 typedef struct SourceMetrics {
@@ -42,7 +42,7 @@ typedef struct Source {
     bool is_remote;          /* another worker of the cluster runs it */
     Hold hold;               /* whether a user has paused it */
     HeartbeatStatus silence; /* zeroed, unless the connector has been silent for too long */
-    SourceNews news;
+    SourceActivity activity;
     SourceMetrics metrics;
 
     TopicRead read;
@@ -83,7 +83,8 @@ static inline Source *source_of_node(SourceNode *node)
     return (Source *)node;
 }
 
-/* Reads up to `goal`, or without end if that is NULL. Cheap if it is doing so already, or cannot.
+/*
+ * Reads up to `goal`, or without end if that is NULL. Cheap if it is doing so already, or cannot.
  */
 void source_read(Source *source, const Offsets *goal);
 
@@ -97,15 +98,15 @@ void source_set_hold(Source *source, Hold hold);
 void source_set_silence(Source *source, HeartbeatStatus silence);
 void source_inherit_metrics(Source *source, const SourceMetrics *previous);
 
-/* These add to the source's news. `event_count` is 0 if only its offsets have moved. */
+/* These add to the source's activity. `event_count` is 0 if only its offsets have moved. */
 void source_note_input(Source *source, size_t event_count, int64_t received_ms);
 void source_note_urgent(Source *source);
 
 /* Call it after the position has moved. It notes the moment when the source catches up. */
 void source_check_caught_up(Source *source);
 
-/* Returns the news since the last call. */
-SourceNews source_take_news(Source *source);
+/* Returns the source's activity since the last call. */
+SourceActivity source_take_activity(Source *source);
 
 /* Call it every turn, after the batches. */
 void source_update_lag(Source *source, int64_t now_ms);

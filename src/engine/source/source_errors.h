@@ -6,8 +6,8 @@
 
 typedef struct SourceErrors {
     Error failure; /* why the source has stopped */
-    RejectedEvent
-        bad_event;      /* the event that it stopped at, without a cause; `offset` is -1 if none */
+    /* The event that it stopped at, without a cause. Its `offset` is -1 if there is none. */
+    RejectedEvent bad_event;
     bool is_incomplete; /* the mirror lacks events that Kafka no longer has, or awaits a resync */
     Error delay;        /* why the next event, or its schema, cannot be had yet */
     char *drift;        /* how the events since the start differ from the definition; or NULL */

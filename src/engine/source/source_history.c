@@ -5,7 +5,7 @@
 
 typedef struct History {
     Source *source;
-    const TopicStatus *status;
+    const TopicStatus *topic_status;
     const PublishedOffsets *tables;
     size_t table_count;
 } History;
@@ -16,13 +16,14 @@ typedef struct History {
  */
 static const Offsets *earliest_kept_end(const History *history)
 {
-    const TopicStatus *status = history->status;
+    const TopicStatus *topic_status = history->topic_status;
     for (size_t i = 0; i < history->table_count; i++) {
         const Offsets *published = history->tables[i].offsets;
-        if (offsets_reach(published, &status->low) && offsets_reach(&status->high, published))
+        if (offsets_reach(published, &topic_status->low) &&
+            offsets_reach(&topic_status->high, published))
             return published;
     }
-    return &status->high;
+    return &topic_status->high;
 }
 
 static void explain_gap(const Source *source, size_t partition, Error *err)
@@ -57,7 +58,7 @@ static void stop_for_lost_events(const History *history)
     source_pause(source);
 
     Error err = { 0 };
-    int gap = position_first_gap(&source->position, &history->status->low);
+    int gap = position_first_gap(&source->position, &history->topic_status->low);
     if (source_has_state(source) && gap >= 0)
         explain_gap(source, (size_t)gap, &err);
     else
@@ -68,7 +69,7 @@ static void stop_for_lost_events(const History *history)
 /* Offsets beyond the topic's end were read from another topic of the same name. */
 static bool check_within_topic(const History *history, const Offsets *offsets, const char *whose)
 {
-    const Offsets *end = &history->status->high;
+    const Offsets *end = &history->topic_status->high;
     for (size_t i = 0; i < offsets->count; i++) {
         if (offsets->next[i] <= offsets_get(end, i))
             continue;
@@ -88,7 +89,7 @@ static bool check_within_topic(const History *history, const Offsets *offsets, c
 static bool check_history(const History *history)
 {
     Source *source = history->source;
-    const Offsets *low = &history->status->low;
+    const Offsets *low = &history->topic_status->low;
     bool starts_late = !source_has_state(source) && !offsets_are_at_start(low);
     if (starts_late && source->def->partial_history) {
         position_start_partial(&source->position, low->count);
@@ -106,51 +107,52 @@ static bool check_history(const History *history)
     return ok;
 }
 
-static bool has_new_partitions(const Source *source, const TopicStatus *status)
+static bool has_new_partitions(const Source *source, const TopicStatus *topic_status)
 {
-    return status->state == TOPIC_PRESENT &&
-           status->high.count > source->position.partition_count &&
+    return topic_status->state == TOPIC_PRESENT &&
+           topic_status->high.count > source->position.partition_count &&
            !error_is_set(&source->errors.failure);
 }
 
-bool source_checks_history(const Source *source, const TopicStatus *status)
+bool source_checks_history(const Source *source, const TopicStatus *topic_status)
 {
     return !source->is_remote && source->position.partition_count == 0 &&
-           has_new_partitions(source, status);
+           has_new_partitions(source, topic_status);
 }
 
 /* The read fails at such a gap first, but only the topic's offsets show how it can be repaired. */
-static bool has_failed_at_gap(const Source *source, const TopicStatus *status)
+static bool has_failed_at_gap(const Source *source, const TopicStatus *topic_status)
 {
     return error_is_set(&source->errors.failure) && !source->errors.is_incomplete &&
-           status->state == TOPIC_PRESENT && source->position.partition_count &&
-           position_first_gap(&source->position, &status->low) >= 0;
+           topic_status->state == TOPIC_PRESENT && source->position.partition_count &&
+           position_first_gap(&source->position, &topic_status->low) >= 0;
 }
 
-void source_take_topic_status(Source *source, TopicStatus *status, const PublishedOffsets *tables,
-                              size_t table_count)
+void source_take_topic_status(Source *source, TopicStatus *topic_status,
+                              const PublishedOffsets *tables, size_t table_count)
 {
     if (source->is_remote)
         return;
     /* A topic that comes back may be another of the same name. Only a new read finds that out. */
-    if (status->state != source->topic.state && status->state != TOPIC_UNREACHABLE)
+    if (topic_status->state != source->topic.state && topic_status->state != TOPIC_UNREACHABLE)
         source_pause(source);
-    source_topic_update(&source->topic, status);
-    if (status->state == TOPIC_PRESENT) {
-        source_lag_note_topic(&source->metrics.lag, status);
-        position_note_topic(&source->position, status);
+    source_topic_update(&source->topic, topic_status);
+    if (topic_status->state == TOPIC_PRESENT) {
+        source_lag_note_topic(&source->metrics.lag, topic_status);
+        position_note_topic(&source->position, topic_status);
         compaction_note_topic(&source->compaction);
     }
     if (source->counter.log)
-        transaction_counter_take_topic_status(&source->counter, status, source_received(source));
+        transaction_counter_take_topic_status(&source->counter, topic_status,
+                                              source_received(source));
 
-    History history = { source, status, tables, table_count };
-    if (has_failed_at_gap(source, status))
+    History history = { source, topic_status, tables, table_count };
+    if (has_failed_at_gap(source, topic_status))
         stop_for_lost_events(&history);
-    if (!has_new_partitions(source, status) ||
+    if (!has_new_partitions(source, topic_status) ||
         (source->position.partition_count == 0 && !check_history(&history)))
         return;
-    position_set_partitions(&source->position, &status->high);
+    position_set_partitions(&source->position, &topic_status->high);
     source_pause(source);
     source_check_caught_up(source);
 }

@@ -13,11 +13,11 @@ typedef struct PublishedOffsets {
 } PublishedOffsets;
 
 /* Whether this is the answer against which the source's history will be checked. */
-bool source_checks_history(const Source *source, const TopicStatus *status);
+bool source_checks_history(const Source *source, const TopicStatus *topic_status);
 
 /*
  * `tables` has an entry for each table that depends on the source. Afterwards the source may need
  * source_read again.
  */
-void source_take_topic_status(Source *source, TopicStatus *status, const PublishedOffsets *tables,
-                              size_t table_count);
+void source_take_topic_status(Source *source, TopicStatus *topic_status,
+                              const PublishedOffsets *tables, size_t table_count);

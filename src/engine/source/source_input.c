@@ -111,10 +111,10 @@ static bool has_held_events(const Source *source)
     return gate_has_events(&source->gate, &source->read);
 }
 
-static void apply_held(Source *source, EventRun run)
+static void apply_held(Source *source, EventSpan span)
 {
-    if (run.count)
-        apply_events(source, run.events, run.count, source->gate.received_ms);
+    if (span.count)
+        apply_events(source, span.events, span.count, source->gate.received_ms);
 }
 
 void source_release_held(Source *source)

@@ -1,4 +1,4 @@
-/* Applies the reader's batches to a source, and so feeds the dataflow. */
+/* Applies the reader's batches to a source, whose mirror passes the changes into the dataflow. */
 #pragma once
 
 #include "source.h"

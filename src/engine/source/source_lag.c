@@ -36,10 +36,10 @@ void source_lag_free(SourceLag *lag)
     offsets_free(&lag->awaited_end);
 }
 
-void source_lag_note_topic(SourceLag *lag, const TopicStatus *status)
+void source_lag_note_topic(SourceLag *lag, const TopicStatus *topic_status)
 {
     lag->has_answer = true;
-    lag->asked_ms = status->asked_ms;
+    lag->asked_ms = topic_status->asked_ms;
 }
 
 /* The mirror has reached where the topic ended at that time. */

@@ -19,7 +19,8 @@ typedef struct SourceLag {
     int64_t asked_ms;  /* when it was last asked, and answered */
     bool is_end_known; /* that was recently, and the source is following its topic */
 
-    /* While events are unread: where the topic ended at one time. The mirror has yet to get there.
+    /*
+     * While events are unread: where the topic ended at one time. The mirror has yet to get there.
      */
     bool has_backlog;
     int64_t awaited_ms;
@@ -33,7 +34,7 @@ void source_lag_start(SourceLag *lag, int64_t lag_ms);
 void source_lag_inherit(SourceLag *lag, const SourceLag *previous);
 void source_lag_free(SourceLag *lag);
 
-void source_lag_note_topic(SourceLag *lag, const TopicStatus *status);
+void source_lag_note_topic(SourceLag *lag, const TopicStatus *topic_status);
 
 /*
  * Call it every turn, after the batches. `is_following`: reading to the topic's end is all that the

@@ -14,6 +14,6 @@ typedef struct SourceTopic {
     CleanupPolicy cleanup;
 } SourceTopic;
 
-/* Moves the error out of `status`. */
-void source_topic_update(SourceTopic *topic, TopicStatus *status);
+/* Moves the error out of `topic_status`. */
+void source_topic_update(SourceTopic *topic, TopicStatus *topic_status);
 void source_topic_free(SourceTopic *topic);

@@ -17,7 +17,7 @@ bool source_is_past_transaction(const Source *source, uint64_t number)
 bool source_is_stuck_in_transaction(const Source *source)
 {
     return source->counter.log && source->position.caught_up &&
-           source->gate.polled_ms > source->counter.moved_ms + TRANSACTION_WAIT_MS;
+           source->gate.polled_ms > source->counter.progress_ms + TRANSACTION_WAIT_MS;
 }
 
 /* No source may be waiting for a transaction of which another has applied events. */

@@ -1,4 +1,8 @@
-/* Names are compared by their letters and digits alone, which errs on the side of reading again. */
+/*
+ * Keeps a note of the field names that a source's events have had, and looks there for the names of
+ * added columns. Names are compared by their letters and digits alone. A false match does no harm:
+ * it only makes the source read its topic again.
+ */
 #include "add_columns.h"
 
 #include <ctype.h>
@@ -9,12 +13,16 @@
 #include "migrate_collated.h"
 #include "state_directory.h"
 
-#define NOTE "fields"
+/* This name is part of the stored format. */
+#define FIELDS_NOTE "fields"
 
-/* Stands for any name: a list this long may have been cut short. */
-#define ANY "*"
+/*
+ * In the note, this matches every name. It follows a list of fields so long that it may have been
+ * truncated.
+ */
+#define ANY_FIELD "*"
 
-static void put_folded(const char *text, Buf *out)
+static void put_letters_and_digits(const char *text, Buf *out)
 {
     for (; *text; text++) {
         if (isascii(*text) && isalnum(*text))
@@ -25,13 +33,13 @@ static void put_folded(const char *text, Buf *out)
 static bool may_have_seen(Store *store, const char *prefix, const char *text)
 {
     Bytes seen;
-    if (!state_get_note(store, prefix, NOTE, &seen) || seen.len == 0)
+    if (!state_get_note(store, prefix, FIELDS_NOTE, &seen) || seen.len == 0)
         return false;
-    Buf folded = { 0 };
-    put_folded(text, &folded);
-    bool found = memchr(seen.data, *ANY, seen.len) ||
-                 memmem(seen.data, seen.len, buf_str(&folded), folded.len);
-    buf_free(&folded);
+    Buf normalized = { 0 };
+    put_letters_and_digits(text, &normalized);
+    bool found = memchr(seen.data, *ANY_FIELD, seen.len) ||
+                 memmem(seen.data, seen.len, buf_str(&normalized), normalized.len);
+    buf_free(&normalized);
     return found;
 }
 
@@ -44,15 +52,16 @@ void add_columns_note_fields(Store *store, const char *prefix, const char *text)
         commas += *at == ',';
     Buf note = { 0 };
     Bytes seen;
-    if (state_get_note(store, prefix, NOTE, &seen))
+    if (state_get_note(store, prefix, FIELDS_NOTE, &seen))
         buf_put_bytes(&note, seen);
-    put_folded(text, &note);
-    buf_put_str(&note, commas + 1 >= DRIFT_NAMES_MAX ? ANY : " ");
-    state_put_note(store, prefix, NOTE, buf_bytes(&note));
+    put_letters_and_digits(text, &note);
+    buf_put_str(&note, commas + 1 >= DRIFT_NAMES_MAX ? ANY_FIELD : " ");
+    state_put_note(store, prefix, FIELDS_NOTE, buf_bytes(&note));
     buf_free(&note);
 }
 
-static bool can_gain(Store *store, const char *prefix, const SourceDef *source, size_t width)
+/* Whether no event so far has had any of the columns after the first `width`. */
+static bool can_add_columns(Store *store, const char *prefix, const SourceDef *source, size_t width)
 {
     for (size_t i = width; i < source->schema.count; i++) {
         if (may_have_seen(store, prefix, source->schema.columns[i].name))
@@ -75,7 +84,7 @@ size_t add_columns_inherit(Store *store, const SourceDef *source, const char *pr
         if (!state_get_record(store, old, &record))
             continue;
         record = arena_copy(&arena, record);
-        if (!can_gain(store, old, source, narrow.schema.count))
+        if (!can_add_columns(store, old, source, narrow.schema.count))
             break;
         subtree_move(&(Subtree){ .store = store, .prefix = old }, prefix);
         state_put_record(store, prefix, record);

@@ -1,7 +1,10 @@
 /*
- * In format 1 a column's collation was part of the source's fingerprint, and of the keys of its
- * mirror. Each key is converted by itself, so a deleted key that the mirror remembers is kept too.
- * The names and layouts here are those of format 1, whatever the mirror calls them later.
+ * Converts a mirror from format 1, in which a column's collation was part of the source's
+ * fingerprint and of the mirror's keys. Each key is converted without its row, so the deleted keys
+ * that the mirror remembers are kept too.
+ *
+ * The map names ("rows", "waiting", "sieve-keys", "recent") and the layouts here are those that
+ * format 1 stored. They must stay as they are, even if the mirror's own change.
  */
 #include "migrate_collated.h"
 
@@ -10,9 +13,9 @@
 #include "freshet/types/format1_key.h"
 #include "state_directory.h"
 
-#define SCRATCH "migration/"
+#define SCRATCH_PREFIX "migration/"
 
-enum { SLICE = 1024, NOTE_KEY_WAITS = 2 };
+enum { ENTRIES_PER_SCAN = 1024, NOTE_KEY_WAITS = 2 };
 
 static void convert_key(const SourceDef *source, Bytes key, Buf *out)
 {
@@ -20,17 +23,20 @@ static void convert_key(const SourceDef *source, Bytes key, Buf *out)
         format1_key_convert(source->schema.columns[source->key[i]].type, &key, out);
 }
 
-/* The entry may borrow from `converted`. */
+/* Returns the converted entry, which may point into `converted`. */
 typedef MapEntry Conversion(const SourceDef *source, MapEntry entry, Buf *converted);
 
-static MapEntry with_new_key(const SourceDef *source, MapEntry entry, Buf *converted)
+static MapEntry convert_entry_key(const SourceDef *source, MapEntry entry, Buf *converted)
 {
     convert_key(source, entry.key, converted);
     return (MapEntry){ buf_bytes(converted), entry.value };
 }
 
-/* A note of a key change is a time, its kind, and for one kind the key of a row that waits. */
-static MapEntry with_new_note(const SourceDef *source, MapEntry entry, Buf *converted)
+/*
+ * An entry of the map "recent" records a change of a primary key. Its value has a time and a kind.
+ * If the kind is NOTE_KEY_WAITS, the key of a waiting row follows, and must be converted.
+ */
+static MapEntry convert_key_change(const SourceDef *source, MapEntry entry, Buf *converted)
 {
     Bytes rest = entry.value;
     take_signed(&rest);
@@ -43,12 +49,12 @@ static MapEntry with_new_note(const SourceDef *source, MapEntry entry, Buf *conv
 
 static void convert_map(Store *store, const SourceDef *source, Map *map, Conversion *convert)
 {
-    Map *fresh = store_map_under(store, SCRATCH, "entries");
+    Map *fresh = store_map_under(store, SCRATCH_PREFIX, "entries");
     Arena arena = { 0 };
     Buf converted = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
         MapEntry *entries;
-        size_t count = map_scan(map, &cursor, SLICE, &arena, &entries);
+        size_t count = map_scan(map, &cursor, ENTRIES_PER_SCAN, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
             converted.len = 0;
             MapEntry entry = convert(source, entries[i], &converted);
@@ -58,7 +64,7 @@ static void convert_map(Store *store, const SourceDef *source, Map *map, Convers
         store_maintain(store, false);
     }
     map_swap(map, fresh);
-    store_drop(store, SCRATCH);
+    store_drop(store, SCRATCH_PREFIX);
     buf_free(&converted);
     arena_free(&arena);
 }
@@ -72,8 +78,8 @@ static void convert_keys(Store *store, const SourceDef *source, const char *pref
     if (!differ)
         return;
     for (size_t i = 0; i < COUNT_OF(keyed); i++)
-        convert_map(store, source, store_map_under(store, prefix, keyed[i]), with_new_key);
-    convert_map(store, source, store_map_under(store, prefix, "recent"), with_new_note);
+        convert_map(store, source, store_map_under(store, prefix, keyed[i]), convert_entry_key);
+    convert_map(store, source, store_map_under(store, prefix, "recent"), convert_key_change);
 }
 
 bool migrate_collated_mirror(Store *store, const SourceDef *source)

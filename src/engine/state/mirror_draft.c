@@ -1,4 +1,8 @@
-/* A submitted draft waits under "next/NAME/". Its record there begins with the prefix it is for. */
+/*
+ * Moves drafts between prefixes in the store. A submitted draft waits under "next/NAME/", and its
+ * record there begins with the prefix that the draft is meant for. "draft/" and "next/" are part of
+ * the stored format.
+ */
 #include "mirror_draft.h"
 
 #include <stdio.h>

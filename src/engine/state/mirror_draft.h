@@ -10,13 +10,16 @@
 
 enum { DRAFT_PREFIX_SIZE = 24 };
 
-/* Makes up a new prefix for a draft. */
+/* Generates a random prefix for a new draft. */
 void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE]);
 
 /* Removes the drafts that were never submitted. */
 void mirror_draft_drop_all(Store *store);
 
-/* The draft is to become the state under `prefix`, with that record in the state directory. */
+/*
+ * Submits the draft. When the source is next opened, the draft becomes the state under `prefix`,
+ * and `record` becomes its record in the state directory.
+ */
 void mirror_draft_submit(Store *store, const char *draft_prefix, const char *prefix, Bytes record);
 
 /* Puts in place the draft that was submitted for this source, if any. Returns whether it did. */

@@ -1,4 +1,7 @@
-/* Prefixes and fingerprints. What goes into them is part of the state folder's format. */
+/*
+ * Computes prefixes and fingerprints, and stores records and notes. Whatever goes into a prefix or
+ * a fingerprint is part of the stored format, and so are the names of the maps.
+ */
 #include "state_directory.h"
 
 #include "freshet/base/hash.h"
@@ -32,7 +35,7 @@ static const char *make_prefix(Arena *arena, const char *kind, const Name *name,
                         (unsigned long long)fingerprint);
 }
 
-/* How a column's collation goes into a fingerprint. */
+/* Writes a column's collation into the text from which a fingerprint is computed. */
 typedef void PutCollation(const Collation *collation, Buf *out);
 
 static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *out)
@@ -85,8 +88,11 @@ const char *state_table_prefix(Arena *arena, const ProjectTable *table, uint64_t
     return make_prefix(arena, "table", &table->def.name, build_id);
 }
 
-/* A query that only PostgreSQL can plan may order text anywhere. */
-static void put_rules(const Collation *collation, Buf *out)
+/*
+ * For a table in full mode. Freshet has no plan that shows where its query compares text, so the
+ * default collation always counts towards its build id.
+ */
+static void put_default_collation(const Collation *collation, Buf *out)
 {
     if (collation->order_name)
         buf_printf(out, " order %s", collation->order_name);
@@ -112,11 +118,12 @@ uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_
     if (table->full)
         buf_put_str(&text, table->full->sql);
     if (table->full && table->full->collation)
-        put_rules(table->full->collation, &text);
+        put_default_collation(table->full->collation, &text);
     return finish_hash(&text);
 }
 
-static Map *ledger(Store *store)
+/* The map of all records. Its name, "ledger", is part of the stored format. */
+static Map *records_map(Store *store)
 {
     return store_map(store, "ledger");
 }
@@ -135,12 +142,12 @@ static void put(Map *map, const char *name, Bytes value)
 
 bool state_get_record(Store *store, const char *prefix, Bytes *record)
 {
-    return get(ledger(store), prefix, record);
+    return get(records_map(store), prefix, record);
 }
 
 void state_put_record(Store *store, const char *prefix, Bytes record)
 {
-    put(ledger(store), prefix, record);
+    put(records_map(store), prefix, record);
 }
 
 bool state_get_note(Store *store, const char *prefix, const char *name, Bytes *note)
@@ -170,7 +177,7 @@ void state_remove(Store *store, const char *prefix)
     Arena arena = { 0 };
     store_drop(store, arena_printf(&arena, STATE_NOT_BACKED_UP "%s", prefix));
     arena_free(&arena);
-    Map *map = ledger(store);
+    Map *map = records_map(store);
     MapKey key = map_key(map, bytes_str(prefix));
     map_delete(map, &key);
 }
@@ -184,23 +191,24 @@ static bool is_listed(const char *prefix, const char *const *prefixes, size_t co
     return false;
 }
 
+/* Removes the state under each prefix that begins with `family`, except those in `kept`. */
 static void remove_others(Store *store, Bytes family, const char *const *kept, size_t kept_count)
 {
-    Map *map = ledger(store);
+    Map *map = records_map(store);
     Arena arena = { 0 };
-    const char **doomed = NULL;
-    size_t doomed_count = 0;
+    const char **unwanted = NULL;
+    size_t unwanted_count = 0;
     for (MapCursor cursor = { 0 }; !cursor.done;) {
         MapEntry *entries;
         size_t count = map_scan(map, &cursor, 256, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
             const char *prefix = arena_string(&arena, entries[i].key);
             if (bytes_starts_with(entries[i].key, family) && !is_listed(prefix, kept, kept_count))
-                *ARENA_PUSH(&arena, doomed, doomed_count) = prefix;
+                *ARENA_PUSH(&arena, unwanted, unwanted_count) = prefix;
         }
     }
-    for (size_t i = 0; i < doomed_count; i++)
-        state_remove(store, doomed[i]);
+    for (size_t i = 0; i < unwanted_count; i++)
+        state_remove(store, unwanted[i]);
     arena_free(&arena);
 }
 

@@ -1,54 +1,73 @@
 /*
- * The list of what the store holds. Each mirror and each table keeps its structures under a prefix,
- * and one small record here under the same name.
+ * The state directory lists what the store holds. Each source and each table keeps its maps and
+ * indexes under a prefix of its own, and has one small *record* in the directory, with that prefix
+ * as the key.
  *
- * A prefix includes a fingerprint of the definition. So a changed definition simply finds no state,
- * and starts afresh.
+ * A prefix includes a fingerprint of the definition. So a changed definition finds no state, and
+ * starts empty.
  */
 #pragma once
 
 #include "freshet/sql/project.h"
 #include "freshet/state/store.h"
 
-/* "source/NAME/FINGERPRINT/" and "table/NAME/FINGERPRINT/", both parts being hashes. */
+/* These return "source/NAME/FINGERPRINT/" and "table/NAME/FINGERPRINT/". NAME is a hash too. */
 const char *state_source_prefix(Arena *arena, const SourceDef *source);
 const char *state_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id);
 
-/* A source's prefix in format 1. It differs only if a column has a collation. */
+/* The prefix that format 1 gave a source. It differs only if a column has a collation. */
 const char *state_former_source_prefix(Arena *arena, const SourceDef *source);
 
-/* The fingerprint of all that decides a mirror's rows and keys. No collation does. */
+/* A hash of everything that determines a mirror's rows and keys. Collations do not. */
 uint64_t source_fingerprint_of(const SourceDef *source);
 
-/* The same for a table's rows, keys and state, given the fingerprints of what it reads. */
+/*
+ * A hash of everything that determines a table's rows, keys and state. `inputs` has the
+ * fingerprints of the sources, and the build ids of the tables, that the table reads.
+ */
 uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count);
 
-/* The record is borrowed until the store is next used. */
+/* The record that state_get_record returns is valid only until the store is next used. */
 bool state_get_record(Store *store, const char *prefix, Bytes *record);
 void state_put_record(Store *store, const char *prefix, Bytes record);
 
-/* A small named value among the structures under a prefix, which is copied and moved with them. */
+/*
+ * A *note* is a small named value under a prefix. It is moved and backed up with the rest of the
+ * state there.
+ */
 bool state_get_note(Store *store, const char *prefix, const char *name, Bytes *note);
 void state_put_note(Store *store, const char *prefix, const char *name, Bytes note);
 
-/* With this before its prefix, a structure belongs to a source but is left out of its backup. */
+/*
+ * State that belongs to a source, but must be left out of its backup, has this in front of the
+ * source's prefix. The text is part of the stored format.
+ */
 #define STATE_NOT_BACKED_UP "aside/"
 
-/* Ad-hoc queries keep their state under this. It has no record, and is never resumed. */
+/*
+ * Ad-hoc queries keep their state under this prefix. That state has no record, and is never
+ * resumed. The text is part of the stored format: it is how state left by a crash is found.
+ */
 #define STATE_TEMPORARY "visit/"
 
-/* "KIND/NAME/", the same for all the prefixes that a source of that name can have. */
+/*
+ * Returns "KIND/NAME/" for a source's prefix. It is the same for every definition of a source of
+ * that name.
+ */
 const char *state_source_family(Arena *arena, const char *kind, const char *prefix);
 bool state_is_source_prefix(const char *text);
 
-/* Removes the record, and the structures under its prefix or aside from it. */
+/* Removes the record and all the state under the prefix, including what is not backed up. */
 void state_remove(Store *store, const char *prefix);
 
-/* Removes every mirror of the source. */
+/* Removes the state of the source of that name, under all the definitions that it has had. */
 void state_drop_source(Store *store, Name name);
 
-/* Removes the state of all tables but these. It can be derived again. */
+/*
+ * Removes the state of all tables except those with these prefixes. A table can always be built
+ * again.
+ */
 void state_keep_tables(Store *store, const char *const *prefixes, size_t count);
 
-/* Removes the mirrors that this source had under earlier definitions. */
+/* Removes the state that the source with this prefix had under its other definitions. */
 void state_keep_source(Store *store, const char *prefix);

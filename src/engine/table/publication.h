@@ -1,4 +1,5 @@
-/* The worker's output of the dataflow: turns a table's changes into a Publication for the target.
+/*
+ * The worker's output of the dataflow: turns a table's changes into a Publication for the target.
  */
 #pragma once
 

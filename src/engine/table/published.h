@@ -35,7 +35,8 @@ void published_compare(PublishedState *state, const StoredTableState *claimed, b
                        const Result *result);
 void published_end_recovery(PublishedState *state);
 
-/* The first is for a publication that is about to be sent, and the second for one that committed.
+/*
+ * The first is for a publication that is about to be sent, and the second for one that committed.
  */
 void published_note_sealed(PublishedState *state, const Publication *publication);
 void published_confirm(PublishedState *state, const Publication *publication);

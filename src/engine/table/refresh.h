@@ -1,6 +1,6 @@
 /*
  * One table's part in a refresh. The group sends the publications of its tables to the target,
- * where sink/publish/refresh.c commits them in one transaction.
+ * where src/sink/publish/commit_refresh.c commits them in one transaction.
  *
  * Each table_seal is followed by table_confirm, table_unseal or table_rebuild.
  */

@@ -1,13 +1,19 @@
 /*
- * Within one run of the connector no event comes twice, so a table's part is whole when its count
- * reaches the END's. After a crash the next run resumes in mid-transaction; it may number the rest
- * from 1 again, and send an END that counts only those. Then only the newest run's events are
- * counted. They must run without a gap up to the END's number, and since all that came before them
- * was acknowledged by Kafka, it is enough to have read each partition to where it then ended.
+ * Decides, table by table, whether all of a transaction's events have arrived.
+ *
+ * Within one run of the connector no event comes twice. So a table's events are complete when their
+ * count reaches the count in the END record.
+ *
+ * After a crash, the connector's next run resumes in the middle of the transaction. It may number
+ * the remaining events from 1 again, and send an END that counts only those. In that case only the
+ * newest run's events are counted, and their numbers must have no gap up to the END's count. Kafka
+ * had acknowledged all the events before them, so those have arrived once each partition has been
+ * read to where it ended at that time.
  */
 #include "completeness.h"
 
-static bool runs_up_to(const TableCount *count, uint64_t last)
+/* Whether the numbers of the counted events end at `last`, with no gap before it. */
+static bool has_all_numbers_up_to(const TableCount *count, uint64_t last)
 {
     if (count->run == 0 && count->has_repeats)
         return count->highest >= last;
@@ -16,19 +22,20 @@ static bool runs_up_to(const TableCount *count, uint64_t last)
 }
 
 static void check_table(Completeness *completeness, const Transaction *transaction,
-                        ExpectedEvents due, const TableCount *count)
+                        ExpectedEvents expected, const TableCount *count)
 {
     bool is_renumbered = transaction->begin_count > 1;
-    completeness->expected += due.count;
+    completeness->expected += expected.count;
     completeness->has_matched |= count->count > 0;
-    completeness->is_exact &= count->count == due.count && count->highest == due.count;
-    if (!is_renumbered && count->count > due.count)
+    completeness->is_exact &= count->count == expected.count && count->highest == expected.count;
+    if (!is_renumbered && count->count > expected.count)
         return;
     if ((is_renumbered || transaction->ended_again || count->has_repeats) &&
-        (runs_up_to(count, due.count) || runs_up_to(count, due.recount)))
+        (has_all_numbers_up_to(count, expected.count) ||
+         has_all_numbers_up_to(count, expected.latest_count)))
         return;
-    if (count->count > due.count ||
-        __builtin_add_overflow(completeness->missing, due.count - count->count,
+    if (count->count > expected.count ||
+        __builtin_add_overflow(completeness->missing, expected.count - count->count,
                                &completeness->missing))
         completeness->missing = UINT64_MAX;
 }
@@ -62,23 +69,26 @@ Completeness completeness_of(const Transaction *transaction, size_t source,
             unlisted = &counts->tables[i];
     }
     for (size_t i = 0; i < transaction->expected_count; i++) {
-        const ExpectedEvents *due = &transaction->expected[i];
+        const ExpectedEvents *expected = &transaction->expected[i];
         /* A table with several sources is listed once for each. */
-        bool is_named = due->source == source;
+        bool is_named = expected->source == source;
         while (i + 1 < transaction->expected_count &&
-               transaction->expected[i + 1].collection == due->collection)
+               transaction->expected[i + 1].collection == expected->collection)
             is_named |= transaction->expected[++i].source == source;
-        const TableCount *count = find_count(counts, due->collection);
-        /* Events that name no table, or spell it otherwise, are of the one that the source names.
+        const TableCount *count = find_count(counts, expected->collection);
+        /*
+         * If the END names the source's table and no events have that name, then the events that
+         * name no table, or spell it differently, are taken to be that table's.
          */
         if (!count && is_named) {
             count = unlisted ? unlisted : &nothing;
             unlisted = NULL;
         }
-        Presence presence = count ? PRESENCE_HERE : topic_tables_find(tables, due->collection);
-        if (presence == PRESENCE_HERE)
-            check_table(&completeness, transaction, *due, count ? count : &nothing);
-        completeness.has_unknown |= presence == PRESENCE_UNKNOWN && due->source == NO_SOURCE;
+        TableLocation location =
+            count ? LOCATION_THIS_TOPIC : topic_tables_find(tables, expected->collection);
+        if (location == LOCATION_THIS_TOPIC)
+            check_table(&completeness, transaction, *expected, count ? count : &nothing);
+        completeness.has_unknown |= location == LOCATION_UNKNOWN && expected->source == NO_SOURCE;
     }
     completeness.has_unlisted = unlisted != NULL;
     completeness.is_exact &= !completeness.has_unlisted && !completeness.has_unknown;

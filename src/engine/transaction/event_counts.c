@@ -1,4 +1,8 @@
-/* Stored as one Count after another. In a state folder of format 1, the only one ends at `orders`.
+/*
+ * Counts events, and stores the counts in a map by transaction.
+ *
+ * A stored value has one TableCount after another. In a state folder of format 1 it has only one,
+ * which ends after `orders`.
  */
 #include "event_counts.h"
 
@@ -52,7 +56,10 @@ void event_counts_free(EventCounts *counts)
     free(counts->tables);
 }
 
-/* A count that names no table goes to the first table that is named. */
+/*
+ * Finds or adds the table's count. If earlier events named no table, their count is given to the
+ * first table that is named.
+ */
 static TableCount *count_for(EventCounts *counts, const UpstreamTable *table)
 {
     size_t i = 0;
@@ -78,7 +85,10 @@ void event_counts_add(EventCounts *counts, const Event *event)
         count->run = event->run;
         count->count = count->highest = count->highest_total = count->orders.count = 0;
     }
-    /* Without the run's header, a number that does not rise shows the repeat. */
+    /*
+     * An event may lack the header that identifies the connector's run. A repeat then shows as a
+     * number that is no higher than the last one on its partition.
+     */
     uint64_t order = event->collection_order ? event->collection_order : count->highest + 1;
     if (count->count && (int64_t)order <= offsets_get(&count->orders, (size_t)event->partition)) {
         count->has_repeats = true;

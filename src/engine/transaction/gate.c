@@ -59,22 +59,22 @@ void gate_hold(Gate *gate, const Batch *batch, size_t partition_count, size_t wi
     topic_fingerprint_copy(&gate->fingerprint, &batch->fingerprint);
 }
 
-static EventRun take_until(HeldEvents *held, size_t until)
+static EventSpan take_until(HeldEvents *held, size_t until)
 {
     if (until == held->first)
-        return (EventRun){ 0 };
-    EventRun run = { held->events + held->first, until - held->first };
+        return (EventSpan){ 0 };
+    EventSpan span = { held->events + held->first, until - held->first };
     held->first = until;
-    return run;
+    return span;
 }
 
-EventRun gate_take_all(Gate *gate, size_t partition)
+EventSpan gate_take_all(Gate *gate, size_t partition)
 {
     return take_until(&gate->partitions[partition], gate->partitions[partition].count);
 }
 
-EventRun gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
-                               const TransactionCounter *counter, bool searches_all)
+EventSpan gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
+                                const TransactionCounter *counter, bool searches_all)
 {
     HeldEvents *held = &gate->partitions[partition];
     size_t until = held->first;

@@ -37,10 +37,10 @@ typedef struct Gate {
 } Gate;
 
 /* Consecutive events of one partition. They are valid until gate_clear. */
-typedef struct EventRun {
+typedef struct EventSpan {
     Event *events;
     size_t count;
-} EventRun;
+} EventSpan;
 
 void gate_free(Gate *gate);
 
@@ -57,7 +57,7 @@ bool gate_should_hold(const Gate *gate, const Batch *batch);
 void gate_hold(Gate *gate, const Batch *batch, size_t partition_count, size_t width);
 
 /* Takes all the events that wait in a partition. */
-EventRun gate_take_all(Gate *gate, size_t partition);
+EventSpan gate_take_all(Gate *gate, size_t partition);
 
 /*
  * Takes a partition's events up to the last one of that transaction, and then those that belong to
@@ -65,8 +65,8 @@ EventRun gate_take_all(Gate *gate, size_t partition);
  * too. Unless `searches_all` is set, the search stops at the first event of another open
  * transaction.
  */
-EventRun gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
-                               const TransactionCounter *counter, bool searches_all);
+EventSpan gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
+                                const TransactionCounter *counter, bool searches_all);
 
 /* Call it once gate_take_transaction has been called for every partition. */
 void gate_end_search(Gate *gate, uint64_t identity);

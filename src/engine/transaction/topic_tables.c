@@ -1,10 +1,15 @@
-/* The map has a Presence for each collection_hash, and a Naming for the key 0. */
+/*
+ * Stores what is known in one map. It has a TableLocation under the collection_hash of each table's
+ * name, and the topic's TopicNaming under the key 0. The numbers of both enums are part of the
+ * stored format.
+ */
 #include "topic_tables.h"
 
 #include "event_counts.h"
 #include "freshet/cdc/transaction_boundary.h"
 
-typedef enum Naming { NAMING_UNKNOWN, NAMED_AFTER_ONLY_TABLE, NAMED_OTHERWISE } Naming;
+/* Whether the topic has had the events of only one table, and is named after that table. */
+typedef enum TopicNaming { NAMING_UNKNOWN, NAMED_AFTER_ONLY_TABLE, NAMED_OTHERWISE } TopicNaming;
 
 static uint8_t get(Map *known, uint64_t number)
 {
@@ -30,10 +35,10 @@ void topic_tables_note(TopicTables *tables, const UpstreamTable *table)
         return;
     tables->last_id = table->id;
     Map *known = tables->known;
-    if (get(known, table->collections[0]) == PRESENCE_HERE)
+    if (get(known, table->collections[0]) == LOCATION_THIS_TOPIC)
         return;
-    put(known, table->collections[0], PRESENCE_HERE);
-    put(known, table->collections[1], PRESENCE_HERE);
+    put(known, table->collections[0], LOCATION_THIS_TOPIC);
+    put(known, table->collections[1], LOCATION_THIS_TOPIC);
     bool is_named =
         get(known, 0) == NAMING_UNKNOWN && topic_is_named_after(tables->topic, table->short_name);
     put(known, 0, is_named ? NAMED_AFTER_ONLY_TABLE : NAMED_OTHERWISE);
@@ -41,7 +46,7 @@ void topic_tables_note(TopicTables *tables, const UpstreamTable *table)
 
 void topic_tables_note_elsewhere(TopicTables *tables, uint64_t collection)
 {
-    put(tables->known, collection, PRESENCE_ELSEWHERE);
+    put(tables->known, collection, LOCATION_OTHER_TOPIC);
 }
 
 void topic_tables_forget(TopicTables *tables)
@@ -50,10 +55,10 @@ void topic_tables_forget(TopicTables *tables)
     tables->last_id = 0;
 }
 
-Presence topic_tables_find(const TopicTables *tables, uint64_t collection)
+TableLocation topic_tables_find(const TopicTables *tables, uint64_t collection)
 {
-    Presence presence = get(tables->known, collection);
-    if (presence == PRESENCE_UNKNOWN && get(tables->known, 0) == NAMED_AFTER_ONLY_TABLE)
-        return PRESENCE_ELSEWHERE;
-    return presence;
+    TableLocation location = get(tables->known, collection);
+    if (location == LOCATION_UNKNOWN && get(tables->known, 0) == NAMED_AFTER_ONLY_TABLE)
+        return LOCATION_OTHER_TOPIC;
+    return location;
 }

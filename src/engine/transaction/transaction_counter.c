@@ -1,4 +1,9 @@
-/* See census.h. */
+/*
+ * Counts a source's events, and checks them against the transaction log, one transaction at a time.
+ *
+ * The state is stored under "census/", after the source's prefix, and is not backed up. That name
+ * and the names of the maps are part of the stored format.
+ */
 #include "transaction_counter.h"
 
 #include "completeness.h"
@@ -7,12 +12,13 @@
 #include "freshet/base/memory.h"
 
 enum {
+    /* A transaction that has been passed is remembered for at least this long. */
     GENERATION_MS = 10 * 60 * 1000,
-    OLD_MS =
-        24 * 60 * 60 * 1000, /* the rows of an older transaction may have been compacted away */
+    /* Compaction may have removed the events of a transaction that is older than this. */
+    OLD_TRANSACTION_MS = 24 * 60 * 60 * 1000,
 };
 
-static bool has(Map *map, uint64_t identity)
+static bool contains(Map *map, uint64_t identity)
 {
     MapKey key = key_of_number(map, &identity);
     Bytes ignored;
@@ -21,20 +27,20 @@ static bool has(Map *map, uint64_t identity)
 
 static size_t find_presumed(const TransactionCounter *counter, uint64_t identity)
 {
-    size_t place = 0;
-    while (place < counter->presumed_count && counter->presumed[place] != identity)
-        place++;
-    return place;
+    size_t index = 0;
+    while (index < counter->presumed_count && counter->presumed[index] != identity)
+        index++;
+    return index;
 }
 
 static void stop_presuming(TransactionCounter *counter, uint64_t identity)
 {
-    size_t place = find_presumed(counter, identity);
-    if (place < counter->presumed_count)
-        counter->presumed[place] = counter->presumed[--counter->presumed_count];
+    size_t index = find_presumed(counter, identity);
+    if (index < counter->presumed_count)
+        counter->presumed[index] = counter->presumed[--counter->presumed_count];
 }
 
-static const char *place_of(Arena *arena, const char *prefix)
+static const char *counter_prefix(Arena *arena, const char *prefix)
 {
     return arena_printf(arena, STATE_NOT_BACKED_UP "%scensus/", prefix);
 }
@@ -44,21 +50,22 @@ void transaction_counter_open(TransactionCounter *counter, const CounterOptions 
     *counter = (TransactionCounter){ .log = options->log, .source = options->source };
     Store *store = options->store;
     Arena arena = { 0 };
-    const char *place = place_of(&arena, options->prefix);
+    const char *own_prefix = counter_prefix(&arena, options->prefix);
     if (!counter->log) {
-        store_drop(store, place);
+        store_drop(store, own_prefix);
         arena_free(&arena);
         return;
     }
-    counter->open = store_map_under(store, place, "open");
-    topic_tables_init(&counter->tables, options->topic, store_map_under(store, place, "tables"));
-    counter->done[0] = store_map_under(store, place, "newer");
-    counter->done[1] = store_map_under(store, place, "older");
-    counter->run_ms = counter->moved_ms = clock_steady_ms();
+    counter->open = store_map_under(store, own_prefix, "open");
+    topic_tables_init(&counter->tables, options->topic,
+                      store_map_under(store, own_prefix, "tables"));
+    counter->passed[0] = store_map_under(store, own_prefix, "newer");
+    counter->passed[1] = store_map_under(store, own_prefix, "older");
+    counter->run_ms = counter->progress_ms = clock_steady_ms();
     Bytes in;
-    if (state_get_note(store, place, "", &in)) {
-        counter->aged_ms = take_signed(&in);
-        counter->excused = take_varint(&in);
+    if (state_get_note(store, own_prefix, "", &in)) {
+        counter->generation_ms = take_signed(&in);
+        counter->excused_count = take_varint(&in);
         counter->has_gaps = take_byte(&in);
         offsets_decode(&counter->resume, &in);
         offsets_decode(&counter->history, &in);
@@ -67,7 +74,7 @@ void transaction_counter_open(TransactionCounter *counter, const CounterOptions 
             counter->stage = COUNTER_RESUMING;
     }
     counter->has_gaps |= options->has_gaps;
-    if (counter->stage == COUNTER_OUT)
+    if (counter->stage == COUNTER_NOT_JOINED)
         map_clear(counter->open);
     arena_free(&arena);
 }
@@ -78,16 +85,16 @@ void transaction_counter_save(TransactionCounter *counter, Store *store, const c
         return;
     if (counter->stage == COUNTER_COUNTING)
         transaction_log_offsets_at(counter->log, counter->next, &counter->resume);
-    bool has_joined = counter->stage != COUNTER_OUT && counter->next >= counter->joined;
+    bool has_joined = counter->stage != COUNTER_NOT_JOINED && counter->next >= counter->joined;
     Buf out = { 0 };
-    buf_put_signed(&out, counter->aged_ms);
-    buf_put_varint(&out, counter->excused);
+    buf_put_signed(&out, counter->generation_ms);
+    buf_put_varint(&out, counter->excused_count);
     buf_put_byte(&out, counter->has_gaps);
     offsets_encode(has_joined ? &counter->resume : &(Offsets){ 0 }, &out);
     offsets_encode(&counter->history, &out);
     buf_put_str(&out, counter->log->topic);
     Arena arena = { 0 };
-    state_put_note(store, place_of(&arena, prefix), "", buf_bytes(&out));
+    state_put_note(store, counter_prefix(&arena, prefix), "", buf_bytes(&out));
     arena_free(&arena);
     buf_free(&out);
 }
@@ -106,11 +113,11 @@ void transaction_counter_leave(TransactionCounter *counter)
     map_clear(counter->open);
     topic_tables_forget(&counter->tables);
     counter->presumed_count = 0;
-    counter->stage = COUNTER_OUT;
+    counter->stage = COUNTER_NOT_JOINED;
     counter->has_gaps = true;
-    counter->surveyed_ms = 0;
-    counter->excused = counter->last = 0;
-    counter->moved_ms = clock_steady_ms();
+    counter->history_ms = 0;
+    counter->excused_count = counter->last = 0;
+    counter->progress_ms = clock_steady_ms();
 }
 
 void transaction_counter_restart(TransactionCounter *counter)
@@ -121,7 +128,7 @@ void transaction_counter_restart(TransactionCounter *counter)
 
 void transaction_counter_excuse_event(TransactionCounter *counter)
 {
-    counter->excused++;
+    counter->excused_count++;
 }
 
 void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received)
@@ -131,31 +138,33 @@ void transaction_counter_note_received(TransactionCounter *counter, const Offset
 
 void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms)
 {
-    counter->moved_ms = now_ms;
+    counter->progress_ms = now_ms;
 }
 
-void transaction_counter_take_topic_status(TransactionCounter *counter, const TopicStatus *status,
-                                           const Offsets *received)
+void transaction_counter_take_topic_status(TransactionCounter *counter,
+                                           const TopicStatus *topic_status, const Offsets *received)
 {
-    read_to_end_note_topic(&counter->read_to_end, status, received);
-    if (counter->stage != COUNTER_OUT || counter->surveyed_ms || status->state != TOPIC_PRESENT)
+    read_to_end_note_topic(&counter->read_to_end, topic_status, received);
+    if (counter->stage != COUNTER_NOT_JOINED || counter->history_ms ||
+        topic_status->state != TOPIC_PRESENT)
         return;
-    offsets_copy(&counter->history, &status->high);
-    counter->surveyed_ms = status->asked_ms;
+    offsets_copy(&counter->history, &topic_status->high);
+    counter->history_ms = topic_status->asked_ms;
     counter->has_gaps |= !offsets_reach(&(Offsets){ 0 }, received) ||
-                         !offsets_reach(&(Offsets){ 0 }, &status->low) ||
+                         !offsets_reach(&(Offsets){ 0 }, &topic_status->low) ||
                          counter->log->offsets.count > 1;
 }
 
 bool transaction_counter_ignores(const TransactionCounter *counter, const Event *event)
 {
-    if (!event->transaction || counter->stage == COUNTER_OUT)
+    if (!event->transaction || counter->stage == COUNTER_NOT_JOINED)
         return true;
     uint64_t number = transaction_log_find(counter->log, event->transaction);
     if (number ? number < counter->next
                : event->offset < offsets_get(&counter->history, (size_t)event->partition))
         return true;
-    return has(counter->done[0], event->transaction) || has(counter->done[1], event->transaction);
+    return contains(counter->passed[0], event->transaction) ||
+           contains(counter->passed[1], event->transaction);
 }
 
 void transaction_counter_count(TransactionCounter *counter, const Event *events, size_t count)
@@ -171,7 +180,7 @@ void transaction_counter_count(TransactionCounter *counter, const Event *events,
         uint64_t identity = event->transaction;
         counter->time_ms = event->time_ms;
         stop_presuming(counter, identity);
-        EventCounts so_far = event_counts_load(counter->open, identity);
+        EventCounts counts = event_counts_load(counter->open, identity);
         for (; event < end && event->transaction == identity; event++) {
             if (event->run > counter->run) {
                 counter->run = event->run;
@@ -179,38 +188,46 @@ void transaction_counter_count(TransactionCounter *counter, const Event *events,
             }
             if (event->table)
                 topic_tables_note(&counter->tables, event->table);
-            event_counts_add(&so_far, event);
+            event_counts_add(&counts, event);
         }
-        event_counts_store(counter->open, identity, &so_far, &scratch);
-        event_counts_free(&so_far);
-        counter->moved_ms = identity == counter->awaited ? clock_steady_ms() : counter->moved_ms;
+        event_counts_store(counter->open, identity, &counts, &scratch);
+        event_counts_free(&counts);
+        counter->progress_ms =
+            identity == counter->awaited ? clock_steady_ms() : counter->progress_ms;
     }
     buf_free(&scratch);
 }
 
-static bool is_taken_on_trust(const TransactionCounter *counter, const Transaction *transaction)
+/* Whether some events may never arrive, because the transaction began before counting did. */
+static bool may_never_complete(const TransactionCounter *counter, const Transaction *transaction)
 {
     return transaction->begin_count == 0 ||
            (counter->next < counter->joined &&
-            (counter->has_gaps || transaction->time_ms < clock_wall_ms() - OLD_MS));
+            (counter->has_gaps || transaction->time_ms < clock_wall_ms() - OLD_TRANSACTION_MS));
 }
 
-/* A restarted connector's END may leave out a table. Otherwise the names do not match. */
-static bool is_misnamed(const TransactionCounter *counter, const Transaction *transaction,
-                        const Completeness *completeness)
+/*
+ * Whether the END names the events' table in a way that Freshet does not recognise. The END of a
+ * restarted connector may leave out a table, so that is no sign of it.
+ */
+static bool has_unrecognised_name(const TransactionCounter *counter, const Transaction *transaction,
+                                  const Completeness *completeness)
 {
     return completeness->has_unlisted && !counter->has_matched && transaction->begin_count <= 1 &&
            !transaction->ended_again;
 }
 
-/* The topic has been read to where it ended after the END, so what it lacks is on another. */
+/*
+ * This topic has been read to where it ended after the END. So the tables that it has had no events
+ * of must be on other topics.
+ */
 static void note_tables_elsewhere(TransactionCounter *counter, const Transaction *transaction)
 {
     for (size_t i = 0; i < transaction->expected_count; i++) {
-        const ExpectedEvents *due = &transaction->expected[i];
-        if (due->source == NO_SOURCE &&
-            topic_tables_find(&counter->tables, due->collection) == PRESENCE_UNKNOWN)
-            topic_tables_note_elsewhere(&counter->tables, due->collection);
+        const ExpectedEvents *expected = &transaction->expected[i];
+        if (expected->source == NO_SOURCE &&
+            topic_tables_find(&counter->tables, expected->collection) == LOCATION_UNKNOWN)
+            topic_tables_note_elsewhere(&counter->tables, expected->collection);
     }
 }
 
@@ -225,19 +242,20 @@ static Completeness check_transaction(const TransactionCounter *counter,
 }
 
 static bool is_whole(TransactionCounter *counter, const Transaction *transaction,
-                     const Completeness *completeness, bool has_all)
+                     const Completeness *completeness, bool has_all_events)
 {
     counter->has_matched |= completeness->has_matched;
     if (completeness->is_exact)
         return true;
-    if (!has_all ||
+    if (!has_all_events ||
         counter->read_to_end.reached_ms < MAX(transaction->read_ms, counter->run_ms) + IN_FLIGHT_MS)
         return false;
-    if (is_taken_on_trust(counter, transaction))
+    if (may_never_complete(counter, transaction))
         return true;
-    if (is_misnamed(counter, transaction, completeness) || completeness->missing > counter->excused)
+    if (has_unrecognised_name(counter, transaction, completeness) ||
+        completeness->missing > counter->excused_count)
         return false;
-    counter->excused -= completeness->missing;
+    counter->excused_count -= completeness->missing;
     if (completeness->has_unknown && !completeness->has_unlisted && transaction->begin_count == 1)
         note_tables_elsewhere(counter, transaction);
     return true;
@@ -248,21 +266,24 @@ static void close_transaction(TransactionCounter *counter, uint64_t identity)
     MapKey key = key_of_number(counter->open, &identity);
     map_delete(counter->open, &key);
     stop_presuming(counter, identity);
-    if (counter->time_ms >= counter->aged_ms + GENERATION_MS) {
-        counter->aged_ms = counter->time_ms;
-        map_swap(counter->done[0], counter->done[1]);
-        map_clear(counter->done[0]);
+    if (counter->time_ms >= counter->generation_ms + GENERATION_MS) {
+        counter->generation_ms = counter->time_ms;
+        map_swap(counter->passed[0], counter->passed[1]);
+        map_clear(counter->passed[0]);
     }
-    key = key_of_number(counter->done[0], &identity);
-    map_put(counter->done[0], &key, (Bytes){ 0 });
+    key = key_of_number(counter->passed[0], &identity);
+    map_put(counter->passed[0], &key, (Bytes){ 0 });
     counter->last = MAX(counter->last, counter->next);
 }
 
-/* By now the chronicle knows every transaction that has an event in the feed's history. */
+/*
+ * Starts counting near the end of the log. It first waits until the log has been read far enough to
+ * know every transaction that has an event before `history`.
+ */
 static bool join(TransactionCounter *counter)
 {
     const TransactionLog *log = counter->log;
-    if (!counter->surveyed_ms || log->read_to_end.reached_ms < counter->surveyed_ms + IN_FLIGHT_MS)
+    if (!counter->history_ms || log->read_to_end.reached_ms < counter->history_ms + IN_FLIGHT_MS)
         return false;
     counter->stage = COUNTER_COUNTING;
     counter->next =
@@ -277,6 +298,10 @@ static bool is_before_resume(const TransactionCounter *counter, const Transactio
     return transaction->offset < offsets_get(&counter->resume, (size_t)transaction->partition);
 }
 
+/*
+ * After a restart, skips the transactions that had been passed before it. If the transaction topic
+ * no longer has the offsets to resume at, the counter leaves the log.
+ */
 static bool resume(TransactionCounter *counter)
 {
     const TransactionLog *log = counter->log;
@@ -299,31 +324,31 @@ static bool resume(TransactionCounter *counter)
     return counter->stage == COUNTER_COUNTING;
 }
 
-bool transaction_counter_step(TransactionCounter *counter, int64_t now_ms, bool has_all)
+bool transaction_counter_step(TransactionCounter *counter, int64_t now_ms, bool has_all_events)
 {
     if (counter->stage != COUNTER_COUNTING)
-        return counter->stage == COUNTER_OUT ? join(counter) : resume(counter);
+        return counter->stage == COUNTER_NOT_JOINED ? join(counter) : resume(counter);
     const Transaction *transaction = transaction_log_at(counter->log, counter->next);
     if (!transaction)
         return false;
     uint64_t identity = counter->awaited = transaction->identity;
     Completeness completeness = check_transaction(counter, transaction);
-    bool was_done = completeness.seen == 0 &&
-                    (is_before_resume(counter, transaction) || has(counter->done[0], identity) ||
-                     has(counter->done[1], identity));
-    if (!was_done && !is_whole(counter, transaction, &completeness, has_all))
+    bool was_passed = completeness.seen == 0 && (is_before_resume(counter, transaction) ||
+                                                 contains(counter->passed[0], identity) ||
+                                                 contains(counter->passed[1], identity));
+    if (!was_passed && !is_whole(counter, transaction, &completeness, has_all_events))
         return false;
     if (completeness.seen)
         close_transaction(counter, identity);
     counter->next++;
-    counter->moved_ms = now_ms;
+    counter->progress_ms = now_ms;
     return true;
 }
 
 bool transaction_counter_awaits_end(const TransactionCounter *counter, uint64_t identity)
 {
     return counter->last >= counter->log->end ||
-           (has(counter->open, identity) &&
+           (contains(counter->open, identity) &&
             find_presumed(counter, identity) == counter->presumed_count);
 }
 
@@ -334,7 +359,7 @@ ReceivedEvents transaction_counter_received(const TransactionCounter *counter, u
     EventCounts counts = event_counts_load(counter->open, identity);
     for (size_t i = 0; i < counts.table_count; i++) {
         const TableCount *count = &counts.tables[i];
-        /* After a restart of the connector, only what it has sent since is counted. */
+        /* After a restart of the connector, only the events that it has sent since are counted. */
         uint64_t numbers = count->highest - (count->has_repeats ? count->lowest - 1 : 0);
         missing += numbers - MIN(numbers, count->count);
         received.events += count->highest;
@@ -342,7 +367,7 @@ ReceivedEvents transaction_counter_received(const TransactionCounter *counter, u
     }
     event_counts_free(&counts);
     bool has_joined_since = counter->has_gaps && counter->joined > counter->log->end;
-    received.has_gap = missing > counter->excused && !has_joined_since;
+    received.has_gap = missing > counter->excused_count && !has_joined_since;
     return received;
 }
 
@@ -350,7 +375,7 @@ void transaction_counter_presume_whole(TransactionCounter *counter, const OpenTr
 {
     counter->last = MAX(MIN(counter->last, counter->log->end - 1), begun->previous);
     if (transaction_counter_awaits_end(counter, begun->identity) &&
-        counter->presumed_count < TRANSACTION_LOG_OPEN)
+        counter->presumed_count < TRANSACTION_LOG_MAX_OPEN)
         counter->presumed[counter->presumed_count++] = begun->identity;
 }
 
@@ -362,7 +387,7 @@ void transaction_counter_explain(const TransactionCounter *counter, const Source
         counter->stage == COUNTER_COUNTING ? transaction_log_at(log, counter->next) : NULL;
     Completeness completeness =
         transaction ? check_transaction(counter, transaction) : (Completeness){ 0 };
-    if (transaction && is_misnamed(counter, transaction, &completeness)) {
+    if (transaction && has_unrecognised_name(counter, transaction, &completeness)) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source transaction %s has events on topic \"%s\", but its END names no table "
                    "that is known to be theirs",
@@ -379,8 +404,8 @@ void transaction_counter_explain(const TransactionCounter *counter, const Source
             "source transaction %s is not whole: %llu of its %llu events on topic \"%s\" have come",
             transaction->id, (unsigned long long)completeness.seen,
             (unsigned long long)completeness.expected, source->topic);
-    } else if (error_is_set(&log->trouble)) {
-        error_copy(err, &log->trouble);
+    } else if (error_is_set(&log->read_error)) {
+        error_copy(err, &log->read_error);
         error_context(err, "cannot tell where source transactions end");
     } else {
         error_fill(err, SQLSTATE_WRONG_STATE,

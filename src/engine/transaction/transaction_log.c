@@ -1,21 +1,21 @@
-/* A queue, with an index whose chains run from newer to older, so that forgetting costs nothing. */
+/*
+ * Keeps the transactions in a queue, with a hash index by identity. Each chain of the index runs
+ * from newer transactions to older ones, so the oldest can be forgotten without updating the index.
+ */
 #include "transaction_log.h"
 
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-enum { MOST_TRANSACTIONS = 256 * 1024, SLOT_COUNT = 64 * 1024 };
+enum { MAX_TRANSACTIONS = 256 * 1024, SLOT_COUNT = 64 * 1024 };
 
 void transaction_log_open(TransactionLog *log, const char *topic, BatchSupplier supplier,
                           size_t index)
 {
-    *log = (TransactionLog){ .topic = topic,
-
-                             .base = 1,
-                             .first = 1,
-                             .end = 1,
-                             .slots = MEM_NEW(uint64_t, SLOT_COUNT) };
+    *log = (TransactionLog){
+        .topic = topic, .base = 1, .first = 1, .end = 1, .slots = MEM_NEW(uint64_t, SLOT_COUNT)
+    };
     topic_read_init(&log->read, supplier, index);
 }
 
@@ -52,7 +52,7 @@ void transaction_log_close(TransactionLog *log)
     offsets_free(&log->offsets);
     read_to_end_clear(&log->read_to_end);
     topic_read_free(&log->read);
-    error_clear(&log->trouble);
+    error_clear(&log->read_error);
     error_clear(&log->denial);
 }
 
@@ -64,28 +64,30 @@ static void set_reading(TransactionLog *log, bool is_reading)
         topic_read_stop(&log->read);
 }
 
-static void start(TransactionLog *log, const TopicStatus *status, const Offsets *wanted)
+/* Sets the offsets at which the read begins. Each transaction has two records, BEGIN and END. */
+static void start(TransactionLog *log, const TopicStatus *topic_status, const Offsets *wanted)
 {
-    const Offsets *near =
-        wanted->count && offsets_reach(&status->high, wanted) ? wanted : &status->high;
-    for (size_t i = 0; i < status->high.count; i++)
+    const Offsets *around =
+        wanted->count && offsets_reach(&topic_status->high, wanted) ? wanted : &topic_status->high;
+    for (size_t i = 0; i < topic_status->high.count; i++)
         offsets_set(&log->start, i,
-                    MAX(offsets_get(near, i) - 2 * (int64_t)TRANSACTION_LOG_LOOK_BACK,
-                        status->low.next[i]));
+                    MAX(offsets_get(around, i) - 2 * (int64_t)TRANSACTION_LOG_LOOK_BACK,
+                        topic_status->low.next[i]));
     offsets_copy(&log->offsets, &log->start);
-    if (status->high.count > 1)
+    if (topic_status->high.count > 1)
         log_write(LOG_WARNING,
                   "transaction topic \"%s\" has several partitions, so half a transaction may show "
                   "after a connector has crashed",
                   log->topic);
 }
 
-bool transaction_log_take_topic_status(TransactionLog *log, TopicStatus *status,
+bool transaction_log_take_topic_status(TransactionLog *log, TopicStatus *topic_status,
                                        const Offsets *wanted)
 {
     Offsets *offsets = &log->offsets;
-    bool is_lost = offsets->count && status->state != TOPIC_UNREACHABLE &&
-                   !(offsets_reach(&status->high, offsets) && offsets_reach(offsets, &status->low));
+    bool is_lost = offsets->count && topic_status->state != TOPIC_UNREACHABLE &&
+                   !(offsets_reach(&topic_status->high, offsets) &&
+                     offsets_reach(offsets, &topic_status->low));
     if (is_lost) {
         log_write(
             LOG_WARNING,
@@ -96,17 +98,17 @@ bool transaction_log_take_topic_status(TransactionLog *log, TopicStatus *status,
         log->begun_count = offsets->count = log->start.count = 0;
         read_to_end_clear(&log->read_to_end);
     }
-    if (status->state == TOPIC_PRESENT && offsets->count == 0)
-        start(log, status,
-              is_lost                       ? &status->high
-              : log->read_to_end.reached_ms ? &status->low
+    if (topic_status->state == TOPIC_PRESENT && offsets->count == 0)
+        start(log, topic_status,
+              is_lost                       ? &topic_status->high
+              : log->read_to_end.reached_ms ? &topic_status->low
                                             : wanted);
-    if (status->state == TOPIC_PRESENT && status->high.count > offsets->count) {
-        offsets_set(offsets, status->high.count - 1, 0);
+    if (topic_status->state == TOPIC_PRESENT && topic_status->high.count > offsets->count) {
+        offsets_set(offsets, topic_status->high.count - 1, 0);
         set_reading(log, false);
     }
-    read_to_end_note_topic(&log->read_to_end, status, offsets);
-    error_move(&log->trouble, &status->error);
+    read_to_end_note_topic(&log->read_to_end, topic_status, offsets);
+    error_move(&log->read_error, &topic_status->error);
     return is_lost;
 }
 
@@ -114,16 +116,16 @@ static uint64_t find_ended(const TransactionLog *log, uint64_t identity)
 {
     uint64_t number = log->slots[identity % SLOT_COUNT];
     while (number >= log->first && entry(log, number)->identity != identity)
-        number = entry(log, number)->same_slot;
+        number = entry(log, number)->next_in_slot;
     return number >= log->first ? number : 0;
 }
 
 static size_t find_begun(const TransactionLog *log, uint64_t identity)
 {
-    size_t place = 0;
-    while (place < log->begun_count && log->begun[place].identity != identity)
-        place++;
-    return place;
+    size_t index = 0;
+    while (index < log->begun_count && log->begun[index].identity != identity)
+        index++;
+    return index;
 }
 
 uint64_t transaction_log_find(const TransactionLog *log, uint64_t identity)
@@ -132,24 +134,27 @@ uint64_t transaction_log_find(const TransactionLog *log, uint64_t identity)
     return !number && find_begun(log, identity) < log->begun_count ? log->end : number;
 }
 
-/* Returns how many BEGINs there have been at that place, if any. */
-static uint8_t remove_begun(TransactionLog *log, size_t place)
+/*
+ * Removes an entry of `begun`, and returns its number of BEGINs. Returns 0 if the index is past the
+ * last entry.
+ */
+static uint8_t remove_begun(TransactionLog *log, size_t index)
 {
-    if (place == log->begun_count)
+    if (index == log->begun_count)
         return 0;
-    OpenTransaction *begun = &log->begun[place];
-    uint8_t count = begun->count;
-    memmove(begun, begun + 1, (--log->begun_count - place) * sizeof *begun);
+    OpenTransaction *begun = &log->begun[index];
+    uint8_t count = begun->begin_count;
+    memmove(begun, begun + 1, (--log->begun_count - index) * sizeof *begun);
     return count;
 }
 
 static void note_begin(TransactionLog *log, const TransactionBoundary *boundary, int64_t now_ms)
 {
     uint8_t earlier = remove_begun(log, find_begun(log, boundary->identity));
-    if (log->begun_count == TRANSACTION_LOG_OPEN)
+    if (log->begun_count == TRANSACTION_LOG_MAX_OPEN)
         remove_begun(log, 0);
     log->begun[log->begun_count++] = (OpenTransaction){ .identity = boundary->identity,
-                                                        .count = earlier ? 2 : 1,
+                                                        .begin_count = earlier ? 2 : 1,
                                                         .ends_late = boundary->ends_late,
                                                         .previous = log->end - 1,
                                                         .active_ms = now_ms };
@@ -177,11 +182,11 @@ static void note_repeated_end(Transaction *transaction, const TransactionBoundar
 {
     transaction->ended_again = true;
     for (size_t i = 0; i < transaction->expected_count; i++) {
-        ExpectedEvents *due = &transaction->expected[i];
-        due->recount = 0;
+        ExpectedEvents *expected = &transaction->expected[i];
+        expected->latest_count = 0;
         for (size_t n = 0; n < boundary->data_collection_count; n++) {
-            if (boundary->data_collections[n].collection == due->collection)
-                due->recount = boundary->data_collections[n].count;
+            if (boundary->data_collections[n].collection == expected->collection)
+                expected->latest_count = boundary->data_collections[n].count;
         }
     }
 }
@@ -199,7 +204,7 @@ static void note_end(TransactionLog *log, const TransactionBoundary *boundary, i
     size_t count = log->end - log->base;
     Transaction *transaction = MEM_PUSH(log->list, count);
     *transaction = (Transaction){ .identity = boundary->identity,
-                                  .same_slot = *slot,
+                                  .next_in_slot = *slot,
                                   .id = mem_strdup(boundary->id),
                                   .offset = boundary->offset,
                                   .partition = boundary->partition,
@@ -231,7 +236,7 @@ void transaction_log_take_batch(TransactionLog *log, Batch *batch)
         else
             note_begin(log, boundary, batch->received_ms);
     }
-    /* After an error it tries again at the next survey. */
+    /* After an error, the read starts again when Kafka next answers about the topic. */
     if (!error_is_set(&batch->error))
         offsets_copy(&log->offsets, &batch->reached);
     else if (!batch->is_held)
@@ -239,20 +244,20 @@ void transaction_log_take_batch(TransactionLog *log, Batch *batch)
     error_clear(&log->denial);
     if (error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE))
         error_copy(&log->denial, &batch->error);
-    error_move(&log->trouble, &batch->error);
+    error_move(&log->read_error, &batch->error);
     read_to_end_note_offsets(&log->read_to_end, &log->offsets);
 }
 
 const Error *transaction_log_denial(const TransactionLog *log)
 {
-    if (log && error_is(&log->trouble, SQLSTATE_INSUFFICIENT_PRIVILEGE))
-        return &log->trouble;
+    if (log && error_is(&log->read_error, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        return &log->read_error;
     return log && error_is_set(&log->denial) ? &log->denial : NULL;
 }
 
 bool transaction_log_is_full(const TransactionLog *log)
 {
-    uint64_t limit = log->read.is_running ? MOST_TRANSACTIONS : MOST_TRANSACTIONS / 2;
+    uint64_t limit = log->read.is_running ? MAX_TRANSACTIONS : MAX_TRANSACTIONS / 2;
     return log->end - log->first >= limit;
 }
 
@@ -261,7 +266,7 @@ void transaction_log_poll(TransactionLog *log, uint64_t needed)
     if (needed > TRANSACTION_LOG_LOOK_BACK)
         forget_before(log, MIN(needed, log->end) - TRANSACTION_LOG_LOOK_BACK);
     set_reading(log, log->offsets.count && !transaction_log_is_full(log) &&
-                         (log->read.is_running || !error_is_set(&log->trouble)));
+                         (log->read.is_running || !error_is_set(&log->read_error)));
 }
 
 void transaction_log_offsets_at(const TransactionLog *log, uint64_t number, Offsets *out)

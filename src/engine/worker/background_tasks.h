@@ -21,6 +21,7 @@ void background_tasks_stop(BackgroundTasks *tasks);
 /* Call it for each new graph, before that reads anything. */
 void background_tasks_attach(BackgroundTasks *tasks, Graph *graph);
 
-/* Call it before each report. It marks the sources whose connector is silent, and commits offsets.
+/*
+ * Call it before each report. It marks the sources whose connector is silent, and commits offsets.
  */
 void background_tasks_poll(BackgroundTasks *tasks, Graph *graph, int64_t now_ms);

@@ -1,4 +1,4 @@
-/* The engine's thread only cuts a checkpoint. The store writes it on another thread. */
+/* The engine's thread only starts a checkpoint. The store writes it on another thread. */
 #include "checkpointer.h"
 
 #include <malloc.h>
@@ -19,7 +19,7 @@ void checkpointer_init(Checkpointer *checkpointer, Store *store, RepairCoordinat
 static void start(Checkpointer *checkpointer, Graph *graph, WorkerRequests *requests)
 {
     graph_save(graph);
-    repair_coordinator_note_cut(checkpointer->repairs, graph);
+    repair_coordinator_note_checkpoint_start(checkpointer->repairs, graph);
     store_checkpoint_start(checkpointer->store);
     checkpointer->is_running = true;
     requests_set_checkpoint(requests, false);
@@ -32,7 +32,7 @@ static void take_outcome(Checkpointer *checkpointer, Graph *graph, WorkerRequest
     Error err = { 0 };
     CheckpointState state = store_checkpoint_poll(checkpointer->store, waits, &err);
     if (state == CHECKPOINT_DONE)
-        repair_coordinator_note_checkpoint(checkpointer->repairs, graph);
+        repair_coordinator_note_checkpoint_end(checkpointer->repairs, graph);
     if (state == CHECKPOINT_FAILED) {
         log_error(LOG_WARNING, &err, "a checkpoint failed");
         requests_set_checkpoint(requests, true);
@@ -67,6 +67,6 @@ bool checkpointer_finish(Checkpointer *checkpointer, Graph *graph, WorkerRequest
     start(checkpointer, graph, requests);
     if (store_checkpoint_poll(checkpointer->store, true, err) != CHECKPOINT_DONE)
         return false;
-    repair_coordinator_note_checkpoint(checkpointer->repairs, graph);
+    repair_coordinator_note_checkpoint_end(checkpointer->repairs, graph);
     return true;
 }

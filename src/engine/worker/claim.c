@@ -43,7 +43,7 @@ static bool has_share_changed(Claimer *claimer)
         return false;
     const Graph *graph = options->graph;
     Arena arena = { 0 };
-    bool has_changed = memcmp(cluster_share(options->cluster, graph->project, &arena),
+    bool has_changed = memcmp(cluster_find_remote(options->cluster, graph->project, &arena),
                               options->remote, graph->source_count + graph->table_count) != 0;
     arena_free(&arena);
     if (!has_changed)
@@ -64,7 +64,9 @@ static void wait_briefly(const ClaimOptions *options, int64_t deadline_ms, const
     wakeup_wait(options->wakeup, MIN(deadline_ms, clock_steady_ms() + LONGEST_WAIT_MS));
 }
 
-/* Returns whether the coordinator confirms the share that the graph was opened with. */
+/*
+ * Returns whether the coordinator confirms the share of the flows that the graph was opened with.
+ */
 static bool confirm_share(Claimer *claimer)
 {
     const ClaimOptions *options = &claimer->options;

@@ -1,4 +1,8 @@
-/* One thread keeps the roster, and another follows definitions, since that can take long. */
+/*
+ * Runs the cluster's two threads. One exchanges this worker's entry in freshet.members for the
+ * other workers' entries, every second. The other follows changes to the stored definitions, which
+ * can take long.
+ */
 #include "cluster.h"
 
 #include "freshet/base/background.h"
@@ -10,59 +14,62 @@
 #include "freshet/sink/cluster_members.h"
 #include "freshet/sql/flows.h"
 
-enum { ROSTER_INTERVAL_MS = 1000, FAREWELL_MS = 1000 };
+enum { POLL_INTERVAL_MS = 1000, WITHDRAW_WAIT_MS = 1000 };
 
 struct Cluster {
     ClusterOptions options;
     GroupMember *member;
-    ClusterMembers *cluster_members, *lock;
-    pthread_mutex_t locking; /* held with the lock */
+    ClusterMembers *members_connection; /* for the members' thread */
+    ClusterMembers *lock_connection;    /* for the lock on the stored definitions */
+    pthread_mutex_t definitions_mutex;  /* held for as long as `lock_connection` has the lock */
 
     atomic_bool is_outdated; /* the stored definitions have changed */
     Background members_thread, definitions_thread;
 
-    pthread_mutex_t mutex; /* guards the next two, which are replaced and never changed */
-    json_t *mine;
-    json_t *others;
+    pthread_mutex_t mutex; /* guards the next two values, which are replaced but never modified */
+    json_t *own_names;     /* of the sources and tables that this worker runs */
+    json_t *others;        /* the last result of cluster_members_exchange */
 };
 
-/* A copy, since jansson's count of references does not order one thread's reads before another's
- * free. */
-static json_t *share(Cluster *cluster, json_t *const *place)
+/*
+ * Returns a deep copy. Sharing the value is not safe, because jansson's reference count does not
+ * order one thread's reads before another thread's free.
+ */
+static json_t *copy_guarded(Cluster *cluster, json_t *const *field)
 {
     pthread_mutex_lock(&cluster->mutex);
-    json_t *value = json_deep_copy(*place);
+    json_t *value = json_deep_copy(*field);
     pthread_mutex_unlock(&cluster->mutex);
     return value;
 }
 
-static void replace(Cluster *cluster, json_t **place, json_t *value)
+static void replace_guarded(Cluster *cluster, json_t **field, json_t *value)
 {
     pthread_mutex_lock(&cluster->mutex);
-    json_decref(*place);
-    *place = value;
+    json_decref(*field);
+    *field = value;
     pthread_mutex_unlock(&cluster->mutex);
 }
 
-/* The worker tells of an outage of the target, so this need not. */
-static void keep_roster(void *context)
+/* Errors are ignored here, because the worker already reports an outage of the target. */
+static void exchange_with_members(void *context)
 {
     Cluster *cluster = context;
     Error ignored = { 0 };
     while (!cluster->members_thread.stopping) {
-        json_t *mine = share(cluster, &cluster->mine);
-        json_t *others = cluster_members_exchange(cluster->cluster_members, mine, &ignored);
-        json_decref(mine);
+        json_t *own_names = copy_guarded(cluster, &cluster->own_names);
+        json_t *others = cluster_members_exchange(cluster->members_connection, own_names, &ignored);
+        json_decref(own_names);
         if (others && !json_equal(json_object_get(others, "definitions"),
                                   json_object_get(cluster->others, "definitions"))) {
             cluster->is_outdated = true;
             wakeup_signal(&cluster->definitions_thread.wakeup);
         }
         if (others)
-            replace(cluster, &cluster->others, others);
-        background_wait(&cluster->members_thread, clock_steady_ms() + ROSTER_INTERVAL_MS);
+            replace_guarded(cluster, &cluster->others, others);
+        background_wait(&cluster->members_thread, clock_steady_ms() + POLL_INTERVAL_MS);
     }
-    json_decref(cluster_members_exchange(cluster->cluster_members, NULL, &ignored));
+    json_decref(cluster_members_exchange(cluster->members_connection, NULL, &ignored));
     error_clear(&ignored);
 }
 
@@ -76,7 +83,7 @@ static void follow_definitions(void *context)
             cluster->is_outdated = true;
         error_clear(&err);
         background_wait(&cluster->definitions_thread,
-                        cluster->is_outdated ? clock_steady_ms() + ROSTER_INTERVAL_MS : NEVER_MS);
+                        cluster->is_outdated ? clock_steady_ms() + POLL_INTERVAL_MS : NEVER_MS);
     }
 }
 
@@ -92,15 +99,15 @@ Cluster *cluster_new(const ClusterOptions *options, Error *err)
     Cluster *cluster = MEM_NEW(Cluster, 1);
     *cluster = (Cluster){ .options = *options,
                           .member = member,
-                          .cluster_members = cluster_members_new(config),
-                          .lock = cluster_members_new(config),
-                          .mine = json_array(),
+                          .members_connection = cluster_members_new(config),
+                          .lock_connection = cluster_members_new(config),
+                          .own_names = json_array(),
                           .others = json_object() };
     background_init(&cluster->members_thread);
     background_init(&cluster->definitions_thread);
     pthread_mutex_init(&cluster->mutex, NULL);
-    pthread_mutex_init(&cluster->locking, NULL);
-    background_start(&cluster->members_thread, "members", keep_roster, cluster);
+    pthread_mutex_init(&cluster->definitions_mutex, NULL);
+    background_start(&cluster->members_thread, "members", exchange_with_members, cluster);
     background_start(&cluster->definitions_thread, "definitions", follow_definitions, cluster);
     return cluster;
 }
@@ -109,21 +116,21 @@ void cluster_free(Cluster *cluster)
 {
     background_request_stop(&cluster->members_thread);
     background_request_stop(&cluster->definitions_thread);
-    for (int64_t until_ms = clock_steady_ms() + FAREWELL_MS;
+    for (int64_t until_ms = clock_steady_ms() + WITHDRAW_WAIT_MS;
          !background_collect(&cluster->members_thread) && clock_steady_ms() < until_ms;)
         clock_sleep_ms(5);
-    cluster_members_interrupt(cluster->cluster_members);
+    cluster_members_interrupt(cluster->members_connection);
     background_join(&cluster->members_thread);
     background_join(&cluster->definitions_thread);
     member_free(cluster->member);
-    cluster_members_free(cluster->cluster_members);
-    cluster_members_free(cluster->lock);
-    json_decref(cluster->mine);
+    cluster_members_free(cluster->members_connection);
+    cluster_members_free(cluster->lock_connection);
+    json_decref(cluster->own_names);
     json_decref(cluster->others);
     background_destroy(&cluster->members_thread);
     background_destroy(&cluster->definitions_thread);
     pthread_mutex_destroy(&cluster->mutex);
-    pthread_mutex_destroy(&cluster->locking);
+    pthread_mutex_destroy(&cluster->definitions_mutex);
     free(cluster);
 }
 
@@ -132,34 +139,36 @@ GroupMember *cluster_member(Cluster *cluster)
     return cluster->member;
 }
 
-static const char **list_tokens(const Cluster *cluster, const Project *project, Arena *arena)
+/* The assignment topic of each source's flow, and then of each table's. */
+static const char **list_assignment_topics(const Cluster *cluster, const Project *project,
+                                           Arena *arena)
 {
     size_t count = project->source_count + project->table_count;
     const size_t *anchors = project_flows(arena, project, NULL, 0);
-    const char **tokens = ARENA_NEW(arena, const char *, count);
+    const char **topics = ARENA_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++)
-        tokens[i] =
+        topics[i] =
             arena_printf(arena, "%s-flow-%016llx", cluster->options.config->name,
                          (unsigned long long)hash_bytes(
                              bytes_str(project_relation_name(project, anchors[i]).display), 0));
-    return tokens;
+    return topics;
 }
 
-void cluster_offer(Cluster *cluster, const Project *project)
+void cluster_subscribe(Cluster *cluster, const Project *project)
 {
     Arena arena = { 0 };
-    member_subscribe(cluster->member, list_tokens(cluster, project, &arena),
+    member_subscribe(cluster->member, list_assignment_topics(cluster, project, &arena),
                      project->source_count + project->table_count);
     arena_free(&arena);
 }
 
-bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena)
+bool *cluster_find_remote(Cluster *cluster, const Project *project, Arena *arena)
 {
     size_t count = project->source_count + project->table_count;
-    const char **tokens = list_tokens(cluster, project, arena);
+    const char **topics = list_assignment_topics(cluster, project, arena);
     bool *remote = ARENA_NEW(arena, bool, count + 1);
     for (size_t i = 0; i < count; i++)
-        remote[i] = !member_is_assigned(cluster->member, tokens[i]);
+        remote[i] = !member_is_assigned(cluster->member, topics[i]);
     return remote;
 }
 
@@ -171,29 +180,29 @@ void cluster_announce(Cluster *cluster, const Project *project, const bool *remo
         if (!remote[i] && (i < first || !project->tables[i - first].hidden))
             json_array_append_new(names, json_text(project_relation_name(project, i).display));
     }
-    replace(cluster, &cluster->mine, names);
+    replace_guarded(cluster, &cluster->own_names, names);
     wakeup_signal(&cluster->members_thread.wakeup);
 }
 
 bool cluster_lock(Cluster *cluster, Error *err)
 {
-    pthread_mutex_lock(&cluster->locking);
-    if (cluster_members_lock_definitions(cluster->lock, err))
+    pthread_mutex_lock(&cluster->definitions_mutex);
+    if (cluster_members_lock_definitions(cluster->lock_connection, err))
         return true;
-    pthread_mutex_unlock(&cluster->locking);
+    pthread_mutex_unlock(&cluster->definitions_mutex);
     return false;
 }
 
 void cluster_unlock(Cluster *cluster)
 {
-    cluster_members_unlock_definitions(cluster->lock);
-    pthread_mutex_unlock(&cluster->locking);
+    cluster_members_unlock_definitions(cluster->lock_connection);
+    pthread_mutex_unlock(&cluster->definitions_mutex);
 }
 
 json_t *cluster_view(Cluster *cluster)
 {
-    json_t *view = share(cluster, &cluster->others);
-    json_object_set_new(view, "mine", share(cluster, &cluster->mine));
+    json_t *view = copy_guarded(cluster, &cluster->others);
+    json_object_set_new(view, "mine", copy_guarded(cluster, &cluster->own_names));
     wakeup_signal(&cluster->members_thread.wakeup);
     return view;
 }

@@ -1,6 +1,9 @@
 /*
- * A worker's part in a cluster. Each flow has a token, and runs on the member that holds it.
- * Freshet decides nothing about membership: see member.h, and for fencing, record.c.
+ * A worker's part in a cluster. Each flow has an *assignment topic*: an empty topic that Kafka's
+ * group coordinator assigns to one worker, which then runs the flow.
+ *
+ * Kafka alone decides who the members are: see freshet/kafka/group_member.h. For how a worker that
+ * has lost a flow is fenced off, see claim.h.
  */
 #pragma once
 
@@ -24,24 +27,35 @@ typedef struct ClusterOptions {
 
 Cluster *cluster_new(const ClusterOptions *options, Error *err);
 
-/* First see to it that `follow_definitions` no longer blocks. */
+/* The caller must first make sure that `follow_definitions` no longer blocks. */
 void cluster_free(Cluster *cluster);
 
 GroupMember *cluster_member(Cluster *cluster);
 
-/* Competes for that project's flows, and for no others. */
-void cluster_offer(Cluster *cluster, const Project *project);
+/* Subscribes to the assignment topics of that project's flows, and to no others. */
+void cluster_subscribe(Cluster *cluster, const Project *project);
 
-/* For each of its sources, and then of its tables, whether another worker is to run it. */
-bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena);
+/*
+ * Returns a flag for each of the project's sources, and then for each of its tables, that is true
+ * unless Kafka has assigned its flow to this worker.
+ */
+bool *cluster_find_remote(Cluster *cluster, const Project *project, Arena *arena);
 
-/* Tells the others what this worker now runs. With a NULL `remote`, that is nothing. */
+/*
+ * Tells the other workers which sources and tables this one now runs. If `remote` is NULL, it runs
+ * none.
+ */
 void cluster_announce(Cluster *cluster, const Project *project, const bool *remote);
 
-/* Around a change of the stored definitions. No other worker can make one meanwhile. */
+/*
+ * Call these before and after changing the stored definitions, to keep other workers from doing so
+ * meanwhile.
+ */
 bool cluster_lock(Cluster *cluster, Error *err);
 void cluster_unlock(Cluster *cluster);
 
-/* What cluster_members_exchange last gave, with this worker's own names under "mine". It also asks
- * anew. */
+/*
+ * Returns a copy of the last result of cluster_members_exchange, with the names that this worker
+ * runs added under "mine". It also has the next exchange made at once.
+ */
 json_t *cluster_view(Cluster *cluster);

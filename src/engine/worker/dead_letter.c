@@ -1,8 +1,11 @@
 /*
- * Only a reject's place is kept, so the message itself is read again from its topic.
+ * Sends dead letters in jobs, each with the unsent rejected events of one source. A source keeps
+ * only the partition, offset and cause of a rejected event, so the job reads the message again from
+ * the source's topic.
  *
- * Kafka refuses records a batch at a time. So those that it refuses are sent once more, each by
- * itself. For one that it refuses even then, a short record tells where the event is.
+ * Kafka refuses records a whole batch at a time. So a second pass sends each refused record again
+ * by itself. If Kafka still refuses one, a short record is sent instead, which says where the event
+ * is.
  */
 #include "dead_letter.h"
 
@@ -13,8 +16,8 @@
 #include "freshet/kafka/producer.h"
 
 enum {
-    MAILING_SIZE = 4096,
-    NEAR = 2048, /* offsets between two rejects that one read passes over */
+    EVENTS_PER_JOB = 4096,
+    MAX_OFFSET_GAP = 2048, /* rejected events that are closer than this are fetched in one read */
     RETRY_MS = 5000,
     SHORT_CAUSE_BYTES = 200,
 };
@@ -25,24 +28,24 @@ struct DeadLetterSender {
 
     BlockingReader *reader;
     Producer *producer;
-    size_t turn; /* the feed to look at first */
+    size_t next_source; /* the source to look at first, so that sources take turns */
     int64_t retry_ms;
 
-    /* The mailing under way. */
+    /* The job that is running. */
     Background thread;
     Arena arena;
     const char *prefix, *name, *topic, *dead_letter_topic;
-    uint64_t first;
-    size_t total;
-    RejectedEvent *rejects; /* of the present pass */
-    bool *refused;          /* for each of them */
+    uint64_t first;        /* the number of the job's first event in the source's RejectedEvents */
+    size_t total;          /* how many events the job has */
+    RejectedEvent *events; /* those of the present pass, by partition and offset */
+    bool *refused;         /* for each of those, whether Kafka has refused its record */
     size_t count;
-    size_t next;     /* to be found */
-    bool one_by_one; /* the second pass */
+    size_t next;     /* the index of the next event to send */
+    bool one_by_one; /* this is the second pass */
     Error error;
 };
 
-static int compare_places(const void *left, const void *right)
+static int compare_locations(const void *left, const void *right)
 {
     const RejectedEvent *a = left, *b = right;
     if (a->partition != b->partition)
@@ -50,26 +53,27 @@ static int compare_places(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static bool flush(DeadLetterSender *sender, Error *err)
+static bool commit_and_begin(DeadLetterSender *sender, Error *err)
 {
     return producer_commit(sender->producer, err) && producer_begin(sender->producer, err);
 }
 
-static bool send_letter(DeadLetterSender *sender, const RejectedEvent *reject,
+/* Sends one dead letter, with the headers that Kafka Connect gives its own dead letters. */
+static bool send_record(DeadLetterSender *sender, const RejectedEvent *event,
                         const Message *message, const Header *extra, bool *refused, Error *err)
 {
     Arena arena = { 0 };
     const char *const context[][2] = {
         { "topic", sender->topic },
-        { "partition", arena_printf(&arena, "%d", reject->partition) },
-        { "offset", arena_printf(&arena, "%lld", (long long)reject->offset) },
+        { "partition", arena_printf(&arena, "%d", event->partition) },
+        { "offset", arena_printf(&arena, "%lld", (long long)event->offset) },
         { "connector.name", sender->name },
         { "task.id", "0" },
-        { "stage", reject->was_decoded ? "TASK_PUT" : "VALUE_CONVERTER" },
+        { "stage", event->was_decoded ? "TASK_PUT" : "VALUE_CONVERTER" },
         { "class.name", "Source" },
         { "exception.class.name", "org.apache.kafka.connect.errors.DataException" },
-        { "exception.message", reject->cause },
-        { "exception.stacktrace", reject->cause },
+        { "exception.message", event->cause },
+        { "exception.stacktrace", event->cause },
     };
     Header *headers = NULL;
     size_t count = 0;
@@ -81,93 +85,101 @@ static bool send_letter(DeadLetterSender *sender, const RejectedEvent *reject,
                       bytes_str(context[i][1]) };
     if (extra)
         *ARENA_PUSH(&arena, headers, count) = *extra;
-    OutgoingRecord letter = { .topic = sender->dead_letter_topic,
+    OutgoingRecord record = { .topic = sender->dead_letter_topic,
                               .key = message->key,
                               .value = message->value,
                               .headers = headers,
                               .header_count = count,
                               .time_ms = message_time_ms(message),
                               .refused = refused };
-    bool ok = producer_send(sender->producer, &letter, err);
+    bool ok = producer_send(sender->producer, &record, err);
     arena_free(&arena);
     return ok;
 }
 
-/* Its key is the event's place, since a compacted topic takes no record without a key. */
-static bool send_reference(DeadLetterSender *sender, const RejectedEvent *reject,
+/*
+ * Sends a short record in place of an event that Kafka refuses. Its key and value are the event's
+ * topic, partition and offset; it needs a key because a compacted topic takes no record without
+ * one.
+ */
+static bool send_reference(DeadLetterSender *sender, const RejectedEvent *event,
                            const Message *message, Error *err)
 {
     Arena *arena = &sender->arena;
-    RejectedEvent brief = *reject;
-    size_t len = strnlen(reject->cause, SHORT_CAUSE_BYTES);
-    while (len && (reject->cause[len] & 0xc0) == 0x80) /* not within a UTF-8 character */
+    RejectedEvent shortened = *event;
+    size_t len = strnlen(event->cause, SHORT_CAUSE_BYTES);
+    while (len && (event->cause[len] & 0xc0) == 0x80) /* do not split a UTF-8 character */
         len--;
-    brief.cause = arena_string(arena, bytes_of(reject->cause, len));
-    const char *place = arena_printf(arena, "%s:%d:%lld", sender->topic, reject->partition,
-                                     (long long)reject->offset);
+    shortened.cause = arena_string(arena, bytes_of(event->cause, len));
+    const char *location = arena_printf(arena, "%s:%d:%lld", sender->topic, event->partition,
+                                        (long long)event->offset);
     size_t size = message->key.len + message->value.len;
     Header omitted = { bytes_str("freshet.omitted.bytes"),
                        bytes_str(arena_printf(arena, "%zu", size)) };
-    Message reference = { .key = bytes_str(place), .value = bytes_str(place) };
-    if (!send_letter(sender, &brief, &reference, &omitted, NULL, err) || !flush(sender, err))
+    Message reference = { .key = bytes_str(location), .value = bytes_str(location) };
+    if (!send_record(sender, &shortened, &reference, &omitted, NULL, err) ||
+        !commit_and_begin(sender, err))
         return false;
     log_write(LOG_WARNING,
               "source \"%s\": dead-letter topic \"%s\" refuses the event of %zu bytes at topic "
               "\"%s\" partition %d offset %lld, so only its place and cause were sent; see that "
               "topic's max.message.bytes, cleanup.policy and limits on timestamps",
-              sender->name, sender->dead_letter_topic, size, sender->topic, reject->partition,
-              (long long)reject->offset);
+              sender->name, sender->dead_letter_topic, size, sender->topic, event->partition,
+              (long long)event->offset);
     return true;
 }
 
-static bool forward(DeadLetterSender *sender, const RejectedEvent *reject, const Message *message,
-                    Error *err)
+static bool send_event(DeadLetterSender *sender, const RejectedEvent *event, const Message *message,
+                       Error *err)
 {
-    bool *refused = &sender->refused[reject - sender->rejects];
+    bool *refused = &sender->refused[event - sender->events];
     *refused = false;
-    if (!send_letter(sender, reject, message, NULL, refused, err))
+    if (!send_record(sender, event, message, NULL, refused, err))
         return false;
-    return !sender->one_by_one ||
-           (flush(sender, err) && (!*refused || send_reference(sender, reject, message, err)));
+    return !sender->one_by_one || (commit_and_begin(sender, err) &&
+                                   (!*refused || send_reference(sender, event, message, err)));
 }
 
-/* Sends the next rejects up to this place. One that Kafka no longer has goes without its content.
+/*
+ * Sends the unsent events up to and including the one at `location`, whose message is `message`
+ * unless that is NULL. An event that Kafka no longer has is sent without its key and value.
  */
-static bool forward_up_to(DeadLetterSender *sender, const RejectedEvent *place,
-                          const Message *message, Error *err)
+static bool send_events_up_to(DeadLetterSender *sender, const RejectedEvent *location,
+                              const Message *message, Error *err)
 {
     for (; sender->next < sender->count; sender->next++) {
-        const RejectedEvent *reject = &sender->rejects[sender->next];
-        int order = compare_places(reject, place);
+        const RejectedEvent *event = &sender->events[sender->next];
+        int order = compare_locations(event, location);
         if (order > 0)
             break;
-        if (!forward(sender, reject, order == 0 && message ? message : &(Message){ 0 }, err))
+        if (!send_event(sender, event, order == 0 && message ? message : &(Message){ 0 }, err))
             return false;
     }
     return true;
 }
 
-static bool visit(void *context, const Message *message, Error *err)
+static bool take_message(void *context, const Message *message, Error *err)
 {
-    return forward_up_to(
+    return send_events_up_to(
         context, &(RejectedEvent){ .partition = message->partition, .offset = message->offset },
         message, err);
 }
 
-static bool send_stretch(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
+/* Sends the next event, and those that follow it closely enough to be fetched in the same read. */
+static bool send_nearby_events(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
 {
-    const RejectedEvent *first = &sender->rejects[sender->next], *last = first;
-    while (last + 1 < sender->rejects + sender->count && last[1].partition == first->partition &&
-           last[1].offset - last->offset < NEAR)
+    const RejectedEvent *first = &sender->events[sender->next], *last = first;
+    while (last + 1 < sender->events + sender->count && last[1].partition == first->partition &&
+           last[1].offset - last->offset < MAX_OFFSET_GAP)
         last++;
     size_t partition = (size_t)first->partition;
     Offsets from = { 0 }, until = { 0 };
     offsets_set(&from, partition, MAX(first->offset, offsets_get(&watermarks->low, partition)));
     offsets_set(&until, partition,
                 MIN(last->offset + 1, offsets_get(&watermarks->high, partition)));
-    bool ok =
-        blocking_reader_read(sender->reader, sender->topic, &from, &until, visit, sender, err) &&
-        forward_up_to(sender, last, NULL, err);
+    bool ok = blocking_reader_read(sender->reader, sender->topic, &from, &until, take_message,
+                                   sender, err) &&
+              send_events_up_to(sender, last, NULL, err);
     offsets_free(&from);
     offsets_free(&until);
     return ok;
@@ -177,7 +189,7 @@ static bool send_all(DeadLetterSender *sender, const Watermarks *watermarks, Err
 {
     bool ok = true;
     for (sender->next = 0; ok && sender->next < sender->count;)
-        ok = send_stretch(sender, watermarks, err);
+        ok = send_nearby_events(sender, watermarks, err);
     return ok;
 }
 
@@ -186,13 +198,13 @@ static void keep_refused(DeadLetterSender *sender)
     size_t kept = 0;
     for (size_t i = 0; i < sender->count; i++) {
         if (sender->refused[i])
-            sender->rejects[kept++] = sender->rejects[i];
+            sender->events[kept++] = sender->events[i];
     }
     sender->count = kept;
     sender->one_by_one = true;
 }
 
-static void deliver(void *context)
+static void run_job(void *context)
 {
     DeadLetterSender *sender = context;
     const KafkaConfig *kafka = &sender->config->kafka;
@@ -203,7 +215,7 @@ static void deliver(void *context)
         sender->producer = producer_new(
             &(ProducerOptions){ .kafka = kafka, .stop = &sender->thread.stopping }, err);
 
-    qsort(sender->rejects, sender->count, sizeof(RejectedEvent), compare_places);
+    qsort(sender->events, sender->count, sizeof(RejectedEvent), compare_locations);
     Watermarks watermarks = { 0 };
     bool ok = sender->producer &&
               producer_create_topic(
@@ -217,7 +229,7 @@ static void deliver(void *context)
         ok = producer_begin(sender->producer, err) && send_all(sender, &watermarks, err) &&
              producer_commit(sender->producer, err);
     }
-    /* After a fatal error, librdkafka's handle is of no more use. */
+    /* The error may have been fatal to librdkafka's handle, so the next job makes a new one. */
     if (!ok && sender->producer) {
         producer_free(sender->producer);
         sender->producer = NULL;
@@ -234,9 +246,8 @@ DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
     return sender;
 }
 
-static void end_mailing(DeadLetterSender *sender)
+static void end_job(DeadLetterSender *sender)
 {
-
     error_clear(&sender->error);
     arena_free(&sender->arena);
 }
@@ -244,7 +255,7 @@ static void end_mailing(DeadLetterSender *sender)
 void dead_letter_sender_free(DeadLetterSender *sender)
 {
     background_stop(&sender->thread);
-    end_mailing(sender);
+    end_job(sender);
     if (sender->producer)
         producer_free(sender->producer);
     blocking_reader_free(sender->reader);
@@ -252,7 +263,7 @@ void dead_letter_sender_free(DeadLetterSender *sender)
     free(sender);
 }
 
-static void start_mailing(DeadLetterSender *sender, Source *source)
+static void start_job(DeadLetterSender *sender, Source *source)
 {
     const SourceDef *def = source->def;
     if (!def->dead_letter_topic && !def->tolerates_errors) {
@@ -267,14 +278,15 @@ static void start_mailing(DeadLetterSender *sender, Source *source)
                                     ? arena_strdup(arena, def->dead_letter_topic)
                                     : arena_printf(arena, "%s-dead-letters", sender->config->name);
     sender->first = source->rejects.sent;
-    sender->count = rejected_events_unsent(&source->rejects, MAILING_SIZE, arena, &sender->rejects);
+    sender->count =
+        rejected_events_unsent(&source->rejects, EVENTS_PER_JOB, arena, &sender->events);
     sender->total = sender->count;
     sender->refused = ARENA_NEW(arena, bool, sender->count);
     sender->one_by_one = false;
-    background_start_job(&sender->thread, "dead-letter", deliver, sender, sender->wakeup);
+    background_start_job(&sender->thread, "dead-letter", run_job, sender, sender->wakeup);
 }
 
-/* Returns whether events are now known to have been sent. */
+/* Takes the outcome of a finished job. Returns whether it has marked events as sent. */
 static bool take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
 {
     bool has_sent = false;
@@ -289,7 +301,7 @@ static bool take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
         rejected_events_note_sent(&source->rejects, sender->first + sender->total);
         has_sent = true;
     }
-    end_mailing(sender);
+    end_job(sender);
     return has_sent;
 }
 
@@ -298,9 +310,9 @@ bool dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
     bool has_sent = background_collect(&sender->thread) && take_outcome(sender, graph, now_ms);
     for (size_t i = 0;
          i < graph->source_count && !sender->thread.started && now_ms >= sender->retry_ms; i++) {
-        Source *source = &graph->sources[sender->turn++ % graph->source_count];
+        Source *source = &graph->sources[sender->next_source++ % graph->source_count];
         if (!source->is_remote && source->rejects.sent < source->rejects.count)
-            start_mailing(sender, source);
+            start_job(sender, source);
     }
     return has_sent;
 }

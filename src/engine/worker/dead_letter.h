@@ -1,6 +1,9 @@
 /*
- * Copies rejected events to their dead-letter topics, from a thread of its own. An event may arrive
- * there twice after a crash, but is never left out. It outlasts graphs.
+ * Sends dead letters: copies the events that sources have rejected to their dead-letter topics,
+ * from a thread of its own. After a crash an event may arrive there twice, but none is left out.
+ * The sender outlasts graphs.
+ *
+ * source/rejected_events.h keeps the list of the events to send.
  */
 #pragma once
 
@@ -8,7 +11,7 @@
 
 typedef struct DeadLetterSender DeadLetterSender;
 
-/* `wakeup` rings when dead_letter_poll has something to do. */
+/* `wakeup` is signalled when dead_letter_poll has something to do. */
 DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup);
 void dead_letter_sender_free(DeadLetterSender *sender);
 

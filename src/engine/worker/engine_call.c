@@ -1,17 +1,20 @@
-/* An errand lives on its sender's stack, so nothing touches it once it is marked finished. */
+/*
+ * Queues engine calls, and wakes their senders when they finish. A call lives on its sender's
+ * stack, so nothing may touch it once it is marked as finished.
+ */
 #include "engine_call.h"
 
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-/* How long an errand waits for a worker that is not at work. */
-enum { PATIENCE_MS = 5000 };
+/* How long a call waits for a worker that has not claimed its tables yet. */
+enum { CLAIM_WAIT_MS = 5000 };
 
 struct EngineCalls {
     Queue inbox;
     EngineCall **active;
     size_t active_count;
-    pthread_mutex_t mutex; /* guards `closed`, and each errand's `finished` */
+    pthread_mutex_t mutex; /* guards `closed`, and each call's `finished` */
     pthread_cond_t finished;
     bool closed;
     atomic_bool served;
@@ -67,8 +70,12 @@ static bool has_expired(EngineCall *call, int64_t now_ms)
     return now_ms >= call->deadline_ms;
 }
 
-/* Lets go of the errands for which `is_over` returns true. */
-static void sift(EngineCalls *calls, bool (*is_over)(EngineCall *, void *), void *context)
+/*
+ * Takes in the new calls. Then finishes each call for which `is_over` returns true, and wakes its
+ * sender.
+ */
+static void finish_calls_if(EngineCalls *calls, bool (*is_over)(EngineCall *, void *),
+                            void *context)
 {
     for (EngineCall *call; (call = queue_pop(&calls->inbox));)
         *MEM_PUSH(calls->active, calls->active_count) = call;
@@ -87,7 +94,9 @@ static void sift(EngineCalls *calls, bool (*is_over)(EngineCall *, void *), void
     calls->active_count = kept;
 }
 
-/* The step comes before the test, so that it can see its deadline pass and clean up. */
+/*
+ * The deadline is checked after the step, so that the step can see that it has passed and clean up.
+ */
 static bool take_step(EngineCall *call, void *context)
 {
     Engine *engine = context;
@@ -102,7 +111,7 @@ static bool take_step(EngineCall *call, void *context)
 bool engine_calls_step(EngineCalls *calls, Engine *engine)
 {
     calls->served = true;
-    sift(calls, take_step, engine);
+    finish_calls_if(calls, take_step, engine);
     return calls->active_count > 0;
 }
 
@@ -115,11 +124,11 @@ void engine_calls_detach(EngineCalls *calls, Graph *graph)
     }
 }
 
-static bool has_waited_enough(EngineCall *call, void *context)
+static bool fail_if_waited_too_long(EngineCall *call, void *context)
 {
     const Error *cause = context;
     int64_t now_ms = clock_steady_ms();
-    if (call->started || now_ms < call->sent_ms + PATIENCE_MS)
+    if (call->started || now_ms < call->sent_ms + CLAIM_WAIT_MS)
         return has_expired(call, now_ms);
     error_fill(&call->error, SQLSTATE_CONNECTION_FAILURE,
                "the worker has not claimed its tables in the target yet");
@@ -132,10 +141,10 @@ void engine_calls_expire(EngineCalls *calls, const Error *cause)
 {
     if (cause)
         calls->served = false;
-    sift(calls, has_waited_enough, (void *)cause);
+    finish_calls_if(calls, fail_if_waited_too_long, (void *)cause);
 }
 
-static bool give_up(EngineCall *call, void *context)
+static bool fail_call(EngineCall *call, void *context)
 {
     (void)context;
     fail_as_stopping(&call->error);
@@ -148,7 +157,7 @@ void engine_calls_close(EngineCalls *calls)
     calls->closed = true;
     pthread_mutex_unlock(&calls->mutex);
     calls->served = false;
-    sift(calls, give_up, NULL);
+    finish_calls_if(calls, fail_call, NULL);
 }
 
 bool engine_calls_are_served(const EngineCalls *calls)

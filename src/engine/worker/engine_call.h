@@ -49,7 +49,8 @@ typedef struct EngineCalls EngineCalls;
 EngineCalls *engine_calls_new(Wakeup *wakeup);
 void engine_calls_free(EngineCalls *calls);
 
-/* For any thread but the engine's. Blocks until the call has finished, or the engine has stopped.
+/*
+ * For any thread but the engine's. Blocks until the call has finished, or the engine has stopped.
  */
 bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err);
 

@@ -1,6 +1,6 @@
 /*
  * The loop of the engine's thread. That thread alone touches state: it applies batches, builds
- * tables, seals refreshes and cuts checkpoints. One round of the loop is a *turn*. Whatever can
+ * tables, seals refreshes and starts checkpoints. One round of the loop is a *turn*. Whatever can
  * wait for the network happens on other threads, which all signal one wakeup.
  *
  *   topic watch, reader, engine calls ──▶ engine ──▶ target connections, checkpoint
@@ -96,9 +96,9 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
                            .stop = options->stop,
                            .cluster = options->cluster };
     if (options->cluster) {
-        cluster_offer(options->cluster, run->project);
+        cluster_subscribe(options->cluster, run->project);
         claim.epoch = member_epoch(cluster_member(options->cluster));
-        claim.remote = cluster_share(options->cluster, run->project, &run->arena);
+        claim.remote = cluster_find_remote(options->cluster, run->project, &run->arena);
     }
     claimer_init(&run->claimer, &claim);
 
@@ -273,7 +273,7 @@ static bool step_calls(Worker *worker, Error *err)
     requests_set_boundary(&run->requests, false);
     if (engine_calls_step(worker->options.calls, &engine))
         wake_at(worker, worker->now_ms + CALL_INTERVAL_MS);
-    graph_pass_on_news(&run->graph);
+    graph_update_deadlines(&run->graph);
     return store_check(worker->options.store, err);
 }
 

@@ -1,6 +1,7 @@
 /*
- * A running service's sources and tables as JSON. docs/api.md lists the members. In a worker's
- * first seconds, calls wait until it knows whether its tables are current.
+ * Describes the sources and tables of a running service as JSON. docs/api.md lists the members. In
+ * a worker's first seconds, these calls wait until the worker knows whether its tables are up to
+ * date.
  */
 #pragma once
 
@@ -8,16 +9,24 @@
 
 #include "freshet/engine/service.h"
 
-/* {"worker", "sources": [...], "tables": [...]}: a summary of each, all from one moment, by name.
+/*
+ * Returns {"worker", "sources": [...], "tables": [...]}, with a summary of each. The lists are
+ * sorted by name, and all the summaries are from the same moment.
  */
 json_t *describe_all(Service *service, Error *err);
 
-/* {"worker", "unwell"}: the same summary of the worker, and how many of those that it runs are. */
+/*
+ * Returns {"worker", "unwell"}: the worker's summary, and the number of unhealthy sources and
+ * tables among those that this worker runs.
+ */
 json_t *describe_health(Service *service, Error *err);
 
-/* The summary, with the definition and all the rest. Names are as users type them. */
+/* Each returns the summary, plus the definition and other details. `name` is as a user types it. */
 json_t *describe_source(Service *service, const char *name, Error *err);
 json_t *describe_table(Service *service, const char *name, Error *err);
 
-/* {"count", "errors": [{"message", "row", "count"}]}: up to `limit` of the rows that fail now. */
+/*
+ * Returns {"count", "errors": [{"message", "row", "count"}]}, which lists up to `limit` of the rows
+ * that currently make the table's query fail.
+ */
 json_t *describe_failing_rows(Service *service, const char *name, size_t limit, Error *err);

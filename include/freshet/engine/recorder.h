@@ -1,16 +1,23 @@
-/* Writes recordings, which cdc/recording.h describes. Neither call disturbs a running worker. */
+/*
+ * Writes recordings, in the format that cdc/recording.h describes. Recording does not disturb a
+ * running worker.
+ */
 #pragma once
 
 #include <stdio.h>
 
 #include "freshet/engine/range.h"
 
+/* Records the messages in a range of a topic. Adds their number to `count`. */
 bool record_range(const Config *config, BlockingReader *reader, const Range *range, FILE *out,
                   uint64_t *count, Error *err);
 
-/* The mirror as the newest checkpoint has it. */
+/* Records the source's rows as they are in the newest checkpoint. Adds their number to `count`. */
 bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
                    Error *err);
 
-/* As far as the worker's state folder or its catalog can be asked. */
+/*
+ * Whether the source's mirror was filled by a bootstrap. It reads the newest checkpoint, and asks
+ * the target's catalog if that has no state for the source.
+ */
 bool source_was_bootstrapped(const Config *config, const SourceDef *source);

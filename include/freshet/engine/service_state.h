@@ -1,4 +1,7 @@
-/* What any thread can ask a service about itself. service.h starts and stops one. */
+/*
+ * Gives any thread a service's configuration, definitions and readiness. service.h starts and stops
+ * a service.
+ */
 #pragma once
 
 #include "freshet/catalog/config.h"
@@ -12,10 +15,13 @@ typedef struct ServiceOptions {
     bool until_caught_up;
 } ServiceOptions;
 
-/* Whether it has claimed its tables. Until then calls fail, after a few seconds, with the cause. */
+/*
+ * Whether the worker has claimed its tables in the target. Until it has, calls that need the engine
+ * wait a few seconds, and then fail with the reason why the claim is failing.
+ */
 bool service_is_ready(Service *service);
 
 const Config *service_config(const Service *service);
 
-/* The definitions in force, which stay valid until the caller's project_free. */
+/* Returns the current definitions. They stay valid until the caller calls project_free. */
 Project *service_project(Service *service);

@@ -1,4 +1,4 @@
-/* Runs the statements of `freshet sql` against a service. Any thread but the engine's may. */
+/* Runs the statements of `freshet sql` against a service, on any thread but the engine's. */
 #pragma once
 
 #include <jansson.h>
@@ -12,9 +12,9 @@
  *   {"command": "SELECT", "notices": ["..."],
  *    "columns": [{"name": "n", "type": "bigint"}], "rows": [["1"], [null]]}
  *
- * with the last two only for a statement that returns rows, and values in PostgreSQL's text form.
- * An error's `position`, if it has one, is in `sql`. In a cluster, a statement about what a peer
- * runs is passed on to it, unless `is_local`.
+ * Only a statement that returns rows has "columns" and "rows". Values are in PostgreSQL's text
+ * form. If an error has a `position`, it is a position in `sql`. In a cluster, a statement about a
+ * source or table that another worker runs is forwarded to that worker, unless `is_local` is set.
  */
 json_t *session_execute(Service *service, json_t *settings, const char *sql, bool is_local,
                         Error *err);

@@ -1,4 +1,7 @@
-/* Checking definitions against the target, and saying what could not be checked without one. */
+/*
+ * Checks definitions against the target database. If there is no target to ask, it gives warnings
+ * about what could not be checked.
+ */
 #pragma once
 
 #include "freshet/sql/project.h"
@@ -6,23 +9,23 @@
 typedef struct Warning {
     const char *table;
     const char *message;
-    bool is_unchecked;
+    bool is_unchecked; /* the query may fail to run; otherwise this is about the collation */
 } Warning;
 
 typedef struct Warnings {
     Warning *items;
     size_t count;
-    const char *note;       /* a line for those about the default collation, or NULL */
-    size_t unchecked_count; /* those about a query that may turn out not to run */
+    const char *note;       /* a note on the warnings about the default collation; or NULL */
+    size_t unchecked_count; /* how many of the warnings have `is_unchecked` set */
 } Warnings;
 
 /*
  * Plans the project again under the target's default collation, and has the target prepare its
- * full-mode queries. For a project that project_dry_run made from `running`, which is otherwise
- * NULL, only those that are new or affected.
+ * full-mode queries. If project_dry_run made the project from `running`, only the queries that are
+ * new or affected are prepared. Otherwise `running` is NULL.
  *
- * It fails on a mistake in a definition. A target that is missing or silent gives warnings instead,
- * and is asked only if some table needs it.
+ * Fails if a definition has a mistake. If no target is configured, or it does not answer, the
+ * result is warnings instead. The target is contacted only if some table needs it.
  */
 bool check_with_target(Arena *arena, const Config *config, Project **project,
                        const Project *running, Warnings *warnings, Error *err);

@@ -1,4 +1,4 @@
-/* Nothing here needs a server. */
+/* Describes compiled sources and tables as JSON and as text. It needs no server. */
 #include "freshet/engine/precompile.h"
 
 const PlanNode *precompile_plan(const ProjectTable *table)
@@ -78,7 +78,7 @@ json_t *precompile_source(const SourceDef *source)
     return object;
 }
 
-static bool is_from(const Project *project, Name name, const Document *only)
+static bool is_defined_in(const Project *project, Name name, const Document *only)
 {
     return !only || project_raw_def(project, name)->place.document == only;
 }
@@ -87,23 +87,23 @@ json_t *precompile_report(const Project *project, const Document *only, const Wa
                           bool explain)
 {
     json_t *tables = json_array();
-    json_t *remarks = json_array();
+    json_t *warning_list = json_array();
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        if (table->hidden || !is_from(project, table->def.name, only))
+        if (table->hidden || !is_defined_in(project, table->def.name, only))
             continue;
         json_array_append_new(tables, precompile_table(table, explain));
         for (size_t n = 0; n < warnings->count; n++) {
             const Warning *warning = &warnings->items[n];
             if (strcmp(warning->table, table->def.name.display) == 0)
-                json_array_append_new(remarks, json_pack("{ss ss}", "table", warning->table,
-                                                         "message", warning->message));
+                json_array_append_new(warning_list, json_pack("{ss ss}", "table", warning->table,
+                                                              "message", warning->message));
         }
     }
     json_t *sources = json_array();
     for (size_t i = 0; i < project->source_count; i++) {
-        if (is_from(project, project->sources[i].name, only))
+        if (is_defined_in(project, project->sources[i].name, only))
             json_array_append_new(sources, precompile_source(&project->sources[i]));
     }
-    return json_pack("{so so so}", "tables", tables, "sources", sources, "warnings", remarks);
+    return json_pack("{so so so}", "tables", tables, "sources", sources, "warnings", warning_list);
 }

@@ -1,10 +1,10 @@
-/* The part of `freshet check`, and of the routes like it, that needs the target. */
+/* The part of `freshet check`, and of the API's checking routes, that needs the target database. */
 #include "freshet/engine/warnings.h"
 
 #include "freshet/sink/probe.h"
 #include "freshet/sql/full_check.h"
 
-enum { PATIENCE_S = 2 };
+enum { TARGET_TIMEOUT_S = 2 };
 
 static bool lacks_collation(const Project *project, const ProjectTable *table)
 {
@@ -22,9 +22,12 @@ static const bool *choose_queries(Arena *arena, const Project *project, const Pr
     return chosen;
 }
 
-/* `cause` says why the target was not asked, or gave no answer. */
-static bool check_alone(Arena *arena, const Project *project, const bool *chosen, const char *cause,
-                        Warnings *warnings, Error *err)
+/*
+ * Checks what it can without the target, and adds warnings for the rest. `cause` says why the
+ * target was not asked, or gave no answer.
+ */
+static bool check_without_target(Arena *arena, const Project *project, const bool *chosen,
+                                 const char *cause, Warnings *warnings, Error *err)
 {
     bool orders_text = false;
     for (size_t i = 0; i < project->table_count; i++) {
@@ -54,11 +57,11 @@ static bool check_alone(Arena *arena, const Project *project, const bool *chosen
     return true;
 }
 
-static bool ask_target(Arena *arena, const Config *config, Project **project,
-                       const Project *running, Error *err)
+static bool check_in_target(Arena *arena, const Config *config, Project **project,
+                            const Project *running, Error *err)
 {
     const DatabaseLocale *locale;
-    if (!probe_locale(config, PATIENCE_S, arena, &locale, err) ||
+    if (!probe_locale(config, TARGET_TIMEOUT_S, arena, &locale, err) ||
         !project_use_locale(project, config, locale, err))
         return false;
     QueryPreparation preparation = { *project, choose_queries(arena, *project, running), false };
@@ -73,7 +76,8 @@ bool check_with_target(Arena *arena, const Config *config, Project **project,
     bool needs_target = false;
     for (size_t i = 0; i < (*project)->table_count; i++)
         needs_target |= chosen[i] || lacks_collation(*project, &(*project)->tables[i]);
-    if (!needs_target || (config->conninfo && ask_target(arena, config, project, running, err)))
+    if (!needs_target ||
+        (config->conninfo && check_in_target(arena, config, project, running, err)))
         return true;
     if (err->place)
         return false;
@@ -81,6 +85,6 @@ bool check_with_target(Arena *arena, const Config *config, Project **project,
                             ? arena_printf(arena, "the target did not answer (%s)", err->message)
                             : "there is no target to ask";
     error_clear(err);
-    return check_alone(arena, *project, choose_queries(arena, *project, running), cause, warnings,
-                       err);
+    return check_without_target(arena, *project, choose_queries(arena, *project, running), cause,
+                                warnings, err);
 }

@@ -1,4 +1,4 @@
-/* Pausing tables, and waiting for them to publish. */
+/* Pauses and resumes tables, requests refreshes, and waits for tables to publish. */
 #include "freshet/engine/control.h"
 
 #include "engine/monitor/health.h"
@@ -11,33 +11,34 @@
 #include "freshet/kafka/end_offsets.h"
 #include "freshet/sql/statement.h"
 
-typedef struct Pause {
+typedef struct TableHoldCall {
     EngineCall call;
     const char *table;
     Hold hold;
-} Pause;
+} TableHoldCall;
 
-/* It lasts until a refresh under way has ended, so that the rows stand still from then on. */
-static bool step_pause(EngineCall *call, Engine *engine, Error *err)
+/* A pause waits for a running refresh to end, so that no row changes after the call returns. */
+static bool step_set_hold(EngineCall *call, Engine *engine, Error *err)
 {
-    const Pause *pause = (Pause *)call;
-    Table *table = graph_find_table(engine->graph, pause->table, err);
+    const TableHoldCall *hold_call = (TableHoldCall *)call;
+    Table *table = graph_find_table(engine->graph, hold_call->table, err);
     if (!table)
         return true;
-    bool is_resumed = table->schedule.hold && !pause->hold;
+    bool is_resumed = table->schedule.hold && !hold_call->hold;
     if (is_resumed && table->spec->def.freshness_ms)
         table_hurry(table);
     if (is_resumed && table->spec->def.schedule && table->schedule.due_ms != NEVER_MS) {
         table_schedule_clear_due(&table->schedule);
         table_note_input(table, clock_steady_ms());
     }
-    table_schedule_set_hold(&table->schedule, pause->hold);
+    table_schedule_set_hold(&table->schedule, hold_call->hold);
     requests_set_report(engine->requests, true);
-    return !pause->hold || !group_is_busy(table->group) || error_is_set(&table->group->retry.error);
+    return !hold_call->hold || !group_is_busy(table->group) ||
+           error_is_set(&table->group->retry.error);
 }
 
 /* Resuming a table whose auto_refresh is off means turning that on. */
-static bool enable_refresh(Service *service, const ProjectTable *table, Error *err)
+static bool enable_auto_refresh(Service *service, const ProjectTable *table, Error *err)
 {
     if (!table->def.manual)
         return true;
@@ -47,8 +48,8 @@ static bool enable_refresh(Service *service, const ProjectTable *table, Error *e
     StoredDefinition stored = { .name = raw_def.name, .text = ddl_print(&arena, &raw_def) };
     Revision revision = { .catalog = { .definitions = &stored, .definition_count = 1 } };
     Project *project = NULL;
-    bool ok = definitions_check_unfiled(&raw_def, err) &&
-              (project = definitions_draft(service, &revision, err)) &&
+    bool ok = definitions_check_not_from_file(&raw_def, err) &&
+              (project = definitions_build_revised(service, &revision, err)) &&
               definitions_apply(service, &revision, project, err);
     if (!ok)
         error_context(err, "cannot turn auto_refresh on");
@@ -64,9 +65,10 @@ bool control_hold(Service *service, const char *name, Hold hold, Error *err)
         return false;
     Project *project = service_project(service);
     const ProjectTable *table = project_table(project, name, err);
-    bool ok = table && (paused || enable_refresh(service, table, err)) &&
-              admin_set_hold(service->admin, table->def.name, hold, err) &&
-              service_call(service, &(Pause){ { .step = step_pause }, name, hold }.call, err);
+    bool ok =
+        table && (paused || enable_auto_refresh(service, table, err)) &&
+        admin_set_hold(service->admin, table->def.name, hold, err) &&
+        service_call(service, &(TableHoldCall){ { .step = step_set_hold }, name, hold }.call, err);
     service_unlock(service);
     project_free(project);
     if (ok)
@@ -74,64 +76,69 @@ bool control_hold(Service *service, const char *name, Hold hold, Error *err)
     return ok;
 }
 
-/* One table that an errand is waiting for. */
-typedef struct Awaited {
+/* One of the tables that a WaitCall is waiting for. */
+typedef struct AwaitedTable {
     const char *name;
-    bool asked;
-    bool done;
-    int64_t refresh_id; /* the table's, when it was asked */
-    uint64_t setbacks;
-} Awaited;
+    bool is_requested;
+    bool is_done;
+    /* The table's values at the time when its refresh was requested. */
+    int64_t refresh_id;
+    uint64_t failure_count;
+} AwaitedTable;
 
-typedef struct Await {
+/* Waits until tables have published everything up to the end offsets that their topics had. */
+typedef struct WaitCall {
     EngineCall call;
     Arena arena;
-    const RefreshRequest *request; /* NULL for a wait, which needs no refresh if there is no news */
-    bool only_build; /* it waits for no more than the first refresh under a definition */
-    bool refused;    /* result: it failed because the target will not have the table */
-    Awaited *tables;
+    /* NULL for a plain wait, which refreshes only the tables that are behind. */
+    const RefreshRequest *request;
+    bool is_for_build; /* wait only for the first refresh under the current definition */
+    bool refused;      /* result: the call failed because the target rejected the table */
+    AwaitedTable *tables;
     size_t table_count;
     const char **topics;
     Offsets *ends;
     size_t topic_count;
-} Await;
+} WaitCall;
 
-static const Offsets *end_of(const Await *await, const char *topic)
+static const Offsets *find_end_offsets(const WaitCall *wait, const char *topic)
 {
     static const Offsets none = { 0 };
-    for (size_t i = 0; i < await->topic_count; i++) {
-        if (strcmp(await->topics[i], topic) == 0)
-            return await->ends ? &await->ends[i] : &none;
+    for (size_t i = 0; i < wait->topic_count; i++) {
+        if (strcmp(wait->topics[i], topic) == 0)
+            return wait->ends ? &wait->ends[i] : &none;
     }
     return NULL;
 }
 
-static void add_topics(Await *await, const Project *project, const ProjectTable *table, bool *seen)
+static void add_topics(WaitCall *wait, const Project *project, const ProjectTable *table,
+                       bool *seen)
 {
     if (seen[table - project->tables])
         return;
     seen[table - project->tables] = true;
     for (size_t i = 0; i < table->full_input_count; i++)
-        add_topics(await, project, &project->tables[table->full_inputs[i]], seen);
+        add_topics(wait, project, &project->tables[table->full_inputs[i]], seen);
     for (size_t i = 0; i < table->read_count; i++) {
         const SourceDef *relation = table->reads[i];
         const ProjectTable *read = project_table_of(project, relation);
         if (read)
-            add_topics(await, project, read, seen);
-        else if (relation->topic && !end_of(await, relation->topic))
-            *ARENA_PUSH(&await->arena, await->topics, await->topic_count) = relation->topic;
+            add_topics(wait, project, read, seen);
+        else if (relation->topic && !find_end_offsets(wait, relation->topic))
+            *ARENA_PUSH(&wait->arena, wait->topics, wait->topic_count) = relation->topic;
     }
 }
 
-static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
+/* Fails with the table's state and the reason for it. `sqlstate` is set only for a timeout. */
+static bool fail_with_condition(const Table *table, const char *sqlstate, Error *err)
 {
-    Condition now = table_condition(table);
+    Condition condition = table_condition(table);
     const char *name = table->spec->def.name.display;
-    if (error_is_set(&now.reason) || table_is_blocked(table, &now.reason)) {
-        error_move(err, &now.reason);
-        error_context(err, "table \"%s\" is %s", name, now.state);
+    if (error_is_set(&condition.reason) || table_is_blocked(table, &condition.reason)) {
+        error_move(err, &condition.reason);
+        error_context(err, "table \"%s\" is %s", name, condition.state);
     } else {
-        error_fill(err, SQLSTATE_WRONG_STATE, "table \"%s\" is %s", name, now.state);
+        error_fill(err, SQLSTATE_WRONG_STATE, "table \"%s\" is %s", name, condition.state);
     }
     if (sqlstate) {
         error_context(err, "timed out");
@@ -140,32 +147,37 @@ static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
     return false;
 }
 
-static bool has_read_to_ends(const Await *await, const Table *table)
+static bool has_read_to_ends(const WaitCall *wait, const Table *table)
 {
     for (size_t i = 0; i < table->source_count; i++) {
         const Source *source = table->sources[i];
-        const Offsets *end = end_of(await, source->def->topic);
+        const Offsets *end = find_end_offsets(wait, source->def->topic);
         if (end && !offsets_reach(&source->position.offsets, end))
             return false;
     }
     return true;
 }
 
-/* Whether waiting for one of its group's sources or ids would be in vain. */
-static bool is_stuck(const Await *await, const Table *table)
+/*
+ * Whether waiting is useless, because the table's group has a source that cannot go on, a lasting
+ * doubt, or a request for ids that was refused.
+ */
+static bool is_stuck(const WaitCall *wait, const Table *table)
 {
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *member = group->tables[i];
         if (table_is_refused_ids(member) ||
-            (has_read_to_ends(await, member) && table_has_lasting_doubt(member)))
+            (has_read_to_ends(wait, member) && table_has_lasting_doubt(member)))
             return true;
         for (size_t n = 0; n < member->source_count; n++) {
             const Source *source = member->sources[n];
-            const Offsets *end = end_of(await, source->def->topic);
-            bool lost = source->topic.state == TOPIC_MISSING && (!end || end->count == 0) &&
-                        table_has_caught_up(member) != table_node_has_scanned(&member->node);
-            if (((error_is_set(&source->errors.failure) || lost) && !source->backup.is_restoring) ||
+            const Offsets *end = find_end_offsets(wait, source->def->topic);
+            bool is_topic_gone =
+                source->topic.state == TOPIC_MISSING && (!end || end->count == 0) &&
+                table_has_caught_up(member) != table_node_has_scanned(&member->node);
+            if (((error_is_set(&source->errors.failure) || is_topic_gone) &&
+                 !source->backup.is_restoring) ||
                 source_is_stuck_in_transaction(source) || source->hold ||
                 (source_needs_help(source) && table_is_held(member)))
                 return true;
@@ -174,120 +186,124 @@ static bool is_stuck(const Await *await, const Table *table)
     return false;
 }
 
-static void ask(Await *await, Awaited *awaited, Table *table)
+static void request_refresh(WaitCall *wait, AwaitedTable *awaited, Table *table)
 {
-    const RefreshRequest *request = await->request;
-    if (!awaited->asked) {
+    const RefreshRequest *request = wait->request;
+    if (!awaited->is_requested) {
         if (request && request->full && !request->no_data && !table_is_building(table) &&
             !table->spec->full)
             table_rebuild(table, NULL);
         retry_now(&table->group->retry);
         awaited->refresh_id = table->published.refresh_id;
-        awaited->setbacks = table->schedule.failure_count;
-        awaited->asked = true;
+        awaited->failure_count = table->schedule.failure_count;
+        awaited->is_requested = true;
     }
     table_schedule_request(
         &table->schedule,
-        &(RequestedRefresh){ .by = await,
+        &(RequestedRefresh){ .by = wait,
                              .trigger = request ? TRIGGER_MANUAL : TRIGGER_WAIT,
                              .partition = request ? (char *)request->partition : NULL,
                              .no_data = request && request->no_data });
 }
 
-static bool is_current(const Table *table)
+static bool is_up_to_date(const Table *table)
 {
     return !table->node.depends_on_time && !table_is_behind(table) &&
            !group_failed_query(table->group) && !table_failing(table);
 }
 
-/* Returns false if it has failed. */
-static bool advance(Await *await, Awaited *awaited, Table *table, Error *err)
+/*
+ * Checks whether the table is done, and requests its refresh once it is ready for one. Returns
+ * false if the wait has failed.
+ */
+static bool step_table(WaitCall *wait, AwaitedTable *awaited, Table *table, Error *err)
 {
-    const RefreshRequest *request = await->request;
+    const RefreshRequest *request = wait->request;
     bool emptying = request ? request->no_data : table->schedule.request.no_data;
-    awaited->done = await->only_build ? !table->published.is_outdated
-                                      : awaited->asked && table->schedule.request.by != await &&
-                                            table->published.refresh_id > awaited->refresh_id;
-    if (awaited->done)
+    awaited->is_done = wait->is_for_build
+                           ? !table->published.is_outdated
+                           : awaited->is_requested && table->schedule.request.by != wait &&
+                                 table->published.refresh_id > awaited->refresh_id;
+    if (awaited->is_done)
         return true;
-    if (await->only_build && retry_is_refused(&table->group->retry)) {
-        await->refused = true;
+    if (wait->is_for_build && retry_is_refused(&table->group->retry)) {
+        wait->refused = true;
         error_copy(err, &table->group->retry.error);
         return false;
     }
     if ((!request && (table_is_suspended(table) || group_paused_member(table->group))) ||
-        (awaited->asked && table->schedule.failure_count > awaited->setbacks) ||
-        (!emptying && is_stuck(await, table)))
-        return fail_as_it_is(table, NULL, err);
+        (awaited->is_requested && table->schedule.failure_count > awaited->failure_count) ||
+        (!emptying && is_stuck(wait, table)))
+        return fail_with_condition(table, NULL, err);
     if (table->schedule.request.by || group_is_busy(table->group) ||
-        !(emptying || has_read_to_ends(await, table)))
+        !(emptying || has_read_to_ends(wait, table)))
         return true;
-    if (!request && is_current(table))
-        awaited->done = true;
+    if (!request && is_up_to_date(table))
+        awaited->is_done = true;
     else if (!request || !request->full || !table_is_sealed(table))
-        ask(await, awaited, table);
+        request_refresh(wait, awaited, table);
     else
-        return fail_as_it_is(table, NULL, err);
+        return fail_with_condition(table, NULL, err);
     return true;
 }
 
-static bool step_await(EngineCall *call, Engine *engine, Error *err)
+static bool step_wait(EngineCall *call, Engine *engine, Error *err)
 {
-    Await *await = (Await *)call;
-    bool expired = clock_steady_ms() >= call->deadline_ms, done = true, ok = true;
-    for (size_t i = 0; ok && i < await->table_count; i++) {
-        Awaited *awaited = &await->tables[i];
-        if (awaited->done)
+    WaitCall *wait = (WaitCall *)call;
+    bool expired = clock_steady_ms() >= call->deadline_ms, is_done = true, ok = true;
+    for (size_t i = 0; ok && i < wait->table_count; i++) {
+        AwaitedTable *awaited = &wait->tables[i];
+        if (awaited->is_done)
             continue;
         Table *table = graph_find_table(engine->graph, awaited->name, err);
-        ok = table && advance(await, awaited, table, err) &&
-             (awaited->done || !expired || fail_as_it_is(table, SQLSTATE_CANCELED, err));
-        done &= awaited->done;
+        ok = table && step_table(wait, awaited, table, err) &&
+             (awaited->is_done || !expired || fail_with_condition(table, SQLSTATE_CANCELED, err));
+        is_done &= awaited->is_done;
     }
     for (size_t i = 0; !ok && i < engine->graph->table_count; i++) {
-        if (engine->graph->tables[i].schedule.request.by == await)
+        if (engine->graph->tables[i].schedule.request.by == wait)
             table_schedule_request(&engine->graph->tables[i].schedule, NULL);
     }
-    if (done || !ok)
+    if (is_done || !ok)
         requests_set_report(engine->requests, true);
-    return done || !ok;
+    return is_done || !ok;
 }
 
-static bool add_table(Await *await, const Project *project, const char *name, Error *err)
+static bool add_table(WaitCall *wait, const Project *project, const char *name, Error *err)
 {
     const ProjectTable *table = project_table(project, name, err);
     if (!table)
         return false;
-    *ARENA_PUSH(&await->arena, await->tables, await->table_count) = (Awaited){ .name = name };
-    add_topics(await, project, table, ARENA_NEW(&await->arena, bool, project->table_count));
+    *ARENA_PUSH(&wait->arena, wait->tables, wait->table_count) = (AwaitedTable){ .name = name };
+    add_topics(wait, project, table, ARENA_NEW(&wait->arena, bool, project->table_count));
     return true;
 }
 
-static bool run_await(Service *service, Await *await, Error *err)
+static bool run_wait(Service *service, WaitCall *wait, Error *err)
 {
-    await->call.step = step_await;
-    if (await->only_build || (await->request && await->request->no_data))
-        await->topic_count = 0;
-    await->ends = ARENA_NEW(&await->arena, Offsets, await->topic_count);
-    bool ok = end_offsets_query(&service->options.config->kafka, await->topics, await->topic_count,
-                                await->ends, err) &&
-              service_call(service, &await->call, err);
-    for (size_t i = 0; i < await->topic_count; i++)
-        offsets_free(&await->ends[i]);
+    wait->call.step = step_wait;
+    if (wait->is_for_build || (wait->request && wait->request->no_data))
+        wait->topic_count = 0;
+    wait->ends = ARENA_NEW(&wait->arena, Offsets, wait->topic_count);
+    bool ok = end_offsets_query(&service->options.config->kafka, wait->topics, wait->topic_count,
+                                wait->ends, err) &&
+              service_call(service, &wait->call, err);
+    for (size_t i = 0; i < wait->topic_count; i++)
+        offsets_free(&wait->ends[i]);
     service_await_report(service);
     return ok;
 }
 
-static bool await_one(Service *service, Await *await, const char *name, Error *err)
+static bool wait_for_table(Service *service, WaitCall *wait, const char *name, Error *err)
 {
-    const RefreshRequest *request = await->request;
+    const RefreshRequest *request = wait->request;
     Project *project = service_project(service);
-    bool ok = add_table(await, project, name, err) &&
+    bool ok = add_table(wait, project, name, err) &&
               (!request || !request->partition ||
                partitioning_check_refresh(&project_table(project, name, err)->def,
                                           request->partition_column, request->partition, err)) &&
-              run_await(service, await, err);
-    arena_free(&await->arena);
+              run_wait(service, wait, err);
+    arena_free(&wait->arena);
     project_free(project);
     return ok;
 }
@@ -297,31 +313,34 @@ bool control_refresh(Service *service, const RefreshRequest *request, Error *err
     if (request->no_data && request->partition)
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                          "WITH NO DATA empties a whole table, not one partition");
-    Await await = { .call.timeout_ms = request->timeout_ms, .request = request };
-    return await_one(service, &await, request->table, err);
+    WaitCall wait = { .call.timeout_ms = request->timeout_ms, .request = request };
+    return wait_for_table(service, &wait, request->table, err);
 }
 
 bool control_await_build(Service *service, const char *table, int64_t timeout_ms, bool *refused,
                          Error *err)
 {
-    Await await = { .call.timeout_ms = timeout_ms, .only_build = true };
-    bool ok = await_one(service, &await, table, err);
-    *refused = await.refused;
+    WaitCall wait = { .call.timeout_ms = timeout_ms, .is_for_build = true };
+    bool ok = wait_for_table(service, &wait, table, err);
+    *refused = wait.refused;
     return ok;
 }
 
-/* All but the tables that are meant to stay as they are until someone refreshes them. */
-typedef struct Listing {
+/*
+ * Lists this worker's tables, except hidden ones and those that change only when someone refreshes
+ * them.
+ */
+typedef struct ListTablesCall {
     EngineCall call;
     Arena *arena;
     const char **names;
     size_t count;
-} Listing;
+} ListTablesCall;
 
-static bool step_listing(EngineCall *call, Engine *engine, Error *err)
+static bool step_list_tables(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    Listing *listing = (Listing *)call;
+    ListTablesCall *listing = (ListTablesCall *)call;
     for (size_t i = 0; i < engine->graph->table_count; i++) {
         const Table *table = &engine->graph->tables[i];
         const TableDef *def = &table->spec->def;
@@ -335,15 +354,15 @@ static bool step_listing(EngineCall *call, Engine *engine, Error *err)
 bool control_wait(Service *service, const char *const *tables, size_t count, int64_t timeout_ms,
                   Error *err)
 {
-    Await await = { .call.timeout_ms = timeout_ms };
-    Listing all = { .call = { .step = step_listing, .timeout_ms = timeout_ms },
-                    .arena = &await.arena };
+    WaitCall wait = { .call.timeout_ms = timeout_ms };
+    ListTablesCall all = { .call = { .step = step_list_tables, .timeout_ms = timeout_ms },
+                           .arena = &wait.arena };
     bool ok = service_call(service, &all.call, err);
     Project *project = service_project(service);
     for (size_t i = 0; ok && i < (count ? count : all.count); i++)
-        ok = add_table(&await, project, count ? tables[i] : all.names[i], err);
-    ok = ok && run_await(service, &await, err);
-    arena_free(&await.arena);
+        ok = add_table(&wait, project, count ? tables[i] : all.names[i], err);
+    ok = ok && run_wait(service, &wait, err);
+    arena_free(&wait.arena);
     project_free(project);
     return ok;
 }

@@ -1,4 +1,7 @@
-/* An errand builds the JSON on the engine's thread, in one step, and hands it to the caller. */
+/*
+ * Describes the worker, its sources and its tables. An engine call builds each answer in a single
+ * step on the engine's thread.
+ */
 #include "freshet/engine/describe.h"
 
 #include <stdlib.h>
@@ -23,7 +26,7 @@ static int compare_names(const void *a, const void *b)
                   json_text_at(*(json_t *const *)b, "name", ""));
 }
 
-/* Takes over the list. */
+/* Returns a sorted copy of the list, and frees the original. */
 static json_t *sorted_by_name(json_t *list)
 {
     size_t count = json_array_size(list);
@@ -48,28 +51,28 @@ static json_t *describe_worker(const Engine *engine)
         { "checkpoint_error", json_text(engine->health->checkpoint_failure.message) },
         { 0 },
     };
-    return json_add(add_health(json_object(), &reason), members);
+    return json_add(describe_add_health(json_object(), &reason), members);
 }
 
-static bool is_unwell(Condition condition)
+static bool is_unhealthy(Condition condition)
 {
-    bool unwell = error_is_set(&condition.reason);
+    bool unhealthy = error_is_set(&condition.reason);
     error_clear(&condition.reason);
-    return unwell;
+    return unhealthy;
 }
 
 static json_t *answer_health(const Engine *engine, const DescribeCall *request, Error *err)
 {
     (void)request, (void)err;
     const Graph *graph = engine->graph;
-    uint64_t unwell = 0;
+    uint64_t unhealthy = 0;
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++)
-        unwell += !source->is_remote && is_unwell(source_health(source));
+        unhealthy += !source->is_remote && is_unhealthy(source_health(source));
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++)
-        unwell += !table->is_remote && !table->spec->hidden &&
-                  is_unwell(table_health(engine->health, table));
-    return json_pack("{so so}", "worker", describe_worker(engine), "unwell", json_count(unwell));
+        unhealthy += !table->is_remote && !table->spec->hidden &&
+                     is_unhealthy(table_health(engine->health, table));
+    return json_pack("{so so}", "worker", describe_worker(engine), "unwell", json_count(unhealthy));
 }
 
 static json_t *answer_all(const Engine *engine, const DescribeCall *request, Error *err)
@@ -118,7 +121,7 @@ static json_t *answer_failing_rows(const Engine *engine, const DescribeCall *req
                      "errors", list);
 }
 
-static bool step(EngineCall *call, Engine *engine, Error *err)
+static bool step_describe(EngineCall *call, Engine *engine, Error *err)
 {
     DescribeCall *request = (DescribeCall *)call;
     if (health_is_pending(engine->health, engine->graph))
@@ -127,35 +130,36 @@ static bool step(EngineCall *call, Engine *engine, Error *err)
     return true;
 }
 
-static json_t *ask(Service *service, DescribeCall request, Error *err)
+static json_t *run_describe(Service *service, DescribeCall request, Error *err)
 {
-    request.call.step = step;
+    request.call.step = step_describe;
     service_call(service, &request.call, err);
     return request.result;
 }
 
 json_t *describe_all(Service *service, Error *err)
 {
-    return ask(service, (DescribeCall){ .answer = answer_all }, err);
+    return run_describe(service, (DescribeCall){ .answer = answer_all }, err);
 }
 
 json_t *describe_health(Service *service, Error *err)
 {
-    return ask(service, (DescribeCall){ .answer = answer_health }, err);
+    return run_describe(service, (DescribeCall){ .answer = answer_health }, err);
 }
 
 json_t *describe_source(Service *service, const char *name, Error *err)
 {
-    return ask(service, (DescribeCall){ .answer = answer_source, .name = name }, err);
+    return run_describe(service, (DescribeCall){ .answer = answer_source, .name = name }, err);
 }
 
 json_t *describe_table(Service *service, const char *name, Error *err)
 {
-    return ask(service, (DescribeCall){ .answer = answer_table, .name = name }, err);
+    return run_describe(service, (DescribeCall){ .answer = answer_table, .name = name }, err);
 }
 
 json_t *describe_failing_rows(Service *service, const char *name, size_t limit, Error *err)
 {
-    return ask(service,
-               (DescribeCall){ .answer = answer_failing_rows, .name = name, .limit = limit }, err);
+    return run_describe(
+        service, (DescribeCall){ .answer = answer_failing_rows, .name = name, .limit = limit },
+        err);
 }

@@ -1,4 +1,4 @@
-/* The members that the descriptions of sources and of tables have in common. */
+/* Builds the JSON members that the descriptions of sources and of tables have in common. */
 #include "describe_common.h"
 
 #include <time.h>
@@ -26,7 +26,7 @@ static void add_once(json_t *names, const char *name)
 }
 
 /* The name of the `nth` relation that the table's query reads, or NULL after the last. */
-static const Name *nth_read(const ProjectTable *table, size_t nth)
+static const Name *nth_input_name(const ProjectTable *table, size_t nth)
 {
     if (!table->full)
         return nth < table->read_count ? &table->reads[nth]->name : NULL;
@@ -34,12 +34,12 @@ static const Name *nth_read(const ProjectTable *table, size_t nth)
     return nth < references->relation_count ? &references->relations[nth].name : NULL;
 }
 
-json_t *names_read(const ProjectTable *table)
+json_t *describe_input_names(const ProjectTable *table)
 {
     json_t *names = json_array();
-    for (size_t i = 0; nth_read(table, i); i++) {
-        if (nth_read(table, i) != &clock_source.name)
-            add_once(names, nth_read(table, i)->display);
+    for (size_t i = 0; nth_input_name(table, i); i++) {
+        if (nth_input_name(table, i) != &clock_source.name)
+            add_once(names, nth_input_name(table, i)->display);
     }
     return names;
 }
@@ -49,15 +49,16 @@ static json_t *names_of_readers(const Project *project, Name name)
     json_t *names = json_array();
     for (size_t t = 0; t < project->table_count; t++) {
         const ProjectTable *table = &project->tables[t];
-        for (size_t i = 0; !table->hidden && nth_read(table, i); i++) {
-            if (nth_read(table, i) != &clock_source.name && name_equal(*nth_read(table, i), name))
+        for (size_t i = 0; !table->hidden && nth_input_name(table, i); i++) {
+            if (nth_input_name(table, i) != &clock_source.name &&
+                name_equal(*nth_input_name(table, i), name))
                 add_once(names, table->def.name.display);
         }
     }
     return names;
 }
 
-json_t *add_health(json_t *object, Error *reason)
+json_t *describe_add_health(json_t *object, Error *reason)
 {
     const JsonMember members[] = {
         { "healthy", json_boolean(!error_is_set(reason)) },
@@ -70,22 +71,22 @@ json_t *add_health(json_t *object, Error *reason)
     return json_add(object, members);
 }
 
-json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
+json_t *describe_common_summary(const Graph *graph, Name name, Condition *condition)
 {
     const Document *document = project_raw_def(graph->project, name)->place.document;
     json_t *object =
         json_pack("{so ss so so}", "name", json_text(name.display), "state", condition->state,
                   "file", json_text(document->is_statement ? NULL : document->path), "readers",
                   names_of_readers(graph->project, name));
-    add_health(object, &condition->reason);
-    Buf spelt = { 0 };
-    ddl_put_name(&spelt, name);
-    json_object_set_new(object, "sql_name", json_text(buf_str(&spelt)));
-    buf_free(&spelt);
+    describe_add_health(object, &condition->reason);
+    Buf sql_name = { 0 };
+    ddl_put_name(&sql_name, name);
+    json_object_set_new(object, "sql_name", json_text(buf_str(&sql_name)));
+    buf_free(&sql_name);
     return object;
 }
 
-void detail_add_definition(const Graph *graph, Name name, json_t *object)
+void describe_add_definition(const Graph *graph, Name name, json_t *object)
 {
     const RawDef *raw_def = project_raw_def(graph->project, name);
     json_t *options = json_object();
@@ -95,10 +96,10 @@ void detail_add_definition(const Graph *graph, Name name, json_t *object)
             json_object_set_new(options, option->name.text, json_text(option->value.text));
     }
     json_object_set_new(object, "options", options);
-    json_t *renamed = json_array();
+    json_t *column_names = json_array();
     for (size_t i = 0; i < raw_def->column_name_count; i++)
-        json_array_append_new(renamed, json_text(raw_def->column_names[i].text));
-    json_object_set_new(object, "column_names", renamed);
+        json_array_append_new(column_names, json_text(raw_def->column_names[i].text));
+    json_object_set_new(object, "column_names", column_names);
     Arena arena = { 0 };
     if (!json_object_get(object, "ddl"))
         json_object_set_new(object, "ddl", json_text(ddl_print(&arena, raw_def)));

@@ -1,4 +1,4 @@
-/* A source as JSON. */
+/* Builds the JSON summary and detail of a source. */
 #include "describe_source.h"
 
 #include "describe_common.h"
@@ -20,7 +20,7 @@ static json_t *describe_partitions(const Source *source)
 json_t *source_summary(const Engine *engine, const Source *source)
 {
     Condition condition = source_health(source);
-    json_t *object = summary_begin(engine->graph, source->def->name, &condition);
+    json_t *object = describe_common_summary(engine->graph, source->def->name, &condition);
     const JsonMember members[] = {
         { "topic", json_text(source->def->topic) },
         { "worker", json_text(source->is_remote ? NULL : engine->config->advertised_url) },
@@ -74,6 +74,6 @@ json_t *source_detail(const Engine *engine, const Source *source)
     json_object_set_new(object, "progress",
                         json_pack("[o]", describe_progress(source, &source->position.offsets)));
     json_object_set_new(object, "bad_events", describe_rejects(source));
-    detail_add_definition(engine->graph, source->def->name, object);
+    describe_add_definition(engine->graph, source->def->name, object);
     return object;
 }

@@ -9,5 +9,5 @@
 json_t *source_summary(const Engine *engine, const Source *source);
 json_t *source_detail(const Engine *engine, const Source *source);
 
-/* The source's name and topic, with those offsets. */
+/* Returns {"source", "topic", "next_offsets"} for the source at those offsets. */
 json_t *describe_progress(const Source *source, const Offsets *offsets);

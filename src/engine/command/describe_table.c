@@ -1,4 +1,7 @@
-/* A dynamic table as JSON. One in full mode is described together with its hidden copies. */
+/*
+ * Builds the JSON summary and detail of a dynamic table. The figures for a full-mode table include
+ * the hidden tables that copy its inputs.
+ */
 #include "describe_table.h"
 
 #include "describe_common.h"
@@ -6,7 +9,6 @@
 #include "engine/table/readiness.h"
 #include "freshet/engine/precompile.h"
 #include "freshet/ops/profile.h"
-
 #include "freshet/types/datetime.h"
 
 static json_t *count_or_null(bool known, int64_t count)
@@ -14,22 +16,25 @@ static json_t *count_or_null(bool known, int64_t count)
     return known ? json_integer(count) : json_null();
 }
 
-/* The source or other table that holds it up; null if it is the target, or nothing. */
-static json_t *name_of_obstacle(const Table *table)
+/*
+ * The name of the source or other table that blocks this table. It is JSON null if the target
+ * blocks it, or nothing does.
+ */
+static json_t *name_of_blocker(const Table *table)
 {
     const Group *group = table->group;
     for (size_t m = 0; m < group->table_count; m++) {
         const Table *member = group->tables[m];
         for (size_t i = 0; i < member->source_count; i++) {
             Condition condition = source_condition(member->sources[i]);
-            bool unwell = error_is_set(&condition.reason);
+            bool unhealthy = error_is_set(&condition.reason);
             error_clear(&condition.reason);
-            if (unwell)
+            if (unhealthy)
                 return json_text(member->sources[i]->def->name.display);
         }
-        const Table *culprit = member->schedule.hold ? member : table_failing(member);
-        if (culprit && culprit != table && !culprit->spec->hidden)
-            return json_text(culprit->spec->def.name.display);
+        const Table *blocker = member->schedule.hold ? member : table_failing(member);
+        if (blocker && blocker != table && !blocker->spec->hidden)
+            return json_text(blocker->spec->def.name.display);
     }
     return json_null();
 }
@@ -50,7 +55,10 @@ static uint64_t offsets_unpublished(const Table *table)
     return count;
 }
 
-/* After a restart, all that is known is the frontier's clock. */
+/*
+ * After a restart the time of the last refresh is unknown, so the published frontier's clock is
+ * used.
+ */
 static int64_t last_refresh_ms(const Table *table)
 {
     if (table->metrics.last_refresh_ms || table_is_sealed(table) || !table->published.clock_us)
@@ -86,14 +94,14 @@ json_t *table_summary(const Engine *engine, const Table *table)
     }
     Condition condition = table_health(engine->health, table);
     bool blocked = strcmp(condition.state, "blocked") == 0;
-    json_t *object = summary_begin(engine->graph, def->name, &condition);
+    json_t *object = describe_common_summary(engine->graph, def->name, &condition);
     const JsonMember members[] = {
-        { "blocked_by", blocked ? name_of_obstacle(table) : json_null() },
+        { "blocked_by", blocked ? name_of_blocker(table) : json_null() },
         { "stuck", json_boolean(blocked && needs_help(table)) },
         { "worker", json_text(table->is_remote ? NULL : engine->config->advertised_url) },
         { "stopped", json_boolean(table->schedule.hold == HOLD_STOPPED) },
         { "dormant", json_boolean(table_is_dormant(table)) },
-        { "reads", names_read(table->spec) },
+        { "reads", describe_input_names(table->spec) },
         { "description", json_text(def->description) },
         { "refresh_mode", json_string(table->spec->full ? "full" : "incremental") },
         { "freshness_ms", count_or_null(def->freshness_ms > 0, def->freshness_ms) },
@@ -165,6 +173,6 @@ json_t *table_detail(const Engine *engine, const Table *table)
         { 0 },
     };
     json_object_update_missing_new(object, compiled);
-    detail_add_definition(engine->graph, table->spec->def.name, object);
+    describe_add_definition(engine->graph, table->spec->def.name, object);
     return json_add(object, members);
 }

@@ -1,4 +1,8 @@
-/* The caller's thread reads the source database, and the engine puts each slice into a draft. */
+/*
+ * Bootstraps a source. The caller's thread reads the table from the source database, and the
+ * engine's thread puts each slice of rows into a draft (see state/mirror_draft.h), which finally
+ * replaces the mirror.
+ */
 #include "engine/repair/mirror_replace.h"
 #include "engine/state/add_columns.h"
 #include "engine/state/mirror_draft.h"
@@ -6,31 +10,32 @@
 #include "freshet/upstream/table_reader.h"
 #include "repair_call.h"
 
-typedef struct Bootstrap {
-    Repair repair;
+typedef struct BootstrapCall {
+    RepairCall repair;
     char draft_prefix[DRAFT_PREFIX_SIZE];
     Mirror *mirror;
     Offsets from;
     BootstrapSnapshot snapshot;
     Event *rows;
     size_t row_count;
-    const char *const *other_columns; /* that the table has and the source lacks */
+    /* columns of the upstream table that the source does not declare */
+    const char *const *other_columns;
     size_t other_count;
     /* For comparing the new rows with the old. */
     MapCursor new_cursor, old_cursor;
     Checksum new_rows, old_rows;
     bool differs;
-} Bootstrap;
+} BootstrapCall;
 
 static void emit_nothing(void *context, const Delta *delta, const uint64_t *places)
 {
     (void)context, (void)delta, (void)places;
 }
 
-static bool put_rows(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_put_rows(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)source;
-    Bootstrap *bootstrap = (Bootstrap *)repair;
+    BootstrapCall *bootstrap = (BootstrapCall *)repair;
     if (!bootstrap->mirror)
         bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
                                                          .store = engine->graph->store,
@@ -61,11 +66,14 @@ static void add_slice_to_checksum(Mirror *mirror, const Schema *schema, MapCurso
     arena_free(&arena);
 }
 
-/* Rows can be compared only while the mirror is just what the topic held at the cut. */
-static bool compare_slice(Repair *repair, Engine *engine, Source *source, Error *err)
+/*
+ * The rows can be compared only while the old mirror holds exactly what the topic gives up to the
+ * offsets `from`. Otherwise they are assumed to differ.
+ */
+static bool step_compare_slice(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine, (void)err;
-    Bootstrap *bootstrap = (Bootstrap *)repair;
+    BootstrapCall *bootstrap = (BootstrapCall *)repair;
     bootstrap->differs = source->repair.is_repaired || source->position.is_partial ||
                          !offsets_equal(&source->position.offsets, &bootstrap->from);
     if (bootstrap->differs)
@@ -77,21 +85,24 @@ static bool compare_slice(Repair *repair, Engine *engine, Source *source, Error 
     return true;
 }
 
-/* After a bootstrap that changes no row, the topic is still the source's history. */
-static bool compare_rows(Bootstrap *bootstrap, Error *err)
+/*
+ * Sets `differs`. If a bootstrap changes no row, reading the topic from its beginning still gives
+ * the mirror.
+ */
+static bool compare_rows(BootstrapCall *bootstrap, Error *err)
 {
     while (!bootstrap->differs && !(bootstrap->new_cursor.done && bootstrap->old_cursor.done)) {
-        if (!repair_run(&bootstrap->repair, compare_slice, err))
+        if (!repair_run(&bootstrap->repair, step_compare_slice, err))
             return false;
     }
     bootstrap->differs |= !checksum_equal(bootstrap->new_rows, bootstrap->old_rows);
     return true;
 }
 
-static bool hand_in(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_submit_draft(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
-    Bootstrap *bootstrap = (Bootstrap *)repair;
+    BootstrapCall *bootstrap = (BootstrapCall *)repair;
     if (!requests_can_reopen(engine->requests) || source->backup.is_restoring)
         return false;
     mirror_replace_from_bootstrap(engine->requests, source, bootstrap->draft_prefix,
@@ -99,14 +110,15 @@ static bool hand_in(Repair *repair, Engine *engine, Source *source, Error *err)
     return true;
 }
 
-static bool drop_draft(EngineCall *call, Engine *engine, Error *err)
+static bool step_drop_draft(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    store_drop(engine->graph->store, ((Bootstrap *)call)->draft_prefix);
+    store_drop(engine->graph->store, ((BootstrapCall *)call)->draft_prefix);
     return true;
 }
 
-static bool copy_rows(Bootstrap *bootstrap, UpstreamReader *upstream, uint64_t *total, Error *err)
+static bool copy_rows(BootstrapCall *bootstrap, UpstreamReader *upstream, uint64_t *total,
+                      Error *err)
 {
     bootstrap->other_count = upstream_other_columns(upstream, &bootstrap->other_columns);
     Arena arena = { 0 };
@@ -114,16 +126,17 @@ static bool copy_rows(Bootstrap *bootstrap, UpstreamReader *upstream, uint64_t *
     do {
         arena_reset(&arena);
         ok = upstream_read(upstream, &arena, &bootstrap->rows, &bootstrap->row_count, err) &&
-             repair_run(&bootstrap->repair, put_rows, err);
+             repair_run(&bootstrap->repair, step_put_rows, err);
         *total += bootstrap->row_count;
     } while (ok && bootstrap->row_count);
     arena_free(&arena);
     return ok;
 }
 
-static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t *total, Error *err)
+static bool fill_and_submit_draft(BootstrapCall *bootstrap, const BootstrapRequest *request,
+                                  uint64_t *total, Error *err)
 {
-    Repair *repair = &bootstrap->repair;
+    RepairCall *repair = &bootstrap->repair;
     UpstreamReader *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
                                                                  .conninfo = request->conninfo,
                                                                  .password = request->password,
@@ -133,11 +146,11 @@ static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t
     if (!upstream)
         return false;
     Arena arena = { 0 };
-    bool ok = repair_measure(repair, &bootstrap->from, err) &&
+    bool ok = repair_query_end_offsets(repair, &bootstrap->from, err) &&
               upstream_begin(upstream, &arena, &bootstrap->snapshot, err) &&
               copy_rows(bootstrap, upstream, total, err);
     upstream_close(upstream);
-    ok = ok && compare_rows(bootstrap, err) && repair_run(repair, hand_in, err);
+    ok = ok && compare_rows(bootstrap, err) && repair_run(repair, step_submit_draft, err);
     arena_free(&arena);
     return ok;
 }
@@ -145,18 +158,19 @@ static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t
 bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_t *row_count,
                       Error *err)
 {
-    Bootstrap bootstrap = { 0 };
-    Repair *repair = &bootstrap.repair;
+    BootstrapCall bootstrap = { 0 };
+    RepairCall *repair = &bootstrap.repair;
     mirror_draft_name(bootstrap.draft_prefix);
     *row_count = 0;
     bool ok = repair_begin(repair, service, request->source, err) &&
-              fill(&bootstrap, request, row_count, err) && repair_await_saving(repair, err);
+              fill_and_submit_draft(&bootstrap, request, row_count, err) &&
+              repair_await_checkpoint(repair, err);
     if (ok) {
         log_write(LOG_INFO, "source \"%s\": bootstrapped, %llu rows", repair->source->name.display,
                   (unsigned long long)*row_count);
     } else if (bootstrap.mirror) {
         Error ignored = { 0 };
-        repair->call = (EngineCall){ .step = drop_draft };
+        repair->call = (EngineCall){ .step = step_drop_draft };
         service_call(service, &repair->call, &ignored);
         error_clear(&ignored);
     }

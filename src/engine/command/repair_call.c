@@ -3,9 +3,9 @@
 
 #include "freshet/kafka/end_offsets.h"
 
-bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
+bool repair_begin(RepairCall *repair, Service *service, const char *source, Error *err)
 {
-    /* The stored definitions are known only once the worker is at work. */
+    /* Taking the lock waits for the worker to start. Only then are the stored definitions known. */
     bool ok = service_lock_locally(service, err);
     if (ok)
         service_unlock_locally(service);
@@ -14,26 +14,26 @@ bool repair_begin(Repair *repair, Service *service, const char *source, Error *e
     return ok && (repair->source = project_source(repair->project, source, err));
 }
 
-void repair_end(Repair *repair)
+void repair_end(RepairCall *repair)
 {
     project_free(repair->project);
 }
 
 static bool step_on_source(EngineCall *call, Engine *engine, Error *err)
 {
-    Repair *repair = (Repair *)call;
+    RepairCall *repair = (RepairCall *)call;
     Source *source = graph_find_same_source(engine->graph, repair->source, err);
     return !source || repair->step(repair, engine, source, err);
 }
 
-bool repair_run(Repair *repair, RepairStep *step, Error *err)
+bool repair_run(RepairCall *repair, RepairStep *step, Error *err)
 {
     repair->call = (EngineCall){ .step = step_on_source };
     repair->step = step;
     return service_call(repair->service, &repair->call, err);
 }
 
-static bool is_saved(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_await_checkpoint(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)repair, (void)err;
     if (!source->repair.is_unsaved)
@@ -41,15 +41,15 @@ static bool is_saved(Repair *repair, Engine *engine, Source *source, Error *err)
     return !source->repair.is_unsaved;
 }
 
-bool repair_await_saving(Repair *repair, Error *err)
+bool repair_await_checkpoint(RepairCall *repair, Error *err)
 {
-    if (!repair_run(repair, is_saved, err))
+    if (!repair_run(repair, step_await_checkpoint, err))
         return false;
     service_await_report(repair->service);
     return true;
 }
 
-bool repair_measure(const Repair *repair, Offsets *end, Error *err)
+bool repair_query_end_offsets(const RepairCall *repair, Offsets *end, Error *err)
 {
     return end_offsets_query(&service_config(repair->service)->kafka, &repair->source->topic, 1,
                              end, err);

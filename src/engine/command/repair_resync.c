@@ -1,6 +1,9 @@
 /*
- * A resync only stops the feed, and the mender's scout does the rest. Where the events cannot show
- * that a snapshot has ended, a scout here is told so.
+ * Starts, finishes and cancels a resync. Starting one only makes the source wait for a snapshot.
+ * The worker's repair coordinator then finds the snapshot, and replaces the mirror.
+ *
+ * Sometimes the events cannot show that a snapshot has ended. When the user or the connector says
+ * that it has, this file runs its own SnapshotFinder with that hint.
  */
 #include "engine/repair/mirror_replace.h"
 #include "engine/repair/snapshot_finder.h"
@@ -9,43 +12,43 @@
 #include "freshet/cdc/snapshot_signal.h"
 #include "repair_call.h"
 
-enum { LOOK_INTERVAL_MS = 300 };
+enum { SEARCH_INTERVAL_MS = 300 };
 
-typedef struct Resync {
-    Repair repair;
+typedef struct ResyncCall {
+    RepairCall repair;
     SnapshotSearch search;
     SearchResult found;
-    bool is_finished; /* so the user says */
-    bool whole;
-} Resync;
+    bool is_finished; /* the user has confirmed that the snapshot has ended */
+    bool is_complete; /* result: the snapshot has been read, and the mirror is complete */
+} ResyncCall;
 
-/* Until then it is not known whether it waits for a snapshot anyway. */
+/* Until a source has started, it is not known whether it is already waiting for a snapshot. */
 static bool has_started(const Source *source)
 {
     return (source->position.partition_count || source_is_stuck(source)) &&
            !source->backup.is_restoring;
 }
 
-static bool ask(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_start_resync(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine, (void)err;
     if (has_started(source))
-        source_start_resync(source, &((Resync *)repair)->search.began);
+        source_start_resync(source, &((ResyncCall *)repair)->search.began);
     return has_started(source);
 }
 
-static bool refuse_unasked(const Source *source, Error *err)
+static bool fail_not_waiting(const Source *source, Error *err)
 {
     error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" is not waiting for a snapshot",
                source->def->name.display);
     return true;
 }
 
-static bool cancel(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_cancel(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)repair;
     if (!source->repair.wants_resync)
-        return refuse_unasked(source, err);
+        return fail_not_waiting(source, err);
     if (source->repair.lacking_count) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" lacks rows, so it cannot do without a snapshot or a bootstrap",
@@ -59,44 +62,47 @@ static bool cancel(Repair *repair, Engine *engine, Source *source, Error *err)
     return true;
 }
 
-/* For one that the feed has read already. */
-static bool vouch_for_snapshot(Resync *resync, Source *source, Error *err)
+/*
+ * Handles --finished for a snapshot that the source has read already, by dropping the rows that the
+ * snapshot did not have.
+ */
+static bool finish_read_snapshot(ResyncCall *resync, Source *source, Error *err)
 {
     if (!source_is_settled(source) || source_is_checking(source))
         return false;
     if (!resync->is_finished || mirror_doubt(source->node.mirror) != DOUBT_OMITTED)
-        return refuse_unasked(source, err);
+        return fail_not_waiting(source, err);
     mirror_drop_omitted(source->node.mirror);
     source_note_repair(source);
-    resync->whole = true;
+    resync->is_complete = true;
     return true;
 }
 
-static bool copy_search(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_copy_search(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine;
     if (!has_started(source))
         return false;
     if (!source_awaits_snapshot(source))
-        return vouch_for_snapshot((Resync *)repair, source, err);
-    SnapshotSearch *search = &((Resync *)repair)->search;
+        return finish_read_snapshot((ResyncCall *)repair, source, err);
+    SnapshotSearch *search = &((ResyncCall *)repair)->search;
     offsets_copy(&search->began, &source->repair.search.began);
     search->accepts_older = source->repair.search.accepts_older;
     return true;
 }
 
-static bool start_over(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_replace_mirror(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
     if (!source_awaits_snapshot(source))
         return true;
     if (!requests_can_reopen(engine->requests))
         return false;
-    mirror_replace_from_snapshot(engine->requests, source, &((Resync *)repair)->found.from);
+    mirror_replace_from_snapshot(engine->requests, source, &((ResyncCall *)repair)->found.from);
     return true;
 }
 
-static bool await_whole(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_await_complete(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine;
     if (error_is_set(&source->errors.failure) &&
@@ -104,24 +110,25 @@ static bool await_whole(Repair *repair, Engine *engine, Source *source, Error *e
         error_copy(err, &source->errors.failure);
         return true;
     }
-    bool has_passed = !source->errors.is_incomplete && !source_is_repairing(source);
-    if (has_passed && mirror_snapshot_stage(source->node.mirror) == STAGE_SETTLED &&
+    bool is_read = !source->errors.is_incomplete && !source_is_repairing(source);
+    if (is_read && mirror_snapshot_stage(source->node.mirror) == STAGE_SETTLED &&
         doubt_explain(&source->doubts, err))
         return true;
-    ((Resync *)repair)->whole = has_passed && !doubt_holds(&source->doubts);
-    return ((Resync *)repair)->whole;
+    ((ResyncCall *)repair)->is_complete = is_read && !doubt_holds(&source->doubts);
+    return ((ResyncCall *)repair)->is_complete;
 }
 
-static bool accept_snapshot(Resync *resync, SnapshotHint hint, Error *err)
+/* Finds the snapshot with the help of the hint, and refills the mirror from it. */
+static bool accept_snapshot(ResyncCall *resync, SnapshotHint hint, Error *err)
 {
-    Repair *repair = &resync->repair;
+    RepairCall *repair = &resync->repair;
     SearchResult *found = &resync->found;
     SnapshotFinder *finder = snapshot_finder_new(service_config(repair->service), repair->source,
                                                  &resync->search, &repair->service->stop, err);
     bool ok = finder != NULL;
     while (ok && (ok = snapshot_finder_search(finder, hint, found, err)) &&
            found->state == SEARCH_SETTLING)
-        clock_sleep_ms(LOOK_INTERVAL_MS);
+        clock_sleep_ms(SEARCH_INTERVAL_MS);
     snapshot_finder_free(finder);
     if (ok && found->state != SEARCH_FOUND) {
         error_fill(err, SQLSTATE_WRONG_STATE, "topic \"%s\" holds no such snapshot",
@@ -129,10 +136,11 @@ static bool accept_snapshot(Resync *resync, SnapshotHint hint, Error *err)
         error_detail(err, "%s", found->news);
         return false;
     }
-    return ok && repair_run(repair, start_over, err) && repair_run(repair, await_whole, err);
+    return ok && repair_run(repair, step_replace_mirror, err) &&
+           repair_run(repair, step_await_complete, err);
 }
 
-static bool address(SnapshotSignal *signal, const SourceDef *source, Error *err)
+static bool set_signal_table(SnapshotSignal *signal, const SourceDef *source, Error *err)
 {
     const char *prefix = signal->connector;
     size_t len = prefix ? strlen(prefix) : 0;
@@ -147,9 +155,9 @@ static bool address(SnapshotSignal *signal, const SourceDef *source, Error *err)
                      "the topic's name does not tell the table's; give it with --table");
 }
 
-static bool begin_wait(Resync *resync, const ResyncRequest *request, Error *err)
+static bool start_resync(ResyncCall *resync, const ResyncRequest *request, Error *err)
 {
-    Repair *repair = &resync->repair;
+    RepairCall *repair = &resync->repair;
     const KafkaConfig *kafka = &service_config(repair->service)->kafka;
     SnapshotSignal signal = { .kafka = kafka,
                               .stop = &repair->service->stop,
@@ -158,47 +166,47 @@ static bool begin_wait(Resync *resync, const ResyncRequest *request, Error *err)
                               .connector = kafka->topic_prefix,
                               .table = request->table,
                               .incremental = request->incremental };
-    bool ok = (!signal.topic || address(&signal, repair->source, err)) &&
-              repair_measure(repair, &resync->search.began, err) && repair_run(repair, ask, err) &&
-              repair_await_saving(repair, err) &&
+    bool ok = (!signal.topic || set_signal_table(&signal, repair->source, err)) &&
+              repair_query_end_offsets(repair, &resync->search.began, err) &&
+              repair_run(repair, step_start_resync, err) && repair_await_checkpoint(repair, err) &&
               (!signal.topic || snapshot_signal_send(&signal, err));
     if (ok && signal.notification_topic)
         ok = snapshot_signal_await_end(&signal, err) && accept_snapshot(resync, HINT_EITHER, err);
     else if (ok && request->wait)
-        ok = repair_run(repair, await_whole, err);
+        ok = repair_run(repair, step_await_complete, err);
     snapshot_signal_free(&signal);
     return ok;
 }
 
 static bool check_request(const ResyncRequest *request, Error *err)
 {
-    const char *fault = NULL;
+    const char *problem = NULL;
     if (request->cancel + request->finished + request->empty + (request->signal_topic != NULL) > 1)
-        fault = "--cancel, --finished, --empty and --signal-topic exclude each other";
+        problem = "--cancel, --finished, --empty and --signal-topic exclude each other";
     else if (request->incremental && !request->signal_topic)
-        fault = "--incremental needs --signal-topic";
+        problem = "--incremental needs --signal-topic";
     else if (request->notification_topic && !request->incremental)
-        fault = "--notification-topic is for a snapshot that is --incremental";
+        problem = "--notification-topic is for a snapshot that is --incremental";
     else if (request->incremental && request->wait && !request->notification_topic)
-        fault = "to wait for an incremental snapshot, give --notification-topic";
-    return !fault || error_set(err, SQLSTATE_INVALID_PARAMETER, "%s", fault);
+        problem = "to wait for an incremental snapshot, give --notification-topic";
+    return !problem || error_set(err, SQLSTATE_INVALID_PARAMETER, "%s", problem);
 }
 
-bool repair_resync(Service *service, const ResyncRequest *request, bool *whole, Error *err)
+bool repair_resync(Service *service, const ResyncRequest *request, bool *is_complete, Error *err)
 {
-    Resync resync = { .is_finished = request->finished };
-    Repair *repair = &resync.repair;
+    ResyncCall resync = { .is_finished = request->finished };
+    RepairCall *repair = &resync.repair;
     bool ok = repair_begin(repair, service, request->source, err) && check_request(request, err);
     if (ok && request->cancel)
-        ok = repair_run(repair, cancel, err);
+        ok = repair_run(repair, step_cancel, err);
     else if (ok && (request->finished || request->empty))
-        ok = repair_run(repair, copy_search, err) &&
-             (resync.whole ||
+        ok = repair_run(repair, step_copy_search, err) &&
+             (resync.is_complete ||
               accept_snapshot(&resync, request->empty ? HINT_EMPTY : HINT_FINISHED, err));
     else if (ok)
-        ok = begin_wait(&resync, request, err);
-    ok = ok && repair_await_saving(repair, err);
-    *whole = resync.whole;
+        ok = start_resync(&resync, request, err);
+    ok = ok && repair_await_checkpoint(repair, err);
+    *is_complete = resync.is_complete;
     offsets_free(&resync.search.began);
     offsets_free(&resync.found.from);
     repair_end(repair);

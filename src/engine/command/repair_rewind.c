@@ -1,37 +1,43 @@
-/* Stopping a source, starting it again, and having it read its topic anew. */
+/*
+ * Pauses and resumes a source, restarts the worker's graph, and rewinds a source to given offsets.
+ */
 #include "engine/repair/mirror_replace.h"
 #include "freshet/kafka/blocking_reader.h"
 #include "repair_call.h"
 
-typedef struct Rewind {
-    Repair repair;
+typedef struct SourceHoldCall {
+    RepairCall repair;
     Hold hold;
-    Offsets from;
-} Rewind;
+} SourceHoldCall;
 
-static bool set_hold(Repair *repair, Engine *engine, Source *source, Error *err)
+typedef struct RewindCall {
+    RepairCall repair;
+    Offsets from;
+} RewindCall;
+
+static bool step_set_hold(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
-    source_set_hold(source, ((Rewind *)repair)->hold);
+    source_set_hold(source, ((SourceHoldCall *)repair)->hold);
     requests_set_report(engine->requests, true);
     return true;
 }
 
 bool repair_hold(Service *service, const char *source, Hold hold, Error *err)
 {
-    Rewind rewind = { .hold = hold };
+    SourceHoldCall call = { .hold = hold };
     bool ok =
-        repair_begin(&rewind.repair, service, source, err) && service_lock_locally(service, err);
+        repair_begin(&call.repair, service, source, err) && service_lock_locally(service, err);
     if (ok) {
-        ok = admin_set_hold(service->admin, rewind.repair.source->name, hold, err) &&
-             repair_run(&rewind.repair, set_hold, err);
+        ok = admin_set_hold(service->admin, call.repair.source->name, hold, err) &&
+             repair_run(&call.repair, step_set_hold, err);
         service_unlock_locally(service);
     }
-    repair_end(&rewind.repair);
+    repair_end(&call.repair);
     return ok;
 }
 
-static bool reopen(EngineCall *call, Engine *engine, Error *err)
+static bool step_reopen(EngineCall *call, Engine *engine, Error *err)
 {
     (void)call, (void)err;
     if (!requests_can_reopen(engine->requests))
@@ -42,15 +48,15 @@ static bool reopen(EngineCall *call, Engine *engine, Error *err)
 
 bool repair_restart(Service *service, Error *err)
 {
-    return service_call(service, &(EngineCall){ .step = reopen }, err);
+    return service_call(service, &(EngineCall){ .step = step_reopen }, err);
 }
 
-static bool start_over(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_replace_mirror(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
     if (!requests_can_reopen(engine->requests) || source->backup.is_restoring)
         return false;
-    mirror_replace_from_offsets(engine->requests, source, &((Rewind *)repair)->from);
+    mirror_replace_from_offsets(engine->requests, source, &((RewindCall *)repair)->from);
     return true;
 }
 
@@ -74,8 +80,8 @@ static bool check_start(const SourceDef *source, const Watermarks *watermarks, O
 bool repair_rewind(Service *service, const char *source, const Offsets *from, bool only_check,
                    Error *err)
 {
-    Rewind rewind = { 0 };
-    Repair *repair = &rewind.repair;
+    RewindCall rewind = { 0 };
+    RepairCall *repair = &rewind.repair;
     Watermarks watermarks = { 0 };
     offsets_copy(&rewind.from, from);
     BlockingReader *reader =
@@ -85,7 +91,8 @@ bool repair_rewind(Service *service, const char *source, const Offsets *from, bo
     bool ok =
         reader && blocking_reader_watermarks(reader, repair->source->topic, &watermarks, err) &&
         check_start(repair->source, &watermarks, &rewind.from, err) &&
-        (only_check || (repair_run(repair, start_over, err) && repair_await_saving(repair, err)));
+        (only_check ||
+         (repair_run(repair, step_replace_mirror, err) && repair_await_checkpoint(repair, err)));
     blocking_reader_free(reader);
     watermarks_free(&watermarks);
     offsets_free(&rewind.from);

@@ -1,21 +1,29 @@
-/* Errands on a feed, and the repairs that need nothing else. */
+/*
+ * The repairs that let a source go on without fetching any rows: skipping an event or a
+ * transaction, forgetting skipped events, and accepting a mirror as it is.
+ */
 #include "engine/monitor/condition.h"
 #include "engine/source/source_input.h"
 #include "engine/source/source_repair.h"
 #include "freshet/base/memory.h"
 #include "repair_call.h"
 
-typedef struct Skip {
-    Repair repair;
+typedef struct SkipCall {
+    RepairCall repair;
     long partition;
     long long offset;
-    uint64_t count;
-} Skip;
+} SkipCall;
 
-static bool skip_event(Repair *repair, Engine *engine, Source *source, Error *err)
+/* A repair that takes no arguments, and whose result is a count. */
+typedef struct CountingCall {
+    RepairCall repair;
+    uint64_t count;
+} CountingCall;
+
+static bool step_skip_event(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine;
-    const Skip *skip = (Skip *)repair;
+    const SkipCall *skip = (SkipCall *)repair;
     const char *name = source->def->name.display;
     if (!source_is_settled(source) || source->backup.is_restoring)
         return false;
@@ -34,7 +42,7 @@ static bool skip_event(Repair *repair, Engine *engine, Source *source, Error *er
     return true;
 }
 
-static bool skip_transaction(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_skip_transaction(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)repair, (void)engine;
     if (!source->counter.log) {
@@ -47,7 +55,7 @@ static bool skip_transaction(Repair *repair, Engine *engine, Source *source, Err
     return true;
 }
 
-static bool parse_place(const char *text, Skip *skip, Error *err)
+static bool parse_position(const char *text, SkipCall *skip, Error *err)
 {
     char *colon, *end = NULL;
     skip->partition = strtol(text, &colon, 10);
@@ -58,22 +66,22 @@ static bool parse_place(const char *text, Skip *skip, Error *err)
                      "\"%.40s\" is neither PARTITION:OFFSET nor \"transaction\"", text);
 }
 
-bool repair_skip(Service *service, const char *source, const char *place, Error *err)
+bool repair_skip(Service *service, const char *source, const char *position, Error *err)
 {
-    Skip skip = { 0 };
-    bool is_event = strcmp(place, "transaction") != 0;
+    SkipCall skip = { 0 };
+    bool is_event = strcmp(position, "transaction") != 0;
     bool ok = repair_begin(&skip.repair, service, source, err) &&
-              (!is_event || parse_place(place, &skip, err)) &&
-              repair_run(&skip.repair, is_event ? skip_event : skip_transaction, err) &&
-              repair_await_saving(&skip.repair, err);
+              (!is_event || parse_position(position, &skip, err)) &&
+              repair_run(&skip.repair, is_event ? step_skip_event : step_skip_transaction, err) &&
+              repair_await_checkpoint(&skip.repair, err);
     repair_end(&skip.repair);
     return ok;
 }
 
-static bool forgive(Repair *repair, Engine *engine, Source *source, Error *err)
+static bool step_forget_skipped(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine, (void)err;
-    ((Skip *)repair)->count = rejected_events_count(&source->rejects);
+    ((CountingCall *)repair)->count = rejected_events_count(&source->rejects);
     if (rejected_events_count(&source->rejects))
         mirror_accept_losses(source->node.mirror);
     rejected_events_forget(&source->rejects);
@@ -81,21 +89,21 @@ static bool forgive(Repair *repair, Engine *engine, Source *source, Error *err)
     return true;
 }
 
-/* Runs a step that sets the count, and waits until a checkpoint has what it did. */
+/* Runs a step that sets a CountingCall's count, and waits until a checkpoint has its changes. */
 static bool run_counting(Service *service, const char *source, RepairStep *step, uint64_t *count,
                          Error *err)
 {
-    Skip skip = { 0 };
-    bool ok = repair_begin(&skip.repair, service, source, err) &&
-              repair_run(&skip.repair, step, err) && repair_await_saving(&skip.repair, err);
-    *count = skip.count;
-    repair_end(&skip.repair);
+    CountingCall call = { 0 };
+    bool ok = repair_begin(&call.repair, service, source, err) &&
+              repair_run(&call.repair, step, err) && repair_await_checkpoint(&call.repair, err);
+    *count = call.count;
+    repair_end(&call.repair);
     return ok;
 }
 
 bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err)
 {
-    return run_counting(service, source, forgive, count, err);
+    return run_counting(service, source, step_forget_skipped, count, err);
 }
 
 /* Values in doubt are accepted only in the columns that some table reads. */
@@ -116,10 +124,13 @@ static bool accept_doubts(const Graph *graph, Source *source)
     return was_held;
 }
 
-/* The user has seen the source as it is at the topic's end, and so accepts that. */
-static bool accept_mirror(Repair *repair, Engine *engine, Source *source, Error *err)
+/*
+ * The user accepts the source as it is at the end of its topic, so this first waits for it to get
+ * there.
+ */
+static bool step_accept_mirror(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
-    Skip *skip = (Skip *)repair;
+    CountingCall *call = (CountingCall *)repair;
     if (!source_is_settled(source) || source->backup.is_restoring || source_is_checking(source) ||
         !requests_can_reopen(engine->requests))
         return false;
@@ -131,11 +142,11 @@ static bool accept_mirror(Repair *repair, Engine *engine, Source *source, Error 
                       source->def->name.display);
         return true;
     }
-    skip->count = accept_doubts(engine->graph, source) || source->errors.is_incomplete;
+    call->count = accept_doubts(engine->graph, source) || source->errors.is_incomplete;
     if (source->errors.is_incomplete) {
         source_skip_gap(source);
         requests_reopen(engine->requests);
-    } else if (skip->count) {
+    } else if (call->count) {
         source_note_repair(source);
     }
     return true;
@@ -144,7 +155,7 @@ static bool accept_mirror(Repair *repair, Engine *engine, Source *source, Error 
 bool repair_accept(Service *service, const char *source, bool *was_held, Error *err)
 {
     uint64_t count;
-    bool ok = run_counting(service, source, accept_mirror, &count, err);
+    bool ok = run_counting(service, source, step_accept_mirror, &count, err);
     *was_held = count > 0;
     return ok;
 }

@@ -1,4 +1,4 @@
-/* See recorder.h. */
+/* Writes a recording of a range of a topic, or of a mirror in the newest checkpoint. */
 #include "freshet/engine/recorder.h"
 
 #include "engine/source/source.h"
@@ -21,8 +21,8 @@ typedef struct Recorder {
 
 static bool write_line(Recorder *recorder, Error *err)
 {
-    enum { SHOWN_EVERY = 1024 };
-    if (*recorder->count % SHOWN_EVERY == 0)
+    enum { PROGRESS_INTERVAL_LINES = 1024 };
+    if (*recorder->count % PROGRESS_INTERVAL_LINES == 0)
         progress_update(&recorder->progress,
                         (double)*recorder->count / (double)(recorder->total + 1), *recorder->count);
     bool ok = fwrite(recorder->line.data, recorder->line.len, 1, recorder->out) == 1;
@@ -30,7 +30,7 @@ static bool write_line(Recorder *recorder, Error *err)
     return ok || error_system(err, "cannot write the recording");
 }
 
-static bool finish(Recorder *recorder, bool ok)
+static bool close_recorder(Recorder *recorder, bool ok)
 {
     progress_clear(&recorder->progress);
     buf_free(&recorder->line);
@@ -61,7 +61,7 @@ bool record_range(const Config *config, BlockingReader *reader, const Range *ran
                                    record_message, &recorder, err);
     avro_framer_free(recorder.framer);
     registry_free(registry);
-    return finish(&recorder, ok);
+    return close_recorder(&recorder, ok);
 }
 
 static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *rows, Arena *arena,
@@ -80,7 +80,7 @@ static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *r
     return ok;
 }
 
-static bool check_whole(const Source *source, Error *err)
+static bool check_mirror_is_complete(const Source *source, Error *err)
 {
     const char *name = source->def->name.display;
     if (doubt_holds(&source->doubts) && doubt_explain(&source->doubts, err)) {
@@ -99,8 +99,8 @@ static bool check_whole(const Source *source, Error *err)
     return false;
 }
 
-/* A recording does not say which values are in doubt, so the user is told now. */
-static void warn_of_values(const Source *source, Arena *arena)
+/* A recording cannot mark the values that are in doubt, so the user is warned now. */
+static void warn_of_doubtful_values(const Source *source, Arena *arena)
 {
     size_t width = source->def->schema.count;
     Error doubt = { 0 };
@@ -110,14 +110,15 @@ static void warn_of_values(const Source *source, Arena *arena)
     error_clear(&doubt);
 }
 
-/* One source, as the newest checkpoint has it. */
-typedef struct SavedSource {
+/* One source, opened from the newest checkpoint. */
+typedef struct CheckpointedSource {
     Arena arena;
     Dataflow dataflow;
     Source source;
-} SavedSource;
+} CheckpointedSource;
 
-static bool open_saved(SavedSource *saved, const Config *config, const SourceDef *def, Error *err)
+static bool open_checkpointed(CheckpointedSource *saved, const Config *config, const SourceDef *def,
+                              Error *err)
 {
     Store *store = store_open(&(StoreOptions){ .dir = config->state_dir,
                                                .snapshot = true,
@@ -132,7 +133,7 @@ static bool open_saved(SavedSource *saved, const Config *config, const SourceDef
     return true;
 }
 
-static void close_saved(SavedSource *saved)
+static void close_checkpointed(CheckpointedSource *saved)
 {
     Store *store = saved->dataflow.store;
     dataflow_free(&saved->dataflow);
@@ -144,8 +145,8 @@ static void close_saved(SavedSource *saved)
 bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64_t *count,
                    Error *err)
 {
-    SavedSource saved;
-    if (!open_saved(&saved, config, def, err))
+    CheckpointedSource saved;
+    if (!open_checkpointed(&saved, config, def, err))
         return false;
     const Source *source = &saved.source;
     Arena scratch = { 0 };
@@ -157,29 +158,29 @@ bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64
         def,
         &(Coverage){ .until = source->position.offsets, .time_ms = source->compaction.current_ms },
         &recorder.line);
-    bool ok = check_whole(source, err) && write_line(&recorder, err);
+    bool ok = check_mirror_is_complete(source, err) && write_line(&recorder, err);
     if (ok)
-        warn_of_values(source, &saved.arena);
+        warn_of_doubtful_values(source, &saved.arena);
     for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&scratch)) {
         Delta rows = mirror_scan(source->node.mirror, &cursor, DELTA_ROWS, &scratch);
         ok = record_rows(&recorder, &def->schema, &rows, &scratch, err);
     }
     ok = ok && store_check(source->node.store, err);
     arena_free(&scratch);
-    close_saved(&saved);
-    return finish(&recorder, ok);
+    close_checkpointed(&saved);
+    return close_recorder(&recorder, ok);
 }
 
 bool source_was_bootstrapped(const Config *config, const SourceDef *def)
 {
-    SavedSource saved;
+    CheckpointedSource saved;
     Error ignored = { 0 };
-    bool is_known = false, was = false;
-    if (open_saved(&saved, config, def, &ignored)) {
+    bool is_known = false, is_bootstrapped = false;
+    if (open_checkpointed(&saved, config, def, &ignored)) {
         is_known = source_has_state(&saved.source);
-        was = saved.source.repair.is_bootstrapped;
-        close_saved(&saved);
+        is_bootstrapped = saved.source.repair.is_bootstrapped;
+        close_checkpointed(&saved);
     }
     error_clear(&ignored);
-    return is_known ? was : probe_bootstrapped(config, def);
+    return is_known ? is_bootstrapped : probe_bootstrapped(config, def);
 }

@@ -1,4 +1,7 @@
-/* A time is Kafka's timestamp, which is when the connector sent the event. */
+/*
+ * Parses the bounds of a range, and resolves them to offsets. A time is compared with Kafka's
+ * timestamps, which say when the connector sent each event.
+ */
 #include "freshet/engine/range.h"
 
 #include <stdlib.h>
@@ -9,14 +12,14 @@
 #include "freshet/types/datetime.h"
 #include "freshet/types/value.h"
 
-static bool parse_place(Arena *arena, Bytes text, Place *out)
+static bool parse_partition_offset(Arena *arena, Bytes text, PartitionOffset *out)
 {
     char *topic = arena_string(arena, text), *end = strchr(topic, ':');
     if (!end || end == topic || strchr(topic, ' '))
         return false;
     *end = '\0';
     const char *partition = end + 1;
-    *out = (Place){ .topic = topic, .partition = strtoul(partition, &end, 10) };
+    *out = (PartitionOffset){ .topic = topic, .partition = strtoul(partition, &end, 10) };
     if (end == partition || *end != ':')
         return false;
     const char *offset = end + 1;
@@ -40,8 +43,8 @@ bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, E
     for (const char *at = text;; at++) {
         at += strspn(at, " ");
         size_t len = strcspn(at, ",");
-        if (!parse_place(arena, bytes_of(at, len),
-                         ARENA_PUSH(arena, out->places, out->place_count)))
+        if (!parse_partition_offset(arena, bytes_of(at, len),
+                                    ARENA_PUSH(arena, out->offsets, out->offset_count)))
             return error_set(
                 err, SQLSTATE_INVALID_PARAMETER,
                 "\"%.80s\" is not beginning, end, a timestamp or a list of topic:partition:offset",
@@ -54,43 +57,45 @@ bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, E
 
 bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Error *err)
 {
-    for (size_t i = 0; i < bound->place_count; i++) {
+    for (size_t i = 0; i < bound->offset_count; i++) {
         bool found = false;
         for (size_t n = 0; n < count; n++)
-            found |= sources[n].topic && strcmp(sources[n].topic, bound->places[i].topic) == 0;
+            found |= sources[n].topic && strcmp(sources[n].topic, bound->offsets[i].topic) == 0;
         if (!found)
             return error_set(err, SQLSTATE_INVALID_PARAMETER, "no source reads topic \"%s\"",
-                             bound->places[i].topic);
+                             bound->offsets[i].topic);
     }
     return true;
 }
 
-static bool apply_places(const char *topic, const Watermarks *watermarks, const Bound *bound,
-                         Offsets *out, Error *err)
+static bool apply_listed_offsets(const char *topic, const Watermarks *watermarks,
+                                 const Bound *bound, Offsets *out, Error *err)
 {
-    for (const Place *place = bound->places; place < bound->places + bound->place_count; place++) {
-        if (strcmp(place->topic, topic) != 0)
+    for (const PartitionOffset *entry = bound->offsets;
+         entry < bound->offsets + bound->offset_count; entry++) {
+        if (strcmp(entry->topic, topic) != 0)
             continue;
-        if (place->partition >= out->count)
+        if (entry->partition >= out->count)
             return error_set(err, SQLSTATE_INVALID_PARAMETER, "topic \"%s\" has no partition %zu",
-                             topic, place->partition);
-        long long low = watermarks->low.next[place->partition],
-                  high = watermarks->high.next[place->partition];
-        if (place->offset < low || place->offset > high)
+                             topic, entry->partition);
+        long long low = watermarks->low.next[entry->partition],
+                  high = watermarks->high.next[entry->partition];
+        if (entry->offset < low || entry->offset > high)
             return error_set(
                 err, SQLSTATE_INVALID_PARAMETER,
                 "topic \"%s\" partition %zu goes from offset %lld to %lld, so it has no %lld",
-                topic, place->partition, low, high, (long long)place->offset);
-        out->next[place->partition] = place->offset;
+                topic, entry->partition, low, high, (long long)entry->offset);
+        out->next[entry->partition] = entry->offset;
     }
     return true;
 }
 
-static bool resolve(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
-                    const Bound *bound, const Offsets *otherwise, Offsets *out, Error *err)
+static bool resolve_bound(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
+                          const Bound *bound, const Offsets *default_offsets, Offsets *out,
+                          Error *err)
 {
     offsets_copy(out, bound->kind == BOUND_BEGINNING ? &watermarks->low
-                      : bound->kind == BOUND_OFFSETS ? otherwise
+                      : bound->kind == BOUND_OFFSETS ? default_offsets
                                                      : &watermarks->high);
     for (size_t i = 0; bound->kind == BOUND_TIME && i < out->count; i++) {
         int64_t offset;
@@ -99,7 +104,7 @@ static bool resolve(BlockingReader *reader, const char *topic, const Watermarks 
             return false;
         out->next[i] = offset < 0 ? out->next[i] : MIN(offset, out->next[i]);
     }
-    return bound->kind != BOUND_OFFSETS || apply_places(topic, watermarks, bound, out, err);
+    return bound->kind != BOUND_OFFSETS || apply_listed_offsets(topic, watermarks, bound, out, err);
 }
 
 bool range_find(const Config *config, BlockingReader *reader, const Bound *from, const Bound *to,
@@ -112,15 +117,16 @@ bool range_find(const Config *config, BlockingReader *reader, const Bound *from,
     Watermarks watermarks = { 0 };
     CleanupPolicy cleanup = { 0 };
     Coverage *coverage = &range->coverage;
-    bool ok = blocking_reader_watermarks(reader, topic, &watermarks, err) &&
-              (watermarks.high.count ||
-               error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
-              resolve(reader, topic, &watermarks, from, &watermarks.low, &coverage->from, err) &&
-              resolve(reader, topic, &watermarks, to, &watermarks.high, &coverage->until, err) &&
-              (offsets_reach(&coverage->until, &coverage->from) ||
-               error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "on topic \"%s\", the range ends before it begins", topic)) &&
-              blocking_reader_cleanup_policy(reader, topic, &cleanup, err);
+    bool ok =
+        blocking_reader_watermarks(reader, topic, &watermarks, err) &&
+        (watermarks.high.count ||
+         error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
+        resolve_bound(reader, topic, &watermarks, from, &watermarks.low, &coverage->from, err) &&
+        resolve_bound(reader, topic, &watermarks, to, &watermarks.high, &coverage->until, err) &&
+        (offsets_reach(&coverage->until, &coverage->from) ||
+         error_set(err, SQLSTATE_INVALID_PARAMETER,
+                   "on topic \"%s\", the range ends before it begins", topic)) &&
+        blocking_reader_cleanup_policy(reader, topic, &cleanup, err);
     coverage->time_ms = clock_wall_ms();
     coverage->is_cut_short = !offsets_reach(&coverage->until, &watermarks.high);
     coverage->is_compacted = cleanup.compacts;

@@ -1,4 +1,7 @@
-/* Assembling projects from their two origins, and handing them to the worker. */
+/*
+ * Builds projects from the definition files and the stored statements, and switches the worker over
+ * to them.
+ */
 #include "definitions.h"
 
 #include "engine/state/state_directory.h"
@@ -8,38 +11,44 @@
 #include "freshet/sql/full_check.h"
 
 enum {
-    /* How long running jobs get to end by themselves before a change breaks them off. */
-    RELOAD_PATIENCE_MS = 3000,
-    STATEMENT_PATIENCE_MS = 10000,
-    /* Meanwhile new jobs are held back for part of each cycle, so that a quiet moment comes. */
-    CYCLE_MS = 1000,
+    /* How long a change waits for the running jobs to end, before it interrupts them. */
+    RELOAD_WAIT_MS = 3000,
+    STATEMENT_WAIT_MS = 10000,
+    /*
+     * During that wait, new jobs are held back for the first HOLD_MS of each cycle, so that a
+     * moment comes when no job is running.
+     */
+    HOLD_CYCLE_MS = 1000,
     HOLD_MS = 250,
-    LOCK_PATIENCE_MS = 30000,
+    LOCK_TIMEOUT_MS = 30000,
 };
 
-typedef struct Part {
+/* A definition that was made by a statement, and not by a file. */
+typedef struct StatementInput {
     StoredDefinition stored;
     const char *path;
-    bool optional; /* if it does not fit, it is set aside */
-} Part;
+    bool may_be_left_out; /* if it has an error, build the project without it */
+} StatementInput;
 
-typedef struct Assembly {
+/* Everything that a project is built from. */
+typedef struct ProjectInputs {
     Arena arena;
     const DatabaseLocale *target_locale;
     Document *files;
     size_t file_count;
-    Part *parts;
-    size_t part_count;
-    StoredDefinition
-        *left_out; /* with a problem; or with no text, because a file has taken the name */
+    StatementInput *statements;
+    size_t statement_count;
+    /* Each has a `problem`; or else no text, because a file now defines the same name. */
+    StoredDefinition *left_out;
     size_t left_out_count;
-} Assembly;
+} ProjectInputs;
 
-static void add_part(Assembly *assembly, StoredDefinition stored, bool optional)
+static void add_statement(ProjectInputs *inputs, StoredDefinition stored, bool may_be_left_out)
 {
-    Arena *arena = &assembly->arena;
+    Arena *arena = &inputs->arena;
     const char *path = arena_printf(arena, "definition of \"%s\"", stored.name.display);
-    *ARENA_PUSH(arena, assembly->parts, assembly->part_count) = (Part){ stored, path, optional };
+    *ARENA_PUSH(arena, inputs->statements, inputs->statement_count) =
+        (StatementInput){ stored, path, may_be_left_out };
 }
 
 static bool is_revised(const Revision *revision, Name name)
@@ -51,22 +60,23 @@ static bool is_revised(const Revision *revision, Name name)
     return false;
 }
 
-static void add_running_parts(Assembly *assembly, const Project *project, const Revision *revision)
+static void add_running_statements(ProjectInputs *inputs, const Project *project,
+                                   const Revision *revision)
 {
     for (size_t i = 0; i < project->raw_def_count; i++) {
         const RawDef *raw_def = &project->raw_defs[i];
         const Document *document = raw_def->place.document;
         if (document->is_statement && !is_revised(revision, raw_def->name))
-            add_part(assembly,
-                     (StoredDefinition){ raw_def->name, document_span(document).text, NULL },
-                     false);
+            add_statement(inputs,
+                          (StoredDefinition){ raw_def->name, document_span(document).text, NULL },
+                          false);
     }
 }
 
-static bool read_files(Assembly *assembly, const Config *config, Error *err)
+static bool read_files(ProjectInputs *inputs, const Config *config, Error *err)
 {
-    return project_read_files(&assembly->arena, config->definitions, config->definition_count,
-                              &assembly->files, &assembly->file_count, err);
+    return project_read_files(&inputs->arena, config->definitions, config->definition_count,
+                              &inputs->files, &inputs->file_count, err);
 }
 
 static Project *check_topics(Project *project, Error *err)
@@ -84,49 +94,54 @@ static Project *check_topics(Project *project, Error *err)
     return project;
 }
 
-static Project *build(Assembly *assembly, const Config *config, Error *err)
+static Project *build_project(ProjectInputs *inputs, const Config *config, Error *err)
 {
-    size_t count = assembly->file_count + assembly->part_count;
-    Document *documents = ARENA_NEW(&assembly->arena, Document, count);
-    for (size_t i = 0; i < assembly->file_count; i++)
-        documents[i] = assembly->files[i];
-    for (size_t i = 0; i < assembly->part_count; i++)
-        documents[assembly->file_count + i] =
-            (Document){ .path = assembly->parts[i].path,
-                        .text = bytes_str(assembly->parts[i].stored.text),
+    size_t count = inputs->file_count + inputs->statement_count;
+    Document *documents = ARENA_NEW(&inputs->arena, Document, count);
+    for (size_t i = 0; i < inputs->file_count; i++)
+        documents[i] = inputs->files[i];
+    for (size_t i = 0; i < inputs->statement_count; i++)
+        documents[inputs->file_count + i] =
+            (Document){ .path = inputs->statements[i].path,
+                        .text = bytes_str(inputs->statements[i].stored.text),
                         .is_statement = true };
-    Config informed = *config;
-    informed.target_locale = assembly->target_locale;
-    return check_topics(project_build(&informed, documents, count, err), err);
+    Config with_locale = *config;
+    with_locale.target_locale = inputs->target_locale;
+    return check_topics(project_build(&with_locale, documents, count, err), err);
 }
 
-static Part *part_to_blame(const Assembly *assembly, const Error *err)
+/* Returns the statement in which the error is located; or NULL. */
+static StatementInput *statement_with_error(const ProjectInputs *inputs, const Error *err)
 {
-    for (size_t i = 0; err->place && i < assembly->part_count; i++) {
-        Bytes path = bytes_str(assembly->parts[i].path);
+    for (size_t i = 0; err->place && i < inputs->statement_count; i++) {
+        Bytes path = bytes_str(inputs->statements[i].path);
         if (bytes_starts_with(bytes_str(err->place), path) && err->place[path.len] == ':')
-            return &assembly->parts[i];
+            return &inputs->statements[i];
     }
     return NULL;
 }
 
-/* Leaves out the parts that files have taken over, and the optional ones that do not fit. */
-static Project *assemble(Assembly *assembly, const Config *config, Error *err)
+/*
+ * Builds the project. A statement that causes an error is left out if a file now defines the same
+ * name, or if it has `may_be_left_out` set.
+ */
+static Project *build_leaving_out(ProjectInputs *inputs, const Config *config, Error *err)
 {
     Project *project;
-    for (Part *part; !(project = build(assembly, config, err));) {
+    for (StatementInput *statement; !(project = build_project(inputs, config, err));) {
         bool taken_over = error_is(err, SQLSTATE_DUPLICATE_TABLE);
-        if (!(part = part_to_blame(assembly, err)) || !(taken_over || part->optional))
+        if (!(statement = statement_with_error(inputs, err)) ||
+            !(taken_over || statement->may_be_left_out))
             return NULL;
         StoredDefinition *left_out =
-            ARENA_PUSH(&assembly->arena, assembly->left_out, assembly->left_out_count);
-        *left_out = (StoredDefinition){ .name = part->stored.name };
+            ARENA_PUSH(&inputs->arena, inputs->left_out, inputs->left_out_count);
+        *left_out = (StoredDefinition){ .name = statement->stored.name };
         if (!taken_over) {
-            left_out->text = part->stored.text;
+            left_out->text = statement->stored.text;
             left_out->problem = arena_printf(
-                &assembly->arena, "its definition no longer fits the others: %s", err->message);
+                &inputs->arena, "its definition no longer fits the others: %s", err->message);
         }
-        *part = assembly->parts[--assembly->part_count];
+        *statement = inputs->statements[--inputs->statement_count];
         error_clear(err);
     }
     return project;
@@ -134,63 +149,68 @@ static Project *assemble(Assembly *assembly, const Config *config, Error *err)
 
 static void set_project(Service *service, const Project *project)
 {
-    pthread_mutex_lock(&service->reading);
+    pthread_mutex_lock(&service->state_mutex);
     project_free(service->project);
     service->project = project_retain(project);
-    pthread_mutex_unlock(&service->reading);
+    pthread_mutex_unlock(&service->state_mutex);
 }
 
-/* The catalog's copy of this only informs, and the next load comes to the same result. */
-static void note_left_out(Service *service, const Assembly *assembly)
+/*
+ * Logs and remembers the statements that were left out, and records them in the target's catalog. A
+ * failure to write the catalog is ignored: that record is only informative, and the next load comes
+ * to the same result.
+ */
+static void record_left_out(Service *service, const ProjectInputs *inputs)
 {
     Arena arena = { 0 };
-    CatalogChange change = { .definitions = assembly->left_out,
-                             .definition_count = assembly->left_out_count };
+    CatalogChange change = { .definitions = inputs->left_out,
+                             .definition_count = inputs->left_out_count };
     Error ignored = { 0 };
     if (change.definition_count)
         admin_commit(service->admin, &change, &ignored);
     error_clear(&ignored);
 
-    service->set_aside = NULL;
-    service->set_aside_count = 0;
-    for (size_t i = 0; i < assembly->left_out_count; i++) {
-        const StoredDefinition *stored = &assembly->left_out[i];
+    service->left_out = NULL;
+    service->left_out_count = 0;
+    for (size_t i = 0; i < inputs->left_out_count; i++) {
+        const StoredDefinition *stored = &inputs->left_out[i];
         if (!stored->text) {
             log_write(LOG_INFO, "\"%s\" is now defined by a file", stored->name.display);
             continue;
         }
         log_write(LOG_ERROR, "\"%s\" is left out: %s. Replace or drop it with freshet sql.",
                   stored->name.display, stored->problem);
-        *ARENA_PUSH(&arena, service->set_aside, service->set_aside_count) =
+        *ARENA_PUSH(&arena, service->left_out, service->left_out_count) =
             (StoredDefinition){ name_of(&arena, arena_strdup(&arena, stored->name.schema),
                                         arena_strdup(&arena, stored->name.name)),
                                 arena_strdup(&arena, stored->text),
                                 arena_strdup(&arena, stored->problem) };
     }
-    arena_free(&service->set_aside_arena);
-    service->set_aside_arena = arena;
+    arena_free(&service->left_out_arena);
+    service->left_out_arena = arena;
 }
 
-static bool read_stored(Assembly *assembly, Admin *admin, Error *err)
+static bool read_stored(ProjectInputs *inputs, Admin *admin, Error *err)
 {
     StoredDefinition *stored;
     size_t count;
-    if (!admin_read_definitions(admin, &assembly->arena, &stored, &count, err))
+    if (!admin_read_definitions(admin, &inputs->arena, &stored, &count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        add_part(assembly, stored[i], true);
+        add_statement(inputs, stored[i], true);
     return true;
 }
 
-static bool read_target(Assembly *assembly, Admin *admin, Error *err)
+static bool read_target(ProjectInputs *inputs, Admin *admin, Error *err)
 {
-    return read_stored(assembly, admin, err) &&
-           admin_read_locale(admin, &assembly->arena, &assembly->target_locale, err);
+    return read_stored(inputs, admin, err) &&
+           admin_read_locale(admin, &inputs->arena, &inputs->target_locale, err);
 }
 
 /*
- * A stored definition was prepared when it was made. If it is not running now, and the target has
- * since lost something that it needs, then it fails alone and holds up no other.
+ * Has the target prepare the full-mode queries that have changed. It skips a stored definition that
+ * is not running now, which was prepared when it was created. If the target has since lost
+ * something that such a query needs, only that table fails, and the others can start.
  */
 static bool prepare_changed(Service *service, const Project *project, const Project *running,
                             Error *err)
@@ -200,7 +220,8 @@ static bool prepare_changed(Service *service, const Project *project, const Proj
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
         const Document *document = chosen[i] ? table->full->span.document : NULL;
-        if (document && document->is_statement && strcmp(document->path, TYPED_PATH) != 0)
+        if (document && document->is_statement &&
+            strcmp(document->path, CURRENT_STATEMENT_PATH) != 0)
             chosen[i] = running && project_raw_def(running, table->def.name);
     }
     bool ok = admin_prepare_queries(service->admin,
@@ -209,7 +230,7 @@ static bool prepare_changed(Service *service, const Project *project, const Proj
     return ok;
 }
 
-bool definitions_check(Service *service, Project **project, Error *err)
+bool definitions_check_queries(Service *service, Project **project, Error *err)
 {
     if (*project && !prepare_changed(service, *project, service->project, err)) {
         project_free(*project);
@@ -221,67 +242,72 @@ bool definitions_check(Service *service, Project **project, Error *err)
 bool definitions_load(Service *service, bool files_only, Error *err)
 {
     const Config *config = service->options.config;
-    Assembly assembly = { 0 };
-    bool ok = (files_only || read_target(&assembly, service->admin, err)) &&
-              read_files(&assembly, config, err);
-    Project *project = ok ? assemble(&assembly, config, err) : NULL;
+    ProjectInputs inputs = { 0 };
+    bool ok = (files_only || read_target(&inputs, service->admin, err)) &&
+              read_files(&inputs, config, err);
+    Project *project = ok ? build_leaving_out(&inputs, config, err) : NULL;
     ok = project && (files_only || prepare_changed(service, project, NULL, err));
     if (ok) {
         set_project(service, project);
-        note_left_out(service, &assembly);
-        service->has_stored = !files_only;
+        record_left_out(service, &inputs);
+        service->has_loaded_stored = !files_only;
     }
     project_free(project);
-    arena_free(&assembly.arena);
+    arena_free(&inputs.arena);
     return ok;
 }
 
-Project *definitions_load_alone(const Config *config, Error *err)
+Project *definitions_load_without_service(const Config *config, Error *err)
 {
-    Assembly assembly = { 0 };
-    Admin *admin = read_files(&assembly, config, err) ? admin_new(config, err) : NULL;
+    ProjectInputs inputs = { 0 };
+    Admin *admin = read_files(&inputs, config, err) ? admin_new(config, err) : NULL;
     Project *project =
-        admin && read_target(&assembly, admin, err) ? assemble(&assembly, config, err) : NULL;
+        admin && read_target(&inputs, admin, err) ? build_leaving_out(&inputs, config, err) : NULL;
     if (admin)
         admin_free(admin);
-    arena_free(&assembly.arena);
+    arena_free(&inputs.arena);
     return project;
 }
 
-/* Stops the worker's jobs, though not its reading, until a Handover. */
-typedef struct Halt {
+/*
+ * Stops the worker from starting jobs for the target, until a ResumeJobsCall. The worker goes on
+ * reading from Kafka.
+ */
+typedef struct HoldJobsCall {
     EngineCall call;
-    int64_t patience_ms;
-    bool insists; /* that none is running, even if that takes a restart */
-} Halt;
+    int64_t max_wait_ms;
+    bool must_be_idle; /* if jobs still run after the wait, reopen the graph to end them */
+} HoldJobsCall;
 
-static bool step_hold(EngineCall *call, Engine *engine, Error *err)
+static bool step_hold_jobs(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    const Halt *hold = (Halt *)call;
+    const HoldJobsCall *hold = (HoldJobsCall *)call;
     int64_t waited_ms = clock_steady_ms() - call->sent_ms;
-    bool tired = waited_ms >= hold->patience_ms;
+    bool timed_out = waited_ms >= hold->max_wait_ms;
     bool is_idle = !engine->has_running_jobs;
-    requests_hold_jobs(engine->requests, is_idle || tired || waited_ms % CYCLE_MS < HOLD_MS);
-    if (is_idle || !tired || !hold->insists)
-        return is_idle || tired;
+    requests_hold_jobs(engine->requests,
+                       is_idle || timed_out || waited_ms % HOLD_CYCLE_MS < HOLD_MS);
+    if (is_idle || !timed_out || !hold->must_be_idle)
+        return is_idle || timed_out;
     requests_reopen(engine->requests);
     return false;
 }
 
-typedef struct Handover {
+/* Lets the worker start jobs again, after switching it to a new project if there is one. */
+typedef struct ResumeJobsCall {
     EngineCall call;
-    const Project *project;   /* NULL to go on as before */
-    const Revision *revision; /* if set, the errand lasts until the worker runs the project */
-} Handover;
+    const Project *project;   /* the project to switch to; NULL to keep the current one */
+    const Revision *revision; /* if set, the call lasts until the worker runs the project */
+} ResumeJobsCall;
 
-static bool step_handover(EngineCall *call, Engine *engine, Error *err)
+static bool step_resume_jobs(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    const Handover *handover = (Handover *)call;
-    const Revision *revision = handover->revision;
-    if (handover->project && engine->graph->project != handover->project) {
-        requests_switch_project(engine->requests, handover->project, false);
+    const ResumeJobsCall *resume = (ResumeJobsCall *)call;
+    const Revision *revision = resume->revision;
+    if (resume->project && engine->graph->project != resume->project) {
+        requests_switch_project(engine->requests, resume->project, false);
         return !revision;
     }
     requests_hold_jobs(engine->requests, false);
@@ -290,38 +316,39 @@ static bool step_handover(EngineCall *call, Engine *engine, Error *err)
     return true;
 }
 
-static bool hold_jobs(Service *service, int64_t patience_ms, bool insists, Error *err)
+static bool hold_jobs(Service *service, int64_t max_wait_ms, bool must_be_idle, Error *err)
 {
-    Halt hold = { { .step = step_hold }, patience_ms, insists };
+    HoldJobsCall hold = { { .step = step_hold_jobs }, max_wait_ms, must_be_idle };
     return service_call(service, &hold.call, err);
 }
 
-static bool hand_over(Service *service, const Project *project, const Revision *revision,
-                      Error *err)
+static bool resume_jobs(Service *service, const Project *project, const Revision *revision,
+                        Error *err)
 {
     if (project)
         set_project(service, project);
-    Handover handover = { { .step = step_handover }, project, revision };
-    return service_call(service, &handover.call, err);
+    ResumeJobsCall resume = { { .step = step_resume_jobs }, project, revision };
+    return service_call(service, &resume.call, err);
 }
 
-bool definitions_reload(Service *service, Error *err)
+bool definitions_reload_files(Service *service, Error *err)
 {
     const Config *config = service->options.config;
-    Assembly assembly = { .target_locale = service->project->target_locale };
-    add_running_parts(&assembly, service->project, NULL);
-    for (size_t i = 0; i < service->set_aside_count; i++)
-        add_part(&assembly, service->set_aside[i], true);
-    Project *project = read_files(&assembly, config, err) ? assemble(&assembly, config, err) : NULL;
-    bool ok = definitions_check(service, &project, err) &&
-              hold_jobs(service, RELOAD_PATIENCE_MS, false, err) &&
-              hand_over(service, project, NULL, err);
+    ProjectInputs inputs = { .target_locale = service->project->target_locale };
+    add_running_statements(&inputs, service->project, NULL);
+    for (size_t i = 0; i < service->left_out_count; i++)
+        add_statement(&inputs, service->left_out[i], true);
+    Project *project =
+        read_files(&inputs, config, err) ? build_leaving_out(&inputs, config, err) : NULL;
+    bool ok = definitions_check_queries(service, &project, err) &&
+              hold_jobs(service, RELOAD_WAIT_MS, false, err) &&
+              resume_jobs(service, project, NULL, err);
     if (ok) {
         project_log_notices(project);
-        note_left_out(service, &assembly);
+        record_left_out(service, &inputs);
     }
     project_free(project);
-    arena_free(&assembly.arena);
+    arena_free(&inputs.arena);
     return ok;
 }
 
@@ -333,82 +360,87 @@ static size_t count_files(const Project *project)
     return count;
 }
 
-/* With the files and the locale that the running project has. */
-static Assembly assembly_from(const Project *running)
+/* Starts from the running project's files and locale. */
+static ProjectInputs inputs_without_statements(const Project *running)
 {
-    return (Assembly){ .target_locale = running->target_locale,
-                       .files = running->documents,
-                       .file_count = count_files(running) };
+    return (ProjectInputs){ .target_locale = running->target_locale,
+                            .files = running->documents,
+                            .file_count = count_files(running) };
 }
 
-static bool knows_all(const Service *service, const Assembly *assembly)
+/* Whether the statements in `inputs` are exactly those that the service has already. */
+static bool stored_are_unchanged(const Service *service, const ProjectInputs *inputs)
 {
     const Project *project = service->project;
-    size_t count = project->document_count - assembly->file_count + service->set_aside_count;
-    for (size_t i = 0; i < assembly->part_count; i++) {
-        const StoredDefinition *stored = &assembly->parts[i].stored,
-                               *aside = definitions_set_aside(service, stored->name);
+    size_t count = project->document_count - inputs->file_count + service->left_out_count;
+    for (size_t i = 0; i < inputs->statement_count; i++) {
+        const StoredDefinition *stored = &inputs->statements[i].stored,
+                               *left_out = definitions_find_left_out(service, stored->name);
         const RawDef *raw_def = project_raw_def(project, stored->name);
-        const char *known = aside     ? aside->text
+        const char *known = left_out  ? left_out->text
                             : raw_def ? document_span(raw_def->place.document).text
                                       : "";
         if (strcmp(known, stored->text) != 0)
             return false;
     }
-    return count == assembly->part_count;
+    return count == inputs->statement_count;
 }
 
-bool definitions_follow(Service *service, Error *err)
+bool definitions_reload_stored(Service *service, Error *err)
 {
     Project *running = project_retain(service->project), *project = NULL;
-    Assembly assembly = assembly_from(running);
-    bool ok = read_stored(&assembly, service->admin, err);
-    if (ok && !knows_all(service, &assembly))
-        ok = (project = assemble(&assembly, service->options.config, err)) != NULL;
+    ProjectInputs inputs = inputs_without_statements(running);
+    bool ok = read_stored(&inputs, service->admin, err);
+    if (ok && !stored_are_unchanged(service, &inputs))
+        ok = (project = build_leaving_out(&inputs, service->options.config, err)) != NULL;
     Revision revision = { 0 };
     for (size_t i = 0; project && i < running->source_count; i++) {
         if (!project_raw_def(project, running->sources[i].name))
-            *ARENA_PUSH(&assembly.arena, revision.dropped_sources, revision.dropped_source_count) =
+            *ARENA_PUSH(&inputs.arena, revision.dropped_sources, revision.dropped_source_count) =
                 running->sources[i].name;
     }
-    if (project && (ok = hold_jobs(service, RELOAD_PATIENCE_MS, false, err) &&
-                         hand_over(service, project, &revision, err)))
-        note_left_out(service, &assembly);
+    if (project && (ok = hold_jobs(service, RELOAD_WAIT_MS, false, err) &&
+                         resume_jobs(service, project, &revision, err)))
+        record_left_out(service, &inputs);
     project_free(project);
     project_free(running);
-    arena_free(&assembly.arena);
+    arena_free(&inputs.arena);
     return ok;
 }
 
-Project *definitions_draft(Service *service, const Revision *revision, Error *err)
+Project *definitions_build_revised(Service *service, const Revision *revision, Error *err)
 {
     const Project *running = service->project;
-    Assembly assembly = assembly_from(running);
-    add_running_parts(&assembly, running, revision);
+    ProjectInputs inputs = inputs_without_statements(running);
+    add_running_statements(&inputs, running, revision);
     for (size_t i = 0; i < revision->catalog.definition_count; i++) {
         const StoredDefinition *stored = &revision->catalog.definitions[i];
         if (stored->text)
-            add_part(&assembly, *stored, false);
+            add_statement(&inputs, *stored, false);
         if (stored->text && i == 0)
-            assembly.parts[assembly.part_count - 1].path = TYPED_PATH;
+            inputs.statements[inputs.statement_count - 1].path = CURRENT_STATEMENT_PATH;
     }
-    Project *project = build(&assembly, service->options.config, err);
-    arena_free(&assembly.arena);
+    Project *project = build_project(&inputs, service->options.config, err);
+    arena_free(&inputs.arena);
     return project;
 }
 
-/* No job runs during the commit, so none can publish under a name that has just gone. */
+/*
+ * Commits the change to the target, and retries while another transaction holds a lock that it
+ * needs. Jobs are held during the commit, so that none can publish under a name that has just been
+ * dropped or renamed.
+ */
 static bool commit(Service *service, const CatalogChange *change, Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + LOCK_PATIENCE_MS;
-    bool insists = change->dropped_count > 0 || change->renamed.name;
+    int64_t deadline_ms = clock_steady_ms() + LOCK_TIMEOUT_MS;
+    bool must_be_idle = change->dropped_count > 0 || change->renamed.name;
     for (Backoff backoff = { 0 };; clock_sleep_ms(backoff_next_ms(&backoff))) {
-        if (!hold_jobs(service, STATEMENT_PATIENCE_MS, insists, err))
+        if (!hold_jobs(service, STATEMENT_WAIT_MS, must_be_idle, err))
             return false;
         if (admin_commit(service->admin, change, err))
             return true;
         Error ignored = { 0 };
-        hand_over(service, NULL, NULL, &ignored);
+        resume_jobs(service, NULL, NULL, &ignored);
         error_clear(&ignored);
         if (!error_is(err, "55P03"))
             return false;
@@ -427,24 +459,24 @@ bool definitions_apply(Service *service, const Revision *revision, const Project
         return false;
     service->has_changed = true;
     size_t kept = 0;
-    for (size_t i = 0; i < service->set_aside_count; i++) {
-        if (!is_revised(revision, service->set_aside[i].name))
-            service->set_aside[kept++] = service->set_aside[i];
+    for (size_t i = 0; i < service->left_out_count; i++) {
+        if (!is_revised(revision, service->left_out[i].name))
+            service->left_out[kept++] = service->left_out[i];
     }
-    service->set_aside_count = kept;
-    return hand_over(service, project, revision, err);
+    service->left_out_count = kept;
+    return resume_jobs(service, project, revision, err);
 }
 
-const StoredDefinition *definitions_set_aside(const Service *service, Name name)
+const StoredDefinition *definitions_find_left_out(const Service *service, Name name)
 {
-    for (size_t i = 0; i < service->set_aside_count; i++) {
-        if (name_equal(service->set_aside[i].name, name))
-            return &service->set_aside[i];
+    for (size_t i = 0; i < service->left_out_count; i++) {
+        if (name_equal(service->left_out[i].name, name))
+            return &service->left_out[i];
     }
     return NULL;
 }
 
-bool definitions_check_unfiled(const RawDef *raw_def, Error *err)
+bool definitions_check_not_from_file(const RawDef *raw_def, Error *err)
 {
     const Document *document = raw_def->place.document;
     if (document->is_statement)

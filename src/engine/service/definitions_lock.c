@@ -1,12 +1,18 @@
-/* Takes the cluster's lock in the target, and then the service's own. */
+/*
+ * Locks the definitions: first with the cluster's lock in the target, and then with the service's
+ * own mutex.
+ */
 #include "definitions_lock.h"
 
 #include "definitions.h"
 #include "freshet/engine/peers.h"
 
-enum { NOTICE_TIMEOUT_MS = 10000 };
+enum { NOTIFY_TIMEOUT_MS = 10000 };
 
-/* `changing` comes last, so that this worker can follow a peer's change while it waits. */
+/*
+ * The mutex is taken last, so that this worker can apply a peer's change while it waits for the
+ * cluster's lock.
+ */
 bool service_lock(Service *service, Error *err)
 {
     if (!service->cluster)
@@ -15,7 +21,7 @@ bool service_lock(Service *service, Error *err)
         return false;
     if (service_lock_locally(service, err)) {
         service->has_changed = false;
-        if (definitions_follow(service, err))
+        if (definitions_reload_stored(service, err))
             return true;
         service_unlock_locally(service);
     }
@@ -23,14 +29,14 @@ bool service_lock(Service *service, Error *err)
     return false;
 }
 
-/* A worker that does not answer finds the change by itself later. */
+/* Errors are ignored: a worker that does not answer finds the change by itself later. */
 static void notify_peers(Service *service)
 {
     json_t *peers = peers_list(service);
     for (size_t i = 0; i < json_array_size(peers); i++) {
         Error ignored = { 0 };
         PeerCall call = { json_string_value(json_array_get(peers, i)), "POST", "/api/v1/follow",
-                          .timeout_ms = NOTICE_TIMEOUT_MS };
+                          .timeout_ms = NOTIFY_TIMEOUT_MS };
         json_decref(peers_call(service, &call, &ignored));
         error_clear(&ignored);
     }

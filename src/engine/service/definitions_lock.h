@@ -1,10 +1,15 @@
-/* The lock under which the stored definitions are changed, by one worker of a cluster at a time. */
+/* The lock that lets only one worker of a cluster change the stored definitions at a time. */
 #pragma once
 
 #include "service_internal.h"
 
-/* Like service_lock_locally. It also takes up the changes that other workers have made. */
+/*
+ * Like service_lock_locally, but in a cluster it also takes the cluster's lock, and applies the
+ * changes that other workers have made.
+ */
 bool service_lock(Service *service, Error *err);
 
-/* If the stored definitions have changed, every other worker has been told when this returns. */
+/*
+ * Unlocks. If the stored definitions have changed, it notifies the other workers before it returns.
+ */
 void service_unlock(Service *service);

@@ -1,4 +1,7 @@
-/* Workers of one cluster share their token and trust each other's certificates. */
+/*
+ * Finds which worker of a cluster runs a source or table, and sends HTTP requests to it. The
+ * workers share one bearer token, and trust each other's certificates.
+ */
 #include "freshet/engine/peers.h"
 
 #include "definitions.h"
@@ -30,7 +33,7 @@ static bool view_is_mine(const json_t *view, Name name)
     return false;
 }
 
-static bool look_for_owner(Service *service, Name name, Arena *arena, const char **url)
+static bool find_owner(Service *service, Name name, Arena *arena, const char **url)
 {
     json_t *view = cluster_view(service->cluster);
     bool is_mine = view_is_mine(view, name);
@@ -44,11 +47,11 @@ static bool try_at_owner(Service *service, Name name, OwnerTask *task, void *con
 {
     Arena arena = { 0 };
     const char *url = NULL;
-    bool is_running = !service->cluster || !is_defined(service, name) ||
-                      look_for_owner(service, name, &arena, &url);
-    bool ok = is_running ? task(context, url, err)
-                         : error_set(err, SQLSTATE_ON_OTHER_WORKER,
-                                     "no worker of the cluster runs \"%s\" yet", name.display);
+    bool has_owner =
+        !service->cluster || !is_defined(service, name) || find_owner(service, name, &arena, &url);
+    bool ok = has_owner ? task(context, url, err)
+                        : error_set(err, SQLSTATE_ON_OTHER_WORKER,
+                                    "no worker of the cluster runs \"%s\" yet", name.display);
     arena_free(&arena);
     return ok;
 }
@@ -81,7 +84,7 @@ json_t *peers_list(Service *service)
     return peers ? peers : json_array();
 }
 
-static bool view_lacks(const json_t *view, Name name)
+static bool view_is_unassigned(const json_t *view, Name name)
 {
     return !json_object_get(json_object_get(view, "owners"), name.display) &&
            !view_is_mine(view, name);
@@ -95,9 +98,10 @@ size_t peers_count_unassigned(Service *service)
     json_t *view = cluster_view(service->cluster);
     size_t count = 0;
     for (size_t i = 0; i < project->source_count; i++)
-        count += view_lacks(view, project->sources[i].name);
+        count += view_is_unassigned(view, project->sources[i].name);
     for (size_t i = 0; i < project->table_count; i++)
-        count += !project->tables[i].hidden && view_lacks(view, project->tables[i].def.name);
+        count +=
+            !project->tables[i].hidden && view_is_unassigned(view, project->tables[i].def.name);
     json_decref(view);
     project_free(project);
     return count;
@@ -151,7 +155,7 @@ bool peers_follow(Service *service, Error *err)
 {
     if (!service_lock_locally(service, err))
         return false;
-    bool ok = definitions_follow(service, err);
+    bool ok = definitions_reload_stored(service, err);
     service_unlock_locally(service);
     return ok;
 }

@@ -10,7 +10,10 @@
 
 enum { STOP_CHECK_MS = 50 };
 
-/* A mistake in a file is found with no server, unless a stored definition could be what it names.
+/*
+ * Loads the files without the target, so that a mistake in them is found even if the target is
+ * down. Only if a file names an unknown table are the stored definitions read too, since they may
+ * define it.
  */
 static bool load_files(Service *service, Error *err)
 {
@@ -53,8 +56,8 @@ Service *service_new(const ServiceOptions *options, Error *err)
     Service *service = MEM_NEW(Service, 1);
     service->options = *options;
     wakeup_init(&service->wakeup);
-    pthread_mutex_init(&service->reading, NULL);
-    pthread_mutex_init(&service->changing, NULL);
+    pthread_mutex_init(&service->state_mutex, NULL);
+    pthread_mutex_init(&service->change_mutex, NULL);
     service->calls = engine_calls_new(&service->wakeup);
     service->admin = admin_new(config, err);
     if (service->admin && load_files(service, err))
@@ -79,19 +82,22 @@ void service_free(Service *service)
     if (service->admin)
         admin_free(service->admin);
     project_free(service->project);
-    free(service->lent);
+    free(service->open_admins);
     engine_calls_free(service->calls);
-    arena_free(&service->set_aside_arena);
-    pthread_mutex_destroy(&service->reading);
-    pthread_mutex_destroy(&service->changing);
+    arena_free(&service->left_out_arena);
+    pthread_mutex_destroy(&service->state_mutex);
+    pthread_mutex_destroy(&service->change_mutex);
     wakeup_destroy(&service->wakeup);
     free(service);
 }
 
-/* No change can be under way, since each first needs an errand to be served. */
+/*
+ * Loads the stored definitions, and retries while the target is unreachable. This needs no lock:
+ * every change begins with an engine call, and the engine is not serving calls yet.
+ */
 static bool load_stored(Service *service, Error *err)
 {
-    for (Backoff backoff = { 0 }; !service->has_stored && !service->stop;) {
+    for (Backoff backoff = { 0 }; !service->has_loaded_stored && !service->stop;) {
         if (definitions_load(service, false, err))
             break;
         if (!service->stop && !target_error_is_transient(err))
@@ -134,19 +140,22 @@ void service_stop(Service *service)
 {
     service->stop = true;
     admin_interrupt(service->admin);
-    pthread_mutex_lock(&service->reading);
-    for (size_t i = 0; i < service->lent_count; i++)
-        admin_interrupt(service->lent[i]);
-    pthread_mutex_unlock(&service->reading);
+    pthread_mutex_lock(&service->state_mutex);
+    for (size_t i = 0; i < service->open_admin_count; i++)
+        admin_interrupt(service->open_admins[i]);
+    pthread_mutex_unlock(&service->state_mutex);
     wakeup_signal(&service->wakeup);
 }
 
-/* A signal cannot be sent back, so this outwaits a target that is away. */
+/*
+ * A reload comes from SIGHUP, whose sender cannot be told to try again. So this retries for as long
+ * as the target is unreachable.
+ */
 bool service_reload(Service *service, Error *err)
 {
     for (Backoff backoff = { 0 };; error_clear(err)) {
         if (service_lock_locally(service, err)) {
-            bool ok = definitions_reload(service, err);
+            bool ok = definitions_reload_files(service, err);
             service_unlock_locally(service);
             if (ok || err->place || !target_error_is_transient(err))
                 return ok;
@@ -163,5 +172,5 @@ bool service_reload(Service *service, Error *err)
 
 Project *service_load_project(const Config *config, Error *err)
 {
-    return definitions_load_alone(config, err);
+    return definitions_load_without_service(config, err);
 }

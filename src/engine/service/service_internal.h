@@ -1,4 +1,4 @@
-/* What the files that make up a Service share. */
+/* The Service struct, and the functions on it that only the engine's own files may use. */
 #pragma once
 
 #include "engine/worker/cluster.h"
@@ -14,34 +14,38 @@ struct Service {
     EngineCalls *calls;
     Cluster *cluster; /* or NULL */
 
-    pthread_mutex_t reading; /* guards the next three, for a moment at a time */
+    pthread_mutex_t state_mutex; /* guards the next three fields, and is held only briefly */
     Project *project;
-    Admin **lent;
-    size_t lent_count;
+    Admin **open_admins;
+    size_t open_admin_count;
 
-    pthread_mutex_t changing; /* one change at a time; it guards the rest */
+    pthread_mutex_t change_mutex; /* allows one change at a time, and guards the fields below */
     Admin *admin;
-    bool has_changed;            /* the stored definitions, since service_lock */
-    bool has_stored;             /* the stored definitions have been read */
-    StoredDefinition *set_aside; /* those that do not fit the project */
-    size_t set_aside_count;
-    Arena set_aside_arena;
+    bool has_changed;           /* the stored definitions have changed since service_lock */
+    bool has_loaded_stored;     /* the stored definitions have been read from the target */
+    StoredDefinition *left_out; /* stored definitions that an error keeps out of the project */
+    size_t left_out_count;
+    Arena left_out_arena;
 };
 
-/* Takes `changing`, once the worker is at work. */
+/* Waits until the engine is serving calls, and then locks `change_mutex`. */
 bool service_lock_locally(Service *service, Error *err);
 void service_unlock_locally(Service *service);
 
-/* Has the engine's thread run the call. Blocks until it has finished, or the service has stopped.
+/*
+ * Runs the call on the engine's thread. Blocks until it has finished, or the service has stopped.
  */
 bool service_call(Service *service, EngineCall *call, Error *err);
 
-/* As service_project, but never the one that was planned before the target had answered. */
-Project *service_informed_project(Service *service, Error *err);
+/*
+ * Like service_project, but if the project was planned before the target's locale was known, this
+ * waits for the one that is planned with it.
+ */
+Project *service_project_with_locale(Service *service, Error *err);
 
-/* Waits a moment for the catalog to show what has just happened. */
+/* Waits up to two seconds for the worker to write its latest status to the target's catalog. */
 void service_await_report(Service *service);
 
-/* A connection of one's own, which service_stop interrupts. */
-Admin *service_lend_admin(Service *service, Error *err);
-void service_take_back_admin(Service *service, Admin *admin);
+/* Opens a connection to the target for the caller's own use. service_stop interrupts it. */
+Admin *service_open_admin(Service *service, Error *err);
+void service_close_admin(Service *service, Admin *admin);

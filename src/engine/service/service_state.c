@@ -1,4 +1,4 @@
-/* What other threads share of a service: its project, its lock, and its connections. */
+/* Gives other threads safe access to a service's project, lock, engine and target connections. */
 #include "freshet/engine/service_state.h"
 
 #include "freshet/base/memory.h"
@@ -16,9 +16,9 @@ const Config *service_config(const Service *service)
 
 Project *service_project(Service *service)
 {
-    pthread_mutex_lock(&service->reading);
+    pthread_mutex_lock(&service->state_mutex);
     Project *project = project_retain(service->project);
-    pthread_mutex_unlock(&service->reading);
+    pthread_mutex_unlock(&service->state_mutex);
     return project;
 }
 
@@ -37,16 +37,16 @@ bool service_lock_locally(Service *service, Error *err)
 {
     if (!service_call(service, &(EngineCall){ .step = step_nothing }, err))
         return false;
-    pthread_mutex_lock(&service->changing);
+    pthread_mutex_lock(&service->change_mutex);
     return true;
 }
 
 void service_unlock_locally(Service *service)
 {
-    pthread_mutex_unlock(&service->changing);
+    pthread_mutex_unlock(&service->change_mutex);
 }
 
-Project *service_informed_project(Service *service, Error *err)
+Project *service_project_with_locale(Service *service, Error *err)
 {
     Project *project = service_project(service);
     if (project->target_locale)
@@ -57,32 +57,35 @@ Project *service_informed_project(Service *service, Error *err)
                : NULL;
 }
 
-Admin *service_lend_admin(Service *service, Error *err)
+Admin *service_open_admin(Service *service, Error *err)
 {
     Admin *admin = admin_new(service->options.config, err);
     if (!admin)
         return NULL;
-    pthread_mutex_lock(&service->reading);
-    *MEM_PUSH(service->lent, service->lent_count) = admin;
+    pthread_mutex_lock(&service->state_mutex);
+    *MEM_PUSH(service->open_admins, service->open_admin_count) = admin;
     if (service->stop)
         admin_interrupt(admin);
-    pthread_mutex_unlock(&service->reading);
+    pthread_mutex_unlock(&service->state_mutex);
     return admin;
 }
 
-void service_take_back_admin(Service *service, Admin *admin)
+void service_close_admin(Service *service, Admin *admin)
 {
-    pthread_mutex_lock(&service->reading);
-    for (size_t i = 0; i < service->lent_count; i++) {
-        if (service->lent[i] == admin)
-            service->lent[i] = service->lent[--service->lent_count];
+    pthread_mutex_lock(&service->state_mutex);
+    for (size_t i = 0; i < service->open_admin_count; i++) {
+        if (service->open_admins[i] == admin)
+            service->open_admins[i] = service->open_admins[--service->open_admin_count];
     }
-    pthread_mutex_unlock(&service->reading);
+    pthread_mutex_unlock(&service->state_mutex);
     admin_free(admin);
 }
 
-/* The catalog's states are written apart from the rows, and should not lag behind the answer. */
-static bool step_tell(EngineCall *call, Engine *engine, Error *err)
+/*
+ * The status in the catalog is written separately from the tables' rows. A command waits for it, so
+ * that the catalog does not lag behind the command's answer.
+ */
+static bool step_await_report(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     (void)call;
@@ -92,6 +95,6 @@ static bool step_tell(EngineCall *call, Engine *engine, Error *err)
 void service_await_report(Service *service)
 {
     Error ignored = { 0 };
-    service_call(service, &(EngineCall){ .step = step_tell, .timeout_ms = 2000 }, &ignored);
+    service_call(service, &(EngineCall){ .step = step_await_report, .timeout_ms = 2000 }, &ignored);
     error_clear(&ignored);
 }

@@ -1,4 +1,7 @@
-/* An ad-hoc query is an engine call. If the graph is replaced meanwhile, its build starts again. */
+/*
+ * Runs an ad-hoc query as an engine call. If the graph is replaced meanwhile, the query's build
+ * starts again.
+ */
 #include "adhoc_query.h"
 
 #include "engine/monitor/condition.h"
@@ -17,7 +20,7 @@ struct AdhocQuery {
     Project *project; /* held */
     Arena arena;
 
-    /* One of each for every plan. */
+    /* These arrays have an element for each plan. */
     ProjectTable *specs;
     Spool *rows;
     TableNode **nodes; /* NULL while the query is not in a dataflow */
@@ -83,7 +86,7 @@ static bool find_inputs(Graph *graph, const ProjectTable *spec, NodeInput *input
     return true;
 }
 
-static bool attach(AdhocQuery *query, Graph *graph, Error *err)
+static bool add_to_graph(AdhocQuery *query, Graph *graph, Error *err)
 {
     Arena *arena = &query->arena;
     NodeInput **inputs = ARENA_NEW(arena, NodeInput *, query->count);
@@ -104,7 +107,7 @@ static bool attach(AdhocQuery *query, Graph *graph, Error *err)
     return true;
 }
 
-static void detach(EngineCall *call, Graph *graph)
+static void remove_from_graph(EngineCall *call, Graph *graph)
 {
     AdhocQuery *query = (AdhocQuery *)call;
     for (size_t i = 0; query->nodes && i < query->count; i++) {
@@ -124,22 +127,22 @@ static bool has_read_to_end(const AdhocQuery *query, const Source *source)
     return true;
 }
 
-static bool is_current(const AdhocQuery *query, const Source *source)
+static bool is_up_to_date(const AdhocQuery *query, const Source *source)
 {
     return source_may_publish(source) && has_read_to_end(query, source);
 }
 
-/* Fails if waiting for the source would be in vain. */
+/* Fails if waiting is useless, because the source cannot catch up without help. */
 static bool check_source(const AdhocQuery *query, const Source *source, Error *err)
 {
     Error doubt = { 0 };
     bool is_doubtful = has_read_to_end(query, source) && doubt_holds(&source->doubts) &&
                        doubt_explain(&source->doubts, &doubt);
     error_clear(&doubt);
-    bool is_hopeless = error_is_set(&source->errors.failure) || is_doubtful ||
-                       source_is_stuck_in_transaction(source) ||
-                       (!is_current(query, source) && source_is_stuck(source));
-    if (!is_hopeless || source->backup.is_restoring)
+    bool cannot_catch_up = error_is_set(&source->errors.failure) || is_doubtful ||
+                           source_is_stuck_in_transaction(source) ||
+                           (!is_up_to_date(query, source) && source_is_stuck(source));
+    if (!cannot_catch_up || source->backup.is_restoring)
         return true;
     Condition condition = source_condition(source);
     error_move(err, &condition.reason);
@@ -155,7 +158,7 @@ static bool is_ready(const AdhocQuery *query, const TableNode *node, Error *err)
         const Source *source = source_of_node(node->sources[i]);
         if (!check_source(query, source, err))
             return false;
-        ready &= is_current(query, source);
+        ready &= is_up_to_date(query, source);
     }
     return ready && lineage_check_columns(node, err);
 }
@@ -179,10 +182,10 @@ static bool seal(AdhocQuery *query, const Store *store, Error *err)
     return store_check(store, err);
 }
 
-static bool step(EngineCall *call, Engine *engine, Error *err)
+static bool step_query(EngineCall *call, Engine *engine, Error *err)
 {
     AdhocQuery *query = (AdhocQuery *)call;
-    if (!query->nodes && !attach(query, engine->graph, err))
+    if (!query->nodes && !add_to_graph(query, engine->graph, err))
         return true;
     bool ready = true;
     for (size_t i = 0; i < query->count && !error_is_set(err); i++)
@@ -196,14 +199,15 @@ static bool step(EngineCall *call, Engine *engine, Error *err)
         error_fill(err, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
     else if (!error_is_set(err))
         return false;
-    detach(call, engine->graph);
+    remove_from_graph(call, engine->graph);
     return true;
 }
 
 bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err)
 {
     const Config *config = service_config(service);
-    query->call = (EngineCall){ .step = step, .detach = detach, .timeout_ms = timeout_ms };
+    query->call =
+        (EngineCall){ .step = step_query, .detach = remove_from_graph, .timeout_ms = timeout_ms };
     query->rows = ARENA_NEW(&query->arena, Spool, query->count);
     for (size_t i = 0; i < query->count; i++)
         query->rows[i].dir = config->state_dir;

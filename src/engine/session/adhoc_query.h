@@ -12,7 +12,10 @@
 
 typedef struct AdhocQuery AdhocQuery;
 
-/* The plans that are added must be made in its arena, over that project's sources. */
+/*
+ * Each plan that is added must be allocated in adhoc_query_arena, and read only that project's
+ * sources.
+ */
 AdhocQuery *adhoc_query_new(const Project *project);
 void adhoc_query_free(AdhocQuery *query);
 Arena *adhoc_query_arena(AdhocQuery *query);
@@ -21,5 +24,5 @@ void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone);
 /* Returns once the results reflect all that Kafka held at the time of the call. */
 bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err);
 
-/* The rows of a plan, by the order in which it was added. They last until adhoc_query_free. */
+/* The rows of the plan that was added as number `index`. They are valid until adhoc_query_free. */
 const Spool *adhoc_query_rows(const AdhocQuery *query, size_t index);

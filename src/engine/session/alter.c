@@ -1,11 +1,16 @@
-/* ALTER, COMMENT, GRANT and REVOKE: each edits a definition's options and prints it anew. */
+/*
+ * Runs ALTER, COMMENT, GRANT and REVOKE. Each edits a definition's options, and stores the
+ * definition as newly printed text.
+ */
 #include <assert.h>
 #include <strings.h>
 
 #include "execution.h"
 #include "freshet/catalog/table_extras.h"
 
-/* A freshness takes the place of a schedule, and the other way round. */
+/*
+ * Setting `freshness` removes `schedule`, and the other way round, unless the statement sets both.
+ */
 static bool set_option(Execution *run, RawDef *raw_def, const RawOption *option, bool reset)
 {
     const char *name = option->name.text;
@@ -80,16 +85,21 @@ static bool edit(Execution *run, RawDef *raw_def)
     return (statement->kind == STATEMENT_COMMENT ? edit_comment : edit_grants)(run, raw_def);
 }
 
-/* The text that failed is not the user's, but a query stands in both unchanged. */
-static void move_blame(Execution *run, const char *text)
+/*
+ * Moves an error's position from `text`, the printed definition, to the user's statement. An
+ * option's value, such as a query, is the same in both texts, so a position inside one can be
+ * translated.
+ */
+static void relocate_error(Execution *run, const char *text)
 {
     Error *err = run->err;
-    if (!err->place || !bytes_starts_with(bytes_str(err->place), bytes_str(TYPED_PATH ":")))
+    if (!err->place ||
+        !bytes_starts_with(bytes_str(err->place), bytes_str(CURRENT_STATEMENT_PATH ":")))
         return;
-    const RawDef *typed = &run->statement.raw_def;
-    size_t offset = typed->place.offset, failed = err->position - 1;
-    for (size_t i = 0; i < typed->option_count; i++) {
-        const Span *value = &typed->options[i].value;
+    const RawDef *written = &run->statement.raw_def;
+    size_t offset = written->place.offset, failed = err->position - 1;
+    for (size_t i = 0; i < written->option_count; i++) {
+        const Span *value = &written->options[i].value;
         const char *copy = NULL;
         for (const char *at = text; *value->text && (at = strstr(at, value->text)); at++)
             copy = (size_t)(at - text) <= failed + 1 ? at : copy;
@@ -106,7 +116,7 @@ static bool alter(Execution *run, Redefinition *change)
     Revision revision = { 0 };
     for (size_t i = 0; i < statement->object_count; i++) {
         const StatementObject *object = &statement->objects[i];
-        if (execution_skips(run, run->service->project, object))
+        if (execution_skip_if_missing(run, run->service->project, object))
             return true;
         const RawDef *before = execution_find_changeable(run, run->service->project, object);
         if (!before)
@@ -114,12 +124,12 @@ static bool alter(Execution *run, Redefinition *change)
         RawDef raw_def = *before;
         if (!edit(run, &raw_def))
             return false;
-        execution_revise(run, &revision, object->name, ddl_print(&run->arena, &raw_def));
+        execution_add_to_revision(run, &revision, object->name, ddl_print(&run->arena, &raw_def));
     }
     assert(revision.catalog.definitions);
-    Project *project = definitions_draft(run->service, &revision, run->err);
-    if (!definitions_check(run->service, &project, run->err))
-        move_blame(run, revision.catalog.definitions[0].text);
+    Project *project = definitions_build_revised(run->service, &revision, run->err);
+    if (!definitions_check_queries(run->service, &project, run->err))
+        relocate_error(run, revision.catalog.definitions[0].text);
     return project && execution_apply(run, &revision, project, change);
 }
 

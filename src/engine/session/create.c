@@ -1,7 +1,7 @@
-/* CREATE SOURCE and CREATE DYNAMIC TABLE. */
+/* Runs CREATE SOURCE and CREATE DYNAMIC TABLE. */
 #include "execution.h"
 
-Project *execution_try_create(Execution *run, Revision *revision)
+Project *execution_build_created(Execution *run, Revision *revision)
 {
     const Statement *statement = &run->statement;
     const RawDef *raw_def = &statement->raw_def;
@@ -15,26 +15,26 @@ Project *execution_try_create(Execution *run, Revision *revision)
             error_hint(run->err, "Use CREATE OR REPLACE to change it.");
         return NULL;
     }
-    if (before &&
-        (!execution_find(run, run->service->project,
-                         &(StatementObject){ raw_def->name, raw_def->place }) ||
-         (statement->kind == STATEMENT_CREATE && !definitions_check_unfiled(before, run->err))))
+    if (before && (!execution_find(run, run->service->project,
+                                   &(StatementObject){ raw_def->name, raw_def->place }) ||
+                   (statement->kind == STATEMENT_CREATE &&
+                    !definitions_check_not_from_file(before, run->err))))
         return NULL;
 
-    /* Blanks in place of an EXPLAIN keep the positions of errors. */
+    /* A leading EXPLAIN is replaced with spaces, so that the positions of errors stay the same. */
     char *text = arena_string(&run->arena, run->document.text);
     for (size_t i = 0; i < statement->create_offset; i++)
         text[i] = text[i] == '\n' ? '\n' : ' ';
-    execution_revise(run, revision, raw_def->name, text);
-    Project *project = definitions_draft(run->service, revision, run->err);
-    return definitions_check(run->service, &project, run->err) ? project : NULL;
+    execution_add_to_revision(run, revision, raw_def->name, text);
+    Project *project = definitions_build_revised(run->service, revision, run->err);
+    return definitions_check_queries(run->service, &project, run->err) ? project : NULL;
 }
 
-static void pass_on_notices(Execution *run, const Project *project)
+static void add_statement_notices(Execution *run, const Project *project)
 {
     for (size_t i = 0; i < project->notices.count; i++) {
         const char *notice = project->notices.list[i];
-        if (bytes_starts_with(bytes_str(notice), bytes_str(TYPED_PATH ":")))
+        if (bytes_starts_with(bytes_str(notice), bytes_str(CURRENT_STATEMENT_PATH ":")))
             execution_notice(run, "%s", strstr(notice, "notice: ") + strlen("notice: "));
     }
 }
@@ -48,9 +48,9 @@ static bool create(Execution *run, Redefinition *change)
         return true;
     }
     Revision revision = { 0 };
-    Project *project = execution_try_create(run, &revision);
+    Project *project = execution_build_created(run, &revision);
     if (project)
-        pass_on_notices(run, project);
+        add_statement_notices(run, project);
     return project && execution_apply(run, &revision, project, change);
 }
 

@@ -1,8 +1,11 @@
-/* DROP, and what any statement needs that takes a name away from the tables that read it. */
+/*
+ * Runs DROP. It also has the steps that DROP shares with RENAME, since both remove a name that
+ * other tables may read.
+ */
 #include "execution.h"
 #include "freshet/catalog/name.h"
 
-bool execution_reads(Execution *run, const RawDef *table, Name name)
+bool execution_query_reads(Execution *run, const RawDef *table, Name name)
 {
     if (table->kind != DEF_TABLE)
         return false;
@@ -32,14 +35,17 @@ static void remove_definition(Execution *run, Revision *revision, Name name, boo
     CatalogChange *change = &revision->catalog;
     if (is_removed(revision, name))
         return;
-    execution_revise(run, revision, name, NULL);
+    execution_add_to_revision(run, revision, name, NULL);
     if (is_table)
         *ARENA_PUSH(&run->arena, change->dropped, change->dropped_count) = name;
     else
         *ARENA_PUSH(&run->arena, revision->dropped_sources, revision->dropped_source_count) = name;
 }
 
-/* What a removed file or a definition that no longer fits has left behind can be dropped too. */
+/*
+ * DROP also works on names that are not in the project: a table that a removed file has left in the
+ * target, or a stored definition that was left out because of an error.
+ */
 static bool add_object(Execution *run, const Project *project, const StatementObject *object,
                        Revision *revision)
 {
@@ -49,12 +55,12 @@ static bool add_object(Execution *run, const Project *project, const StatementOb
         if ((statement->any_kind || statement->raw_def.kind == DEF_TABLE) &&
             !admin_find_table(run->service->admin, object->name, &published, run->err))
             return false;
-        if (published || definitions_set_aside(run->service, object->name)) {
+        if (published || definitions_find_left_out(run->service, object->name)) {
             remove_definition(run, revision, object->name, published);
             return true;
         }
     }
-    if (execution_skips(run, project, object))
+    if (execution_skip_if_missing(run, project, object))
         return true;
     const RawDef *raw_def = execution_find_changeable(run, project, object);
     if (!raw_def)
@@ -67,15 +73,15 @@ static bool add_dependants(Execution *run, const Project *project, Revision *rev
 {
     const CatalogChange *change = &revision->catalog;
     size_t named = change->definition_count;
-    const RawDef *filed = NULL;
+    const RawDef *from_file = NULL;
     for (size_t i = 0; i < change->definition_count; i++) {
         for (const RawDef *raw_def = project->raw_defs;
              raw_def && raw_def < project->raw_defs + project->raw_def_count; raw_def++) {
             if (is_removed(revision, raw_def->name) ||
-                !execution_reads(run, raw_def, change->definitions[i].name))
+                !execution_query_reads(run, raw_def, change->definitions[i].name))
                 continue;
             remove_definition(run, revision, raw_def->name, true);
-            filed = filed || raw_def->place.document->is_statement ? filed : raw_def;
+            from_file = from_file || raw_def->place.document->is_statement ? from_file : raw_def;
         }
     }
     if (change->definition_count == named)
@@ -92,12 +98,12 @@ static bool add_dependants(Execution *run, const Project *project, Revision *rev
         return false;
     }
     execution_notice(run, "drop cascades to %s", names);
-    return !filed || definitions_check_unfiled(filed, run->err);
+    return !from_file || definitions_check_not_from_file(from_file, run->err);
 }
 
-bool execution_draft_and_apply(Execution *run, const Revision *revision)
+bool execution_build_and_apply(Execution *run, const Revision *revision)
 {
-    Project *project = definitions_draft(run->service, revision, run->err);
+    Project *project = definitions_build_revised(run->service, revision, run->err);
     bool ok = project && definitions_apply(run->service, revision, project, run->err);
     project_free(project);
     return ok;
@@ -112,11 +118,11 @@ static bool drop(Execution *run, const Project *project)
         ok = add_object(run, project, &statement->objects[i], &revision);
     if (!ok || revision.catalog.definition_count == 0)
         return ok;
-    return add_dependants(run, project, &revision) && execution_draft_and_apply(run, &revision);
+    return add_dependants(run, project, &revision) && execution_build_and_apply(run, &revision);
 }
 
-/* The project is held, since the revision borrows its names and outlasts it. */
-bool execution_take_away(Execution *run, bool (*change)(Execution *, const Project *))
+/* The old project is retained until the end, because the revision points to names in it. */
+bool execution_remove_name(Execution *run, bool (*change)(Execution *, const Project *))
 {
     if (!service_lock(run->service, run->err))
         return false;
@@ -131,5 +137,5 @@ bool execution_take_away(Execution *run, bool (*change)(Execution *, const Proje
 
 bool execute_drop(Execution *run)
 {
-    return execution_take_away(run, drop);
+    return execution_remove_name(run, drop);
 }

@@ -1,4 +1,7 @@
-/* What all statements use: their result, and finding the definitions that they name. */
+/*
+ * Helpers that all statements use, to build their result and to find the definitions that they
+ * name.
+ */
 #include "execution.h"
 
 #include "freshet/base/suggest.h"
@@ -40,15 +43,15 @@ void execution_add_lines(Execution *run, const char *text)
     }
 }
 
-bool execution_select(Execution *run, UserQuery *user_query)
+bool execution_run_in_target(Execution *run, UserQuery *user_query)
 {
     user_query->timezone = zone_name(run->settings.zone);
     user_query->timeout_ms = run->settings.timeout_ms;
-    Admin *admin = service_lend_admin(run->service, run->err);
+    Admin *admin = service_open_admin(run->service, run->err);
     if (!admin)
         return false;
     json_t *rows = admin_run_query(admin, user_query, run->err);
-    service_take_back_admin(run->service, admin);
+    service_close_admin(run->service, admin);
     return rows && json_object_update_new(run->result, rows) == 0;
 }
 
@@ -79,7 +82,8 @@ const RawDef *execution_find(Execution *run, const Project *project, const State
     return NULL;
 }
 
-bool execution_skips(Execution *run, const Project *project, const StatementObject *object)
+bool execution_skip_if_missing(Execution *run, const Project *project,
+                               const StatementObject *object)
 {
     if (!run->statement.if_exists || project_raw_def(project, object->name))
         return false;
@@ -91,10 +95,10 @@ const RawDef *execution_find_changeable(Execution *run, const Project *project,
                                         const StatementObject *object)
 {
     const RawDef *raw_def = execution_find(run, project, object);
-    return raw_def && definitions_check_unfiled(raw_def, run->err) ? raw_def : NULL;
+    return raw_def && definitions_check_not_from_file(raw_def, run->err) ? raw_def : NULL;
 }
 
-void execution_revise(Execution *run, Revision *revision, Name name, const char *text)
+void execution_add_to_revision(Execution *run, Revision *revision, Name name, const char *text)
 {
     CatalogChange *change = &revision->catalog;
     *ARENA_PUSH(&run->arena, change->definitions, change->definition_count) =

@@ -1,4 +1,4 @@
-/* One statement while it runs: what the files that implement statements share. */
+/* The state of one running statement, and the functions that the files of this folder share. */
 #pragma once
 
 #include <jansson.h>
@@ -7,90 +7,106 @@
 #include "engine/service/definitions_lock.h"
 #include "freshet/sql/statement.h"
 
-typedef struct Settings {
+typedef struct SessionSettings {
     bool answer_from_tables;
     bool wait_for_refresh;
-    int64_t timeout_ms; /* 0 for none */
+    int64_t timeout_ms; /* 0 for no limit */
     const Zone *zone;
-} Settings;
+} SessionSettings;
 
 typedef struct Execution {
     Service *service;
     Arena arena;
     Document document;
     Statement statement;
-    bool is_local; /* it may not be passed on to a peer */
-    json_t *given; /* the client's settings */
-    Settings settings;
+    bool is_local;           /* the statement must not be forwarded to a peer */
+    json_t *client_settings; /* as text; `settings` is parsed from them */
+    SessionSettings settings;
     json_t *result;
     Error *err;
 } Execution;
 
+/* What a CREATE or ALTER has changed, so that it can be waited for or undone. */
 typedef struct Redefinition {
     Name name;
-    const char *before; /* NULL if there was none */
-    const char *after;  /* NULL if nothing was changed */
-    bool builds;        /* it is a table whose rows may differ now */
+    const char *before; /* the old text; NULL if the definition is new */
+    const char *after;  /* the new text; NULL if nothing was changed */
+    bool builds;        /* it defines a table, which may need a build */
 } Redefinition;
 
 /* execution.c */
 void execution_notice(Execution *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Each adds to the result: first the columns, of type text, and then rows. A NULL value is NULL. */
+/*
+ * These add to the result. Add the columns first, which are all of type text, and then the rows. A
+ * NULL pointer among the values gives an SQL NULL.
+ */
 void execution_add_column(Execution *run, const char *name);
 void execution_add_row(Execution *run, const char *const *values);
 
-/* A row for each line, under the one column. */
+/* Adds a row for each line of the text. The result must have exactly one column. */
 void execution_add_lines(Execution *run, const char *text);
 
-/* Runs it on a connection of its own, and takes its columns and rows. The settings are filled in.
+/*
+ * Runs the query in the target, on a connection of its own, and puts its columns and rows in the
+ * result. It first sets the query's time zone and timeout from the session's settings.
  */
-bool execution_select(Execution *run, UserQuery *user_query);
+bool execution_run_in_target(Execution *run, UserQuery *user_query);
 
-/* The definition that the object names, of the kind that the statement says; or NULL. */
+/*
+ * Returns the definition that the object names. Fails with NULL if there is none of the kind that
+ * the statement expects.
+ */
 const RawDef *execution_find(Execution *run, const Project *project, const StatementObject *object);
 
-/* The same, unless a file defines it. */
+/* The same, but it also fails if the definition comes from a file. */
 const RawDef *execution_find_changeable(Execution *run, const Project *project,
                                         const StatementObject *object);
 
-/* Whether IF EXISTS lets the object be missing, and it is. */
-bool execution_skips(Execution *run, const Project *project, const StatementObject *object);
+/* If the object is missing and the statement has IF EXISTS, adds a notice and returns true. */
+bool execution_skip_if_missing(Execution *run, const Project *project,
+                               const StatementObject *object);
 
-/* Adds a definition's new text to the revision; NULL removes it. */
-void execution_revise(Execution *run, Revision *revision, Name name, const char *text);
+/* Adds a definition's new text to the revision. A NULL text removes the definition. */
+void execution_add_to_revision(Execution *run, Revision *revision, Name name, const char *text);
 
 /* settings.c */
 bool settings_read(Execution *run);
 bool execute_set(Execution *run);
 bool execute_show(Execution *run);
 
-/* define.c. Makes the change under service_lock, and awaits the table's publication. */
-bool execution_redefine(Execution *run, bool (*change_it)(Execution *, Redefinition *));
+/* redefine.c. Calls `make_change` under service_lock, and waits for the table to be published. */
+bool execution_redefine(Execution *run, bool (*make_change)(Execution *, Redefinition *));
 
-/* Puts the revision in force, and frees the project that it gives. */
+/* Applies the revision, describes it in `change`, and frees `project`, which was built from it. */
 bool execution_apply(Execution *run, const Revision *revision, Project *project,
                      Redefinition *change);
 
 /* create.c */
 bool execute_create(Execution *run);
 
-/* The project that a CREATE would give. Needs service_lock. */
-Project *execution_try_create(Execution *run, Revision *revision);
+/* Builds the project that a CREATE would give, without applying it. Needs service_lock. */
+Project *execution_build_created(Execution *run, Revision *revision);
 
-/* alter.c. With RESET, COMMENT, GRANT and REVOKE. */
+/* alter.c. It also runs RESET, COMMENT, GRANT and REVOKE. */
 bool execute_alter(Execution *run);
 
 /* drop.c */
 bool execute_drop(Execution *run);
-bool execution_take_away(Execution *run, bool (*change)(Execution *, const Project *));
-bool execution_draft_and_apply(Execution *run, const Revision *revision);
-bool execution_reads(Execution *run, const RawDef *table, Name name);
+
+/* For DROP and RENAME. Calls `change` under service_lock, with the current project. */
+bool execution_remove_name(Execution *run, bool (*change)(Execution *, const Project *));
+
+/* Builds the project that the revision gives, and applies it. Needs service_lock. */
+bool execution_build_and_apply(Execution *run, const Revision *revision);
+
+/* Whether `table` defines a dynamic table whose query reads `name`. */
+bool execution_query_reads(Execution *run, const RawDef *table, Name name);
 
 /* rename.c */
 bool execute_rename(Execution *run);
 
-/* tables.c */
+/* table_statements.c */
 bool execute_pause(Execution *run);
 bool execute_refresh(Execution *run);
 bool execute_analyze(Execution *run);

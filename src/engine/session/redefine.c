@@ -1,6 +1,7 @@
 /*
- * Statements that give one definition a new text. Such a statement returns once the table has been
- * published under it, and is undone if the target refuses that.
+ * The steps that CREATE and ALTER share, to give a definition a new text. Such a statement returns
+ * once the table has been published under the new definition, and is undone if the target rejects
+ * the table.
  */
 #include "execution.h"
 #include "freshet/base/http.h"
@@ -9,12 +10,15 @@
 #include "freshet/engine/control.h"
 #include "freshet/engine/peers.h"
 
-static const char *text_of(Execution *run, const RawDef *raw_def)
+static const char *definition_text(Execution *run, const RawDef *raw_def)
 {
     return arena_string(&run->arena, raw_def->place.document->text);
 }
 
-/* The table itself, and those that read it, whose columns may change with it. */
+/*
+ * Checks that the target would accept the named table, and the tables that read it, whose columns
+ * may change with it.
+ */
 static bool check_in_target(Execution *run, const Project *project, Name name)
 {
     bool *affected = ARENA_NEW(&run->arena, bool, project->table_count);
@@ -33,8 +37,11 @@ static bool check_in_target(Execution *run, const Project *project, Name name)
     return true;
 }
 
-/* A refresh would do it too, but the table may be idle or paused. */
-static void furnish(Execution *run, const ProjectTable *table)
+/*
+ * Applies the table's comments, indexes and grants now. The next refresh would do it too, but the
+ * table may be idle or paused.
+ */
+static void apply_table_extras(Execution *run, const ProjectTable *table)
 {
     Error failure = { 0 };
     if (table && !admin_apply_indexes_grants(run->service->admin, &table->def, &failure))
@@ -49,18 +56,19 @@ bool execution_apply(Execution *run, const Revision *revision, Project *project,
     const StoredDefinition *stored = &revision->catalog.definitions[0];
     const RawDef *before = project_raw_def(run->service->project, stored->name);
     *change = (Redefinition){ .name = stored->name,
-                              .before = before ? text_of(run, before) : NULL,
+                              .before = before ? definition_text(run, before) : NULL,
                               .after = stored->text,
                               .builds = project_table_named(project, stored->name) != NULL };
     bool ok = check_in_target(run, project, stored->name) &&
               definitions_apply(run->service, revision, project, run->err);
     for (size_t i = 0; ok && i < revision->catalog.definition_count; i++)
-        furnish(run, project_table_named(project, revision->catalog.definitions[i].name));
+        apply_table_extras(run,
+                           project_table_named(project, revision->catalog.definitions[i].name));
     project_free(project);
     return ok;
 }
 
-/* Unless another statement has come between. */
+/* Restores the previous definition, unless another statement has changed it in the meantime. */
 static void undo(Execution *run, const Redefinition *change)
 {
     Service *service = run->service;
@@ -68,13 +76,13 @@ static void undo(Execution *run, const Redefinition *change)
     if (service_lock(service, &failure)) {
         const RawDef *now = project_raw_def(service->project, change->name);
         Revision revision = { 0 };
-        execution_revise(run, &revision, change->name, change->before);
+        execution_add_to_revision(run, &revision, change->name, change->before);
         if (!change->before) {
             revision.catalog.dropped = &revision.catalog.definitions[0].name;
             revision.catalog.dropped_count = 1;
         }
-        Project *project = now && strcmp(text_of(run, now), change->after) == 0
-                               ? definitions_draft(service, &revision, &failure)
+        Project *project = now && strcmp(definition_text(run, now), change->after) == 0
+                               ? definitions_build_revised(service, &revision, &failure)
                                : NULL;
         if (project)
             definitions_apply(service, &revision, project, &failure);
@@ -86,8 +94,9 @@ static void undo(Execution *run, const Redefinition *change)
     error_clear(&failure);
 }
 
-/* Posts to a route of the table's, at the peer that runs it. */
-static json_t *ask_peer(Execution *run, const char *url, Name table, const char *verb, json_t *body)
+/* Posts `body` to /api/v1/tables/TABLE/VERB at the peer that runs the table, and frees `body`. */
+static json_t *post_to_peer(Execution *run, const char *url, Name table, const char *verb,
+                            json_t *body)
 {
     Buf path = { 0 };
     buf_put_str(&path, "/api/v1/tables/");
@@ -101,49 +110,51 @@ static json_t *ask_peer(Execution *run, const char *url, Name table, const char 
     return reply;
 }
 
-typedef struct Awaiting {
+typedef struct PublicationWait {
     Execution *run;
     Name table;
-    bool empties;
-    bool refused; /* by the target */
-} Awaiting;
+    bool is_no_data;
+    bool refused; /* the target has rejected the table */
+} PublicationWait;
 
-static bool await_at(void *context, const char *url, Error *err)
+static bool await_at_owner(void *context, const char *url, Error *err)
 {
-    Awaiting *awaiting = context;
-    Execution *run = awaiting->run;
-    Name table = awaiting->table;
+    PublicationWait *wait = context;
+    Execution *run = wait->run;
+    Name table = wait->table;
     int64_t timeout_ms = run->settings.timeout_ms;
-    if (!url && awaiting->empties)
+    if (!url && wait->is_no_data)
         return control_refresh(run->service,
                                &(RefreshRequest){ .table = table.display, .no_data = true }, err);
     if (!url)
-        return control_await_build(run->service, table.display, timeout_ms, &awaiting->refused,
-                                   err);
+        return control_await_build(run->service, table.display, timeout_ms, &wait->refused, err);
     json_t *reply =
-        awaiting->empties
-            ? ask_peer(run, url, table, "refresh", json_pack("{sb}", "no_data", true))
-            : ask_peer(
+        wait->is_no_data
+            ? post_to_peer(run, url, table, "refresh", json_pack("{sb}", "no_data", true))
+            : post_to_peer(
                   run, url, table, "build",
                   json_pack("{so*}", "timeout",
                             timeout_ms ? json_sprintf("%lld ms", (long long)timeout_ms) : NULL));
-    awaiting->refused = json_is_true(json_object_get(reply, "refused"));
+    wait->refused = json_is_true(json_object_get(reply, "refused"));
     bool ok = reply && !error_from_json(json_object_get(reply, "error"), err);
     json_decref(reply);
     return ok;
 }
 
-/* What may mend by itself, such as a missing topic or a failing row, is only a notice. */
+/*
+ * Waits for the table to be published. A problem that may go away by itself, such as a missing
+ * topic or a failing row, gives only a notice.
+ */
 static bool await_publication(Execution *run, const Redefinition *change)
 {
-    Awaiting awaiting = { run, change->name,
-                          .empties = change->before && run->statement.raw_def.no_data };
-    if (awaiting.empties)
-        return peers_at_owner(run->service, change->name, await_at, &awaiting, run->err);
+    PublicationWait wait = { run, change->name,
+                             .is_no_data = change->before && run->statement.raw_def.no_data };
+    if (wait.is_no_data)
+        return peers_at_owner(run->service, change->name, await_at_owner, &wait, run->err);
     if (!change->builds || !run->settings.wait_for_refresh ||
-        peers_at_owner(run->service, change->name, await_at, &awaiting, run->err))
+        peers_at_owner(run->service, change->name, await_at_owner, &wait, run->err))
         return true;
-    if (awaiting.refused) {
+    if (wait.refused) {
         undo(run, change);
         return false;
     }
@@ -155,12 +166,12 @@ static bool await_publication(Execution *run, const Redefinition *change)
     return true;
 }
 
-bool execution_redefine(Execution *run, bool (*change_it)(Execution *, Redefinition *))
+bool execution_redefine(Execution *run, bool (*make_change)(Execution *, Redefinition *))
 {
     Redefinition change = { 0 };
     if (!service_lock(run->service, run->err))
         return false;
-    bool ok = change_it(run, &change);
+    bool ok = make_change(run, &change);
     service_unlock(run->service);
     ok = ok && await_publication(run, &change);
     service_await_report(run->service);

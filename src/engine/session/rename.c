@@ -1,8 +1,8 @@
-/* ALTER ... RENAME TO, which rewrites the queries that read the table. */
+/* Runs ALTER ... RENAME TO, which also rewrites the queries that read the table. */
 #include "execution.h"
 #include "freshet/catalog/name.h"
 
-static const char *name_anew(void *context, Name relation)
+static const char *new_relation_name(void *context, Name relation)
 {
     Execution *run = context;
     if (!name_equal(relation, run->statement.raw_def.name))
@@ -10,20 +10,20 @@ static const char *name_anew(void *context, Name relation)
     return name_quoted(&run->arena, run->statement.new_name);
 }
 
-static bool follow_rename(Execution *run, const RawDef *reader, Revision *revision)
+static bool rewrite_reader(Execution *run, const RawDef *reader, Revision *revision)
 {
     RawDef raw_def = *reader;
     const char *query =
-        definitions_check_unfiled(reader, run->err)
+        definitions_check_not_from_file(reader, run->err)
             ? query_rename_relations(&run->arena, raw_def_option(reader, "query")->value.text,
-                                     (RelationRenaming){ name_anew, run }, run->err)
+                                     (RelationRenaming){ new_relation_name, run }, run->err)
             : NULL;
     if (!query) {
         error_context(run->err, "cannot rename what table \"%s\" reads", reader->name.display);
         return false;
     }
     raw_def_set_option(&run->arena, &raw_def, "query", query);
-    execution_revise(run, revision, raw_def.name, ddl_print(&run->arena, &raw_def));
+    execution_add_to_revision(run, revision, raw_def.name, ddl_print(&run->arena, &raw_def));
     return true;
 }
 
@@ -31,7 +31,7 @@ static bool rename_table(Execution *run, const Project *project)
 {
     const Statement *statement = &run->statement;
     const StatementObject *object = &statement->objects[0];
-    if (execution_skips(run, project, object))
+    if (execution_skip_if_missing(run, project, object))
         return true;
     const RawDef *before = execution_find_changeable(run, project, object);
     if (!before)
@@ -49,16 +49,16 @@ static bool rename_table(Execution *run, const Project *project)
     const TableDef *def = &project_table_named(project, object->name)->def;
     if (def->sink == SINK_KAFKA)
         raw_def_set_option(&run->arena, &raw_def, "sink_topic", def->sink_topic);
-    execution_revise(run, &revision, object->name, NULL);
-    execution_revise(run, &revision, raw_def.name, ddl_print(&run->arena, &raw_def));
+    execution_add_to_revision(run, &revision, object->name, NULL);
+    execution_add_to_revision(run, &revision, raw_def.name, ddl_print(&run->arena, &raw_def));
     bool ok = true;
     for (size_t i = 0; ok && i < project->raw_def_count; i++)
-        ok = !execution_reads(run, &project->raw_defs[i], object->name) ||
-             follow_rename(run, &project->raw_defs[i], &revision);
-    return ok && execution_draft_and_apply(run, &revision);
+        ok = !execution_query_reads(run, &project->raw_defs[i], object->name) ||
+             rewrite_reader(run, &project->raw_defs[i], &revision);
+    return ok && execution_build_and_apply(run, &revision);
 }
 
 bool execute_rename(Execution *run)
 {
-    return execution_take_away(run, rename_table);
+    return execution_remove_name(run, rename_table);
 }

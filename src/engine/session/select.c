@@ -1,9 +1,14 @@
 /*
- * SELECT. PostgreSQL always has the last word, so that values look the same however they were had.
- * It is given, in order of preference: the query itself, if that names no source; a query over a
- * dynamic table that covers it; the result of a throw-away build, to sort; or the query over copies
- * of the sources.
+ * Runs SELECT. The final rows always come from PostgreSQL, so that values are formatted the same
+ * way however they were computed. PostgreSQL is given the first of these that is possible:
+ *
+ *   1. The query itself, if it names no source.
+ *   2. A query over a dynamic table that covers it, if the session's settings allow that.
+ *   3. The result of an ad-hoc query over the mirrors, which it only has to sort.
+ *   4. The query itself, over temporary copies of the sources.
  */
+#include <strings.h>
+
 #include "adhoc_query.h"
 #include "engine/monitor/condition.h"
 #include "execution.h"
@@ -13,30 +18,29 @@
 #include "freshet/sql/parse.h"
 #include "freshet/sql/query.h"
 #include "freshet/sql/view_matching.h"
-#include <strings.h>
 
-typedef struct Query {
+typedef struct SelectQuery {
     Execution *run;
     Project *project;
     AdhocQuery *adhoc;
-    ViewMatchQuery question;
+    ViewMatchQuery match_query;
     References references;
     const PlanNode *plan;
-    Error refusal; /* why there is no plan */
+    Error plan_error; /* why `plan` is NULL */
 
     UserQuery user_query;
-    const SourceDef **sources; /* those that it names */
+    const SourceDef **sources; /* the sources that the query names */
     size_t source_count;
     const char *method; /* for EXPLAIN; NULL if the query went to the target as it is */
-    bool builds;
-} Query;
+    bool is_built_from_mirrors;
+} SelectQuery;
 
-static const char *copy_name(const Query *query, size_t index)
+static const char *copy_name(const SelectQuery *query, size_t index)
 {
     return arena_printf(&query->run->arena, "freshet_source_%zu", index);
 }
 
-static void find_sources(Query *query)
+static void find_sources(SelectQuery *query)
 {
     const Project *project = query->project;
     for (const SourceDef *source = project->sources;
@@ -49,7 +53,10 @@ static void find_sources(Query *query)
     }
 }
 
-/* A subquery that gives the table's text the project's collation; NULL if none is needed. */
+/*
+ * Returns a subquery that gives the table's text columns the project's collation; or NULL if none
+ * is needed.
+ */
 static const char *collated_table(Arena *arena, const Project *project, const ProjectTable *table,
                                   const char *relation)
 {
@@ -68,9 +75,13 @@ static const char *collated_table(Arena *arena, const Project *project, const Pr
     return is_needed ? arena_printf(arena, "(SELECT %s FROM %s)", list, relation) : NULL;
 }
 
-static const char *stand_in(void *context, Name relation)
+/*
+ * Returns the SQL that the target should read in place of the relation, or NULL if the relation
+ * needs no replacement.
+ */
+static const char *replacement_relation(void *context, Name relation)
 {
-    const Query *query = context;
+    const SelectQuery *query = context;
     const Project *project = query->project;
     for (size_t i = 0; i < query->source_count; i++) {
         if (name_equal(query->sources[i]->name, relation))
@@ -80,26 +91,28 @@ static const char *stand_in(void *context, Name relation)
     if (!table)
         return NULL;
     Arena *arena = &query->run->arena;
-    bool is_elsewhere = table->def.target_table.name != NULL;
-    const char *name = name_quoted(arena, is_elsewhere ? table->def.target_table : relation);
+    bool has_target_table = table->def.target_table.name != NULL;
+    const char *name = name_quoted(arena, has_target_table ? table->def.target_table : relation);
     const char *collated = collated_table(arena, project, table, name);
-    return collated ? collated : is_elsewhere ? name : NULL;
+    return collated ? collated : has_target_table ? name : NULL;
 }
 
-static bool needs_renaming(Query *query)
+static bool needs_renaming(SelectQuery *query)
 {
     for (size_t i = 0; i < query->references.relation_count; i++) {
-        if (stand_in(query, query->references.relations[i].name))
+        if (replacement_relation(query, query->references.relations[i].name))
             return true;
     }
     return false;
 }
 
-/* Apache Cloudberry has this function in pg_catalog. The two schemas' spellings are equally long.
+/*
+ * Apache Cloudberry has pg_get_dynamic_table_schedule in pg_catalog, and Freshet has it in its own
+ * schema. The replacement is padded to the same length, so that positions in the query do not move.
  */
-static const char *redirect_schedule_function(Query *query)
+static const char *redirect_schedule_function(SelectQuery *query)
 {
-    char *text = arena_strdup(&query->run->arena, query->question.text);
+    char *text = arena_strdup(&query->run->arena, query->match_query.text);
     for (size_t i = 0; i < query->references.function_count; i++) {
         const FunctionUse *use = &query->references.functions[i];
         if (strcmp(use->name, "pg_get_dynamic_table_schedule") == 0 &&
@@ -109,8 +122,11 @@ static const char *redirect_schedule_function(Query *query)
     return text;
 }
 
-/* A query on nothing but the target's own relations, such as its catalog, is left as it is. */
-static bool follows_project(const Query *query)
+/*
+ * A query that reads only the target's own relations, such as its catalog, keeps the target's
+ * collation.
+ */
+static bool uses_project_collation(const SelectQuery *query)
 {
     for (size_t i = 0; i < query->references.relation_count; i++) {
         if (project_raw_def(query->project, query->references.relations[i].name))
@@ -119,64 +135,67 @@ static bool follows_project(const Query *query)
     return query->references.relation_count == 0;
 }
 
-static bool pass_on(Query *query)
+static bool rewrite_for_target(SelectQuery *query)
 {
     Execution *run = query->run;
     const char *text = redirect_schedule_function(query);
-    if (follows_project(query) &&
+    if (uses_project_collation(query) &&
         !(text = query_collate(&run->arena, query->project, text, run->err)))
         return false;
     query->user_query.sql =
         needs_renaming(query)
-            ? query_rename_relations(&run->arena, text, (RelationRenaming){ stand_in, query },
-                                     run->err)
+            ? query_rename_relations(&run->arena, text,
+                                     (RelationRenaming){ replacement_relation, query }, run->err)
             : parse_add_aliases(&run->arena, bytes_str(text), run->err);
     return query->user_query.sql != NULL;
 }
 
-typedef struct Fitness {
+typedef struct TableLagsCall {
     EngineCall call;
     const Project *project;
-    int64_t *lags_ms; /* for each table; -1 if it may not answer */
-} Fitness;
+    int64_t *lags_ms; /* result: each table's lag, or -1 if it cannot be used to answer queries */
+} TableLagsCall;
 
-static bool step_fitness(EngineCall *call, Engine *engine, Error *err)
+static bool step_table_lags(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    Fitness *fitness = (Fitness *)call;
-    for (size_t i = 0; i < fitness->project->table_count; i++) {
-        fitness->lags_ms[i] = -1;
-        if (engine->graph->project != fitness->project)
+    TableLagsCall *lags = (TableLagsCall *)call;
+    for (size_t i = 0; i < lags->project->table_count; i++) {
+        lags->lags_ms[i] = -1;
+        if (engine->graph->project != lags->project)
             continue;
         const Table *table = &engine->graph->tables[i];
         const TableDef *def = &table->spec->def;
-        Condition now = table_condition(table);
-        error_clear(&now.reason);
-        if (strcmp(now.state, "running") == 0 && !table->spec->hidden &&
+        Condition condition = table_condition(table);
+        error_clear(&condition.reason);
+        if (strcmp(condition.state, "running") == 0 && !table->spec->hidden &&
             !table->published.is_outdated && !table->published.is_unpopulated &&
             !table->node.depends_on_time && !table_is_exported(def) &&
             !partitioning_may_differ_from_query(def->partitioning))
-            fitness->lags_ms[i] = lag_since_ms(table_behind_since_ms(table));
+            lags->lags_ms[i] = lag_since_ms(table_behind_since_ms(table));
     }
     return true;
 }
 
-/* The freshest of the tables that cover it. Leaves the selection without SQL if there is none. */
-static bool find_answer(Query *query)
+/*
+ * Rewrites the query to read the freshest dynamic table that covers it. If there is none,
+ * `user_query.sql` stays NULL.
+ */
+static bool find_covering_table(SelectQuery *query)
 {
     Execution *run = query->run;
     const Project *project = query->project;
-    Fitness fitness = { { .step = step_fitness },
-                        project,
-                        ARENA_NEW(&run->arena, int64_t, project->table_count) };
-    if (!service_call(run->service, &fitness.call, run->err))
+    TableLagsCall lags = { { .step = step_table_lags },
+                           project,
+                           ARENA_NEW(&run->arena, int64_t, project->table_count) };
+    if (!service_call(run->service, &lags.call, run->err))
         return false;
     int64_t best_ms = INT64_MAX;
     for (size_t i = 0; i < project->table_count; i++) {
-        int64_t lag_ms = fitness.lags_ms[i];
+        int64_t lag_ms = lags.lags_ms[i];
         const char *sql =
             lag_ms >= 0 && lag_ms < best_ms
-                ? view_match_sql(&run->arena, project, &project->tables[i], &query->question)
+                ? view_match_sql(&run->arena, project, &project->tables[i], &query->match_query)
                 : NULL;
         if (!sql)
             continue;
@@ -189,23 +208,25 @@ static bool find_answer(Query *query)
     return true;
 }
 
-static bool collate_answer(Query *query)
+static bool collate_covering_query(SelectQuery *query)
 {
     Execution *run = query->run;
     const char **sql = &query->user_query.sql;
     if (!query->project->collation_override)
         return true;
     *sql = query_collate(&run->arena, query->project, *sql, run->err);
-    *sql = *sql ? query_rename_relations(&run->arena, *sql, (RelationRenaming){ stand_in, query },
-                                         run->err)
-                : NULL;
+    *sql = *sql
+               ? query_rename_relations(&run->arena, *sql,
+                                        (RelationRenaming){ replacement_relation, query }, run->err)
+               : NULL;
     return *sql != NULL;
 }
 
-static void stage(Query *query, const char *name, const PlanNode *plan, const SourceDef *keyed)
+static void add_staged_table(SelectQuery *query, const char *name, const PlanNode *plan,
+                             const SourceDef *keyed)
 {
     UserQuery *user_query = &query->user_query;
-    adhoc_query_add(query->adhoc, plan, query->question.zone);
+    adhoc_query_add(query->adhoc, plan, query->match_query.zone);
     *ARENA_PUSH(&query->run->arena, user_query->staged, user_query->staged_count) =
         (StagedTable){ .name = name,
                        .schema = &plan->schema,
@@ -214,7 +235,7 @@ static void stage(Query *query, const char *name, const PlanNode *plan, const So
                        .collation = project_override_name(query->project) };
 }
 
-static bool copy_sources(Query *query)
+static bool copy_sources(SelectQuery *query)
 {
     Execution *run = query->run;
     for (size_t i = 0; i < query->source_count; i++) {
@@ -226,71 +247,75 @@ static bool copy_sources(Query *query)
         const PlanNode *plan = query_plan(adhoc_query_arena(query->adhoc), &all, run->err);
         if (!plan)
             return false;
-        stage(query, copy_name(query, i), plan, source);
+        add_staged_table(query, copy_name(query, i), plan, source);
     }
     query->method = "PostgreSQL runs the query over copies of its sources";
-    return pass_on(query);
+    return rewrite_for_target(query);
 }
 
-static bool choose_method(Query *query)
+static bool choose_method(SelectQuery *query)
 {
     Execution *run = query->run;
-    if (!query_references(&run->arena, query->question.text, &query->references, run->err))
+    if (!query_references(&run->arena, query->match_query.text, &query->references, run->err))
         return span_locate_error(&run->statement.query, run->err);
     references_mappings(&run->arena, &query->references, &query->user_query.mappings);
     find_sources(query);
     if (query->source_count == 0)
-        return pass_on(query);
+        return rewrite_for_target(query);
 
-    QueryInput input = { .text = query->question.text,
+    QueryInput input = { .text = query->match_query.text,
                          .sources = query->project->sources,
                          .source_count = query->project->source_count,
-                         .zone = query->question.zone,
+                         .zone = query->match_query.zone,
                          .collation = query->project->collation,
                          .mappings = &(IdMappings){ 0 } };
-    query->plan = query_plan(adhoc_query_arena(query->adhoc), &input, &query->refusal);
-    query->question.schema = query->plan ? &query->plan->schema : NULL;
-    if (run->settings.answer_from_tables && !find_answer(query))
+    query->plan = query_plan(adhoc_query_arena(query->adhoc), &input, &query->plan_error);
+    query->match_query.schema = query->plan ? &query->plan->schema : NULL;
+    if (run->settings.answer_from_tables && !find_covering_table(query))
         return false;
     if (query->user_query.sql)
-        return collate_answer(query);
+        return collate_covering_query(query);
 
     const char *order = query->plan && !query->user_query.mappings.count
-                            ? view_match_order_by(&run->arena, &query->question)
+                            ? view_match_order_by(&run->arena, &query->match_query)
                             : NULL;
     if (!order)
         return copy_sources(query);
-    stage(query, "freshet_result", query->plan, NULL);
+    add_staged_table(query, "freshet_result", query->plan, NULL);
     if (!*order)
-        query->user_query.staged[0].collation = NULL; /* the target need not have it */
+        query->user_query.staged[0].collation = NULL; /* unused, and the target may lack it */
     query->user_query.sql = arena_printf(&run->arena, "SELECT * FROM freshet_result%s", order);
     query->method = "Built from the mirrors of its sources";
-    query->builds = true;
+    query->is_built_from_mirrors = true;
     return true;
 }
 
-/* A position in edited text means nothing to the user, but Freshet's planner may know the place. */
-static bool select_rows(Query *query, const char *verb)
+/*
+ * Runs the query in the target. An error's position in rewritten text means nothing to the user, so
+ * it is dropped. If Freshet's planner found the same error, its report is used, which has the right
+ * position.
+ */
+static bool select_rows(SelectQuery *query, const char *sql_prefix)
 {
     Execution *run = query->run;
     UserQuery user_query = query->user_query;
-    user_query.sql = arena_printf(&run->arena, "%s%s", verb, user_query.sql);
-    if (execution_select(run, &user_query))
+    user_query.sql = arena_printf(&run->arena, "%s%s", sql_prefix, user_query.sql);
+    if (execution_run_in_target(run, &user_query))
         return true;
-    if (error_is_set(&query->refusal) && error_is(run->err, query->refusal.sqlstate))
-        error_move(run->err, &query->refusal);
-    else if (strlen(user_query.sql) != strlen(query->question.text))
+    if (error_is_set(&query->plan_error) && error_is(run->err, query->plan_error.sqlstate))
+        error_move(run->err, &query->plan_error);
+    else if (strlen(user_query.sql) != strlen(query->match_query.text))
         run->err->position = 0;
     return run->err->position ? span_locate_error(&run->statement.query, run->err) : false;
 }
 
-static bool answer(Query *query)
+static bool fetch_rows(SelectQuery *query)
 {
     Execution *run = query->run;
     UserQuery *user_query = &query->user_query;
-    /* A mistake should show before any source is copied. */
+    /* EXPLAIN finds a mistake in the query before any source is copied. */
     if (user_query->staged_count &&
-        ((!query->builds && !select_rows(query, "EXPLAIN ")) ||
+        ((!query->is_built_from_mirrors && !select_rows(query, "EXPLAIN ")) ||
          !adhoc_query_run(query->adhoc, run->service, run->settings.timeout_ms, run->err)))
         return false;
     for (size_t i = 0; i < user_query->staged_count; i++)
@@ -298,12 +323,12 @@ static bool answer(Query *query)
     return select_rows(query, "");
 }
 
-static bool explain(Query *query)
+static bool explain(SelectQuery *query)
 {
     Execution *run = query->run;
-    if (!query->builds && !select_rows(query, "EXPLAIN "))
+    if (!query->is_built_from_mirrors && !select_rows(query, "EXPLAIN "))
         return false;
-    if (query->builds) {
+    if (query->is_built_from_mirrors) {
         Buf text = { 0 };
         plan_explain(query->plan, &text);
         execution_add_column(run, "QUERY PLAN");
@@ -316,16 +341,17 @@ static bool explain(Query *query)
     return true;
 }
 
-static bool run_query(Execution *run, bool (*finish)(Query *))
+static bool run_query(Execution *run, bool (*finish)(SelectQuery *))
 {
-    Query query = { .run = run,
-                    .project = service_informed_project(run->service, run->err),
-                    .question = { .text = run->statement.query.text, .zone = run->settings.zone } };
+    SelectQuery query = { .run = run,
+                          .project = service_project_with_locale(run->service, run->err),
+                          .match_query = { .text = run->statement.query.text,
+                                           .zone = run->settings.zone } };
     if (!query.project)
         return false;
     query.adhoc = adhoc_query_new(query.project);
     bool ok = choose_method(&query) && finish(&query);
-    error_clear(&query.refusal);
+    error_clear(&query.plan_error);
     adhoc_query_free(query.adhoc);
     project_free(query.project);
     return ok;
@@ -333,7 +359,7 @@ static bool run_query(Execution *run, bool (*finish)(Query *))
 
 bool execute_query(Execution *run)
 {
-    return run_query(run, answer);
+    return run_query(run, fetch_rows);
 }
 
 bool explain_query(Execution *run)

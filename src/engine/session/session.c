@@ -34,8 +34,11 @@ static bool (*const executors[])(Execution *run) = {
     [STATEMENT_QUERY] = execute_query,
 };
 
-/* What a statement needs the engine for; zeroed if nothing, or if any worker can see to that. */
-static Name find_subject(Execution *run, const Project *project)
+/*
+ * Returns the source or table whose worker must run the statement. The name is zeroed if any worker
+ * can run it.
+ */
+static Name find_routing_name(Execution *run, const Project *project)
 {
     const Statement *statement = &run->statement;
     if (statement->kind == STATEMENT_SUSPEND || statement->kind == STATEMENT_RESUME ||
@@ -54,13 +57,13 @@ static Name find_subject(Execution *run, const Project *project)
     return (Name){ 0 };
 }
 
-static bool execute_at(void *context, const char *url, Error *err)
+static bool execute_at_owner(void *context, const char *url, Error *err)
 {
     Execution *run = context;
     if (!url)
         return executors[run->statement.kind](run);
-    json_t *body =
-        json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings", run->given);
+    json_t *body = json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings",
+                             run->client_settings);
     json_t *result =
         peers_call(run->service, &(PeerCall){ url, "POST", "/api/v1/sql", .body = body }, err);
     json_decref(body);
@@ -71,10 +74,11 @@ static bool execute_at(void *context, const char *url, Error *err)
 static bool execute_in_cluster(Execution *run)
 {
     Project *project = service_project(run->service);
-    Name subject = find_subject(run, project);
+    Name routing_name = find_routing_name(run, project);
     project_free(project);
-    return subject.name ? peers_at_owner(run->service, subject, execute_at, run, run->err)
-                        : execute_at(run, NULL, run->err);
+    return routing_name.name
+               ? peers_at_owner(run->service, routing_name, execute_at_owner, run, run->err)
+               : execute_at_owner(run, NULL, run->err);
 }
 
 static bool execute(Execution *run)
@@ -95,18 +99,21 @@ static bool execute(Execution *run)
 json_t *session_execute(Service *service, json_t *settings, const char *sql, bool is_local,
                         Error *err)
 {
-    Execution run = {
-        .service = service,
-        .document = { .path = TYPED_PATH, .text = bytes_str(sql), .is_statement = true },
-        .given = settings,
-        .is_local = is_local,
-        .result = json_pack("{s[]}", "notices"),
-        .err = err
-    };
-    /* The project that a definition joins makes the same remarks again. */
+    Execution run = { .service = service,
+                      .document = { .path = CURRENT_STATEMENT_PATH,
+                                    .text = bytes_str(sql),
+                                    .is_statement = true },
+                      .client_settings = settings,
+                      .is_local = is_local,
+                      .result = json_pack("{s[]}", "notices"),
+                      .err = err };
+    /*
+     * The parser's notices are discarded, because building the project gives the same ones again.
+     */
     run.document.notices = &(Notices){ .arena = &run.arena };
     if (!execute(&run)) {
-        if (!err->place || !bytes_starts_with(bytes_str(err->place), bytes_str(TYPED_PATH ":")))
+        if (!err->place ||
+            !bytes_starts_with(bytes_str(err->place), bytes_str(CURRENT_STATEMENT_PATH ":")))
             err->position = 0;
         json_decref(run.result);
         run.result = NULL;

@@ -1,21 +1,23 @@
-/* SET and SHOW. The client keeps the texts, and every statement reads them again. */
+/*
+ * Runs SET and SHOW. The client keeps the settings as text, and every statement parses them again.
+ */
 #include "execution.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/boolean.h"
 #include "freshet/types/zone.h"
 
-typedef struct Setting {
+typedef struct SettingDef {
     const char *name;
-    const char *fallback; /* NULL for the worker's time zone */
+    const char *default_value; /* NULL for the worker's time zone */
     bool (*read)(Execution *run, const char *name, const char *text);
-} Setting;
+} SettingDef;
 
-static bool read_answering(Execution *run, const char *name, const char *text)
+static bool read_answer_from_tables(Execution *run, const char *name, const char *text)
 {
     return boolean_parse(name, text, &run->settings.answer_from_tables, run->err);
 }
 
-static bool read_waiting(Execution *run, const char *name, const char *text)
+static bool read_wait_for_refresh(Execution *run, const char *name, const char *text)
 {
     return boolean_parse(name, text, &run->settings.wait_for_refresh, run->err);
 }
@@ -37,35 +39,35 @@ static bool read_zone(Execution *run, const char *name, const char *text)
     return zone_load(&run->arena, text, &run->settings.zone, run->err);
 }
 
-static const Setting settings[] = {
-    { "enable_answer_query_using_materialized_views", "off", read_answering },
+static const SettingDef settings[] = {
+    { "enable_answer_query_using_materialized_views", "off", read_answer_from_tables },
     { "statement_timeout", "0", read_timeout },
     { "timezone", NULL, read_zone },
-    { "wait_for_refresh", "on", read_waiting },
+    { "wait_for_refresh", "on", read_wait_for_refresh },
 };
 
-static const char *value_of(const Execution *run, const Setting *setting)
+static const char *value_of(const Execution *run, const SettingDef *setting)
 {
-    const char *given = json_string_value(json_object_get(run->given, setting->name));
-    return given               ? given
-           : setting->fallback ? setting->fallback
-                               : zone_name(service_config(run->service)->zone);
+    const char *value = json_string_value(json_object_get(run->client_settings, setting->name));
+    return value                    ? value
+           : setting->default_value ? setting->default_value
+                                    : zone_name(service_config(run->service)->zone);
 }
 
 bool settings_read(Execution *run)
 {
     bool ok = true;
-    for (const Setting *setting = settings; ok && setting < settings + COUNT_OF(settings);
+    for (const SettingDef *setting = settings; ok && setting < settings + COUNT_OF(settings);
          setting++)
         ok = setting->read(run, setting->name, value_of(run, setting));
     return ok;
 }
 
-static const Setting *find_setting(Execution *run)
+static const SettingDef *find_setting(Execution *run)
 {
     const Span *name = &run->statement.key;
     Suggestion nearest = { .typed = name->text };
-    for (const Setting *setting = settings; setting < settings + COUNT_OF(settings); setting++) {
+    for (const SettingDef *setting = settings; setting < settings + COUNT_OF(settings); setting++) {
         if (strcmp(setting->name, name->text) == 0)
             return setting;
         suggestion_offer(&nearest, setting->name);
@@ -77,8 +79,11 @@ static const Setting *find_setting(Execution *run)
     return NULL;
 }
 
-/* Scripts for Hologres and Cloudberry tune servers that are not here. */
-static bool is_foreign(const char *name)
+/*
+ * Scripts written for Hologres or Cloudberry set those servers' tuning parameters, which Freshet
+ * ignores.
+ */
+static bool is_for_other_server(const char *name)
 {
     return bytes_starts_with(bytes_str(name), bytes_str("hg_")) ||
            bytes_starts_with(bytes_str(name), bytes_str("gp_")) || strcmp(name, "optimizer") == 0;
@@ -88,18 +93,18 @@ bool execute_set(Execution *run)
 {
     const Span *name = &run->statement.key, *value = &run->statement.value;
     if (strcmp(name->text, "all") == 0 && !value->text)
-        return json_object_clear(run->given) == 0;
-    if (is_foreign(name->text)) {
+        return json_object_clear(run->client_settings) == 0;
+    if (is_for_other_server(name->text)) {
         execution_notice(run, "setting \"%s\" is ignored: it has no meaning here", name->text);
         return true;
     }
-    const Setting *setting = find_setting(run);
+    const SettingDef *setting = find_setting(run);
     if (!setting)
         return false;
     if (!value->text)
-        json_object_del(run->given, setting->name);
+        json_object_del(run->client_settings, setting->name);
     else if (setting->read(run, setting->name, value->text))
-        json_object_set_new(run->given, setting->name, json_string(value->text));
+        json_object_set_new(run->client_settings, setting->name, json_string(value->text));
     else
         return document_locate_error(value->document, value->offset, run->err);
     return true;
@@ -110,11 +115,12 @@ bool execute_show(Execution *run)
     if (strcmp(run->statement.key.text, "all") == 0) {
         execution_add_column(run, "name");
         execution_add_column(run, "setting");
-        for (const Setting *setting = settings; setting < settings + COUNT_OF(settings); setting++)
+        for (const SettingDef *setting = settings; setting < settings + COUNT_OF(settings);
+             setting++)
             execution_add_row(run, (const char *[]){ setting->name, value_of(run, setting) });
         return true;
     }
-    const Setting *setting = find_setting(run);
+    const SettingDef *setting = find_setting(run);
     if (setting) {
         execution_add_column(run, setting->name);
         execution_add_row(run, (const char *[]){ value_of(run, setting) });

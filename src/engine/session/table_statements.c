@@ -1,4 +1,7 @@
-/* Statements that control or show tables, and leave their definitions as they are. */
+/*
+ * Runs the statements that control or show tables without changing their definitions: SUSPEND,
+ * RESUME, REFRESH, ANALYZE, EXPLAIN, and SHOW for tables and sources.
+ */
 #include <strings.h>
 
 #include "execution.h"
@@ -68,7 +71,7 @@ bool execute_analyze(Execution *run)
 {
     const Statement *statement = &run->statement;
     Project *project = service_project(run->service);
-    Admin *admin = service_lend_admin(run->service, run->err);
+    Admin *admin = service_open_admin(run->service, run->err);
     bool ok = admin != NULL;
     for (size_t i = 0; ok && i < statement->object_count; i++)
         ok = execution_find(run, project, &statement->objects[i]) != NULL;
@@ -76,7 +79,7 @@ bool execute_analyze(Execution *run)
         ok = !is_analyzed(statement, &project->tables[i]) ||
              admin_analyze(admin, &project->tables[i], run->err);
     if (admin)
-        service_take_back_admin(run->service, admin);
+        service_close_admin(run->service, admin);
     project_free(project);
     return ok;
 }
@@ -90,12 +93,12 @@ bool execute_show_list(Execution *run)
         "FROM freshet.dynamic_tables WHERE worker = '%s' ORDER BY 1, 2";
     static const char sources[] = "SELECT source_name, topic, state, reason FROM freshet.sources "
                                   "WHERE worker = '%s' ORDER BY 1";
-    /* A worker's name has only the characters that a topic's can. */
+    /* The name needs no escaping: it can have only the characters that a topic's name can. */
     const char *worker = service_config(run->service)->name;
     const char *sql = run->statement.kind == STATEMENT_SHOW_TABLES
                           ? arena_printf(&run->arena, tables, worker)
                           : arena_printf(&run->arena, sources, worker);
-    return execution_select(run, &(UserQuery){ .sql = sql });
+    return execution_run_in_target(run, &(UserQuery){ .sql = sql });
 }
 
 bool execute_show_create(Execution *run)
@@ -137,7 +140,7 @@ bool execute_explain(Execution *run)
     if (!run->statement.create_offset) {
         project = service_project(run->service);
     } else if (service_lock(run->service, run->err)) {
-        project = execution_try_create(run, &(Revision){ 0 });
+        project = execution_build_created(run, &(Revision){ 0 });
         service_unlock(run->service);
     }
     bool ok = project && explain_table(run, project);

@@ -1,4 +1,7 @@
-/* The worker's own feeds and reader, with no table listening, on a snapshot of its state. */
+/*
+ * Opens the same sources and reader that a worker uses, on a snapshot of the worker's state. No
+ * table reads from these sources.
+ */
 #include "private_mirrors.h"
 
 #include "engine/source/source_history.h"
@@ -6,7 +9,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
-/* The worker has the configured budget already, and likely on the same machine. */
+/* The worker already uses the configured memory budget, and is probably on the same machine. */
 enum { MAX_MEMORY = 256 << 20 };
 
 bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error *err)
@@ -48,7 +51,7 @@ void private_mirrors_close(PrivateMirrors *mirrors)
     wakeup_destroy(&mirrors->wakeup);
 }
 
-static void take_survey(PrivateMirrors *mirrors, TopicStatus *status)
+static void take_topic_status(PrivateMirrors *mirrors, TopicStatus *status)
 {
     Source *source = &mirrors->graph.sources[status->topic];
     offsets_copy(&mirrors->low[source->index], &status->low);
@@ -72,7 +75,7 @@ static const Source *first_unreachable(const PrivateMirrors *mirrors)
     return NULL;
 }
 
-static bool fail_silent(const Source *source, Error *err)
+static bool fail_no_answer(const Source *source, Error *err)
 {
     if (error_is_set(&source->errors.delay)) {
         error_copy(err, &source->errors.delay);
@@ -85,8 +88,10 @@ static bool fail_silent(const Source *source, Error *err)
     return false;
 }
 
-/* A surveyor tells a topic's ends only at first, so each survey takes a new one. */
-bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err)
+/*
+ * A TopicWatch reports a topic's offsets only in its first answer, so each query makes a new one.
+ */
+bool private_mirrors_query_topics(PrivateMirrors *mirrors, Error *err)
 {
     Graph *graph = &mirrors->graph;
     const char **topics = ARENA_NEW(&graph->arena, const char *, graph->source_count);
@@ -104,10 +109,10 @@ bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err)
         wakeup_wait(&mirrors->wakeup, deadline_ms);
         for (TopicStatus *status; (status = topic_watch_take(topic_watch));
              topic_status_free(status))
-            take_survey(mirrors, status);
+            take_topic_status(mirrors, status);
     }
     topic_watch_free(topic_watch);
-    return !first_unreachable(mirrors) || fail_silent(first_unreachable(mirrors), err);
+    return !first_unreachable(mirrors) || fail_no_answer(first_unreachable(mirrors), err);
 }
 
 bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *source,
@@ -117,7 +122,7 @@ bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *sour
            offsets_reach(&(Offsets){ 0 }, &mirrors->low[source->index]);
 }
 
-static void start_over(PrivateMirrors *mirrors, Source *source)
+static void rewind_to_beginning(PrivateMirrors *mirrors, Source *source)
 {
     log_write(LOG_INFO,
               "source \"%s\": reading its topic from the beginning, for a table that is behind "
@@ -145,7 +150,7 @@ static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal
             wakeup_wait(&mirrors->wakeup, deadline_ms);
         } else {
             source_pause(source);
-            return fail_silent(source, err);
+            return fail_no_answer(source, err);
         }
     }
     return true;
@@ -162,7 +167,7 @@ bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offset
                          "topic \"%s\" ends before the offsets that the table has reached",
                          source->def->topic);
     if (!offsets_reach(goal, &source->position.offsets))
-        start_over(mirrors, source);
+        rewind_to_beginning(mirrors, source);
     uint64_t distance = offsets_distance(&source->position.offsets, goal), events = 0;
     if (!read_to(mirrors, source, goal, &events, err))
         return false;
@@ -172,7 +177,9 @@ bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offset
         return false;
     }
     mirror_settle(source->node.mirror);
-    /* Compaction removes a key's event in favour of a later one, which may lie beyond the goal. */
+    /*
+     * Compaction removes a key's event if the key has a later one, which may lie beyond the goal.
+     */
     if (events < distance && !offsets_reach(goal, high) && !mirrors->doubts[source->index])
         mirrors->doubts[source->index] = arena_printf(
             &mirrors->graph.arena,
@@ -181,8 +188,8 @@ bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offset
     return true;
 }
 
-bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *visit, void *context,
-                          Error *err)
+bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *visitor,
+                          void *context, Error *err)
 {
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
@@ -192,7 +199,7 @@ bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *v
         for (size_t i = 0; i < rows.count; i++) {
             delta_get(&rows, i, row);
             for (int64_t copy = 0; copy < rows.weights[i]; copy++)
-                visit(context, row);
+                visitor(context, row);
         }
         store_unpin(mirrors->store);
         store_maintain(mirrors->store, false);

@@ -10,34 +10,39 @@
 
 typedef struct PrivateMirrors {
     const Config *config;
-    int64_t timeout_ms; /* of a wait in which Kafka gives nothing */
+    int64_t timeout_ms; /* how long to wait while Kafka sends nothing */
     Wakeup wakeup;
     Store *store;
     Reader *reader;
-    Graph graph; /* its tables are not opened; they only say what the worker's tables depend on */
-    uint64_t version;    /* rises whenever a mirror may have changed */
-    Offsets *low;        /* for each source, at the last survey */
-    Offsets *high;       /* likewise */
-    bool *has_answer;    /* for each source, whether Kafka has answered the present survey */
-    const char **doubts; /* for each source, why its rows may not be the worker's; or NULL */
+    Graph graph;      /* its tables are never opened; they only show which sources each one reads */
+    uint64_t version; /* rises whenever a mirror may have changed */
+    Offsets *low;     /* for each source, where its topic began when Kafka was last asked */
+    Offsets *high;    /* likewise, where it ended */
+    bool *has_answer; /* for each source, whether Kafka has answered the current query */
+    const char **doubts; /* for each source, why its rows may differ from the worker's; or NULL */
 } PrivateMirrors;
 
-/* Set the first two members and zero the rest. Close it even if this fails. */
+/* Set `config` and `timeout_ms` first, and zero the rest. Close the mirrors even if this fails. */
 bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error *err);
 void private_mirrors_close(PrivateMirrors *mirrors);
 
 /* Asks Kafka where the topics begin and end now. */
-bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err);
+bool private_mirrors_query_topics(PrivateMirrors *mirrors, Error *err);
 
-/* Whether the mirror is not past those offsets, or else can start over from the topic's beginning.
+/*
+ * Whether the mirror can be brought to `goal`. It can if it has not passed those offsets, or if
+ * Kafka still has the topic's beginning, so that it can start over.
  */
 bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *source,
                                const Offsets *goal);
 
-/* Brings the mirror to exactly those offsets, which the last survey must have seen. */
+/*
+ * Brings the mirror to exactly those offsets. They must not be past the topic's end, as
+ * private_mirrors_query_topics last found it.
+ */
 bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offsets *goal,
                            Error *err);
 
-/* Gives each of the mirror's rows, once for each copy. */
-bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *visit, void *context,
-                          Error *err);
+/* Calls `visitor` for each row of the mirror, and once for each copy of a duplicate row. */
+bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *visitor,
+                          void *context, Error *err);

@@ -1,10 +1,12 @@
 /*
- * Verification goes in rounds. A round takes one snapshot of the target, reads each table's
- * frontier from it, and takes the private mirrors through those frontiers in the order of their
- * clocks.
+ * Verifies tables, in rounds. A round takes one snapshot of the target, and reads each table's
+ * frontier from it. It then brings the private mirrors to each frontier, in the order of their
+ * clocks, and compares that table.
  *
- * Mirrors cannot go back. A table that they have passed, on a topic whose beginning is gone, waits
- * for a later round, in which it may have been refreshed. So does one that is being repaired.
+ * A mirror cannot go backwards, except by reading its topic again from the beginning. So if a
+ * mirror is past a table's frontier and Kafka no longer has that beginning, the table waits for a
+ * later round, by which time the worker may have refreshed it. A table that is being repaired waits
+ * too.
  */
 #include <stdlib.h>
 
@@ -15,52 +17,53 @@
 
 enum { ROUND_INTERVAL_MS = 250 };
 
-typedef struct Check {
+/* The progress of one table's verification. */
+typedef struct TableCheck {
     const Table *table;
     Outcome *outcome;
     StoredTableState published;
     bool has_worker;
-    bool open;      /* it needs another round */
-    bool repairing; /* it has been marked as lost */
+    bool is_pending;   /* the check is not finished yet */
+    bool is_repairing; /* the worker has been asked to rebuild the table */
     int64_t deadline_ms;
-} Check;
+} TableCheck;
 
 typedef struct Verifier {
     const VerifyOptions *options;
     Arena *arena;
     PrivateMirrors mirrors;
     VerifySession *verify_session;
-    uint64_t compared_version; /* the shadow's, at the last comparison */
-    Check *checks;
+    uint64_t compared_version; /* the mirrors' `version` at the last comparison */
+    TableCheck *checks;
     size_t check_count;
 } Verifier;
 
-typedef struct Spooler {
+typedef struct RowSpoolWriter {
     const Schema *schema;
     Spool *rows;
     Buf encoded;
-} Spooler;
+} RowSpoolWriter;
 
 static void spool_row(void *context, const Value *row)
 {
-    Spooler *spooler = context;
-    spooler->encoded.len = 0;
-    row_encode(spooler->schema, row, &spooler->encoded);
-    spool_put(spooler->rows, bytes_str(""), buf_bytes(&spooler->encoded));
+    RowSpoolWriter *writer = context;
+    writer->encoded.len = 0;
+    row_encode(writer->schema, row, &writer->encoded);
+    spool_put(writer->rows, bytes_str(""), buf_bytes(&writer->encoded));
 }
 
 static bool spool_source(void *context, const SourceDef *def, Spool *rows, Error *err)
 {
     Verifier *verifier = context;
     Source *source = &verifier->mirrors.graph.sources[def - verifier->options->project->sources];
-    Spooler spooler = { .schema = &def->schema, .rows = rows };
-    bool ok = private_mirrors_scan(&verifier->mirrors, source, spool_row, &spooler, err);
-    buf_free(&spooler.encoded);
+    RowSpoolWriter writer = { .schema = &def->schema, .rows = rows };
+    bool ok = private_mirrors_scan(&verifier->mirrors, source, spool_row, &writer, err);
+    buf_free(&writer.encoded);
     return ok;
 }
 
-/* A source whose mirror is past the table's frontier for good; or NULL. */
-static const Source *find_passed(const Verifier *verifier, const Check *check)
+/* Returns a source whose mirror is past the table's frontier and cannot start over; or NULL. */
+static const Source *find_source_past_frontier(const Verifier *verifier, const TableCheck *check)
 {
     for (size_t i = 0; i < check->table->source_count; i++) {
         const Source *source = check->table->sources[i];
@@ -70,7 +73,7 @@ static const Source *find_passed(const Verifier *verifier, const Check *check)
     return NULL;
 }
 
-static bool check_published(const Verifier *verifier, const Check *check, Error *err)
+static bool check_published(const Verifier *verifier, const TableCheck *check, Error *err)
 {
     if (!check->published.populated)
         return error_set(err, SQLSTATE_WRONG_STATE,
@@ -80,18 +83,19 @@ static bool check_published(const Verifier *verifier, const Check *check, Error 
         error_hint(err, "Have the worker load these definitions, and wait for the build.");
         return false;
     }
-    const Source *passed = find_passed(verifier, check);
-    if (!passed)
+    const Source *source_ahead = find_source_past_frontier(verifier, check);
+    if (!source_ahead)
         return true;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "it was last refreshed before the checkpoint, and the beginning of topic \"%s\" is "
                "gone from Kafka",
-               passed->def->topic);
+               source_ahead->def->topic);
     error_hint(err, "Give a --timeout that lasts until the table's next refresh.");
     return false;
 }
 
-static bool examine(Verifier *verifier, const Check *check, VerifyFinding *finding, Error *err)
+static bool compare_table(Verifier *verifier, const TableCheck *check, VerifyFinding *finding,
+                          Error *err)
 {
     const Table *table = check->table;
     TableComparison comparison = { .project = verifier->options->project,
@@ -115,12 +119,12 @@ static bool examine(Verifier *verifier, const Check *check, VerifyFinding *findi
                                   err);
 }
 
-/* Whether a worker is about to bring the table to where it can be checked. */
-static bool should_wait(const Verifier *verifier, Check *check)
+/* Whether to wait for the worker to rebuild or refresh the table, so that it can be checked. */
+static bool should_wait(const Verifier *verifier, TableCheck *check)
 {
-    bool building = check->repairing && !check->published.populated;
+    bool building = check->is_repairing && !check->published.populated;
     if (!check->has_worker ||
-        !(building || (check->published.populated && find_passed(verifier, check))))
+        !(building || (check->published.populated && find_source_past_frontier(verifier, check))))
         return false;
     if (!check->deadline_ms) {
         check->deadline_ms = clock_steady_ms() + verifier->options->timeout_ms;
@@ -131,19 +135,19 @@ static bool should_wait(const Verifier *verifier, Check *check)
     return clock_steady_ms() < check->deadline_ms;
 }
 
-static void settle_check(Verifier *verifier, Check *check)
+static void finish_check(Verifier *verifier, TableCheck *check)
 {
     Outcome *outcome = check->outcome;
-    check->open = false;
-    if (check->repairing && !check->published.populated) {
+    check->is_pending = false;
+    if (check->is_repairing && !check->published.populated) {
         outcome->repair = check->has_worker ? REPAIR_UNDER_WAY : REPAIR_DEFERRED;
         return;
     }
     Error err = { 0 };
     VerifyFinding finding;
-    if (!examine(verifier, check, &finding, &err))
+    if (!compare_table(verifier, check, &finding, &err))
         finding = finding_unverified(verifier->arena, &err);
-    if (!check->repairing)
+    if (!check->is_repairing)
         outcome->finding = finding;
     else
         outcome->repair = finding.verdict == VERDICT_EQUAL ? REPAIR_DONE : REPAIR_FAILED;
@@ -154,70 +158,76 @@ static void settle_check(Verifier *verifier, Check *check)
 
 static int compare_clocks(const void *a, const void *b)
 {
-    const Check *x = a, *y = b;
+    const TableCheck *x = a, *y = b;
     return (x->published.clock_us > y->published.clock_us) -
            (x->published.clock_us < y->published.clock_us);
 }
 
-/* Topics are surveyed after the snapshot, so that they have all that it mentions. */
-static bool run_round(Verifier *verifier, bool *waits, Error *err)
+/*
+ * Kafka is asked for the topics' ends after the target's snapshot is taken, so that they cover
+ * every offset in that snapshot.
+ */
+static bool run_round(Verifier *verifier, bool *needs_another_round, Error *err)
 {
-    Check *end = verifier->checks + verifier->check_count;
+    TableCheck *end = verifier->checks + verifier->check_count;
     if (!verify_session_begin(verifier->verify_session, err))
         return false;
-    for (Check *check = verifier->checks; check < end; check++) {
-        if (check->open &&
+    for (TableCheck *check = verifier->checks; check < end; check++) {
+        if (check->is_pending &&
             !verify_session_read_published(verifier->verify_session, &check->table->target,
                                            &check->published, &check->has_worker, err))
             return false;
     }
-    qsort(verifier->checks, verifier->check_count, sizeof(Check), compare_clocks);
-    bool surveyed = false;
-    *waits = false;
-    for (Check *check = verifier->checks; check < end; check++) {
-        if (!check->open || (check->deadline_ms && should_wait(verifier, check))) {
-            *waits |= check->open;
+    qsort(verifier->checks, verifier->check_count, sizeof(TableCheck), compare_clocks);
+    bool has_queried_topics = false;
+    *needs_another_round = false;
+    for (TableCheck *check = verifier->checks; check < end; check++) {
+        if (!check->is_pending || (check->deadline_ms && should_wait(verifier, check))) {
+            *needs_another_round |= check->is_pending;
             continue;
         }
-        if (!surveyed && !(surveyed = private_mirrors_survey(&verifier->mirrors, err)))
+        if (!has_queried_topics &&
+            !(has_queried_topics = private_mirrors_query_topics(&verifier->mirrors, err)))
             return false;
         if (should_wait(verifier, check))
-            *waits = true;
+            *needs_another_round = true;
         else
-            settle_check(verifier, check);
+            finish_check(verifier, check);
     }
     return true;
 }
 
 static bool run_rounds(Verifier *verifier, Error *err)
 {
-    bool waits, ok;
-    while ((ok = run_round(verifier, &waits, err)) && waits)
+    bool needs_another_round, ok;
+    while ((ok = run_round(verifier, &needs_another_round, err)) && needs_another_round)
         clock_sleep_ms(ROUND_INTERVAL_MS);
     return ok;
 }
 
-/* What is wrong with a full table may be in its copies. */
-static bool ask_rebuild(Verifier *verifier, Check *check, Error *err)
+/*
+ * A full-mode table may be wrong because a hidden copy of its input is, so those are rebuilt too.
+ */
+static bool request_rebuild(Verifier *verifier, TableCheck *check, Error *err)
 {
     const ProjectTable *spec = check->table->spec, *tables = verifier->options->project->tables;
     for (size_t i = 0; i < spec->full_input_count; i++) {
-        const ProjectTable *followed = &tables[spec->full_inputs[i]];
-        if (followed->hidden &&
-            !verify_session_request_rebuild(verifier->verify_session, followed->def.name, err))
+        const ProjectTable *input = &tables[spec->full_inputs[i]];
+        if (input->hidden &&
+            !verify_session_request_rebuild(verifier->verify_session, input->def.name, err))
             return false;
     }
-    check->open = check->repairing = true;
+    check->is_pending = check->is_repairing = true;
     check->deadline_ms = 0;
     return verify_session_request_rebuild(verifier->verify_session, spec->def.name, err);
 }
 
-static bool repair(Verifier *verifier, Error *err)
+static bool repair_differing(Verifier *verifier, Error *err)
 {
-    for (Check *check = verifier->checks; check < verifier->checks + verifier->check_count;
+    for (TableCheck *check = verifier->checks; check < verifier->checks + verifier->check_count;
          check++) {
         if (check->outcome->finding.verdict == VERDICT_DIFFERENT &&
-            !ask_rebuild(verifier, check, err))
+            !request_rebuild(verifier, check, err))
             return false;
     }
     return run_rounds(verifier, err);
@@ -227,23 +237,26 @@ static void list_checks(Verifier *verifier, Verification *out)
 {
     const Graph *graph = &verifier->mirrors.graph;
     out->tables = ARENA_NEW(verifier->arena, Outcome, graph->table_count);
-    verifier->checks = ARENA_NEW(verifier->arena, Check, graph->table_count);
+    verifier->checks = ARENA_NEW(verifier->arena, TableCheck, graph->table_count);
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!verifier->options->chosen[i])
             continue;
         const Table *table = &graph->tables[i];
         Outcome *outcome = &out->tables[out->table_count++];
         outcome->name = table->spec->def.name;
-        verifier->checks[verifier->check_count++] = (Check){
+        verifier->checks[verifier->check_count++] = (TableCheck){
             .table = table,
             .outcome = outcome,
             .published.offsets = ARENA_NEW(verifier->arena, Offsets, table->source_count),
-            .open = true,
+            .is_pending = true,
         };
     }
 }
 
-/* The state is copied before the target is read, so that most tables are ahead of it. */
+/*
+ * The checkpoint is copied before the target is read, so that most tables' frontiers are ahead of
+ * the mirrors.
+ */
 bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, Error *err)
 {
     *out = (Verification){ 0 };
@@ -262,7 +275,7 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
     }
     bool ok = private_mirrors_open(&verifier.mirrors, options->project, err);
     list_checks(&verifier, out);
-    ok = ok && run_rounds(&verifier, err) && (!options->repair || repair(&verifier, err));
+    ok = ok && run_rounds(&verifier, err) && (!options->repair || repair_differing(&verifier, err));
     verify_session_close(verifier.verify_session);
     if (ok && upstream)
         verify_upstream(&verifier.mirrors, upstream, options, arena, out);

@@ -1,9 +1,11 @@
 /*
- * A look reads the source table, and then the topic to its end. Changes on their way between the
- * two make rows differ for a moment. So only a row that differs in the same way at a second look,
- * some time later, is reported.
+ * Compares a mirror with its upstream table. One pass reads the upstream table, and then reads the
+ * topic to its end. A change that is on its way from one to the other makes a row differ for a
+ * moment. So a row is reported only if it differs in the same way in a second pass, some time
+ * later.
  *
- * Rows are compared by SQL's equality, since Debezium drops the trailing zeros of a bare numeric.
+ * Rows are compared by SQL's equality, since Debezium drops the trailing zeros of a numeric that
+ * has no declared scale.
  */
 #include "verify_upstream.h"
 
@@ -14,33 +16,34 @@
 #include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
 
-/* Maps a row's key form to how many more copies the source has than the mirror, and to the row. */
-typedef struct Look {
+/* The differences that one pass finds. */
+typedef struct UpstreamDiff {
     const Schema *schema;
     Store *store;
+    /* Maps a row's key encoding to the row, and to its count upstream minus that in the mirror. */
     Map *surplus;
-    int64_t side;
-    int64_t row_count;
+    int64_t weight;    /* 1 while upstream rows are added, and -1 for the mirror's */
+    int64_t row_count; /* in the mirror */
     Buf key, value;
-} Look;
+} UpstreamDiff;
 
 static void add_row(void *context, const Value *row)
 {
-    Look *look = context;
-    look->key.len = look->value.len = 0;
-    for (size_t i = 0; i < look->schema->count; i++)
-        key_encode(look->schema->columns[i].type, row[i], &look->key);
-    MapKey key = map_key(look->surplus, buf_bytes(&look->key));
+    UpstreamDiff *diff = context;
+    diff->key.len = diff->value.len = 0;
+    for (size_t i = 0; i < diff->schema->count; i++)
+        key_encode(diff->schema->columns[i].type, row[i], &diff->key);
+    MapKey key = map_key(diff->surplus, buf_bytes(&diff->key));
     Bytes old;
-    int64_t surplus = look->side + (map_get(look->surplus, &key, &old) ? take_signed(&old) : 0);
-    buf_put_signed(&look->value, surplus);
-    row_encode(look->schema, row, &look->value);
+    int64_t surplus = diff->weight + (map_get(diff->surplus, &key, &old) ? take_signed(&old) : 0);
+    buf_put_signed(&diff->value, surplus);
+    row_encode(diff->schema, row, &diff->value);
     if (surplus)
-        map_put(look->surplus, &key, buf_bytes(&look->value));
+        map_put(diff->surplus, &key, buf_bytes(&diff->value));
     else
-        map_delete(look->surplus, &key);
-    look->row_count += look->side < 0;
-    store_maintain(look->store, false);
+        map_delete(diff->surplus, &key);
+    diff->row_count += diff->weight < 0;
+    store_maintain(diff->store, false);
 }
 
 static bool find_upstream(VerifySession *verify_session, const SourceDef *source, Arena *arena,
@@ -55,42 +58,45 @@ static bool find_upstream(VerifySession *verify_session, const SourceDef *source
     return true;
 }
 
-static bool take_look(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
-                      Look *look, Error *err)
+static bool run_pass(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
+                     UpstreamDiff *diff, Error *err)
 {
     Name upstream;
-    look->side = 1;
-    look->row_count = 0;
+    diff->weight = 1;
+    diff->row_count = 0;
     bool ok = verify_session_begin(verify_session, err) &&
               find_upstream(verify_session, source->def, &mirrors->graph.arena, &upstream, err) &&
-              verify_session_read_rows(verify_session, upstream, look->schema, source->def, add_row,
-                                       look, err);
+              verify_session_read_rows(verify_session, upstream, diff->schema, source->def, add_row,
+                                       diff, err);
     verify_session_end(verify_session);
-    look->side = -1;
-    return ok && private_mirrors_survey(mirrors, err) &&
+    diff->weight = -1;
+    return ok && private_mirrors_query_topics(mirrors, err) &&
            private_mirrors_reach(mirrors, source, &mirrors->high[source->index], err) &&
-           private_mirrors_scan(mirrors, source, add_row, look, err);
+           private_mirrors_scan(mirrors, source, add_row, diff, err);
 }
 
-/* `entry` is from the second look. */
-static void note_if_lasting(const Look *look, Map *first, MapEntry entry, Arena *arena,
-                            VerifyFinding *finding)
+/*
+ * Adds to the finding a row that differs the same way in both passes. `entry` is from the second
+ * pass.
+ */
+static void record_if_persistent(const UpstreamDiff *diff, Map *first, MapEntry entry, Arena *arena,
+                                 VerifyFinding *finding)
 {
     MapKey key = map_key(first, entry.key);
     Bytes earlier;
     int64_t now = take_signed(&entry.value);
     int64_t before = map_get(first, &key, &earlier) ? take_signed(&earlier) : 0;
-    int64_t lasting = now > 0 ? MIN(now, before) : MIN(-now, -before);
-    if (lasting <= 0)
+    int64_t persistent = now > 0 ? MIN(now, before) : MIN(-now, -before);
+    if (persistent <= 0)
         return;
     RowSample *sample = now > 0 ? &finding->missing : &finding->extra;
-    sample->count += lasting;
+    sample->count += persistent;
     finding->verdict = VERDICT_DIFFERENT;
-    for (; lasting > 0 && sample->row_count < SAMPLE_ROWS; lasting--) {
-        Value *row = ARENA_NEW(arena, Value, look->schema->count);
+    for (; persistent > 0 && sample->row_count < SAMPLE_ROWS; persistent--) {
+        Value *row = ARENA_NEW(arena, Value, diff->schema->count);
         Buf text = { 0 };
-        row_decode(look->schema, entry.value, row);
-        row_format(look->schema, row, NULL, &text);
+        row_decode(diff->schema, entry.value, row);
+        row_format(diff->schema, row, NULL, &text);
         *ARENA_PUSH(arena, sample->rows, sample->row_count) = arena_string(arena, buf_bytes(&text));
         buf_free(&text);
     }
@@ -107,19 +113,19 @@ static void sort_sample(RowSample *sample)
         qsort(sample->rows, sample->row_count, sizeof *sample->rows, compare_texts);
 }
 
-static void conclude(const Look *look, Map *first, Arena *arena, VerifyFinding *finding)
+static void make_finding(const UpstreamDiff *diff, Map *first, Arena *arena, VerifyFinding *finding)
 {
-    *finding = (VerifyFinding){ .row_count = look->row_count, .columns = "" };
-    for (size_t i = 0; i < look->schema->count; i++)
+    *finding = (VerifyFinding){ .row_count = diff->row_count, .columns = "" };
+    for (size_t i = 0; i < diff->schema->count; i++)
         finding->columns = arena_printf(arena, "%s%s%s", finding->columns, i ? ", " : "",
-                                        look->schema->columns[i].name);
+                                        diff->schema->columns[i].name);
     Arena scratch = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&scratch)) {
         MapEntry *entries;
-        size_t count = map_scan(look->surplus, &cursor, DELTA_ROWS, &scratch, &entries);
+        size_t count = map_scan(diff->surplus, &cursor, DELTA_ROWS, &scratch, &entries);
         for (size_t i = 0; i < count; i++)
-            note_if_lasting(look, first, entries[i], arena, finding);
-        store_maintain(look->store, false);
+            record_if_persistent(diff, first, entries[i], arena, finding);
+        store_maintain(diff->store, false);
     }
     arena_free(&scratch);
     sort_sample(&finding->missing);
@@ -131,20 +137,20 @@ static bool compare_source(PrivateMirrors *mirrors, VerifySession *verify_sessio
 {
     Store *store = mirrors->store;
     Map *first = store_map(store, "against/first");
-    Look look = { .schema = &source->def->schema, .store = store, .surplus = first };
-    bool ok = take_look(mirrors, verify_session, source, &look, err);
+    UpstreamDiff diff = { .schema = &source->def->schema, .store = store, .surplus = first };
+    bool ok = run_pass(mirrors, verify_session, source, &diff, err);
     if (ok && map_count(first)) {
-        look.surplus = store_map(store, "against/second");
+        diff.surplus = store_map(store, "against/second");
         log_write(LOG_INFO, "source \"%s\": rows differ; looking again shortly",
                   source->def->name.display);
         clock_sleep_ms(settle_ms);
-        ok = take_look(mirrors, verify_session, source, &look, err);
+        ok = run_pass(mirrors, verify_session, source, &diff, err);
     }
     if (ok)
-        conclude(&look, first, arena, finding);
+        make_finding(&diff, first, arena, finding);
     store_drop(store, "against/");
-    buf_free(&look.key);
-    buf_free(&look.value);
+    buf_free(&diff.key);
+    buf_free(&diff.value);
     return ok && store_check(store, err);
 }
 
@@ -159,7 +165,7 @@ VerifyFinding finding_unverified(Arena *arena, Error *err)
     return finding;
 }
 
-static bool is_chosen(const Graph *graph, const bool *chosen, const Source *source)
+static bool is_read_by_chosen(const Graph *graph, const bool *chosen, const Source *source)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
         for (size_t n = 0; chosen[i] && n < graph->tables[i].source_count; n++) {
@@ -176,7 +182,7 @@ void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
     Graph *graph = &mirrors->graph;
     Error err = { 0 };
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
-        if (!is_chosen(graph, options->chosen, source))
+        if (!is_read_by_chosen(graph, options->chosen, source))
             continue;
         Outcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
         *outcome = (Outcome){ .name = source->def->name };

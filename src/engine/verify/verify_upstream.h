@@ -1,13 +1,17 @@
-/* Comparing a mirror with the table that it mirrors, while both change. */
+/* Compares mirrors with their tables in the source database, while both keep changing. */
 #pragma once
 
 #include "freshet/engine/verify.h"
 #include "private_mirrors.h"
 
-/* Adds an outcome for each source of the chosen tables. `verify_session` is of the source database.
+/*
+ * Adds to `out` an outcome for each source that the chosen tables read. `verify_session` is a
+ * connection to the source database.
  */
 void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
                      const VerifyOptions *options, Arena *arena, Verification *out);
 
-/* The finding for what could not be checked because of this error, which it clears. */
+/*
+ * Returns the finding for a table or source that `err` kept from being checked, and clears `err`.
+ */
 VerifyFinding finding_unverified(Arena *arena, Error *err);

@@ -73,7 +73,7 @@ bool forward_or_handle(ApiRequest *request, Error *err)
     bool is_shared = request->route->needs_owner && service_config(request->service)->cluster &&
                      !request_is_local(request);
     Name relation = is_shared ? find_named_relation(request) : (Name){ 0 };
-    return relation.name ? peers_at_owner(request->service, relation, answer, request, err)
+    return relation.name ? peers_run_at_owner(request->service, relation, answer, request, err)
                          : request->route->handle(request, err);
 }
 

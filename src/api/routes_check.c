@@ -21,7 +21,7 @@ static bool post_check(ApiRequest *request, Error *err)
     Document document = { .path = "<statement>", .text = bytes_str(sql), .is_statement = true };
     Project *running = service_project(request->service);
     Project *trial = project_dry_run(config, running, &document, err);
-    Warnings warnings;
+    CheckWarnings warnings;
     if (trial && !check_with_target(&request->arena, config, &trial, running, &warnings, err)) {
         dry_run_clear_foreign_position(&document, err);
         project_free(trial);

@@ -9,8 +9,8 @@
 static bool set_paused(ApiRequest *request, bool paused, Error *err)
 {
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
-           control_hold(request->service, request->captures[0], paused ? HOLD_PAUSED : HOLD_NONE,
-                        err) &&
+           control_set_hold(request->service, request->captures[0],
+                            paused ? HOLD_PAUSED : HOLD_NONE, err) &&
            reply_json(request, json_object());
 }
 

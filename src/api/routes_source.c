@@ -62,7 +62,7 @@ static bool post_forget(ApiRequest *request, Error *err)
 {
     uint64_t count;
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
-           repair_forget(request->service, request->captures[0], &count, err) &&
+           repair_forget_skipped(request->service, request->captures[0], &count, err) &&
            reply_message(request, arena_printf(&request->arena, "has forgotten %llu skipped events",
                                                (unsigned long long)count));
 }

@@ -10,7 +10,8 @@
 #include "freshet/engine/precompile.h"
 #include "freshet/types/utf8.h"
 
-static void report_json(const Project *project, const Warnings *warnings, bool explain, Buf *out)
+static void report_json(const Project *project, const CheckWarnings *warnings, bool explain,
+                        Buf *out)
 {
     json_t *report = precompile_report(project, NULL, warnings, explain);
     json_put(out, report, JSON_INDENT(2));
@@ -119,7 +120,8 @@ static void put_table(Buf *out, const ProjectTable *table, bool explain)
     buf_put_byte(out, '\n');
 }
 
-static void report_text(const Project *project, const Warnings *warnings, bool explain, Buf *out)
+static void report_text(const Project *project, const CheckWarnings *warnings, bool explain,
+                        Buf *out)
 {
     for (size_t i = 0; i < project->source_count; i++)
         put_source(out, &project->sources[i]);
@@ -140,7 +142,8 @@ static void report_text(const Project *project, const Warnings *warnings, bool e
         buf_put_str(out, "no errors\n");
 }
 
-static bool print_report(const Project *project, Warnings warnings, const Args *args, Error *err)
+static bool print_report(const Project *project, CheckWarnings warnings, const Args *args,
+                         Error *err)
 {
     for (size_t i = 0; i < warnings.count; i++) {
         if (warnings.items[i].is_unchecked)
@@ -167,7 +170,7 @@ static ExitStatus run_check(const Args *args, Error *err)
                            ? args_project(args, &config, err)
                            : NULL;
     ExitStatus status = STATUS_USAGE;
-    Warnings warnings;
+    CheckWarnings warnings;
     if (project && check_with_target(&arena, &config, &project, NULL, &warnings, err))
         status = print_report(project, warnings, args, err) ? STATUS_OK : STATUS_FAILED;
     project_free(project);

@@ -13,8 +13,8 @@ typedef struct RecordJob {
     Project *project;
     const char *folder;
     bool takes_mirrors;
-    Bound from, to;
-    Range *ranges;
+    RangeBound from, to;
+    TopicRange *ranges;
     size_t range_count;
     BlockingReader *blocking_reader;
 } RecordJob;
@@ -38,13 +38,13 @@ static bool prepare(RecordJob *job, const Args *args, Error *err)
         const SourceDef *source = project_source(job->project, name, err);
         if (!source)
             return false;
-        *ARENA_PUSH(arena, job->ranges, job->range_count) = (Range){ .source = source };
+        *ARENA_PUSH(arena, job->ranges, job->range_count) = (TopicRange){ .source = source };
     }
     return true;
 }
 
 /* Writes a temporary file and renames it, so that no partial file is left under the real name. */
-static bool save(RecordJob *job, const Range *range, Error *err)
+static bool save(RecordJob *job, const TopicRange *range, Error *err)
 {
     Name name = range->source->name;
     char *stem =
@@ -80,8 +80,8 @@ static bool save_all(RecordJob *job, Error *err)
               (job->takes_mirrors ||
                (job->blocking_reader = blocking_reader_new(&job->config.kafka, NULL, err)));
     for (size_t i = 0; ok && job->blocking_reader && i < job->range_count; i++)
-        ok = range_find(&job->config, job->blocking_reader, &job->from, &job->to, &job->ranges[i],
-                        err);
+        ok = topic_range_find(&job->config, job->blocking_reader, &job->from, &job->to,
+                              &job->ranges[i], err);
     for (size_t i = 0; ok && i < job->range_count; i++)
         ok = save(job, &job->ranges[i], err);
     return ok;
@@ -94,7 +94,7 @@ static ExitStatus run(const Args *args, Error *err)
                         : save_all(&job, err)     ? STATUS_OK
                                                   : STATUS_FAILED;
     for (size_t i = 0; i < job.range_count; i++)
-        range_free(&job.ranges[i]);
+        topic_range_free(&job.ranges[i]);
     blocking_reader_free(job.blocking_reader);
     project_free(job.project);
     arena_free(&job.arena);

@@ -32,7 +32,7 @@ typedef struct ReplayRequest {
     InputFile *inputs;
     size_t input_count;
     bool is_live;
-    Bound from, to;
+    RangeBound from, to;
     ReplayOptions options;
     const ProjectTable **shown;
     RowPrinter printer;
@@ -302,20 +302,20 @@ static bool read_topics(ReplayRequest *request, Replay *replay, Error *err)
 {
     const Project *project = request->project;
     BlockingReader *blocking_reader = blocking_reader_new(&request->config.kafka, NULL, err);
-    Range *ranges = NULL;
+    TopicRange *ranges = NULL;
     size_t count = 0;
     bool ok = blocking_reader != NULL;
     for (size_t i = 0; ok && i < project->source_count; i++) {
         if (!replay_reads(replay, &project->sources[i]))
             continue;
-        Range *range = ARENA_PUSH(&request->arena, ranges, count);
-        *range = (Range){ .source = &project->sources[i] };
-        ok =
-            range_find(&request->config, blocking_reader, &request->from, &request->to, range, err);
+        TopicRange *range = ARENA_PUSH(&request->arena, ranges, count);
+        *range = (TopicRange){ .source = &project->sources[i] };
+        ok = topic_range_find(&request->config, blocking_reader, &request->from, &request->to,
+                              range, err);
     }
     for (size_t i = 0; i < count; i++) {
         ok = ok && replay_range(replay, blocking_reader, &ranges[i], err);
-        range_free(&ranges[i]);
+        topic_range_free(&ranges[i]);
     }
     blocking_reader_free(blocking_reader);
     return ok;

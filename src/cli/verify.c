@@ -54,7 +54,7 @@ static void print_sample(const char *lead, const RowSample *sample)
                (long long)sample->count - (long long)sample->row_count);
 }
 
-static void print_outcome(const char *kind, const Outcome *outcome)
+static void print_outcome(const char *kind, const VerifyOutcome *outcome)
 {
     const VerifyFinding *finding = &outcome->finding;
     bool has_rows = finding->missing.count || finding->extra.count;
@@ -86,7 +86,7 @@ static json_t *sample_json(const RowSample *sample)
     return json_pack("{sI so}", "count", (json_int_t)sample->count, "rows", rows);
 }
 
-static json_t *outcomes_json(const Outcome *outcomes, size_t count)
+static json_t *outcomes_json(const VerifyOutcome *outcomes, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
@@ -118,7 +118,7 @@ static void print_report(const Verification *report, bool as_json)
         print_outcome("source", &report->sources[i]);
 }
 
-static bool all_pass(const Outcome *outcomes, size_t count)
+static bool all_pass(const VerifyOutcome *outcomes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (outcomes[i].finding.verdict != VERDICT_EQUAL && outcomes[i].repair != REPAIR_DONE)

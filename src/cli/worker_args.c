@@ -20,19 +20,19 @@ bool worker_args_load_config(const Args *args, const char *command, Arena *arena
 }
 
 static bool read_bound(const Args *args, const char *flag, const char *fallback,
-                       const Config *config, const Project *project, Arena *arena, Bound *out,
+                       const Config *config, const Project *project, Arena *arena, RangeBound *out,
                        Error *err)
 {
     const char *text = args_get(args, flag);
-    if (bound_parse(arena, text ? text : fallback, config->zone, out, err) &&
-        bound_check(out, project->sources, project->source_count, err))
+    if (range_bound_parse(arena, text ? text : fallback, config->zone, out, err) &&
+        range_bound_check(out, project->sources, project->source_count, err))
         return true;
     error_context(err, "--%s", flag);
     return false;
 }
 
 bool worker_args_read_bounds(const Args *args, const Config *config, const Project *project,
-                             Arena *arena, Bound *from, Bound *to, Error *err)
+                             Arena *arena, RangeBound *from, RangeBound *to, Error *err)
 {
     return read_bound(args, "from", "beginning", config, project, arena, from, err) &&
            read_bound(args, "to", "end", config, project, arena, to, err);

@@ -15,4 +15,4 @@ bool worker_args_load_config(const Args *args, const char *command, Arena *arena
 /* clang-format on */
 
 bool worker_args_read_bounds(const Args *args, const Config *config, const Project *project,
-                             Arena *arena, Bound *from, Bound *to, Error *err);
+                             Arena *arena, RangeBound *from, RangeBound *to, Error *err);

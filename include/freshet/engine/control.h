@@ -11,7 +11,7 @@
  * Pauses, stops or resumes a table. The setting survives restarts. Pausing a paused table, or
  * resuming a running one, does nothing.
  */
-bool control_hold(Service *service, const char *table, Hold hold, Error *err);
+bool control_set_hold(Service *service, const char *table, Hold hold, Error *err);
 
 typedef struct RefreshRequest {
     const char *table;

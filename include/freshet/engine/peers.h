@@ -24,7 +24,7 @@ typedef bool OwnerTask(void *context, const char *url, Error *err);
  * Finds the owner of `name`, and runs the task. While there is no owner, or the task fails with
  * SQLSTATE_ON_OTHER_WORKER, it tries again for up to PEERS_HANDOVER_MS.
  */
-bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err);
+bool peers_run_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err);
 
 /*
  * Returns whether a request that failed with `err` should be tried again, because its flow may be

@@ -36,5 +36,5 @@ json_t *precompile_source(const SourceDef *source);
  * Returns {"tables", "sources", "warnings"} for the definitions in the document `only`, or for all
  * definitions if that is NULL.
  */
-json_t *precompile_report(const Project *project, const Document *only, const Warnings *warnings,
-                          bool explain);
+json_t *precompile_report(const Project *project, const Document *only,
+                          const CheckWarnings *warnings, bool explain);

@@ -21,29 +21,30 @@ typedef struct PartitionOffset {
 } PartitionOffset;
 
 /* One end of a range, as the user gave it. */
-typedef struct Bound {
+typedef struct RangeBound {
     RangeBoundKind kind;
     int64_t time_ms;          /* for BOUND_TIME */
     PartitionOffset *offsets; /* for BOUND_OFFSETS */
     size_t offset_count;
-} Bound;
+} RangeBound;
 
 /* Parses "beginning", "end", a timestamp, or a comma-separated list of topic:partition:offset. */
-bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, Error *err);
+bool range_bound_parse(Arena *arena, const char *text, const Zone *zone, RangeBound *out,
+                       Error *err);
 
 /* Fails if the bound lists an offset in a topic that none of the sources reads. */
-bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Error *err);
+bool range_bound_check(const RangeBound *bound, const SourceDef *sources, size_t count, Error *err);
 
 /* The part of one source's topic that lies between two bounds. */
-typedef struct Range {
+typedef struct TopicRange {
     const SourceDef *source;
     Coverage coverage;
-} Range;
+} TopicRange;
 
 /*
  * Fills in `range->coverage` by asking Kafka. Set `range->source` first. A partition that a list of
  * offsets leaves out is read from its beginning (for `from`) or to its end (for `to`).
  */
-bool range_find(const Config *config, BlockingReader *reader, const Bound *from, const Bound *to,
-                Range *range, Error *err);
-void range_free(Range *range);
+bool topic_range_find(const Config *config, BlockingReader *reader, const RangeBound *from,
+                      const RangeBound *to, TopicRange *range, Error *err);
+void topic_range_free(TopicRange *range);

@@ -9,7 +9,7 @@
 #include "freshet/engine/range.h"
 
 /* Records the messages in a range of a topic. Adds their number to `count`. */
-bool record_range(const Config *config, BlockingReader *reader, const Range *range, FILE *out,
+bool record_range(const Config *config, BlockingReader *reader, const TopicRange *range, FILE *out,
                   uint64_t *count, Error *err);
 
 /* Records the source's rows as they are in the newest checkpoint. Adds their number to `count`. */

@@ -54,7 +54,7 @@ bool repair_skip(Service *service, const char *source, const char *position, Err
  * Forgets the events that the source has skipped, so that they no longer make its tables unhealthy.
  * `count` is set to their number.
  */
-bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err);
+bool repair_forget_skipped(Service *service, const char *source, uint64_t *count, Error *err);
 
 /*
  * Accepts the mirror as it is, although it is in doubt or incomplete. `was_held` is set if it was
@@ -66,7 +66,7 @@ bool repair_accept(Service *service, const char *source, bool *was_held, Error *
  * Pauses, stops or resumes a source. A paused or stopped source reads nothing. The setting survives
  * restarts.
  */
-bool repair_hold(Service *service, const char *source, Hold hold, Error *err);
+bool repair_set_hold(Service *service, const char *source, Hold hold, Error *err);
 
 /* Makes the worker reopen its sources and tables, so that whatever has failed is tried again. */
 bool repair_restart(Service *service, Error *err);

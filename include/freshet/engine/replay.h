@@ -19,7 +19,7 @@ void replay_free(Replay *replay);
 bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err);
 
 /* The same for a range of the source's topic. It leaves out what a recording has covered. */
-bool replay_range(Replay *replay, BlockingReader *reader, const Range *range, Error *err);
+bool replay_range(Replay *replay, BlockingReader *reader, const TopicRange *range, Error *err);
 
 /* Whether any of the replayed tables scans the source. */
 bool replay_reads(const Replay *replay, const SourceDef *source);

@@ -25,16 +25,16 @@ typedef enum RepairResult {
 } RepairResult;
 
 /* The result of verifying one table or source. */
-typedef struct Outcome {
+typedef struct VerifyOutcome {
     Name name;
     VerifyFinding finding; /* from before any repair */
     RepairResult repair;
-} Outcome;
+} VerifyOutcome;
 
 typedef struct Verification {
-    Outcome *tables;
+    VerifyOutcome *tables;
     size_t table_count;
-    Outcome *sources; /* the sources of those tables; only if `against` is set */
+    VerifyOutcome *sources; /* the sources of those tables; only if `against` is set */
     size_t source_count;
 } Verification;
 

@@ -6,18 +6,18 @@
 
 #include "freshet/sql/project.h"
 
-typedef struct Warning {
+typedef struct CheckWarning {
     const char *table;
     const char *message;
     bool is_unchecked; /* the query may fail to run; otherwise this is about the collation */
-} Warning;
+} CheckWarning;
 
-typedef struct Warnings {
-    Warning *items;
+typedef struct CheckWarnings {
+    CheckWarning *items;
     size_t count;
     const char *note;       /* a note on the warnings about the default collation; or NULL */
     size_t unchecked_count; /* how many of the warnings have `is_unchecked` set */
-} Warnings;
+} CheckWarnings;
 
 /*
  * Plans the project again under the target's default collation, and has the target prepare its
@@ -28,4 +28,4 @@ typedef struct Warnings {
  * result is warnings instead. The target is contacted only if some table needs it.
  */
 bool check_with_target(Arena *arena, const Config *config, Project **project,
-                       const Project *running, Warnings *warnings, Error *err);
+                       const Project *running, CheckWarnings *warnings, Error *err);

@@ -135,7 +135,7 @@ static bool hold_new(ApiRequest *request, const char *name, Hold hold, Error *er
 {
     InitialHold initial = { request, connector_find(request_project(request), name), hold };
     return !initial.raw_def ||
-           peers_at_owner(request->service, initial.raw_def->name, hold_at, &initial, err);
+           peers_run_at_owner(request->service, initial.raw_def->name, hold_at, &initial, err);
 }
 
 static bool post_connector(ApiRequest *request, Error *err)

@@ -70,7 +70,7 @@ static bool compiles(ApiRequest *request, const json_t *config, Error *err)
     const Config *settings = service_config(request->service);
     const Project *running = request_project(request);
     Project *trial = project_dry_run(settings, running, &document, err);
-    Warnings warnings;
+    CheckWarnings warnings;
     bool ok =
         trial && check_with_target(&request->arena, settings, &trial, running, &warnings, err);
     /* Kafka Connect's answer has no place for a warning. */

@@ -50,7 +50,7 @@ static bool get_task_status(ApiRequest *request, Error *err)
 
 bool connector_hold(ApiRequest *request, const RawDef *raw_def, Hold hold, Error *err)
 {
-    return (raw_def->kind == DEF_TABLE ? control_hold : repair_hold)(
+    return (raw_def->kind == DEF_TABLE ? control_set_hold : repair_set_hold)(
         request->service, raw_def->name.display, hold, err);
 }
 

@@ -83,8 +83,8 @@ static bool is_defined_in(const Project *project, Name name, const Document *onl
     return !only || project_raw_def(project, name)->place.document == only;
 }
 
-json_t *precompile_report(const Project *project, const Document *only, const Warnings *warnings,
-                          bool explain)
+json_t *precompile_report(const Project *project, const Document *only,
+                          const CheckWarnings *warnings, bool explain)
 {
     json_t *tables = json_array();
     json_t *warning_list = json_array();
@@ -94,7 +94,7 @@ json_t *precompile_report(const Project *project, const Document *only, const Wa
             continue;
         json_array_append_new(tables, precompile_table(table, explain));
         for (size_t n = 0; n < warnings->count; n++) {
-            const Warning *warning = &warnings->items[n];
+            const CheckWarning *warning = &warnings->items[n];
             if (strcmp(warning->table, table->def.name.display) == 0)
                 json_array_append_new(warning_list, json_pack("{ss ss}", "table", warning->table,
                                                               "message", warning->message));

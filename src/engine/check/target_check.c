@@ -27,7 +27,7 @@ static const bool *choose_queries(Arena *arena, const Project *project, const Pr
  * target was not asked, or gave no answer.
  */
 static bool check_without_target(Arena *arena, const Project *project, const bool *chosen,
-                                 const char *cause, Warnings *warnings, Error *err)
+                                 const char *cause, CheckWarnings *warnings, Error *err)
 {
     bool orders_text = false;
     for (size_t i = 0; i < project->table_count; i++) {
@@ -39,7 +39,7 @@ static bool check_without_target(Arena *arena, const Project *project, const boo
             continue;
         warnings->unchecked_count += is_unchecked;
         orders_text |= !is_unchecked;
-        *ARENA_PUSH(arena, warnings->items, warnings->count) = (Warning){
+        *ARENA_PUSH(arena, warnings->items, warnings->count) = (CheckWarning){
             table->def.name.display,
             arena_printf(arena, "%s: %s",
                          is_unchecked
@@ -69,9 +69,9 @@ static bool check_in_target(Arena *arena, const Config *config, Project **projec
 }
 
 bool check_with_target(Arena *arena, const Config *config, Project **project,
-                       const Project *running, Warnings *warnings, Error *err)
+                       const Project *running, CheckWarnings *warnings, Error *err)
 {
-    *warnings = (Warnings){ 0 };
+    *warnings = (CheckWarnings){ 0 };
     const bool *chosen = choose_queries(arena, *project, running);
     bool needs_target = false;
     for (size_t i = 0; i < (*project)->table_count; i++)

@@ -58,7 +58,7 @@ static bool enable_auto_refresh(Service *service, const ProjectTable *table, Err
     return ok;
 }
 
-bool control_hold(Service *service, const char *name, Hold hold, Error *err)
+bool control_set_hold(Service *service, const char *name, Hold hold, Error *err)
 {
     bool paused = hold != HOLD_NONE;
     if (!service_lock(service, err))

@@ -133,7 +133,7 @@ static bool accept_snapshot(ResyncCall *resync, SnapshotHint hint, Error *err)
     if (ok && found->state != SEARCH_FOUND) {
         error_fill(err, SQLSTATE_WRONG_STATE, "topic \"%s\" holds no such snapshot",
                    repair->source->topic);
-        error_detail(err, "%s", found->news);
+        error_detail(err, "%s", found->detail);
         return false;
     }
     return ok && repair_run(repair, step_replace_mirror, err) &&

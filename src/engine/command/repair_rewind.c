@@ -23,7 +23,7 @@ static bool step_set_hold(RepairCall *repair, Engine *engine, Source *source, Er
     return true;
 }
 
-bool repair_hold(Service *service, const char *source, Hold hold, Error *err)
+bool repair_set_hold(Service *service, const char *source, Hold hold, Error *err)
 {
     SourceHoldCall call = { .hold = hold };
     bool ok =

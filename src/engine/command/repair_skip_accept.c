@@ -101,7 +101,7 @@ static bool run_counting(Service *service, const char *source, RepairStep *step,
     return ok;
 }
 
-bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err)
+bool repair_forget_skipped(Service *service, const char *source, uint64_t *count, Error *err)
 {
     return run_counting(service, source, step_forget_skipped, count, err);
 }

@@ -45,7 +45,7 @@ static bool record_message(void *context, const Message *message, Error *err)
            write_line(recorder, err);
 }
 
-bool record_range(const Config *config, BlockingReader *reader, const Range *range, FILE *out,
+bool record_range(const Config *config, BlockingReader *reader, const TopicRange *range, FILE *out,
                   uint64_t *count, Error *err)
 {
     const Coverage *coverage = &range->coverage;

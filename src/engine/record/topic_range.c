@@ -27,15 +27,16 @@ static bool parse_partition_offset(Arena *arena, Bytes text, PartitionOffset *ou
     return end > offset && !*end && out->offset >= 0;
 }
 
-bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, Error *err)
+bool range_bound_parse(Arena *arena, const char *text, const Zone *zone, RangeBound *out,
+                       Error *err)
 {
-    *out = (Bound){ .kind = strcasecmp(text, "end") == 0 ? BOUND_END : BOUND_BEGINNING };
+    *out = (RangeBound){ .kind = strcasecmp(text, "end") == 0 ? BOUND_END : BOUND_BEGINNING };
     if (out->kind == BOUND_END || strcasecmp(text, "beginning") == 0)
         return true;
     Value time;
     if (value_parse(type_of(TYPE_TIMESTAMPTZ), bytes_str(text), zone, arena, &time, err) &&
         timestamp_in_range(time.i)) {
-        *out = (Bound){ BOUND_TIME, .time_ms = MAX((time.i + UNIX_EPOCH_US) / 1000, 0) };
+        *out = (RangeBound){ BOUND_TIME, .time_ms = MAX((time.i + UNIX_EPOCH_US) / 1000, 0) };
         return true;
     }
     error_clear(err);
@@ -55,7 +56,7 @@ bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, E
     }
 }
 
-bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Error *err)
+bool range_bound_check(const RangeBound *bound, const SourceDef *sources, size_t count, Error *err)
 {
     for (size_t i = 0; i < bound->offset_count; i++) {
         bool found = false;
@@ -69,7 +70,7 @@ bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Err
 }
 
 static bool apply_listed_offsets(const char *topic, const Watermarks *watermarks,
-                                 const Bound *bound, Offsets *out, Error *err)
+                                 const RangeBound *bound, Offsets *out, Error *err)
 {
     for (const PartitionOffset *entry = bound->offsets;
          entry < bound->offsets + bound->offset_count; entry++) {
@@ -91,7 +92,7 @@ static bool apply_listed_offsets(const char *topic, const Watermarks *watermarks
 }
 
 static bool resolve_bound(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
-                          const Bound *bound, const Offsets *default_offsets, Offsets *out,
+                          const RangeBound *bound, const Offsets *default_offsets, Offsets *out,
                           Error *err)
 {
     offsets_copy(out, bound->kind == BOUND_BEGINNING ? &watermarks->low
@@ -107,8 +108,8 @@ static bool resolve_bound(BlockingReader *reader, const char *topic, const Water
     return bound->kind != BOUND_OFFSETS || apply_listed_offsets(topic, watermarks, bound, out, err);
 }
 
-bool range_find(const Config *config, BlockingReader *reader, const Bound *from, const Bound *to,
-                Range *range, Error *err)
+bool topic_range_find(const Config *config, BlockingReader *reader, const RangeBound *from,
+                      const RangeBound *to, TopicRange *range, Error *err)
 {
     const char *topic = range->source->topic;
     if (!topic)
@@ -136,7 +137,7 @@ bool range_find(const Config *config, BlockingReader *reader, const Bound *from,
     return ok;
 }
 
-void range_free(Range *range)
+void topic_range_free(TopicRange *range)
 {
     coverage_free(&range->coverage);
 }

@@ -100,8 +100,8 @@ static void poll_watch(RepairCoordinator *coordinator, Source *source, WorkerReq
         *watch = snapshot_watch_new(coordinator->config, source->def, search, coordinator->wakeup);
 
     SearchResult result = snapshot_watch_result(*watch);
-    if (result.news[0])
-        source_errors_set_detail(&source->errors, result.news);
+    if (result.detail[0])
+        source_errors_set_detail(&source->errors, result.detail);
     if (result.state == SEARCH_FOUND && requests_can_reopen(requests)) {
         go_on_at_snapshot(source, requests, &result);
         end_watch(watch);

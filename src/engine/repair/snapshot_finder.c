@@ -298,7 +298,7 @@ static int find_trimmed_partition(const SnapshotFinder *finder, const Offsets *f
     return -1;
 }
 
-#define SET_DETAIL(found, ...) snprintf((found)->news, sizeof(found)->news, __VA_ARGS__)
+#define SET_DETAIL(found, ...) snprintf((found)->detail, sizeof(found)->detail, __VA_ARGS__)
 
 static bool check_marked_snapshot(SnapshotFinder *finder, const SnapshotRows *snapshot,
                                   bool all_new, SnapshotHint hint, SearchResult *out, Error *err)
@@ -369,7 +369,7 @@ bool snapshot_finder_search(SnapshotFinder *finder, SnapshotHint hint, SearchRes
                             Error *err)
 {
     out->state = SEARCH_WAITING;
-    out->news[0] = '\0';
+    out->detail[0] = '\0';
     int64_t now_ms = clock_steady_ms();
     if (!read_to_topic_end(finder, err))
         return false;

@@ -32,7 +32,7 @@ typedef enum SearchState {
 
 typedef struct SearchResult {
     SearchState state;
-    char news[256];       /* while waiting: a sentence on what has been seen so far, or empty */
+    char detail[256];     /* while waiting: a sentence on what has been seen so far, or empty */
     Offsets from;         /* once found: where the snapshot begins; the caller frees this */
     bool may_be_filtered; /* once found: the events suggest that the snapshot had a filter */
 } SearchResult;

@@ -26,7 +26,8 @@ static void search_until_found(void *context)
     do {
         Error err = { 0 };
         if (!snapshot_finder_search(watch->finder, HINT_NONE, &result, &err))
-            snprintf(result.news, sizeof result.news, "Looking for a snapshot: %s", err.message);
+            snprintf(result.detail, sizeof result.detail, "Looking for a snapshot: %s",
+                     err.message);
         error_clear(&err);
         pthread_mutex_lock(&watch->mutex);
         watch->result = result;

@@ -386,7 +386,7 @@ static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
 }
 
 bool replayed_source_read_range(ReplayedSource *source, Steps *steps, BlockingReader *reader,
-                                const Range *range, Error *err)
+                                const TopicRange *range, Error *err)
 {
     Reading reading = { .source = source, .steps = steps, .coverage = &range->coverage };
     bool ok = begin_reading(&reading, err) && apply_range(&reading, reader, err);

@@ -29,4 +29,4 @@ void replayed_source_close(ReplayedSource *source);
 /* These are as replay_file and replay_range. */
 bool replayed_source_read_file(ReplayedSource *source, Steps *steps, const char *path, Error *err);
 bool replayed_source_read_range(ReplayedSource *source, Steps *steps, BlockingReader *reader,
-                                const Range *range, Error *err);
+                                const TopicRange *range, Error *err);

@@ -99,7 +99,7 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
     return replayed_source_read_file(find_source(replay, source), &replay->steps, path, err);
 }
 
-bool replay_range(Replay *replay, BlockingReader *reader, const Range *range, Error *err)
+bool replay_range(Replay *replay, BlockingReader *reader, const TopicRange *range, Error *err)
 {
     return replayed_source_read_range(find_source(replay, range->source), &replay->steps, reader,
                                       range, err);

@@ -56,7 +56,7 @@ static bool try_at_owner(Service *service, Name name, OwnerTask *task, void *con
     return ok;
 }
 
-bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err)
+bool peers_run_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + PEERS_HANDOVER_MS;
     while (!try_at_owner(service, name, task, context, err)) {

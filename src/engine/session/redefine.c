@@ -150,9 +150,9 @@ static bool await_publication(Execution *run, const Redefinition *change)
     PublicationWait wait = { run, change->name,
                              .is_no_data = change->before && run->statement.raw_def.no_data };
     if (wait.is_no_data)
-        return peers_at_owner(run->service, change->name, await_at_owner, &wait, run->err);
+        return peers_run_at_owner(run->service, change->name, await_at_owner, &wait, run->err);
     if (!change->builds || !run->settings.wait_for_refresh ||
-        peers_at_owner(run->service, change->name, await_at_owner, &wait, run->err))
+        peers_run_at_owner(run->service, change->name, await_at_owner, &wait, run->err))
         return true;
     if (wait.refused) {
         undo(run, change);

@@ -77,7 +77,7 @@ static bool execute_in_cluster(Execution *run)
     Name routing_name = find_routing_name(run, project);
     project_free(project);
     return routing_name.name
-               ? peers_at_owner(run->service, routing_name, execute_at_owner, run, run->err)
+               ? peers_run_at_owner(run->service, routing_name, execute_at_owner, run, run->err)
                : execute_at_owner(run, NULL, run->err);
 }
 

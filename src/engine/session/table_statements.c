@@ -21,9 +21,9 @@ bool execute_pause(Execution *run)
 {
     const Statement *statement = &run->statement;
     if (check_table(run))
-        return control_hold(run->service, statement->raw_def.name.display,
-                            statement->kind == STATEMENT_SUSPEND ? HOLD_PAUSED : HOLD_NONE,
-                            run->err);
+        return control_set_hold(run->service, statement->raw_def.name.display,
+                                statement->kind == STATEMENT_SUSPEND ? HOLD_PAUSED : HOLD_NONE,
+                                run->err);
     if (!statement->if_exists || !error_is(run->err, SQLSTATE_UNDEFINED_TABLE))
         return false;
     execution_notice(run, "%s, skipping", run->err->message);

@@ -20,7 +20,7 @@ enum { ROUND_INTERVAL_MS = 250 };
 /* The progress of one table's verification. */
 typedef struct TableCheck {
     const Table *table;
-    Outcome *outcome;
+    VerifyOutcome *outcome;
     StoredTableState published;
     bool has_worker;
     bool is_pending;   /* the check is not finished yet */
@@ -137,7 +137,7 @@ static bool should_wait(const Verifier *verifier, TableCheck *check)
 
 static void finish_check(Verifier *verifier, TableCheck *check)
 {
-    Outcome *outcome = check->outcome;
+    VerifyOutcome *outcome = check->outcome;
     check->is_pending = false;
     if (check->is_repairing && !check->published.populated) {
         outcome->repair = check->has_worker ? REPAIR_UNDER_WAY : REPAIR_DEFERRED;
@@ -236,13 +236,13 @@ static bool repair_differing(Verifier *verifier, Error *err)
 static void list_checks(Verifier *verifier, Verification *out)
 {
     const Graph *graph = &verifier->mirrors.graph;
-    out->tables = ARENA_NEW(verifier->arena, Outcome, graph->table_count);
+    out->tables = ARENA_NEW(verifier->arena, VerifyOutcome, graph->table_count);
     verifier->checks = ARENA_NEW(verifier->arena, TableCheck, graph->table_count);
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!verifier->options->chosen[i])
             continue;
         const Table *table = &graph->tables[i];
-        Outcome *outcome = &out->tables[out->table_count++];
+        VerifyOutcome *outcome = &out->tables[out->table_count++];
         outcome->name = table->spec->def.name;
         verifier->checks[verifier->check_count++] = (TableCheck){
             .table = table,

@@ -184,8 +184,8 @@ void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
         if (!is_read_by_chosen(graph, options->chosen, source))
             continue;
-        Outcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
-        *outcome = (Outcome){ .name = source->def->name };
+        VerifyOutcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
+        *outcome = (VerifyOutcome){ .name = source->def->name };
         if (!compare_source(mirrors, verify_session, source, options->settle_ms, arena,
                             &outcome->finding, &err))
             outcome->finding = finding_unverified(arena, &err);

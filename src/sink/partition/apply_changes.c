@@ -9,7 +9,7 @@
 /* How many chunks are routed at a time: few enough that no partition's spool needs a file. */
 enum { BATCH_CHUNKS = 7 };
 
-typedef enum RowChangeKind { ROWS_GONE, ROWS_CHANGED, ROWS_ADDED } RowChangeKind;
+typedef enum RoutedChangeKind { ROWS_GONE, ROWS_CHANGED, ROWS_ADDED } RoutedChangeKind;
 
 typedef struct RowRouter {
     DestinationWrite *write;
@@ -50,7 +50,7 @@ static bool route_row(RowRouter *router, Bytes key, Bytes row, Error *err)
     return true;
 }
 
-static bool write_rows(DestinationWrite *write, const char *relation, RowChangeKind change,
+static bool write_rows(DestinationWrite *write, const char *relation, RoutedChangeKind change,
                        const Spool *rows, Error *err)
 {
     Pg *pg = write->pg;
@@ -67,7 +67,7 @@ static bool write_rows(DestinationWrite *write, const char *relation, RowChangeK
     return rows_update(pg, relation, write->record, schema, rows, err);
 }
 
-static bool hold_rows(const RowRouter *router, TablePartition *partition, RowChangeKind change,
+static bool hold_rows(const RowRouter *router, TablePartition *partition, RoutedChangeKind change,
                       Error *err)
 {
     static const char mark[] = "UPDATE freshet.periods SET stale_since = freshet.partition_clock() "
@@ -88,7 +88,7 @@ static bool hold_rows(const RowRouter *router, TablePartition *partition, RowCha
            (was_stale || PG_RUN(pg, mark, err, router->set.storage_name, partition->period.value));
 }
 
-static bool write_routed(RowRouter *router, RowChangeKind change, Error *err)
+static bool write_routed(RowRouter *router, RoutedChangeKind change, Error *err)
 {
     DestinationWrite *write = router->write;
     PartitionSet *set = &router->set;
@@ -106,7 +106,7 @@ static bool write_routed(RowRouter *router, RowChangeKind change, Error *err)
     return ok;
 }
 
-static bool write_changes(RowRouter *router, RowChangeKind change, const Spool *rows, Error *err)
+static bool write_changes(RowRouter *router, RoutedChangeKind change, const Spool *rows, Error *err)
 {
     Buf scratch = { 0 };
     bool ok = true;

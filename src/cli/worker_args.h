@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/cli/command.h"
-#include "freshet/engine/range.h"
+#include "freshet/engine/topic_range.h"
 
 /* Loads the worker file that -c names, which must set the brokers and the target. */
 bool worker_args_load_config(const Args *args, const char *command, Arena *arena, Config *config,

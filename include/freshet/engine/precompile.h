@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "freshet/engine/warnings.h"
+#include "freshet/engine/target_check.h"
 
 /*
  * Returns the plan that gives the table's columns. For a full-mode table whose columns are unknown,

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "freshet/engine/range.h"
+#include "freshet/engine/topic_range.h"
 
 /* Records the messages in a range of a topic. Adds their number to `count`. */
 bool record_range(const Config *config, BlockingReader *reader, const TopicRange *range, FILE *out,

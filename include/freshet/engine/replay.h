@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "freshet/engine/range.h"
 #include "freshet/engine/replay_options.h"
+#include "freshet/engine/topic_range.h"
 
 typedef struct Replay Replay;
 

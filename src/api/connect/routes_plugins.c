@@ -5,7 +5,7 @@
 #include "config.h"
 #include "connector.h"
 #include "freshet/base/json_text.h"
-#include "freshet/engine/warnings.h"
+#include "freshet/engine/target_check.h"
 #include "freshet/sql/dry_run.h"
 
 static bool list_plugins(ApiRequest *request, Error *err)

@@ -1,5 +1,5 @@
 /* The part of `freshet check`, and of the API's checking routes, that needs the target database. */
-#include "freshet/engine/warnings.h"
+#include "freshet/engine/target_check.h"
 
 #include "freshet/sink/probe.h"
 #include "freshet/sql/full_check.h"

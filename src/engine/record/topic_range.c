@@ -2,7 +2,7 @@
  * Parses the bounds of a range, and resolves them to offsets. A time is compared with Kafka's
  * timestamps, which say when the connector sent each event.
  */
-#include "freshet/engine/range.h"
+#include "freshet/engine/topic_range.h"
 
 #include <stdlib.h>
 #include <strings.h>

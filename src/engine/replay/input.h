@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/cdc/decoder.h"
-#include "freshet/engine/range.h"
+#include "freshet/engine/topic_range.h"
 #include "steps.h"
 
 typedef struct ReplayedSource {

@@ -1,7 +1,7 @@
 /* The work that goes on beside a worker's graph, on other threads. It outlasts graphs. */
 #pragma once
 
-#include "dead_letter.h"
+#include "dead_letter_sender.h"
 #include "engine/repair/repair_coordinator.h"
 #include "group_offsets.h"
 

@@ -7,7 +7,7 @@
  * by itself. If Kafka still refuses one, a short record is sent instead, which says where the event
  * is.
  */
-#include "dead_letter.h"
+#include "dead_letter_sender.h"
 
 #include "freshet/base/background.h"
 #include "freshet/base/log.h"

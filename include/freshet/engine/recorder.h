@@ -15,9 +15,3 @@ bool record_range(const Config *config, BlockingReader *reader, const TopicRange
 /* Records the source's rows as they are in the newest checkpoint. Adds their number to `count`. */
 bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
                    Error *err);
-
-/*
- * Whether the source's mirror was filled by a bootstrap. It reads the newest checkpoint, and asks
- * the target's catalog if that has no state for the source.
- */
-bool source_was_bootstrapped(const Config *config, const SourceDef *source);

@@ -1,14 +1,11 @@
 /* Writes a recording of a range of a topic, or of a mirror in the newest checkpoint. */
 #include "freshet/engine/recorder.h"
 
-#include "engine/source/source.h"
+#include "checkpointed_source.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
 #include "freshet/cdc/recording.h"
 #include "freshet/cdc/schema_registry.h"
-#include "freshet/sink/probe.h"
-
-enum { SNAPSHOT_MEMORY = 64 << 20 };
 
 typedef struct Recorder {
     FILE *out;
@@ -110,43 +107,11 @@ static void warn_of_doubtful_values(const Source *source, Arena *arena)
     error_clear(&doubt);
 }
 
-/* One source, opened from the newest checkpoint. */
-typedef struct CheckpointedSource {
-    Arena arena;
-    Dataflow dataflow;
-    Source source;
-} CheckpointedSource;
-
-static bool open_checkpointed(CheckpointedSource *saved, const Config *config, const SourceDef *def,
-                              Error *err)
-{
-    Store *store = store_open(&(StoreOptions){ .dir = config->state_dir,
-                                               .snapshot = true,
-                                               .memory_budget = SNAPSHOT_MEMORY },
-                              err);
-    if (!store)
-        return false;
-    saved->arena = (Arena){ 0 };
-    dataflow_init(&saved->dataflow, store, 1);
-    source_open(&saved->source, &(SourceOptions){ .def = def, .dataflow = &saved->dataflow },
-                &saved->arena);
-    return true;
-}
-
-static void close_checkpointed(CheckpointedSource *saved)
-{
-    Store *store = saved->dataflow.store;
-    dataflow_free(&saved->dataflow);
-    source_close(&saved->source);
-    store_close(store);
-    arena_free(&saved->arena);
-}
-
 bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64_t *count,
                    Error *err)
 {
     CheckpointedSource saved;
-    if (!open_checkpointed(&saved, config, def, err))
+    if (!checkpointed_source_open(&saved, config, def, err))
         return false;
     const Source *source = &saved.source;
     Arena scratch = { 0 };
@@ -167,20 +132,6 @@ bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64
     }
     ok = ok && store_check(source->node.store, err);
     arena_free(&scratch);
-    close_checkpointed(&saved);
+    checkpointed_source_close(&saved);
     return close_recorder(&recorder, ok);
-}
-
-bool source_was_bootstrapped(const Config *config, const SourceDef *def)
-{
-    CheckpointedSource saved;
-    Error ignored = { 0 };
-    bool is_known = false, is_bootstrapped = false;
-    if (open_checkpointed(&saved, config, def, &ignored)) {
-        is_known = source_has_state(&saved.source);
-        is_bootstrapped = saved.source.repair.is_bootstrapped;
-        close_checkpointed(&saved);
-    }
-    error_clear(&ignored);
-    return is_known ? is_bootstrapped : probe_bootstrapped(config, def);
 }

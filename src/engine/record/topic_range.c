@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "checkpointed_source.h"
 #include "freshet/base/clock.h"
-#include "freshet/engine/recorder.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/value.h"
 

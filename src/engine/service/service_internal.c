@@ -1,8 +1,7 @@
 /* Gives other threads safe access to a service's project, lock, engine and target connections. */
-#include "freshet/engine/service_state.h"
+#include "service_internal.h"
 
 #include "freshet/base/memory.h"
-#include "service_internal.h"
 
 bool service_is_ready(Service *service)
 {

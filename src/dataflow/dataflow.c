@@ -108,7 +108,7 @@ void dataflow_flush_in_parallel(Dataflow *dataflow, int64_t clock_us)
     store_unpin(dataflow->store);
 }
 
-void dataflow_share_evidence(Dataflow *dataflow)
+void dataflow_share_null_handling(Dataflow *dataflow)
 {
     for (size_t to = 0; to < dataflow->source_count; to++) {
         Mirror *mirror = dataflow->sources[to]->mirror;

@@ -23,6 +23,6 @@ bool pending_is_empty(const Pending *pending);
  */
 Checksum pending_seal(Pending *pending, Checksum before, const Output *output);
 
-/* The first forgets the sealed changes. The second merges them back into the newer ones. */
+/* pending_confirm forgets the sealed changes. pending_unseal merges them into the newer ones. */
 void pending_confirm(Pending *pending);
 void pending_unseal(Pending *pending);

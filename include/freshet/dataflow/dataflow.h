@@ -71,11 +71,14 @@ void dataflow_remove_table(Dataflow *dataflow, TableNode *node);
  */
 bool dataflow_build(Dataflow *dataflow, size_t row_count);
 
-/* Flushes at once, on all threads, the tables that allow it. The others need table_node_flush. */
+/*
+ * Flushes the tables that have `is_parallel` set, on several threads. The others need
+ * table_node_flush.
+ */
 void dataflow_flush_in_parallel(Dataflow *dataflow, int64_t clock_us);
 
 /*
- * If one topic proves that a connector's converter keeps NULLs, that holds for all the topics of
- * that connector. This passes such evidence between the mirrors.
+ * If one topic proves that a connector's converter keeps NULLs, the same is true of all that
+ * connector's topics. This passes that fact between the mirrors.
  */
-void dataflow_share_evidence(Dataflow *dataflow);
+void dataflow_share_null_handling(Dataflow *dataflow);

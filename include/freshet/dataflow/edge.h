@@ -32,7 +32,10 @@ typedef struct EdgeList {
 void edge_list_init(EdgeList *list, Store *store, ThreadPool *pool);
 void edge_list_free(EdgeList *list);
 
-/* Passes a delta along every edge. This is a mirror's `emit`, with an EdgeList as its context. */
+/*
+ * Passes a delta along every edge. This is a mirror's `emit`, with an EdgeList as its context.
+ * `places` has each row's position in the order in which a build scans the mirror.
+ */
 void edge_list_push(void *list, const Delta *delta, const uint64_t *places);
 
 /* The edge starts out zeroed, or as edge_load has left it. */
@@ -40,7 +43,7 @@ void edge_attach(Edge *edge, EdgeList *list, const SourceDef *relation, Pipeline
                  bool is_parallel);
 void edge_detach(const Edge *edge, EdgeList *list);
 
-/* Leads the edge to a new, empty pipeline, for which the mirror is scanned from the start. */
+/* Connects the edge to a new, empty pipeline, and restarts the scan of the mirror. */
 void edge_restart(Edge *edge, Pipeline *pipeline);
 
 /* Gives the pipeline about `row_count` more rows of the mirror. */

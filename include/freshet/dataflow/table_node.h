@@ -98,7 +98,7 @@ void table_node_flush_if_over(TableNode *node, uint64_t row_count);
 /* Whether a flush has found rows that wait for ids, and some of them still do. */
 bool table_node_wants_ids(const TableNode *node);
 
-/* Takes entries from pipeline_wanted_ids back with their ids. */
+/* Gives the pipeline the entries that pipeline_wanted_ids returned, with their ids filled in. */
 void table_node_supply_ids(TableNode *node, const IdEntry *entries, size_t count);
 
 /* The insertions and retractions that the table has taken since it was opened. */

@@ -16,7 +16,7 @@ typedef struct BootstrapRequest {
 } BootstrapRequest;
 
 /*
- * Replaces the mirror with the rows of the table in the source database, and returns once a
+ * Replaces the mirror with the rows of the table in the upstream database, and returns once a
  * checkpoint has them. The mirror does not change until the last row has been read, so a failure
  * before then changes nothing.
  */

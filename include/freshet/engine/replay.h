@@ -25,8 +25,8 @@ bool replay_range(Replay *replay, BlockingReader *reader, const TopicRange *rang
 bool replay_reads(const Replay *replay, const SourceDef *source);
 
 /*
- * Call it after the last event. It fails if a table reads what is in doubt, or has failing rows. It
- * logs the rows that on_error skips.
+ * Call it after the last event. It fails if a table reads a source or column that is in doubt, or
+ * has failing rows. It logs the rows that on_error skips.
  */
 bool replay_finish(Replay *replay, Error *err);
 

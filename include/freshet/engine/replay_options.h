@@ -7,7 +7,7 @@
 
 typedef struct ReplayOptions {
     const Project *project;
-    const ProjectTable *const *shown; /* the tables to give rows of */
+    const ProjectTable *const *shown; /* the tables whose rows the caller wants */
     size_t shown_count;
     const int64_t *now_us;          /* for now(); NULL for the time of the newest event */
     const RegistryConfig *registry; /* for Avro messages; may be NULL */
@@ -19,11 +19,11 @@ typedef struct ReplayOptions {
      */
     uint64_t build_after;
     bool partial; /* events may start in the middle of a topic */
-    bool accepts; /* a source that is in doubt is taken as it is */
+    bool accepts; /* --accept: use a source even if it is in doubt */
 
     ReplayTables
         *replay_tables; /* a connection, for tables in full mode and for `keeps`; or NULL */
-    bool keeps;         /* the tables are to be kept there, and ids start from the live ones */
+    bool keeps;         /* --into: save the tables in PostgreSQL; ids start from the live ones */
     const char *spool_dir;
 
     /* If set, this gets each shown table's net changes after each step. Steps count from 1. */

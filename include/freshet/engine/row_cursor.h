@@ -4,7 +4,10 @@
 #include "freshet/sql/project.h"
 #include "freshet/state/index.h"
 
-/* Rows have weights, and are sorted by all their columns. A copy goes through them again. */
+/*
+ * Rows have weights, and are sorted by all their columns. To read them twice, copy the cursor
+ * first.
+ */
 typedef struct RowCursor {
     const ProjectTable *table;
     Index *index;

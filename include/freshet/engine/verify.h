@@ -11,9 +11,9 @@ typedef struct VerifyOptions {
     const Project *project;
     const bool *chosen;  /* for each of the project's tables, whether to check it */
     bool repair;         /* have the worker rebuild the tables that differ, then recheck */
-    const char *against; /* the source database's conninfo, to check mirrors too; or NULL */
+    const char *against; /* the upstream database's conninfo, to check mirrors too; or NULL */
     int64_t timeout_ms;  /* for each wait for Kafka or for the worker */
-    int64_t settle_ms;   /* how long a change may take from the source database to Kafka */
+    int64_t settle_ms;   /* how long a change may take from the upstream database to Kafka */
 } VerifyOptions;
 
 typedef enum RepairResult {

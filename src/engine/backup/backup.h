@@ -2,8 +2,8 @@
  * Keeps a copy of each source's state in a compacted Kafka topic. The work is done in *rounds*, on
  * a thread of its own: each round sends what the newest checkpoint holds.
  *
- * Only the engine's thread calls these functions. repair/repair_coordinator.h has a matching
- * function for each, and says when it is due.
+ * Only the engine's thread calls these functions. Each is called by the function of the same name
+ * in repair/repair_coordinator.h, whose comment says when.
  */
 #pragma once
 

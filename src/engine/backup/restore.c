@@ -28,7 +28,7 @@ typedef enum RestoreStage {
 typedef struct SourceRestore {
     QueueItem item;
     const char *name;
-    const char *prefix, *former_prefix;
+    const char *prefix, *format1_prefix;
     const char *topic;
     /*
      * The series of the source's present state, if that state is usable; or 0. A backup of the same
@@ -92,7 +92,7 @@ static bool add_to_chunk(void *context, const SubtreeEntry *entry, Error *err)
 static const char *why_unusable(const SourceRestore *restore, bool matches, bool has_gap)
 {
     if (strcmp(restore->head.prefix, restore->prefix) != 0 &&
-        strcmp(restore->head.prefix, restore->former_prefix) != 0)
+        strcmp(restore->head.prefix, restore->format1_prefix) != 0)
         return "it was made under another definition";
     if (!matches)
         return "it was made from another topic of that name";
@@ -224,7 +224,7 @@ static SourceRestore *start_restore(Restorer *restorer, const Source *source, bo
     SourceRestore *restore = ARENA_NEW(arena, SourceRestore, 1);
     restore->name = arena_strdup(arena, source->def->name.display);
     restore->prefix = arena_strdup(arena, source->node.prefix);
-    restore->former_prefix = state_former_source_prefix(arena, source->def);
+    restore->format1_prefix = state_format1_source_prefix(arena, source->def);
     restore->topic = backup_topic_name(arena, restorer->client.config->name, restore->name);
     mirror_draft_name(restore->draft_prefix);
     BackupState saved = { 0 };

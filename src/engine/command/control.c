@@ -26,7 +26,7 @@ static bool step_set_hold(EngineCall *call, Engine *engine, Error *err)
         return true;
     bool is_resumed = table->schedule.hold && !hold_call->hold;
     if (is_resumed && table->spec->def.freshness_ms)
-        table_hurry(table);
+        table_make_due_if_behind(table);
     if (is_resumed && table->spec->def.schedule && table->schedule.due_ms != NEVER_MS) {
         table_schedule_clear_due(&table->schedule);
         table_note_input(table, clock_steady_ms());

@@ -47,7 +47,7 @@ static json_t *describe_worker(const Engine *engine)
     Error reason = { 0 };
     worker_health(engine->health, engine->graph, &reason);
     const JsonMember members[] = {
-        { "target_reachable", json_boolean(!worker_health_target_is_away(engine->health)) },
+        { "target_reachable", json_boolean(!worker_health_target_is_down(engine->health)) },
         { "checkpoint_error", json_text(engine->health->checkpoint_failure.message) },
         { 0 },
     };

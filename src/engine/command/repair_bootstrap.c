@@ -1,5 +1,5 @@
 /*
- * Bootstraps a source. The caller's thread reads the table from the source database, and the
+ * Bootstraps a source. The caller's thread reads the table from the upstream database, and the
  * engine's thread puts each slice of rows into a draft (see state/mirror_draft.h), which finally
  * replaces the mirror.
  */

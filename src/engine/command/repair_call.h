@@ -13,7 +13,7 @@ typedef bool RepairStep(RepairCall *repair, Engine *engine, Source *source, Erro
 struct RepairCall {
     EngineCall call;
     Service *service;
-    Project *project; /* held */
+    Project *project; /* retained */
     const SourceDef *source;
     RepairStep *step;
 };

@@ -49,7 +49,7 @@ static bool step_cancel(RepairCall *repair, Engine *engine, Source *source, Erro
     (void)repair;
     if (!source->repair.wants_resync)
         return fail_not_waiting(source, err);
-    if (source->repair.lacking_count) {
+    if (source->repair.missing_row_count) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" lacks rows, so it cannot do without a snapshot or a bootstrap",
                    source->def->name.display);
@@ -68,7 +68,7 @@ static bool step_cancel(RepairCall *repair, Engine *engine, Source *source, Erro
  */
 static bool finish_read_snapshot(ResyncCall *resync, Source *source, Error *err)
 {
-    if (!source_is_settled(source) || source_is_checking(source))
+    if (!source_is_caught_up_or_stuck(source) || source_is_checking(source))
         return false;
     if (!resync->is_finished || mirror_doubt(source->node.mirror) != DOUBT_OMITTED)
         return fail_not_waiting(source, err);
@@ -106,7 +106,7 @@ static bool step_await_complete(RepairCall *repair, Engine *engine, Source *sour
 {
     (void)engine;
     if (error_is_set(&source->errors.failure) &&
-        (!source->errors.is_incomplete || source->repair.lacking_count)) {
+        (!source->errors.is_incomplete || source->repair.missing_row_count)) {
         error_copy(err, &source->errors.failure);
         return true;
     }

@@ -25,7 +25,7 @@ static bool step_skip_event(RepairCall *repair, Engine *engine, Source *source, 
     (void)engine;
     const SkipCall *skip = (SkipCall *)repair;
     const char *name = source->def->name.display;
-    if (!source_is_settled(source) || source->backup.is_restoring)
+    if (!source_is_caught_up_or_stuck(source) || source->backup.is_restoring)
         return false;
     if (source->errors.bad_event.offset < 0 || source->errors.is_incomplete) {
         error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" has not stopped at a bad event", name);
@@ -131,8 +131,8 @@ static bool accept_doubts(const Graph *graph, Source *source)
 static bool step_accept_mirror(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     CountingCall *call = (CountingCall *)repair;
-    if (!source_is_settled(source) || source->backup.is_restoring || source_is_checking(source) ||
-        !requests_can_reopen(engine->requests))
+    if (!source_is_caught_up_or_stuck(source) || source->backup.is_restoring ||
+        source_is_checking(source) || !requests_can_reopen(engine->requests))
         return false;
     if (error_is_set(&source->errors.failure) &&
         (!source->errors.is_incomplete || source->repair.wants_resync)) {

@@ -12,7 +12,7 @@
 
 /* What is remembered of one table of a graph that has been closed. */
 typedef struct PreviousTable {
-    Project *project; /* held */
+    Project *project; /* retained */
     const ProjectTable *spec;
     const char *prefix;
     uint64_t *input_fingerprints;
@@ -31,7 +31,9 @@ void previous_tables_free(PreviousTables *previous);
 /* Adds as outgoing tables those of the previous graph that the new project does not have. */
 void definition_swap_connect(Graph *graph, const PreviousTables *previous);
 
-/* Makes the interim groups, in which the outgoing tables publish. Call the next function then. */
+/*
+ * Makes the interim groups, in which the outgoing tables publish. Call definition_swap_retire next.
+ */
 void definition_swap_start(Graph *graph);
 
 /* Removes the outgoing tables that nothing needs any more. Returns whether there were any. */

@@ -1,9 +1,9 @@
 /*
- * Stands between a flow's sources and its tables.
+ * Tells a flow's sources how far to read, and its tables when their sources have changed.
  *
- * After a crash the target is ahead of the checkpoint. The flow then passes again through the
- * frontiers that its tables published last, in the order of their clocks. It stops exactly at each,
- * so that the table can check itself against the target.
+ * After a crash the target is ahead of the checkpoint. The flow then reads again up to each
+ * frontier that its tables last published, in the order of their clocks. It stops exactly at each,
+ * so that the table can compare its checksum with the target's.
  */
 #include "flow.h"
 
@@ -40,10 +40,10 @@ void flow_start(Flow *flow)
     flow_clock_set_stopped(&flow->clock, true);
     for (size_t i = 0; i < flow->table_count; i++) {
         Table *table = flow->tables[i];
-        flow_clock_raise(&flow->clock, MAX(table->node.clock_us, table->published.clock_us));
+        flow_clock_advance_to(&flow->clock, MAX(table->node.clock_us, table->published.clock_us));
         /* No source will make these due, and --until-caught-up publishes every table. */
         if (flow->stops_at_end && table->source_count == 0)
-            table_hurry(table);
+            table_make_due_if_behind(table);
         if (flow->stops_at_end && table->published.is_unpopulated)
             table_schedule_make_due(&table->schedule);
     }
@@ -115,8 +115,8 @@ static bool depends_on(const Table *table, const Source *source)
 }
 
 /*
- * A table on a schedule waits for that even if the activity is urgent, unless the worker is to
- * stop.
+ * Urgent activity makes due only the tables that have a freshness. With --until-caught-up, it makes
+ * all of them due.
  */
 void flow_update_deadlines(Flow *flow, Source *source)
 {
@@ -130,7 +130,7 @@ void flow_update_deadlines(Flow *flow, Source *source)
         if (activity.received_ms != NEVER_MS)
             table_note_input(table, activity.received_ms);
         if (activity.is_urgent && (flow->stops_at_end || table->spec->def.freshness_ms))
-            table_hurry(table);
+            table_make_due_if_behind(table);
     }
 }
 
@@ -146,7 +146,9 @@ void flow_find_stale_clock(const Flow *flow, Source *source)
     repair_state_set_stale_clock(&source->repair, clock_us);
 }
 
-/* What was published before a repair may be offsets of another topic, which this one never has. */
+/*
+ * Offsets published before a repair may be from an earlier topic, and never be reached in this one.
+ */
 static void forget_stale_offsets(Flow *flow, Source *source)
 {
     flow_find_stale_clock(flow, source);

@@ -25,11 +25,11 @@ void flow_remove_table(Flow *flow, const Table *table);
 void flow_start(Flow *flow);
 
 /*
- * Call it every turn. It takes recovery further, and has each source read as far as it now should.
+ * Call it every turn. It advances recovery, and tells each source how far to read.
  *
- * Returns whether a group that waits for ids needs its sources to stand still, so that no batch may
- * be taken. That holds up all flows, so it lasts only until `*until_ms`. After that this flow stops
- * its own reads instead.
+ * Returns true if the worker must take no batches, because a group is waiting for ids. That delays
+ * every flow, so it lasts only a short time, and `*until_ms` is lowered to its end. After that,
+ * this flow stops its own reads instead.
  */
 bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms);
 

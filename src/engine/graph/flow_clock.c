@@ -4,7 +4,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/types/datetime.h"
 
-void flow_clock_raise(FlowClock *clock, int64_t time_us)
+void flow_clock_advance_to(FlowClock *clock, int64_t time_us)
 {
     clock->now_us = MAX(clock->now_us, time_us);
 }
@@ -12,7 +12,7 @@ void flow_clock_raise(FlowClock *clock, int64_t time_us)
 void flow_clock_advance(FlowClock *clock)
 {
     clock->now_us++;
-    flow_clock_raise(clock, clock_wall_ms() * 1000 - UNIX_EPOCH_US);
+    flow_clock_advance_to(clock, clock_wall_ms() * 1000 - UNIX_EPOCH_US);
 }
 
 void flow_clock_set_stopped(FlowClock *clock, bool is_stopped)

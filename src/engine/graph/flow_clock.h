@@ -15,7 +15,7 @@ typedef struct FlowClock {
 } FlowClock;
 
 /* Moves the clock forward to that time, unless it is later already. */
-void flow_clock_raise(FlowClock *clock, int64_t time_us);
+void flow_clock_advance_to(FlowClock *clock, int64_t time_us);
 
 /* Moves the clock to the present, and in any case by a microsecond. */
 void flow_clock_advance(FlowClock *clock);

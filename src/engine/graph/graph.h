@@ -65,7 +65,7 @@ void graph_open_tables(Graph *graph);
 /* Puts the tables into groups, and the sources and tables into flows. */
 void graph_form_flows(Graph *graph);
 
-/* Adds an empty interim group for that one. */
+/* Adds an empty interim group for `main_group`. */
 Group *graph_add_interim(Graph *graph, Group *main_group);
 
 /* A zeroed Graph may be closed too. */
@@ -78,8 +78,8 @@ void graph_save(Graph *graph);
 void graph_update_deadlines(Graph *graph);
 
 /*
- * A flush stops the engine for as long as the operators have held work back. So this flushes early
- * the tables that could otherwise make a table with a shorter freshness late.
+ * A flush blocks the engine's thread, for longer the more rows it covers. So this flushes early the
+ * tables that could otherwise make a table with a shorter freshness late.
  */
 void graph_flush_early(Graph *graph);
 
@@ -89,8 +89,8 @@ Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 Source *graph_source_at_prefix(Graph *graph, const char *prefix);
 
 /*
- * By the name that a user typed. The error suggests the nearest name, or is
- * SQLSTATE_ON_OTHER_WORKER.
+ * These find a source or table by the name that a user typed. If there is none, the error suggests
+ * the nearest name. If another worker runs it, the error is SQLSTATE_ON_OTHER_WORKER.
  */
 Source *graph_find_source(Graph *graph, const char *name, Error *err);
 Table *graph_find_table(Graph *graph, const char *name, Error *err);

@@ -40,7 +40,10 @@ static bool is_bootstrapped_without_topic(const Source *source)
            offsets_are_at_start(&source->position.offsets);
 }
 
-/* The source catches up with an empty topic, and then hears again that the topic is missing. */
+/*
+ * Gives the source the status of an empty topic, so that it catches up, and then the real status
+ * again.
+ */
 static void catch_up_without_topic(Flow *flow, Source *source)
 {
     int64_t zero = 0;
@@ -68,7 +71,7 @@ bool graph_poll_sources(Graph *graph)
         wants_topic_end |= source_poll(source);
         flow_update_deadlines(flow, source);
     }
-    dataflow_share_evidence(&graph->dataflow);
+    dataflow_share_null_handling(&graph->dataflow);
     connector_snapshots_poll(graph->sources, graph->source_count);
     return wants_topic_end;
 }

@@ -10,7 +10,8 @@ void graph_take_batch(Graph *graph, Batch *batch);
 bool graph_take_topic_status(Graph *graph, TopicStatus *topic_status);
 
 /*
- * Call it every turn, before anything is published. It lets each source end what it was waiting
- * for. Returns whether any of them is waiting to learn where its topic ends now.
+ * Call it every turn, before anything is published. It ends the snapshots and key checks that the
+ * sources have read far enough for. Returns whether any source is waiting to learn where its topic
+ * ends now.
  */
 bool graph_poll_sources(Graph *graph);

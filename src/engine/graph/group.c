@@ -178,13 +178,13 @@ static void restart_deadlines(Group *group, bool has_failing_rows, int64_t now_m
 }
 
 /* A table whose schedule is "downstream" refreshes whenever a table that reads it does. */
-static void hurry_downstream_inputs(const Group *group, const Table *table)
+static void make_downstream_inputs_due(const Group *group, const Table *table)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
         Table *input = table->lineage[i];
         if (input->spec->def.downstream &&
             !tables_contain(group->tables, group->table_count, input))
-            table_hurry(input);
+            table_make_due_if_behind(input);
     }
 }
 
@@ -217,7 +217,10 @@ static void note_failure(Group *group)
 /* Returns false if ids are missing or rows fail. */
 static bool flush_and_seal(Group *group, int64_t now_ms)
 {
-    /* After waiting for ids the clock stays, or each attempt could let in rows that need more. */
+    /*
+     * After a wait for ids the clock is not moved, since a later time could add rows that need
+     * more.
+     */
     if (!group->awaits_ids)
         flow_clock_advance(group->clock);
     int64_t clock_us = group->clock->now_us;
@@ -237,7 +240,7 @@ static bool flush_and_seal(Group *group, int64_t now_ms)
 
     for (size_t i = 0; i < group->table_count; i++) {
         group->refresh.publications[i] = table_seal(group->tables[i], clock_us);
-        hurry_downstream_inputs(group, group->tables[i]);
+        make_downstream_inputs_due(group, group->tables[i]);
     }
     group->refresh.count = group->table_count;
     group->is_sealed = true;
@@ -291,7 +294,7 @@ static void finish_emptying(Group *group, bool has_committed)
     group->emptying = NULL;
 }
 
-/* Whether a refresh that failed so is known not to have committed, and needs no rebuild. */
+/* Whether a refresh with this error is known not to have committed, and needs no rebuild. */
 static bool is_rolled_back(const Error *err)
 {
     const char *lock_not_available = "55P03";

@@ -20,7 +20,7 @@ struct Group {
     Retry retry;
     size_t culprit;  /* the table that was being written when the last refresh failed */
     bool is_sealed;  /* the refresh must be sent until its outcome is known */
-    bool awaits_ids; /* it is due, and its sources must stand still until it has its ids */
+    bool awaits_ids; /* it is due, and its sources must stop reading until it has its ids */
     Table *emptying; /* if set, the running refresh only empties this table */
 
     /*

@@ -1,9 +1,9 @@
 /* Stores the requests until the worker's loop acts on them. */
 #include "requests.h"
 
-void requests_init(WorkerRequests *requests, const Project *project, bool holds_jobs)
+void requests_init(WorkerRequests *requests, const Project *project, bool jobs_suspended)
 {
-    *requests = (WorkerRequests){ .project = project, .holds_jobs = holds_jobs };
+    *requests = (WorkerRequests){ .project = project, .jobs_suspended = jobs_suspended };
 }
 
 void requests_free(WorkerRequests *requests)
@@ -27,25 +27,25 @@ void requests_set_boundary(WorkerRequests *requests, bool is_wanted)
     requests->wants_boundary = is_wanted;
 }
 
-void requests_hold_jobs(WorkerRequests *requests, bool holds_jobs)
+void requests_set_jobs_suspended(WorkerRequests *requests, bool jobs_suspended)
 {
-    requests->holds_jobs = holds_jobs;
+    requests->jobs_suspended = jobs_suspended;
 }
 
-void requests_switch_project(WorkerRequests *requests, const Project *project, bool holds_jobs)
+void requests_switch_project(WorkerRequests *requests, const Project *project, bool jobs_suspended)
 {
     Project *next = project_retain(project);
     project_free(requests->next_project);
     requests->next_project = next;
-    requests->next_holds_jobs = holds_jobs;
+    requests->next_jobs_suspended = jobs_suspended;
 }
 
 void requests_reopen(WorkerRequests *requests)
 {
-    requests_switch_project(requests, requests->project, requests->holds_jobs);
+    requests_switch_project(requests, requests->project, requests->jobs_suspended);
 }
 
 bool requests_can_reopen(const WorkerRequests *requests)
 {
-    return !requests->holds_jobs && !requests->next_project;
+    return !requests->jobs_suspended && !requests->next_project;
 }

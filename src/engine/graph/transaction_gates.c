@@ -1,6 +1,9 @@
 /*
- * An event cannot overtake those before it in its partition. They pass the gate with it, which
- * opens their transactions too. So the boundary moves on until it is one that offsets can express.
+ * Opens and closes gates, and chooses the events that pass them.
+ *
+ * A partition's events are applied in order. So letting one event through also lets through those
+ * before it, whose transactions must then be completed too. This repeats until no transaction is
+ * partly applied.
  */
 #include "transaction_gates.h"
 
@@ -47,7 +50,7 @@ static bool pass_next_transaction(Source *source, uint64_t last, int64_t now_ms)
     TransactionCounter *counter = &source->counter;
     if (!offsets_reach(&source->position.offsets, &counter->history) &&
         gate_has_events(&source->gate, &source->read))
-        source_release_held(source);
+        source_release_buffered(source);
     const Transaction *next = transaction_log_at(counter->log, counter->next);
     if (!gate_has_events(&source->gate, &source->read) || !next)
         return transaction_counter_step(counter, now_ms, true);
@@ -154,7 +157,7 @@ static void end_poll(SourceSet set, bool is_at_end, int64_t now_ms)
     for (size_t i = 0; i < set.count; i++) {
         Source *source = set.sources[i];
         bool is_at_boundary = takes_part(source) && source_is_past_transaction(source, last);
-        /* A long turn of the engine's own says nothing about the connector. */
+        /* If the engine's thread was busy, the long wait is not the connector's fault. */
         bool was_busy = now_ms - source->gate.polled_ms > TRANSACTION_WAIT_MS / 2;
         if (!takes_part(source) || is_at_boundary || !source->gate.is_closed || was_busy)
             transaction_counter_reset_wait(&source->counter, now_ms);
@@ -172,7 +175,7 @@ static void poll_sources(const Graph *graph, SourceSet set, bool wants_boundary,
         gate_set_closed(&source->gate,
                         takes_part(source) && !is_recovering && (wants_boundary || is_at_end));
         if (!source->gate.is_closed)
-            source_release_held(source);
+            source_release_buffered(source);
         transaction_counter_note_received(&source->counter, source_received(source));
     }
     for (size_t i = 0; i < graph->log->begun_count; i++) {
@@ -192,7 +195,7 @@ static void poll_flow(const Graph *graph, const Flow *flow, int64_t now_ms, int6
         *wake_ms = MIN(*wake_ms, wanted_ms);
     bool is_at_end = flow->stops_at_end;
     for (size_t i = 0; i < flow->source_count; i++)
-        is_at_end &= source_is_settled(flow->sources[i]);
+        is_at_end &= source_is_caught_up_or_stuck(flow->sources[i]);
     poll_sources(graph, (SourceSet){ flow->sources, flow->source_count }, wanted_ms <= now_ms,
                  is_at_end, now_ms);
 }

@@ -1,7 +1,7 @@
 /*
  * Keeps a refresh from showing half a source transaction. When a group is due, this closes the
  * gates of its flow's sources, and lets through only the events that complete the transactions of
- * which any source has applied something. transaction/gate.h holds the other events meanwhile.
+ * which any source has applied something. transaction/gate.h buffers the other events meanwhile.
  */
 #pragma once
 

@@ -66,8 +66,8 @@ Condition source_condition(const Source *source)
     } else if (source_is_stuck_in_transaction(source)) {
         condition.state = "waiting";
         transaction_counter_explain(&source->counter, source->def, &condition.reason);
-    } else if (source->doubts.lacking_ms && source->position.caught_up &&
-               clock_steady_ms() > source->doubts.lacking_ms + TOAST_WAIT_MS) {
+    } else if (source->doubts.missing_toast_ms && source->position.caught_up &&
+               clock_steady_ms() > source->doubts.missing_toast_ms + TOAST_WAIT_MS) {
         condition.state =
             mirror_check_values(source->node.mirror, &condition.reason) ? "running" : "waiting";
     }

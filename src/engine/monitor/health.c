@@ -25,7 +25,7 @@ static void find_failing_backup(const Graph *graph, Error *reason)
 
 void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason)
 {
-    if (worker_health_target_is_away(health)) {
+    if (worker_health_target_is_down(health)) {
         worker_health_explain_target(health, reason);
     } else if (error_is_set(&health->checkpoint_failure)) {
         error_copy(reason, &health->checkpoint_failure);
@@ -152,7 +152,7 @@ Condition table_health(const WorkerHealth *health, const Table *table)
     bool is_paused = strcmp(condition.state, "paused") == 0;
     if (error_is_set(reason) || (is_paused && !table->published.is_lost))
         return condition;
-    if (!is_paused && worker_health_target_is_away(health)) {
+    if (!is_paused && worker_health_target_is_down(health)) {
         condition.state = "blocked";
         worker_health_explain_target(health, reason);
     } else if (table->published.is_lost) {
@@ -206,6 +206,6 @@ void health_review(Graph *graph)
     for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
         table_lag_set_held(&table->metrics.lag, table_is_held(table));
         if (!table->metrics.lag.was_held && is_overdue(table, now_ms))
-            table_hurry(table);
+            table_make_due_if_behind(table);
     }
 }

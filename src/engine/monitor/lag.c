@@ -43,10 +43,10 @@ static void take_lag_from_sources(Table *table, int64_t now_ms)
     table_lag_note_published(&table->metrics.lag, proved_ms, is_current);
 }
 
-static void update_table(Table *table, bool target_is_away, int64_t now_ms)
+static void update_table(Table *table, bool target_is_down, int64_t now_ms)
 {
     TableLag *lag = &table->metrics.lag;
-    if (!target_is_away && has_published_all_read(table) &&
+    if (!target_is_down && has_published_all_read(table) &&
         !(lag->was_held && table_is_held(table))) {
         take_lag_from_sources(table, now_ms);
     } else {
@@ -58,7 +58,7 @@ static void update_table(Table *table, bool target_is_away, int64_t now_ms)
         table_lag_note_paused(lag, now_ms);
 }
 
-void lag_update(Graph *graph, bool target_is_away, int64_t now_ms)
+void lag_update(Graph *graph, bool target_is_down, int64_t now_ms)
 {
     for (size_t i = 0; i < graph->source_count; i++) {
         if (!graph->sources[i].is_remote)
@@ -66,6 +66,6 @@ void lag_update(Graph *graph, bool target_is_away, int64_t now_ms)
     }
     for (size_t i = 0; i < graph->all_count; i++) {
         if (!graph->all_tables[i]->is_remote)
-            update_table(graph->all_tables[i], target_is_away, now_ms);
+            update_table(graph->all_tables[i], target_is_down, now_ms);
     }
 }

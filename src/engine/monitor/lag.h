@@ -3,5 +3,5 @@
 
 #include "engine/graph/graph.h"
 
-/* Call it every turn, after the batches. While the target is away, no table is current. */
-void lag_update(Graph *graph, bool target_is_away, int64_t now_ms);
+/* Call it every turn, after the batches. While the target is down, no table is current. */
+void lag_update(Graph *graph, bool target_is_down, int64_t now_ms);

@@ -27,7 +27,7 @@ struct Status {
     size_t count;
     StatusReport report;
     Arena arena;      /* of the report */
-    bool target_away; /* as last logged */
+    bool target_down; /* as last logged */
 };
 
 Status *status_new(Graph *graph, WorkerHealth *health)
@@ -91,16 +91,16 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 
 static void log_target(Status *status)
 {
-    bool is_away = worker_health_target_is_away(status->health);
-    if (is_away && !status->target_away) {
+    bool is_down = worker_health_target_is_down(status->health);
+    if (is_down && !status->target_down) {
         Error reason = { 0 };
         worker_health(status->health, status->graph, &reason);
         log_error(LOG_WARNING, &reason, "retrying");
         error_clear(&reason);
-    } else if (!is_away && status->target_away) {
+    } else if (!is_down && status->target_down) {
         log_write(LOG_INFO, "the target is back");
     }
-    status->target_away = is_away;
+    status->target_down = is_down;
 }
 
 /* Just after the start, lateness is not logged, since it comes from the time when no worker ran. */

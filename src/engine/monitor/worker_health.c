@@ -47,7 +47,7 @@ static bool reports_keep_failing(const WorkerHealth *health)
     return health->failed_reports > 1;
 }
 
-bool worker_health_target_is_away(const WorkerHealth *health)
+bool worker_health_target_is_down(const WorkerHealth *health)
 {
     return reports_keep_failing(health) ||
            (health->is_reporting && clock_steady_ms() > health->reporting_ms + HEALTH_GRACE_MS);

@@ -3,7 +3,7 @@
 
 #include "freshet/sink/target.h"
 
-/* How long past its promise a table may be, and how long the target may take to answer. */
+/* How far past its deadline a table may be, and how long the target may take to answer. */
 enum { HEALTH_GRACE_MS = 10000 };
 
 /* It starts zeroed, and outlasts graphs. Times are by the steady clock. */
@@ -22,13 +22,13 @@ void worker_health_free(WorkerHealth *health);
 void worker_health_note_claim(WorkerHealth *health);
 void worker_health_note_report_sent(WorkerHealth *health, int64_t now_ms);
 
-/* The report has ended or has been broken off. Unless it is NULL, its errors are moved out. */
+/* The report has ended or has been interrupted. Unless it is NULL, its errors are moved out. */
 void worker_health_note_report_ended(WorkerHealth *health, StatusReport *report);
 
 /* Moves the error out of `outcome`. One that is not set means that the checkpoint worked. */
 void worker_health_note_checkpoint(WorkerHealth *health, Error *outcome);
 
-bool worker_health_target_is_away(const WorkerHealth *health);
+bool worker_health_target_is_down(const WorkerHealth *health);
 
-/* Says why the target is taken to be away. */
+/* Says why the target is taken to be down. */
 void worker_health_explain_target(const WorkerHealth *health, Error *reason);

@@ -26,7 +26,7 @@ typedef struct Batch {
      * The error is temporary, and the read will go on by itself. It is waiting for an Avro schema,
      * or for the permission to read the topic.
      */
-    bool is_held;
+    bool will_retry;
     int32_t bad_partition; /* of the message that the error is about */
     int64_t bad_offset;    /* likewise; -1 if the error is not about one message */
 

@@ -19,8 +19,9 @@ typedef struct ReadToEnd {
 } ReadToEnd;
 
 /*
- * Call the first with each answer from Kafka about the topic, and the second when the read has
- * moved on. `offsets` is how far the topic has been read.
+ * Call read_to_end_note_topic with each answer from Kafka about the topic, and
+ * read_to_end_note_offsets when the read has moved on. `offsets` is how far the topic has been
+ * read.
  */
 void read_to_end_note_topic(ReadToEnd *read_to_end, const TopicStatus *topic_status,
                             const Offsets *offsets);

@@ -36,7 +36,7 @@ typedef struct TopicFetch {
      * Fetched messages that are not decoded yet, because the first of them is waiting for its
      * schema. There are none if `count` is 0.
      */
-    Fetched held;
+    Fetched remaining;
     Error outage; /* the last failure of the schema registry, or denial by Kafka's ACLs */
 } TopicFetch;
 
@@ -61,8 +61,8 @@ static void stop_fetch(TopicFetch *topic)
     if (topic->fetch)
         fetch_stop(topic->fetch);
     topic->fetch = NULL;
-    topic->held.count = 0;
-    error_clear(&topic->held.error);
+    topic->remaining.count = 0;
+    error_clear(&topic->remaining.error);
     error_clear(&topic->outage);
 }
 
@@ -138,7 +138,7 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
     offsets_copy(&batch->reached, fetched->reached);
     topic_fingerprint_copy(&batch->fingerprint, fetched->topic_fingerprint);
     error_clear(&batch->error);
-    batch->is_held = false;
+    batch->will_retry = false;
     batch->bad_offset = -1;
     batch->undecoded = NULL;
     batch->undecoded_count = 0;
@@ -152,7 +152,7 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
                              : decode_boundary(reader, message, batch))) {
             batch->bad_partition = message->partition;
             batch->bad_offset = message->offset;
-            batch->is_held = registry_is_awaited(&batch->error);
+            batch->will_retry = registry_is_awaited(&batch->error);
             error_locate_event(&batch->error, topic->source, message->partition, message->offset);
             return;
         }
@@ -165,10 +165,10 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
  * the next attempt. Returns whether the engine needs the batch, because it has events or an error
  * that has not been reported yet.
  */
-static bool hold_remaining_messages(TopicFetch *topic, const Batch *batch)
+static bool keep_remaining_messages(TopicFetch *topic, const Batch *batch)
 {
-    topic->held.messages += batch->count;
-    topic->held.count -= batch->count;
+    topic->remaining.messages += batch->count;
+    topic->remaining.count -= batch->count;
     bool is_reported =
         error_is(&batch->error, SQLSTATE_SCHEMA_PENDING) ||
         (error_is_set(&topic->outage) && !strcmp(topic->outage.message, batch->error.message));
@@ -184,13 +184,13 @@ static bool hold_remaining_messages(TopicFetch *topic, const Batch *batch)
 static bool finish_batch(TopicFetch *topic, Batch *batch)
 {
     bool was_denied = error_is(&topic->outage, SQLSTATE_INSUFFICIENT_PRIVILEGE);
-    batch->is_held =
+    batch->will_retry =
         batch->bad_offset < 0 && error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE);
-    topic->held.count = 0;
-    error_move(&topic->outage, &topic->held.error);
-    if (error_is_set(&batch->error) && !batch->is_held)
+    topic->remaining.count = 0;
+    error_move(&topic->outage, &topic->remaining.error);
+    if (error_is_set(&batch->error) && !batch->will_retry)
         stop_fetch(topic);
-    return batch->count || !(batch->is_held && was_denied);
+    return batch->count || !(batch->will_retry && was_denied);
 }
 
 /* Returns whether there was both something to read and a batch to put it in. */
@@ -200,13 +200,14 @@ static bool read_topic(Reader *reader, size_t index)
     if (!reader->spare)
         reader->spare = queue_pop(&reader->empty);
     Batch *batch = reader->spare;
-    if (!batch || !topic->fetch || (!topic->held.count && !fetch_next(topic->fetch, &topic->held)))
+    if (!batch || !topic->fetch ||
+        (!topic->remaining.count && !fetch_next(topic->fetch, &topic->remaining)))
         return false;
     batch->topic = index;
-    decode(reader, topic, &topic->held, batch);
-    if (batch->is_held && !hold_remaining_messages(topic, batch))
+    decode(reader, topic, &topic->remaining, batch);
+    if (batch->will_retry && !keep_remaining_messages(topic, batch))
         return false;
-    if (!batch->is_held && !finish_batch(topic, batch))
+    if (!batch->will_retry && !finish_batch(topic, batch))
         return true;
     const char *drift = topic->decoder ? decoder_drift(topic->decoder) : NULL;
     batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;

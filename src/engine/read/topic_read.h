@@ -34,7 +34,10 @@ typedef struct TopicRead {
 void topic_read_init(TopicRead *read, BatchSupplier supplier, size_t topic);
 void topic_read_free(TopicRead *read);
 
-/* Reads up to `goal`, or without end if that is NULL. Does nothing if it is doing just that. */
+/*
+ * Reads up to `goal`, or without end if that is NULL. Does nothing if a read with that goal is
+ * running.
+ */
 void topic_read_start(TopicRead *read, const Offsets *from, const Offsets *goal,
                       const TopicFingerprint *fingerprint);
 void topic_read_stop(TopicRead *read);

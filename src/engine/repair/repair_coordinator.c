@@ -17,7 +17,7 @@ struct RepairCoordinator {
     Wakeup *wakeup;
     Backup *backup;
     Restorer *restorer;
-    Project *project;        /* held, since the watches use its definitions */
+    Project *project;        /* retained, since the watches use its definitions */
     SnapshotWatch **watches; /* for each source; NULL unless it waits for a snapshot */
     int64_t checkpoint_ms;   /* when the last checkpoint started */
 };
@@ -141,7 +141,7 @@ bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, c
     if (now_ms < coordinator->checkpoint_ms + CHECKPOINT_RETRY_MS)
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
-        if (graph->sources[i].repair.is_unsaved && source_is_settled(&graph->sources[i]))
+        if (graph->sources[i].repair.is_unsaved && source_is_caught_up_or_stuck(&graph->sources[i]))
             return true;
     }
     return backup_wants_checkpoint(coordinator->backup, graph);
@@ -152,7 +152,7 @@ void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Gr
     coordinator->checkpoint_ms = clock_steady_ms();
     for (size_t i = 0; i < graph->source_count; i++)
         repair_state_note_checkpoint_start(&graph->sources[i].repair,
-                                           source_is_settled(&graph->sources[i]));
+                                           source_is_caught_up_or_stuck(&graph->sources[i]));
     backup_note_checkpoint_start(coordinator->backup, graph);
 }
 

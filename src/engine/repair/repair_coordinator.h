@@ -22,7 +22,10 @@ void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph);
 void repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, WorkerRequests *requests,
                              int64_t now_ms);
 
-/* Whether a source is stopped or held that may yet go on without help. */
+/*
+ * Whether a restore, a repair, a check or a snapshot search is under way that may let a source go
+ * on.
+ */
 bool repair_coordinator_is_busy(const RepairCoordinator *coordinator, const Graph *graph);
 
 /* The target has just confirmed that no other worker has taken over this one's tables. */
@@ -32,7 +35,7 @@ void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t n
 bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
                                          int64_t now_ms);
 
-/* Call the first just before a checkpoint starts, and the second once it has been written. */
+/* Call these just before a checkpoint starts, and once it has been written. */
 void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Graph *graph);
 void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Graph *graph);
 

@@ -1,9 +1,9 @@
 /*
  * Recognises snapshots among a topic's events, and checks that Kafka still has all their rows.
  *
- * The rows of an initial or blocking snapshot share one position in the source database's log, and
- * the first and last rows are marked. Only the newest snapshot counts, because the fault that made
- * it necessary may have spoilt the one before.
+ * The rows of an initial or blocking snapshot share one position in the upstream database's log,
+ * and the first and last rows are marked. Only the newest snapshot counts, because the fault that
+ * made it necessary may have spoilt the one before.
  *
  * Retention trims each partition separately, so finding the first row proves little about the other
  * partitions. A partition has all its rows if it has never been trimmed, if it still has an older
@@ -50,7 +50,7 @@ typedef struct SnapshotRows {
     uint64_t position;
     uint32_t xid;
     int64_t offset;   /* of the first row */
-    int64_t kafka_ms; /* the first row's time in Kafka, and in the source database */
+    int64_t kafka_ms; /* the first row's time in Kafka, and in the upstream database */
     int64_t source_ms;
     uint64_t table; /* the id of the first row's upstream table */
     bool has_first, has_last;

@@ -59,7 +59,7 @@ bool replay_check_doubts(const Steps *steps, Error *err)
     bool accepts = steps->options->accepts;
     for (size_t i = 0; i < dataflow->source_count; i++)
         mirror_settle(dataflow->sources[i]->mirror);
-    dataflow_share_evidence(dataflow);
+    dataflow_share_null_handling(dataflow);
     for (size_t i = 0; i < dataflow->table_count; i++) {
         if (!check_table(dataflow->tables[i], accepts, err))
             return false;

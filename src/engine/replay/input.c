@@ -37,7 +37,7 @@ typedef struct Reading {
     const char *path;      /* NULL for a topic */
     const json_t *heading; /* of a recording of rows; or NULL */
     EventFile *file;
-    bool has_ended;   /* the file has, at its end or at `file_error` */
+    bool has_ended;   /* the file has been read to its end, or to `file_error` */
     Error file_error; /* it is reported after the errors of earlier events */
 
     uint64_t total; /* of a topic's events */
@@ -132,7 +132,7 @@ static bool decode(Reading *reading, const Message *message, Error *err)
     return true;
 }
 
-static void describe_topic(const Reading *reading)
+static void update_topic_facts(const Reading *reading)
 {
     const ReplayedSource *source = reading->source;
     mirror_set_topic(
@@ -152,7 +152,10 @@ static void note_offsets(Reading *reading, const Event *events, size_t count)
     }
 }
 
-/* A topic can be read again. A file cannot, so then this is its error. */
+/*
+ * Handles MIRROR_REWIND, and always fails. For a topic it sets `must_reread`, so that the caller
+ * tries again. A file cannot be read again.
+ */
 static bool fail_for_rewind(Reading *reading, const Slice *slice, size_t place, Error *err)
 {
     size_t kept = (size_t)slice->events[place].partition;
@@ -171,7 +174,7 @@ static bool apply_slice(Reading *reading, Slice *slice, Error *err)
     ReplayedSource *source = reading->source;
     for (size_t i = 0; i < slice->skipped_count; i++)
         note_skipped(source, &slice->skipped[i]);
-    describe_topic(reading);
+    update_topic_facts(reading);
     reading->done += slice->count;
     for (size_t first = 0, applied; first < slice->count; first += applied) {
         Event *events = slice->events + first;
@@ -265,7 +268,7 @@ static bool end_reading(Reading *reading, bool ok, Error *err)
     ReplayedSource *source = reading->source;
     const SourceDef *def = source->node.def;
     note_coverage(reading);
-    describe_topic(reading);
+    update_topic_facts(reading);
     progress_clear(&reading->progress);
     offsets_free(&reading->from);
     offsets_free(&reading->next);

@@ -23,7 +23,7 @@ typedef struct Steps {
     bool are_open; /* see `build_after` */
 
     uint64_t event_count;
-    int64_t newest_ms; /* the time of the newest event, by the source database's clock */
+    int64_t newest_ms; /* the time of the newest event, by the upstream database's clock */
     uint64_t step_count;
     uint64_t published_rows_in; /* how many rows the tables had taken at the last step */
 } Steps;

@@ -15,11 +15,11 @@ enum {
     RELOAD_WAIT_MS = 3000,
     STATEMENT_WAIT_MS = 10000,
     /*
-     * During that wait, new jobs are held back for the first HOLD_MS of each cycle, so that a
-     * moment comes when no job is running.
+     * During that wait, jobs are suspended for the first SUSPEND_MS of each cycle, so that a moment
+     * comes when no job is running.
      */
-    HOLD_CYCLE_MS = 1000,
-    HOLD_MS = 250,
+    SUSPEND_CYCLE_MS = 1000,
+    SUSPEND_MS = 250,
     LOCK_TIMEOUT_MS = 30000,
 };
 
@@ -273,22 +273,22 @@ Project *definitions_load_without_service(const Config *config, Error *err)
  * Stops the worker from starting jobs for the target, until a ResumeJobsCall. The worker goes on
  * reading from Kafka.
  */
-typedef struct HoldJobsCall {
+typedef struct SuspendJobsCall {
     EngineCall call;
     int64_t max_wait_ms;
     bool must_be_idle; /* if jobs still run after the wait, reopen the graph to end them */
-} HoldJobsCall;
+} SuspendJobsCall;
 
-static bool step_hold_jobs(EngineCall *call, Engine *engine, Error *err)
+static bool step_suspend_jobs(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    const HoldJobsCall *hold = (HoldJobsCall *)call;
+    const SuspendJobsCall *suspend = (SuspendJobsCall *)call;
     int64_t waited_ms = clock_steady_ms() - call->sent_ms;
-    bool timed_out = waited_ms >= hold->max_wait_ms;
+    bool timed_out = waited_ms >= suspend->max_wait_ms;
     bool is_idle = !engine->has_running_jobs;
-    requests_hold_jobs(engine->requests,
-                       is_idle || timed_out || waited_ms % HOLD_CYCLE_MS < HOLD_MS);
-    if (is_idle || !timed_out || !hold->must_be_idle)
+    requests_set_jobs_suspended(engine->requests,
+                                is_idle || timed_out || waited_ms % SUSPEND_CYCLE_MS < SUSPEND_MS);
+    if (is_idle || !timed_out || !suspend->must_be_idle)
         return is_idle || timed_out;
     requests_reopen(engine->requests);
     return false;
@@ -310,16 +310,16 @@ static bool step_resume_jobs(EngineCall *call, Engine *engine, Error *err)
         requests_switch_project(engine->requests, resume->project, false);
         return !revision;
     }
-    requests_hold_jobs(engine->requests, false);
+    requests_set_jobs_suspended(engine->requests, false);
     for (size_t i = 0; revision && i < revision->dropped_source_count; i++)
         state_drop_source(engine->graph->store, revision->dropped_sources[i]);
     return true;
 }
 
-static bool hold_jobs(Service *service, int64_t max_wait_ms, bool must_be_idle, Error *err)
+static bool suspend_jobs(Service *service, int64_t max_wait_ms, bool must_be_idle, Error *err)
 {
-    HoldJobsCall hold = { { .step = step_hold_jobs }, max_wait_ms, must_be_idle };
-    return service_call(service, &hold.call, err);
+    SuspendJobsCall suspend = { { .step = step_suspend_jobs }, max_wait_ms, must_be_idle };
+    return service_call(service, &suspend.call, err);
 }
 
 static bool resume_jobs(Service *service, const Project *project, const Revision *revision,
@@ -341,7 +341,7 @@ bool definitions_reload_files(Service *service, Error *err)
     Project *project =
         read_files(&inputs, config, err) ? build_leaving_out(&inputs, config, err) : NULL;
     bool ok = definitions_check_queries(service, &project, err) &&
-              hold_jobs(service, RELOAD_WAIT_MS, false, err) &&
+              suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
               resume_jobs(service, project, NULL, err);
     if (ok) {
         project_log_notices(project);
@@ -399,7 +399,7 @@ bool definitions_reload_stored(Service *service, Error *err)
             *ARENA_PUSH(&inputs.arena, revision.dropped_sources, revision.dropped_source_count) =
                 running->sources[i].name;
     }
-    if (project && (ok = hold_jobs(service, RELOAD_WAIT_MS, false, err) &&
+    if (project && (ok = suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
                          resume_jobs(service, project, &revision, err)))
         record_left_out(service, &inputs);
     project_free(project);
@@ -427,15 +427,15 @@ Project *definitions_build_revised(Service *service, const Revision *revision, E
 
 /*
  * Commits the change to the target, and retries while another transaction holds a lock that it
- * needs. Jobs are held during the commit, so that none can publish under a name that has just been
- * dropped or renamed.
+ * needs. Jobs are suspended during the commit, so that none can publish under a name that has just
+ * been dropped or renamed.
  */
 static bool commit(Service *service, const CatalogChange *change, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + LOCK_TIMEOUT_MS;
     bool must_be_idle = change->dropped_count > 0 || change->renamed.name;
     for (Backoff backoff = { 0 };; clock_sleep_ms(backoff_next_ms(&backoff))) {
-        if (!hold_jobs(service, STATEMENT_WAIT_MS, must_be_idle, err))
+        if (!suspend_jobs(service, STATEMENT_WAIT_MS, must_be_idle, err))
             return false;
         if (admin_commit(service->admin, change, err))
             return true;

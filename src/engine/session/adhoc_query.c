@@ -17,7 +17,7 @@
 
 struct AdhocQuery {
     EngineCall call;
-    Project *project; /* held */
+    Project *project; /* retained */
     Arena arena;
 
     /* These arrays have an element for each plan. */

@@ -1,4 +1,4 @@
-/* Where one source stands with its backup topic. The code in backup/ does the work. */
+/* The status of one source's backup and restore. The code in backup/ does the work. */
 #pragma once
 
 #include "freshet/base/error.h"
@@ -9,7 +9,7 @@ typedef struct BackupStatus {
     bool is_restoring; /* the source waits to learn whether it has a backup, or for that backup */
     Error problem;     /* what delays the restore, or why the backup fails */
     bool is_tracked;   /* changes to the source's state are being noted for the next backup */
-    Offsets sent; /* of the state that was last sent; none if the state has changed otherwise */
+    Offsets sent; /* the offsets of the last backup; empty before the first, and after a repair */
     int64_t recheck_ms; /* until then, by the steady clock, the source is taken to need no backup */
 } BackupStatus;
 

@@ -30,7 +30,7 @@ void compaction_open(Compaction *compaction, CompactionContext source, Bytes *re
     compaction->current_ms = is_format_1 ? source.position->kafka_time_ms : take_signed(record);
     compaction->has_markers = take_byte(record);
     compaction->was_current = is_format_1 ? source.position->offsets.count > 0 : take_byte(record);
-    compaction->check = take_byte(record) ? KEYS_DOUBTED : KEYS_TRUSTED;
+    compaction->check = take_byte(record) ? KEY_CHECK_NEEDED : KEY_CHECK_NONE;
     if (compaction->check)
         drop_keys(compaction);
 }
@@ -40,7 +40,7 @@ void compaction_save(const Compaction *compaction, Buf *record)
     buf_put_signed(record, compaction->current_ms);
     buf_put_byte(record, compaction->has_markers);
     buf_put_byte(record, compaction->was_current);
-    buf_put_byte(record, compaction->check != KEYS_TRUSTED);
+    buf_put_byte(record, compaction->check != KEY_CHECK_NONE);
 }
 
 void compaction_close(Compaction *compaction)
@@ -54,7 +54,7 @@ void compaction_note_topic(Compaction *compaction)
         compaction->current_ms = clock_wall_ms();
 }
 
-void compaction_note_jump(Compaction *compaction)
+void compaction_note_seek(Compaction *compaction)
 {
     compaction->current_ms = 0;
 }
@@ -78,7 +78,7 @@ static bool note_gap(Compaction *compaction, int64_t length)
     compaction->gap_ms = clock_steady_ms();
     if (compaction->source.node->def->key_count && (may_compact || has_beginning(compaction)) &&
         behind_ms > (cleanup->known ? cleanup->delete_retention_ms : DEFAULT_DELETE_RETENTION_MS))
-        compaction->check = MAX(compaction->check, KEYS_DOUBTED);
+        compaction->check = MAX(compaction->check, KEY_CHECK_NEEDED);
     return cleanup->compacts && compaction->was_current &&
            !(compaction->has_markers && (length == 1 || behind_ms < BEHIND_MS));
 }
@@ -130,7 +130,7 @@ static void start_check(Compaction *compaction)
     compaction->keys = store_map(node->store, keys_name(compaction, &arena));
     arena_free(&arena);
     compaction->lacks_keys = false;
-    compaction->check = KEYS_READING;
+    compaction->check = KEY_CHECK_READING;
     for (size_t i = 0; i < offsets->count; i++)
         offsets_set(&compaction->next, i, offsets->next[i] > 0 ? OFFSET_BEGINNING : 0);
     topic_read_stop(compaction->source.read);
@@ -142,7 +142,7 @@ bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err)
     for (const Event *event = batch->events; event < batch->events + batch->count; event++)
         compaction->next.next[event->partition] = event->offset + 1;
     compaction->lacks_keys |= batch->undecoded_count > 0;
-    if (batch->is_held)
+    if (batch->will_retry)
         return true;
     if (!error_is_set(&batch->error)) {
         offsets_copy(&compaction->next, &batch->reached);
@@ -166,7 +166,7 @@ static bool finish_check(Compaction *compaction, bool is_bootstrapped)
     bool has_all_keys = has_beginning(compaction) && !compaction->lacks_keys && !is_bootstrapped;
     uint64_t removed = mirror_keep_keys(node->mirror, compaction->keys, has_all_keys);
     drop_keys(compaction);
-    compaction->check = KEYS_TRUSTED;
+    compaction->check = KEY_CHECK_NONE;
     if (removed)
         log_write(LOG_WARNING,
                   "source \"%s\": removed %llu rows whose deletes compaction had removed",
@@ -177,12 +177,14 @@ static bool finish_check(Compaction *compaction, bool is_bootstrapped)
 bool compaction_poll(Compaction *compaction, bool is_bootstrapped)
 {
     const ReadPosition *position = compaction->source.position;
-    if (compaction->check == KEYS_READING && offsets_reach(&compaction->next, &position->offsets)) {
-        compaction->check = KEYS_FOLLOWING;
+    if (compaction->check == KEY_CHECK_READING &&
+        offsets_reach(&compaction->next, &position->offsets)) {
+        compaction->check = KEY_CHECK_FINISHING;
         compaction->gap_ms = clock_steady_ms();
         topic_read_stop(compaction->source.read);
     }
-    if (compaction->check == KEYS_READING || !position_has_read_since(position, compaction->gap_ms))
+    if (compaction->check == KEY_CHECK_READING ||
+        !position_has_read_since(position, compaction->gap_ms))
         return false;
 
     if (compaction->gap_ms)
@@ -193,14 +195,14 @@ bool compaction_poll(Compaction *compaction, bool is_bootstrapped)
         compaction->noted_ms = position->read_to_end.reached_ms;
         compaction->current_ms = clock_wall_ms() - (clock_steady_ms() - compaction->noted_ms);
     }
-    if (compaction->check == KEYS_DOUBTED)
+    if (compaction->check == KEY_CHECK_NEEDED)
         start_check(compaction);
-    return compaction->check == KEYS_FOLLOWING && finish_check(compaction, is_bootstrapped);
+    return compaction->check == KEY_CHECK_FINISHING && finish_check(compaction, is_bootstrapped);
 }
 
 bool compaction_explain(const Compaction *compaction, Error *reason)
 {
-    if (compaction->check == KEYS_TRUSTED)
+    if (compaction->check == KEY_CHECK_NONE)
         return false;
     error_fill(reason, SQLSTATE_WRONG_STATE,
                "topic \"%s\" was not read for longer than its delete.retention.ms, so compaction "

@@ -21,10 +21,10 @@
 
 /* The stages of reading a topic's keys again. */
 typedef enum KeyCheck {
-    KEYS_TRUSTED,   /* no check is needed */
-    KEYS_DOUBTED,   /* the check begins once the source has reached the topic's end */
-    KEYS_READING,   /* from the topic's beginning to the source's position */
-    KEYS_FOLLOWING, /* on to the topic's end, since compaction may have moved a key there */
+    KEY_CHECK_NONE,      /* no check is needed */
+    KEY_CHECK_NEEDED,    /* the check begins once the source has reached the topic's end */
+    KEY_CHECK_READING,   /* from the topic's beginning to the source's position */
+    KEY_CHECK_FINISHING, /* on to the topic's end, since compaction may have moved a key there */
 } KeyCheck;
 
 /* The other parts of the same source. */
@@ -39,14 +39,14 @@ typedef struct Compaction {
     CompactionContext source;
 
     /* A checkpoint holds these. After a restart, a check that was under way starts again. */
-    int64_t current_ms; /* by the wall clock: all that the topic held then has been read; or 0 */
+    int64_t current_ms; /* the topic was read to its end as of this wall-clock time; or 0 */
     bool has_markers;
-    bool was_current; /* at any time, so a gap can lie between two events of one key */
+    bool was_current; /* the topic has been read to its end at least once */
     KeyCheck check;
 
     int64_t gap_ms;   /* by the steady clock, when the last gap was met; 0 once it has no effect */
     int64_t noted_ms; /* the steady clock's time that `current_ms` was computed from */
-    Offsets next;     /* of the events being applied; or, while KEYS_READING, of that read */
+    Offsets next;     /* of the events being applied; or, while KEY_CHECK_READING, of that read */
     Map *keys;        /* those that the check has found */
     bool lacks_keys;  /* the check has met events that it could not decode */
 } Compaction;
@@ -59,8 +59,8 @@ void compaction_close(Compaction *compaction);
 /* Call it whenever Kafka has said that the topic is present. */
 void compaction_note_topic(Compaction *compaction);
 
-/* The source has passed over lost events on purpose, so the gap that they leave is no sign. */
-void compaction_note_jump(Compaction *compaction);
+/* The source has skipped lost events on purpose, so the gap that follows is not from compaction. */
+void compaction_note_seek(Compaction *compaction);
 
 /* Call it before events are applied. It sets their `follows_gap`. */
 void compaction_note_events(Compaction *compaction, Event *events, size_t count);
@@ -68,7 +68,8 @@ void compaction_note_events(Compaction *compaction, Event *events, size_t count)
 /* Call it before the position moves on to the end of a batch. */
 void compaction_note_batch_end(Compaction *compaction, const Offsets *reached);
 
-/* While KEYS_READING, batches go here instead of to the mirror. Fails with the batch's error. */
+/* While KEY_CHECK_READING, batches go here instead of to the mirror. Fails with the batch's error.
+ */
 bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err);
 
 /* Call it every turn. Returns true if a check has just ended, and has removed rows. */
@@ -77,7 +78,7 @@ bool compaction_poll(Compaction *compaction, bool is_bootstrapped);
 /* Whether the source's tables must not publish yet. */
 static inline bool compaction_holds(const Compaction *compaction)
 {
-    return compaction->gap_ms || compaction->check != KEYS_TRUSTED;
+    return compaction->gap_ms || compaction->check != KEY_CHECK_NONE;
 }
 
 /* If the keys are being checked, says so in `reason` and returns true. */

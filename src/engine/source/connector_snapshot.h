@@ -1,6 +1,6 @@
 /*
- * A connector's snapshot goes through its tables one after another. Until it ends, an empty topic
- * may belong to a table that the snapshot has not reached, and must not pass for an empty table.
+ * A connector's snapshot reads its tables one after another. Until it ends, an empty topic may
+ * belong to a table that the snapshot has not reached, and must not be mistaken for an empty table.
  */
 #pragma once
 

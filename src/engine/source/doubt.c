@@ -1,10 +1,10 @@
-/* Times a source's snapshots and doubts, and puts them into words. */
+/* Tracks how long a source's snapshots and doubts have lasted, and builds their messages. */
 #include "doubt.h"
 
 #include "freshet/base/clock.h"
 
 enum {
-    QUIET_MS = 2000,        /* without a row, this ends a snapshot that does not mark its end */
+    QUIET_MS = 2000,        /* a snapshot without an end mark ends after this long idle */
     REPORT_AFTER_MS = 5000, /* for a hold that should pass by itself */
 };
 
@@ -28,7 +28,8 @@ static void track_since(int64_t *since_ms, bool is_true, int64_t now_ms)
 
 void doubt_note_events(Doubts *doubts, const Event *events, size_t count, int64_t received_ms)
 {
-    track_since(&doubts->lacking_ms, !mirror_has_all_values(doubts->node->mirror), received_ms);
+    track_since(&doubts->missing_toast_ms, !mirror_has_all_values(doubts->node->mirror),
+                received_ms);
     if (stage_of(doubts) == STAGE_SETTLED)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -72,7 +73,7 @@ void doubt_set_snapshot_at(Doubts *doubts, const SourceDef *other)
 }
 
 /* On a topic of several partitions, the insert that a delete lacks may simply be unread yet. */
-static bool may_be_on_its_way(const Doubts *doubts)
+static bool insert_may_be_unread(const Doubts *doubts)
 {
     int64_t since_ms = doubts->unmatched_ms;
     return mirror_doubt(doubts->node->mirror) == DOUBT_UNMATCHED &&
@@ -82,14 +83,14 @@ static bool may_be_on_its_way(const Doubts *doubts)
 
 bool doubt_is_certain(const Doubts *doubts)
 {
-    return mirror_doubt(doubts->node->mirror) != DOUBT_NONE && !may_be_on_its_way(doubts);
+    return mirror_doubt(doubts->node->mirror) != DOUBT_NONE && !insert_may_be_unread(doubts);
 }
 
 bool doubt_wants_topic_end(const Doubts *doubts)
 {
     SnapshotStage stage = stage_of(doubts);
     return stage == STAGE_ENDED || stage == STAGE_UNMARKED ||
-           (stage == STAGE_SETTLED && may_be_on_its_way(doubts));
+           (stage == STAGE_SETTLED && insert_may_be_unread(doubts));
 }
 
 bool doubt_holds(const Doubts *doubts)

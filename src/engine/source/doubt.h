@@ -16,10 +16,10 @@ typedef struct Doubts {
     const SourceNode *node;
     const ReadPosition *position;
 
-    int64_t snapshot_row_ms; /* when the last row of a snapshot was read */
-    int64_t unsettled_ms;    /* since when a snapshot has been holding the tables; or 0 */
-    int64_t unmatched_ms;    /* since when a keyless delete has been waiting for its row; or 0 */
-    int64_t lacking_ms;      /* since when a row has been waiting for a TOAST value; or 0 */
+    int64_t snapshot_row_ms;  /* when the last row of a snapshot was read */
+    int64_t unsettled_ms;     /* since when a snapshot has been holding the tables; or 0 */
+    int64_t unmatched_ms;     /* since when a keyless delete has been waiting for its row; or 0 */
+    int64_t missing_toast_ms; /* since when a row has been waiting for a TOAST value; or 0 */
     /* While the source has no event: another source that its connector's snapshot has reached. */
     const SourceDef *snapshot_at;
     bool is_known_empty; /* the user has accepted that it has no event; a checkpoint holds this */
@@ -42,7 +42,7 @@ bool doubt_wants_topic_end(const Doubts *doubts);
 /* Whether all the source's tables are held. */
 bool doubt_holds(const Doubts *doubts);
 
-/* Whether the mirror has a doubt that reading what is on its way will not end. */
+/* Whether the mirror has a doubt that cannot be explained by events that are still unread. */
 bool doubt_is_certain(const Doubts *doubts);
 
 /*
@@ -55,7 +55,7 @@ const char *doubt_explain(const Doubts *doubts, Error *reason);
 void doubt_hint_remedies(const SourceDef *def, Error *err);
 
 /*
- * Takes the rows as they are, and the values of the columns that are true. Returns whether any of
- * that was in doubt.
+ * Accepts the rows as they are, and the values of each column whose entry in `columns` is true.
+ * Returns whether any of those was in doubt.
  */
 bool doubt_accept(Doubts *doubts, const bool *columns);

@@ -113,7 +113,7 @@ void position_rewind_all(ReadPosition *position)
         position->offsets.next[i] = 0;
 }
 
-void position_jump(ReadPosition *position, const Offsets *to)
+void position_seek(ReadPosition *position, const Offsets *to)
 {
     offsets_copy(&position->offsets, to);
     topic_fingerprint_free(&position->fingerprint);
@@ -121,7 +121,7 @@ void position_jump(ReadPosition *position, const Offsets *to)
     position->caught_up = false;
 }
 
-/* A worker that stops at the end reads no further, whatever has come since. */
+/* With --until-caught-up, the read never goes past `first_end`, so catching up is enough. */
 bool position_has_read_since(const ReadPosition *position, int64_t since_ms)
 {
     return position->caught_up &&

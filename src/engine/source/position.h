@@ -9,7 +9,7 @@ typedef struct ReadPosition {
     /* A checkpoint holds these. */
     Offsets offsets; /* the next offset to apply in each partition */
     TopicFingerprint fingerprint;
-    int64_t source_time_ms; /* of the newest event, by the source database's clock */
+    int64_t source_time_ms; /* of the newest event, by the upstream database's clock */
     int64_t kafka_time_ms;  /* likewise, by Kafka's */
     bool is_partial;        /* the mirror began in the middle of the topic */
     /*
@@ -33,7 +33,7 @@ void position_open(ReadPosition *position, Bytes *record, bool stops_at_end);
 void position_save(const ReadPosition *position, bool has_open_gap, Buf *record);
 void position_close(ReadPosition *position);
 
-/* The mirror is to start wherever each of that many partitions begins by now. */
+/* For history = "partial": starts each partition at the first offset that Kafka still has. */
 void position_start_partial(ReadPosition *position, size_t partition_count);
 
 /* The topic has been seen for the first time, or has gained partitions. `end` is its end. */
@@ -56,14 +56,14 @@ bool position_pass_batch(ReadPosition *position, const Offsets *reached,
 /* Returns true if the source has caught up since the last call. */
 bool position_check_caught_up(ReadPosition *position);
 
-/* Goes back to the beginning of all partitions but one. */
+/* Goes back to the beginning of every partition except `partition`. */
 void position_rewind_others(ReadPosition *position, int32_t partition);
 
 /* Goes back to offset 0 of every partition. */
 void position_rewind_all(ReadPosition *position);
 
 /* After a repair: goes on at those offsets, as if all before them had been read. */
-void position_jump(ReadPosition *position, const Offsets *to);
+void position_seek(ReadPosition *position, const Offsets *to);
 
 /* Whether all that the topic held at some time after `since_ms` has been read. */
 bool position_has_read_since(const ReadPosition *position, int64_t since_ms);

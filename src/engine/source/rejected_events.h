@@ -35,8 +35,8 @@ static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
 }
 
 /*
- * Each returns up to `limit` events, oldest first. The first gives the earliest that have not been
- * sent, and the second the latest that have not been forgotten.
+ * Each returns up to `limit` events, oldest first: the earliest that have not been sent, or the
+ * latest that have not been forgotten.
  */
 size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
                               RejectedEvent **out);

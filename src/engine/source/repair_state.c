@@ -17,7 +17,7 @@ void repair_state_save(const RepairState *repair, Store *store, const char *pref
     buf_put_byte(&out, repair->wants_resync);
     offsets_encode(&repair->search.began, &out);
     buf_put_byte(&out, repair->search.accepts_older);
-    buf_put_varint(&out, repair->lacking_count);
+    buf_put_varint(&out, repair->missing_row_count);
     buf_put_byte(&out, repair->is_bootstrapped);
     buf_put_varint(&out, repair->table_count);
     state_put_note(store, prefix, NOTE, buf_bytes(&out));
@@ -35,7 +35,7 @@ static void load(RepairState *repair, Bytes in)
     repair->wants_resync = take_byte(&in);
     offsets_decode(&repair->search.began, &in);
     repair->search.accepts_older = take_byte(&in);
-    repair->lacking_count = take_varint(&in);
+    repair->missing_row_count = take_varint(&in);
     /* Format 1 ends here, and does not say which kind of repair was made. */
     repair->is_bootstrapped = in.len ? take_byte(&in) : repair->is_repaired;
     repair->table_count = take_varint(&in);
@@ -92,9 +92,9 @@ void repair_state_note_change(RepairState *repair)
     repair->is_saving = false;
 }
 
-void repair_state_note_checkpoint_start(RepairState *repair, bool is_settled)
+void repair_state_note_checkpoint_start(RepairState *repair, bool is_caught_up_or_stuck)
 {
-    repair->is_saving = repair->is_unsaved && is_settled;
+    repair->is_saving = repair->is_unsaved && is_caught_up_or_stuck;
 }
 
 bool repair_state_note_checkpoint_end(RepairState *repair)
@@ -133,7 +133,7 @@ void repair_state_cancel_resync(RepairState *repair)
     repair_state_note_change(repair);
 }
 
-void repair_state_note_jump(RepairState *repair, bool is_to_snapshot)
+void repair_state_note_seek(RepairState *repair, bool is_to_snapshot)
 {
     if (is_to_snapshot) {
         repair->is_rereading = true;
@@ -147,5 +147,5 @@ void repair_state_note_jump(RepairState *repair, bool is_to_snapshot)
 void repair_state_end_rereading(RepairState *repair)
 {
     repair->is_rereading = false;
-    repair->lacking_count = snapshot_filter_end_snapshot(repair->snapshot_filter);
+    repair->missing_row_count = snapshot_filter_end_snapshot(repair->snapshot_filter);
 }

@@ -19,7 +19,7 @@ typedef struct SnapshotSearch {
 typedef struct RepairState {
     /* A checkpoint holds these. */
     bool is_repaired;     /* the mirror is not what reading the topic from its beginning gives */
-    bool is_bootstrapped; /* it even has rows for which the topic has no event */
+    bool is_bootstrapped; /* the mirror has rows for which the topic has no event */
     bool is_unsaved;      /* the last repair may not be in a checkpoint yet */
     bool is_rereading;    /* it is reading a snapshot, and has not reached the topic's end */
     /*
@@ -30,8 +30,8 @@ typedef struct RepairState {
     int64_t stale_clock_us;
     bool wants_resync; /* the source waits for a snapshot although it could read on */
     SnapshotSearch search;
-    uint64_t lacking_count; /* rows that the last snapshot failed to bring */
-    size_t table_count;     /* upstream tables that the mirror had before this snapshot */
+    uint64_t missing_row_count; /* rows that the last snapshot failed to bring */
+    size_t table_count;         /* upstream tables that the mirror had before this snapshot */
     SnapshotFilter *snapshot_filter;
 
     bool is_replaced; /* the mirror was replaced at this opening, so its tables must be built */
@@ -43,19 +43,24 @@ void repair_state_open(RepairState *repair, const SourceDef *def, Store *store, 
 void repair_state_save(const RepairState *repair, Store *store, const char *prefix);
 void repair_state_close(RepairState *repair);
 
-/* Each writes the repair state of a draft: of one that holds the table as of `snapshot`... */
+/* Writes the repair state of a draft that holds the upstream table as of `snapshot`. */
 void repair_state_draft_from_bootstrap(const SourceDef *def, Store *store, const char *draft_prefix,
                                        const BootstrapSnapshot *snapshot, bool differs_from_topic);
 
-/* ...and of an empty one that starts at a snapshot, which should have that many upstream tables. */
+/*
+ * Writes the repair state of an empty draft that starts at a snapshot. That snapshot should have
+ * `table_count` upstream tables.
+ */
 void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const char *draft_prefix,
                                       size_t table_count);
 
-/* Something has been done to the source that only a checkpoint can keep. */
+/*
+ * The source has changed in a way that is not in its topic, so a checkpoint must save the change.
+ */
 void repair_state_note_change(RepairState *repair);
 
-/* A checkpoint is about to start. It counts only if the source has stopped catching up. */
-void repair_state_note_checkpoint_start(RepairState *repair, bool is_settled);
+/* A checkpoint is about to start. It saves the repair only if the source is caught up or stuck. */
+void repair_state_note_checkpoint_start(RepairState *repair, bool is_caught_up_or_stuck);
 
 /* That checkpoint has been written. Returns whether this lets the source's tables go on. */
 bool repair_state_note_checkpoint_end(RepairState *repair);
@@ -71,7 +76,7 @@ void repair_state_await_new_snapshot(RepairState *repair, const Offsets *began);
 void repair_state_cancel_resync(RepairState *repair);
 
 /* The source keeps its mirror and passes over lost events, perhaps to the start of a snapshot. */
-void repair_state_note_jump(RepairState *repair, bool is_to_snapshot);
+void repair_state_note_seek(RepairState *repair, bool is_to_snapshot);
 
-/* The source has caught up after `is_rereading`. Sets `lacking_count`. */
+/* The source has caught up after `is_rereading`. Sets `missing_row_count`. */
 void repair_state_end_rereading(RepairState *repair);

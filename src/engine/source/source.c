@@ -13,7 +13,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
-void source_describe_topic(Source *source)
+void source_update_topic_facts(Source *source)
 {
     mirror_set_topic(source->node.mirror,
                      (TopicFacts){ .partitions = source->position.partition_count,
@@ -21,7 +21,10 @@ void source_describe_topic(Source *source)
                                    .lacks_events = rejected_events_count(&source->rejects) > 0 });
 }
 
-/* Opens the mirror, from state that may come from elsewhere. Returns whether it does. */
+/*
+ * Opens the mirror. Returns whether its state was replaced: by a draft, by a migration, or by the
+ * state of a definition with fewer columns.
+ */
 static bool open_mirror(Source *source, Dataflow *dataflow, const char *prefix)
 {
     Store *store = dataflow->store;
@@ -68,7 +71,7 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
     source_errors_init(&source->errors, source->position.is_partial && !def->partial_history);
     repair_state_open(&source->repair, def, store, prefix, is_replaced);
     if (source->repair.wants_resync)
-        source_errors_fail_for_resync(&source->errors, def, source->repair.lacking_count);
+        source_errors_fail_for_resync(&source->errors, def, source->repair.missing_row_count);
     rejected_events_open(&source->rejects, store, prefix);
 
     /* An empty transaction_collection turns whole transactions off for the source. */
@@ -80,7 +83,7 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
                                                 .store = store,
                                                 .prefix = prefix,
                                                 .has_gaps = is_replaced });
-    source_describe_topic(source);
+    source_update_topic_facts(source);
 }
 
 void source_save(Source *source)
@@ -123,13 +126,14 @@ void source_pause(Source *source)
 static bool can_take_events(const Source *source)
 {
     const TransactionCounter *counter = &source->counter;
-    return (!counter->log || counter->stage == COUNTER_COUNTING) && !source->gate.is_done;
+    return (!counter->log || counter->stage == COUNTER_COUNTING) &&
+           !source->gate.is_at_last_boundary;
 }
 
 void source_read(Source *source, const Offsets *goal)
 {
     const ReadPosition *position = &source->position;
-    bool reads_keys = source->compaction.check == KEYS_READING;
+    bool reads_keys = source->compaction.check == KEY_CHECK_READING;
     const Offsets *from = reads_keys ? &source->compaction.next : &position->offsets;
     const Offsets *until = reads_keys ? &position->offsets : goal;
     bool can_read = position->partition_count && !source_is_stuck(source) &&
@@ -167,7 +171,10 @@ void source_note_urgent(Source *source)
     source->activity.is_urgent = true;
 }
 
-/* Until now, the mirrors of the source's earlier definitions were kept, in case one came back. */
+/*
+ * The mirrors of the source's earlier definitions are kept until it catches up, in case the user
+ * goes back to one of them.
+ */
 void source_check_caught_up(Source *source)
 {
     if (!position_check_caught_up(&source->position))
@@ -198,7 +205,7 @@ bool source_is_stuck(const Source *source)
            source->hold || source->is_remote;
 }
 
-bool source_is_settled(const Source *source)
+bool source_is_caught_up_or_stuck(const Source *source)
 {
     return source->position.caught_up || source_is_stuck(source);
 }

@@ -84,7 +84,8 @@ static inline Source *source_of_node(SourceNode *node)
 }
 
 /*
- * Reads up to `goal`, or without end if that is NULL. Cheap if it is doing so already, or cannot.
+ * Reads up to `goal`, or without end if that is NULL. If the source cannot read now, this stops its
+ * read. It is cheap enough to call every turn.
  */
 void source_read(Source *source, const Offsets *goal);
 
@@ -92,7 +93,7 @@ void source_read(Source *source, const Offsets *goal);
 void source_pause(Source *source);
 
 /* Tells the mirror what is known about the topic by now. */
-void source_describe_topic(Source *source);
+void source_update_topic_facts(Source *source);
 
 void source_set_hold(Source *source, Hold hold);
 void source_set_silence(Source *source, HeartbeatStatus silence);
@@ -111,11 +112,14 @@ SourceActivity source_take_activity(Source *source);
 /* Call it every turn, after the batches. */
 void source_update_lag(Source *source, int64_t now_ms);
 
-/* Whether it will get no further without help. */
+/*
+ * Whether it cannot read: it has failed or is paused, its topic is missing, or another worker runs
+ * it.
+ */
 bool source_is_stuck(const Source *source);
 
-/* Whether it has read all that it can of what the topic held at the start. */
-bool source_is_settled(const Source *source);
+/* Whether it has reached the end that its topic had at the start, or source_is_stuck. */
+bool source_is_caught_up_or_stuck(const Source *source);
 
 /* Whether its tables are held by a check that will end by itself once Kafka has answered. */
 bool source_is_checking(const Source *source);
@@ -123,7 +127,7 @@ bool source_is_checking(const Source *source);
 /* Whether its tables are held until a repair or a restore has finished. */
 bool source_is_repairing(const Source *source);
 
-/* Whether it has stopped until a snapshot passes. */
+/* Whether it has stopped until a snapshot arrives in its topic. */
 bool source_awaits_snapshot(const Source *source);
 
 /* Whether it has read anything, or has been filled in another way. */

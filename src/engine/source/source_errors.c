@@ -47,8 +47,8 @@ void source_errors_clear_failure(SourceErrors *errors)
 bool source_errors_note_batch(SourceErrors *errors, const Batch *batch)
 {
     error_clear(&errors->delay);
-    if (batch->is_held && (error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE) ||
-                           error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE)))
+    if (batch->will_retry && (error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE) ||
+                              error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE)))
         error_copy(&errors->delay, &batch->error);
 
     if (!batch->drift || (errors->drift && strcmp(batch->drift, errors->drift) == 0))
@@ -59,19 +59,19 @@ bool source_errors_note_batch(SourceErrors *errors, const Batch *batch)
 }
 
 void source_errors_fail_for_resync(SourceErrors *errors, const SourceDef *def,
-                                   uint64_t lacking_count)
+                                   uint64_t missing_row_count)
 {
     errors->is_incomplete = true;
-    if (lacking_count)
+    if (missing_row_count)
         error_fill(&errors->failure, SQLSTATE_WRONG_STATE,
                    "the snapshot on topic \"%s\" left out %llu rows that changed while it ran, and "
                    "their events leave out a large value; waiting for another snapshot",
-                   def->topic, (unsigned long long)lacking_count);
+                   def->topic, (unsigned long long)missing_row_count);
     else
         error_fill(&errors->failure, SQLSTATE_WRONG_STATE,
                    "a resync is waiting for a new snapshot on topic \"%s\"", def->topic);
     error_hint(&errors->failure,
                "Have Debezium take one. Then, if it is incremental or has no rows, run freshet "
                "source resync %s with --finished or --empty.%s",
-               def->name.display, lacking_count ? "" : " --cancel ends the wait.");
+               def->name.display, missing_row_count ? "" : " --cancel ends the wait.");
 }

@@ -9,7 +9,7 @@ typedef struct SourceErrors {
     /* The event that it stopped at, without a cause. Its `offset` is -1 if there is none. */
     RejectedEvent bad_event;
     bool is_incomplete; /* the mirror lacks events that Kafka no longer has, or awaits a resync */
-    Error delay;        /* why the next event, or its schema, cannot be had yet */
+    Error delay;        /* why the next event, or its schema, cannot be fetched yet */
     char *drift;        /* how the events since the start differ from the definition; or NULL */
 } SourceErrors;
 
@@ -30,6 +30,9 @@ void source_errors_clear_failure(SourceErrors *errors);
 /* Takes the batch's delay and drift. Returns whether the drift has changed. */
 bool source_errors_note_batch(SourceErrors *errors, const Batch *batch);
 
-/* Stops the source until a new snapshot passes. The last one may have lacked that many rows. */
+/*
+ * Stops the source until a new snapshot arrives. `missing_row_count` is how many rows the last
+ * snapshot left out, or 0.
+ */
 void source_errors_fail_for_resync(SourceErrors *errors, const SourceDef *def,
-                                   uint64_t lacking_count);
+                                   uint64_t missing_row_count);

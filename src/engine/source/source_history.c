@@ -85,7 +85,10 @@ static bool check_within_topic(const History *history, const Offsets *offsets, c
     return true;
 }
 
-/* Whether the topic, seen for the first time, carries on from the state and from the target. */
+/*
+ * For Kafka's first answer: whether the topic has every event after the source's offsets, and
+ * reaches the offsets that its tables have published.
+ */
 static bool check_history(const History *history)
 {
     Source *source = history->source;

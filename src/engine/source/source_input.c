@@ -68,7 +68,7 @@ static MirrorOutcome apply_until_refused(Source *source, Event *events, size_t c
 
 static void apply_events(Source *source, Event *events, size_t count, int64_t received_ms)
 {
-    source_describe_topic(source);
+    source_update_topic_facts(source);
     compaction_note_events(&source->compaction, events, count);
     for (size_t applied; count > 0; events += applied, count -= applied) {
         Error err = { 0 };
@@ -105,26 +105,26 @@ static void pass_batch_end(Source *source, const Offsets *reached,
     source_check_caught_up(source);
 }
 
-/* Applying events can stop the read, and then the rest of the gate's are out of date. */
-static bool has_held_events(const Source *source)
+/* Applying events can stop the read. The events still at the gate are then out of date. */
+static bool has_buffered_events(const Source *source)
 {
     return gate_has_events(&source->gate, &source->read);
 }
 
-static void apply_held(Source *source, EventSpan span)
+static void apply_buffered(Source *source, EventSpan span)
 {
     if (span.count)
         apply_events(source, span.events, span.count, source->gate.received_ms);
 }
 
-void source_release_held(Source *source)
+void source_release_buffered(Source *source)
 {
     Gate *gate = &source->gate;
     if (!gate->partitions)
         return;
-    for (size_t i = 0; i < gate->partition_count && has_held_events(source); i++)
-        apply_held(source, gate_take_all(gate, i));
-    if (has_held_events(source))
+    for (size_t i = 0; i < gate->partition_count && has_buffered_events(source); i++)
+        apply_buffered(source, gate_take_all(gate, i));
+    if (has_buffered_events(source))
         pass_batch_end(source, &gate->reached, &gate->fingerprint, gate->received_ms);
     gate_clear(gate);
 }
@@ -132,13 +132,13 @@ void source_release_held(Source *source)
 void source_release_transaction(Source *source, uint64_t identity, bool searches_all)
 {
     Gate *gate = &source->gate;
-    for (size_t i = 0; i < gate->partition_count && has_held_events(source); i++)
-        apply_held(source,
-                   gate_take_transaction(gate, i, identity, &source->counter, searches_all));
+    for (size_t i = 0; i < gate->partition_count && has_buffered_events(source); i++)
+        apply_buffered(source,
+                       gate_take_transaction(gate, i, identity, &source->counter, searches_all));
     gate_end_search(gate, identity);
 }
 
-/* Only those that the source has moved past count; it may have stopped before the others. */
+/* Rejects the batch's undecodable events, except those that the source stopped before reaching. */
 static void reject_undecoded(Source *source, const Batch *batch)
 {
     for (size_t i = 0; i < batch->undecoded_count; i++) {
@@ -147,7 +147,7 @@ static void reject_undecoded(Source *source, const Batch *batch)
             continue;
         reject(source, &(RejectedEvent){ event->partition, event->offset,
                                          .cause = batch->undecoded[i].cause });
-        transaction_counter_excuse_event(&source->counter);
+        transaction_counter_note_rejected(&source->counter);
     }
 }
 
@@ -155,7 +155,7 @@ static void apply_batch(Source *source, Batch *batch)
 {
     apply_events(source, batch->events, batch->count, batch->received_ms);
     reject_undecoded(source, batch);
-    if (!topic_read_owns(&source->read, batch) || batch->is_held)
+    if (!topic_read_owns(&source->read, batch) || batch->will_retry)
         return;
     if (error_is_set(&batch->error))
         stop_at(source, &batch->error,
@@ -173,14 +173,14 @@ static void note_drift(const Source *source)
 
 bool source_wants_events(const Source *source, const Batch *batch)
 {
-    return topic_read_owns(&source->read, batch) && source->compaction.check != KEYS_READING;
+    return topic_read_owns(&source->read, batch) && source->compaction.check != KEY_CHECK_READING;
 }
 
 void source_take_batch(Source *source, Batch *batch)
 {
     if (!topic_read_owns(&source->read, batch))
         return;
-    if (source->compaction.check == KEYS_READING) {
+    if (source->compaction.check == KEY_CHECK_READING) {
         Error err = { 0 };
         if (!compaction_take_keys(&source->compaction, batch, &err))
             source_errors_fail(&source->errors, &err);
@@ -190,12 +190,12 @@ void source_take_batch(Source *source, Batch *batch)
     if (source_errors_note_batch(&source->errors, batch))
         note_drift(source);
     position_note_kafka_time(&source->position, batch->kafka_time_ms);
-    if (gate_should_hold(&source->gate, batch)) {
-        gate_hold(&source->gate, batch, source->position.partition_count,
-                  source->def->schema.count);
+    if (gate_should_buffer(&source->gate, batch)) {
+        gate_buffer(&source->gate, batch, source->position.partition_count,
+                    source->def->schema.count);
         return;
     }
-    source_release_held(source);
+    source_release_buffered(source);
     if (topic_read_owns(&source->read, batch))
         apply_batch(source, batch);
 }
@@ -207,7 +207,7 @@ void source_skip_bad_event(Source *source)
     RejectedEvent bad = source->errors.bad_event;
     bad.cause = colon ? colon + 2 : message;
     reject(source, &bad);
-    transaction_counter_excuse_event(&source->counter);
+    transaction_counter_note_rejected(&source->counter);
     note_applied(source, &(Event){ .partition = bad.partition, .offset = bad.offset }, 1,
                  clock_steady_ms());
     source_errors_clear_failure(&source->errors);

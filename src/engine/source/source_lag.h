@@ -20,7 +20,8 @@ typedef struct SourceLag {
     bool is_end_known; /* that was recently, and the source is following its topic */
 
     /*
-     * While events are unread: where the topic ended at one time. The mirror has yet to get there.
+     * While there is a backlog: an end of the topic that the mirror has not reached yet, and when
+     * Kafka was asked for it.
      */
     bool has_backlog;
     int64_t awaited_ms;
@@ -46,5 +47,5 @@ void source_lag_update(SourceLag *lag, const ReadPosition *position, const Sourc
 /* When the lag began; NEVER_MS if there is none. */
 int64_t source_lag_start_ms(const SourceLag *lag, const ReadPosition *position);
 
-/* The length by now of a lag that began at that time. */
+/* The time from `start_ms` until now; 0 for NEVER_MS. */
 int64_t lag_since_ms(int64_t start_ms);

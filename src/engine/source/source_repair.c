@@ -14,7 +14,7 @@ bool source_poll(Source *source)
 {
     if (source->position.partition_count == 0 || source->is_remote)
         return false;
-    source_describe_topic(source);
+    source_update_topic_facts(source);
     position_poll(&source->position);
     if (compaction_poll(&source->compaction, source->repair.is_bootstrapped))
         source_note_repair(source);
@@ -26,7 +26,7 @@ void source_start_resync(Source *source, const Offsets *began)
 {
     repair_state_await_new_snapshot(&source->repair, began);
     source_pause(source);
-    source_errors_fail_for_resync(&source->errors, source->def, source->repair.lacking_count);
+    source_errors_fail_for_resync(&source->errors, source->def, source->repair.missing_row_count);
 }
 
 void source_poll_rereading(Source *source)
@@ -36,15 +36,15 @@ void source_poll_rereading(Source *source)
         return;
     mirror_expect_tables(source->node.mirror, repair->table_count);
     repair_state_end_rereading(repair);
-    if (repair->lacking_count)
+    if (repair->missing_row_count)
         source_start_resync(source, &source->position.offsets);
 }
 
-static void jump(Source *source, const Offsets *to, bool is_to_snapshot)
+static void seek(Source *source, const Offsets *to, bool is_to_snapshot)
 {
-    repair_state_note_jump(&source->repair, is_to_snapshot);
-    position_jump(&source->position, to);
-    compaction_note_jump(&source->compaction);
+    repair_state_note_seek(&source->repair, is_to_snapshot);
+    position_seek(&source->position, to);
+    compaction_note_seek(&source->compaction);
     transaction_counter_leave(&source->counter);
     source_note_repair(source);
 }
@@ -54,7 +54,7 @@ void source_skip_to_snapshot(Source *source, const Offsets *from, bool may_be_fi
     log_write(LOG_INFO, "source \"%s\": a snapshot has passed; going on from there",
               source->def->name.display);
     mirror_skip_to_snapshot(source->node.mirror, may_be_filtered);
-    jump(source, from, true);
+    seek(source, from, true);
 }
 
 void source_skip_gap(Source *source)
@@ -63,6 +63,6 @@ void source_skip_gap(Source *source)
     Offsets to = { 0 };
     for (size_t i = 0; i < low->count; i++)
         offsets_set(&to, i, MAX(offsets_get(&source->position.offsets, i), low->next[i]));
-    jump(source, &to, false);
+    seek(source, &to, false);
     offsets_free(&to);
 }

@@ -15,13 +15,13 @@ void source_poll_rereading(Source *source);
 /* The mirror has been changed. Its tables go on once a checkpoint has the change. */
 void source_note_repair(Source *source);
 
-/* Stops the source until a snapshot passes that comes after `began`. */
+/* Stops the source until a snapshot arrives at offsets after `began`. */
 void source_start_resync(Source *source, const Offsets *began);
 
 /*
- * These two pass over events that Kafka has lost, and the source must be opened again afterwards.
- * The first goes on at a snapshot that nobody asked for, which must then prove to be complete. The
- * second goes on at the first event that is left.
+ * These two skip events that Kafka has lost, and the source must be opened again afterwards.
+ * source_skip_to_snapshot continues at a snapshot that no resync asked for, which must then prove
+ * to be complete. source_skip_gap continues at the first event that Kafka still has.
  */
 void source_skip_to_snapshot(Source *source, const Offsets *from, bool may_be_filtered);
 void source_skip_gap(Source *source);

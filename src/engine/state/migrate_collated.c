@@ -85,7 +85,7 @@ static void convert_keys(Store *store, const SourceDef *source, const char *pref
 bool migrate_collated_mirror(Store *store, const SourceDef *source)
 {
     Arena arena = { 0 };
-    const char *former = state_former_source_prefix(&arena, source);
+    const char *former = state_format1_source_prefix(&arena, source);
     const char *prefix = state_source_prefix(&arena, source);
     Bytes record;
     bool found = strcmp(former, prefix) != 0 && state_get_record(store, former, &record);

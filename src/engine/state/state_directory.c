@@ -72,7 +72,7 @@ uint64_t source_fingerprint_of(const SourceDef *source)
     return source_fingerprint(source, NULL);
 }
 
-const char *state_former_source_prefix(Arena *arena, const SourceDef *source)
+const char *state_format1_source_prefix(Arena *arena, const SourceDef *source)
 {
     return make_prefix(arena, "source", &source->name,
                        source_fingerprint(source, format1_collation_format));

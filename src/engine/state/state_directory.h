@@ -1,7 +1,7 @@
 /*
- * The state directory lists what the store holds. Each source and each table keeps its maps and
- * indexes under a prefix of its own, and has one small *record* in the directory, with that prefix
- * as the key.
+ * The state directory is a map that lists what the store holds. It is not the state folder on disk.
+ * Each source and each table keeps its maps and indexes under a prefix of its own, and has one
+ * small *record* in the directory, with that prefix as the key.
  *
  * A prefix includes a fingerprint of the definition. So a changed definition finds no state, and
  * starts empty.
@@ -16,7 +16,7 @@ const char *state_source_prefix(Arena *arena, const SourceDef *source);
 const char *state_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id);
 
 /* The prefix that format 1 gave a source. It differs only if a column has a collation. */
-const char *state_former_source_prefix(Arena *arena, const SourceDef *source);
+const char *state_format1_source_prefix(Arena *arena, const SourceDef *source);
 
 /* A hash of everything that determines a mirror's rows and keys. Collations do not. */
 uint64_t source_fingerprint_of(const SourceDef *source);

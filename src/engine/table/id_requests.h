@@ -22,7 +22,7 @@ void id_requests_free(IdRequests *ids);
  */
 int64_t id_requests_due_ms(const IdRequests *ids);
 
-/* The first returns the job to submit, and the second takes its outcome. */
+/* id_requests_start returns the job to submit, and id_requests_finish takes its outcome. */
 Job *id_requests_start(IdRequests *ids);
 void id_requests_finish(IdRequests *ids, int64_t now_ms);
 

@@ -20,7 +20,7 @@ typedef struct TableMetrics {
     TableLag lag;
 } TableMetrics;
 
-/* A copy for the table that goes on under the same name. This one's node took that many rows. */
+/* Copies the metrics for the same table in the next graph. `rows_in` is the old node's count. */
 TableMetrics table_metrics_carry_over(const TableMetrics *metrics, uint64_t rows_in);
 
 /* Takes what the claim has found in the target. */

@@ -36,7 +36,7 @@ void publication_free(PublicationBuilder *builder)
     clear_offsets(&builder->publication);
 }
 
-/* Waiting for a table that must be built anyway is not the cause of that build. */
+/* If the table needs a build anyway, the trigger is the build, even though someone waits for it. */
 static RefreshTrigger trigger_of(const TableSchedule *schedule)
 {
     const TableDef *def = &schedule->node->spec->def;

@@ -1,4 +1,7 @@
-/* What the worker knows about a table in the target. The claim tells it; no checkpoint holds it. */
+/*
+ * What the worker knows about a table in the target. It is first read by the claim, and is not
+ * saved in checkpoints.
+ */
 #pragma once
 
 #include "freshet/dataflow/result.h"
@@ -36,7 +39,7 @@ void published_compare(PublishedState *state, const StoredTableState *claimed, b
 void published_end_recovery(PublishedState *state);
 
 /*
- * The first is for a publication that is about to be sent, and the second for one that committed.
+ * Call published_note_sealed before a publication is sent, and published_confirm after it commits.
  */
 void published_note_sealed(PublishedState *state, const Publication *publication);
 void published_confirm(PublishedState *state, const Publication *publication);
@@ -46,5 +49,5 @@ void published_set_refresh_id(PublishedState *state, int64_t refresh_id);
 
 void published_note_lost(PublishedState *state);
 
-/* The offsets in that source were published before a repair, and say nothing any more. */
+/* Forgets the offsets in one source, which were published before a repair and no longer apply. */
 void published_forget_offsets(PublishedState *state, size_t source);

@@ -24,7 +24,7 @@ static bool source_is_ready_for(const Source *source, const Table *table)
 {
     return source_may_publish(source) &&
            (source->position.caught_up || !table_is_building(table)) &&
-           (source_is_settled(source) || !source->position.stops_at_end);
+           (source_is_caught_up_or_stuck(source) || !source->position.stops_at_end);
 }
 
 bool table_is_ready(const Table *table)

@@ -9,7 +9,7 @@ bool table_is_ready(const Table *table);
 /* Whether every source has been read as far as the table has published, or further. */
 bool table_reaches_published(const Table *table);
 
-/* Whether its build is through, and its sources have been read to where they ended at the start. */
+/* Whether its build has scanned all inputs, and all its sources have caught up. */
 bool table_has_caught_up(const Table *table);
 
 /* The table of its lineage whose failing rows hold it; or NULL. */
@@ -21,11 +21,11 @@ bool table_awaits_ids(const Table *table);
 /* The table of its lineage whose last attempt to get ids failed; or NULL. */
 Table *table_without_ids(const Table *table);
 
-/* Whether the target has refused ids for its lineage, so that waiting for them is in vain. */
+/* Whether the target has refused ids for its lineage, so that waiting for them is useless. */
 bool table_is_refused_ids(const Table *table);
 
 /* Fails if a table of the lineage reads a column that has a value in doubt. `err` may be NULL. */
 bool lineage_check_columns(const TableNode *node, Error *err);
 
-/* Whether a doubt holds the table that only new events or the user can end. */
+/* Whether the table is held by a doubt that only new events or the user can end. */
 bool table_has_lasting_doubt(const Table *table);

@@ -4,7 +4,7 @@
 #include "freshet/base/clock.h"
 #include "readiness.h"
 
-/* The checkpoint has a refresh whose outcome was not known then. The target's checksum tells. */
+/* The checkpoint has a sealed refresh. The target's checksum shows whether it committed. */
 static void resolve_sealed(Result *result, const StoredTableState *claimed, bool is_same_build)
 {
     if (is_same_build && checksum_equal(claimed->checksum, result->sealed))

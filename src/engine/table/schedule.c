@@ -117,7 +117,7 @@ void table_schedule_confirm(TableSchedule *schedule)
         table_schedule_request(schedule, NULL);
 }
 
-/* A request that comes from the table's own definition has nobody waiting, and stands. */
+/* The request that CREATE ... WITH NO DATA makes has nobody waiting for it, so it is kept. */
 void table_schedule_note_failure(TableSchedule *schedule)
 {
     schedule->failure_count++;
@@ -139,7 +139,9 @@ void table_schedule_save(const TableSchedule *schedule, Buf *out)
     buf_put_signed(out, is_set ? clock_wall_ms() + schedule->due_ms - clock_steady_ms() : NEVER_MS);
 }
 
-/* The wall clock may have been set back meanwhile, so it is never later than a new deadline. */
+/*
+ * The wall clock may have been set back, so the loaded deadline is capped at that of a new change.
+ */
 void table_schedule_load(TableSchedule *schedule, Bytes *in)
 {
     bool has_same_timing = take_be64(in) == hash_timing(def_of(schedule));

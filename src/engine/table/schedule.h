@@ -48,7 +48,7 @@ void table_schedule_set_hold(TableSchedule *schedule, Hold hold);
 /* Replaces the request with a copy of this one; with NULL, withdraws it. */
 void table_schedule_request(TableSchedule *schedule, const RequestedRefresh *request);
 
-/* The first is for a refresh that is about to be sent, and the second for one that committed. */
+/* Call table_schedule_note_sealed before a refresh is sent, and the other after it commits. */
 void table_schedule_note_sealed(TableSchedule *schedule);
 void table_schedule_confirm(TableSchedule *schedule);
 

@@ -221,7 +221,7 @@ void table_note_input(Table *table, int64_t received_ms)
     table_schedule_note_input(&table->schedule, received_ms);
 }
 
-void table_hurry(Table *table)
+void table_make_due_if_behind(Table *table)
 {
     if (!table->published.is_unpopulated && (table->node.depends_on_time || table_is_behind(table)))
         table_schedule_make_due(&table->schedule);

@@ -23,7 +23,7 @@ typedef struct Table Table;
 /* It must stay at one address. */
 struct Table {
     TableNode node;
-    Project *project; /* held */
+    Project *project; /* retained */
     const ProjectTable *spec;
     TargetTable target;
     const char *prefix;           /* of the names of its state in the store */
@@ -43,7 +43,7 @@ struct Table {
 
     PublishedState published;
     TableSchedule schedule;
-    PublicationBuilder next;
+    PublicationBuilder next; /* its part of the refresh that is sealed or being sealed */
     IdRequests ids;
     TableMetrics metrics;
 };
@@ -60,7 +60,10 @@ typedef struct TableOptions {
 /* Adds the table to the dataflow. `arena` must outlive it. */
 void table_connect(Table *table, const TableOptions *options, Arena *arena);
 
-/* The first is for a table of the project, once its readers are connected. */
+/*
+ * Use table_choose_prefix for a table of the project, once its readers are connected. Use
+ * table_set_prefix for an outgoing table.
+ */
 void table_choose_prefix(Table *table, Arena *arena);
 void table_set_prefix(Table *table, const char *prefix);
 
@@ -75,7 +78,7 @@ void table_save(Table *table);
 
 /*
  * Discards the state, and starts over from the mirrors. No refresh of it may be running. `cause` is
- * what has gone wrong in the target, or NULL if a user has asked for the rebuild.
+ * what has gone wrong in the target, or NULL if nothing has.
  */
 void table_rebuild(Table *table, const char *cause);
 
@@ -126,7 +129,7 @@ bool table_is_behind(const Table *table);
 void table_note_input(Table *table, int64_t received_ms);
 
 /* If it has anything to publish, makes it due now. */
-void table_hurry(Table *table);
+void table_make_due_if_behind(Table *table);
 
 /* Whether it publishes only on request, because it is paused or auto_refresh is off. */
 bool table_is_suspended(const Table *table);
@@ -137,6 +140,6 @@ bool table_is_dormant(const Table *table);
 /* When its schedule next fires, by the wall clock; or 0. */
 int64_t table_next_run_ms(const Table *table);
 
-/* When its lag began, and when that of its slowest source did; NEVER_MS if there is none. */
+/* When the lag of the table, or of its slowest source, began; NEVER_MS if there is none. */
 int64_t table_behind_since_ms(const Table *table);
 int64_t table_sources_behind_since_ms(const Table *table);

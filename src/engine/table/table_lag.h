@@ -14,7 +14,7 @@ typedef struct TableLag {
     bool is_started;
     bool is_current;    /* there is no lag */
     int64_t current_ms; /* the target reflects all that Kafka had at this time */
-    bool was_held;      /* when that was last worked out, which is too costly for every turn */
+    bool was_held;      /* table_is_held at the last health review; too costly for every turn */
     bool has_changes;   /* the table may have taken changes that are not sealed */
 
     bool is_unconfirmed; /* a refresh has been sealed, and the target may not have it */

@@ -2,7 +2,7 @@
 #include "gate.h"
 
 /* For one source. Beyond this the events are applied, and the gate waits for a later boundary. */
-enum { MAX_HELD_BYTES = 8 << 20 };
+enum { MAX_BUFFERED_BYTES = 8 << 20 };
 
 void gate_clear(Gate *gate)
 {
@@ -23,9 +23,9 @@ void gate_set_closed(Gate *gate, bool is_closed)
     gate->is_closed = is_closed;
 }
 
-void gate_end_poll(Gate *gate, bool is_done, int64_t now_ms)
+void gate_end_poll(Gate *gate, bool is_at_last_boundary, int64_t now_ms)
 {
-    gate->is_done = is_done;
+    gate->is_at_last_boundary = is_at_last_boundary;
     gate->polled_ms = now_ms;
 }
 
@@ -34,37 +34,37 @@ bool gate_has_events(const Gate *gate, const TopicRead *read)
     return gate->partitions && gate->epoch == read->epoch;
 }
 
-bool gate_should_hold(const Gate *gate, const Batch *batch)
+bool gate_should_buffer(const Gate *gate, const Batch *batch)
 {
     return gate->is_closed && !error_is_set(&batch->error) && batch->undecoded_count == 0 &&
-           gate->size <= MAX_HELD_BYTES;
+           gate->size <= MAX_BUFFERED_BYTES;
 }
 
-void gate_hold(Gate *gate, const Batch *batch, size_t partition_count, size_t width)
+void gate_buffer(Gate *gate, const Batch *batch, size_t partition_count, size_t width)
 {
     Arena *arena = &gate->arena;
     if (!gate->partitions || gate->epoch != batch->epoch) {
         gate_clear(gate);
         gate->partition_count = partition_count;
-        gate->partitions = ARENA_NEW(arena, HeldEvents, partition_count);
+        gate->partitions = ARENA_NEW(arena, BufferedEvents, partition_count);
         gate->epoch = batch->epoch;
         gate->received_ms = batch->received_ms;
     }
     for (const Event *event = batch->events; event < batch->events + batch->count; event++) {
-        HeldEvents *held = &gate->partitions[event->partition];
-        *ARENA_PUSH(arena, held->events, held->count) = event_copy(arena, event, width);
+        BufferedEvents *buffered = &gate->partitions[event->partition];
+        *ARENA_PUSH(arena, buffered->events, buffered->count) = event_copy(arena, event, width);
         gate->size += sizeof *event + event->key.len + event->row.len + event->before.len;
     }
     offsets_copy(&gate->reached, &batch->reached);
     topic_fingerprint_copy(&gate->fingerprint, &batch->fingerprint);
 }
 
-static EventSpan take_until(HeldEvents *held, size_t until)
+static EventSpan take_until(BufferedEvents *buffered, size_t until)
 {
-    if (until == held->first)
+    if (until == buffered->first)
         return (EventSpan){ 0 };
-    EventSpan span = { held->events + held->first, until - held->first };
-    held->first = until;
+    EventSpan span = { buffered->events + buffered->first, until - buffered->first };
+    buffered->first = until;
     return span;
 }
 
@@ -76,18 +76,18 @@ EventSpan gate_take_all(Gate *gate, size_t partition)
 EventSpan gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
                                 const TransactionCounter *counter, bool searches_all)
 {
-    HeldEvents *held = &gate->partitions[partition];
-    size_t until = held->first;
-    for (size_t i = gate->sought == identity ? MAX(held->searched, until) : until; i < held->count;
-         i++) {
-        const Event *event = &held->events[i];
+    BufferedEvents *buffered = &gate->partitions[partition];
+    size_t until = buffered->first;
+    for (size_t i = gate->sought == identity ? MAX(buffered->searched, until) : until;
+         i < buffered->count; i++) {
+        const Event *event = &buffered->events[i];
         if (event->transaction == identity || (i == until && !event->transaction))
             until = i + 1;
         else if (!searches_all && !transaction_counter_ignores(counter, event))
             break;
-        held->searched = i + 1;
+        buffered->searched = i + 1;
     }
-    return take_until(held, until);
+    return take_until(buffered, until);
 }
 
 void gate_end_search(Gate *gate, uint64_t identity)

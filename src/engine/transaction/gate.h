@@ -1,9 +1,9 @@
 /*
- * A gate holds back one source's events, so that a refresh does not show half a source transaction.
+ * A gate buffers one source's events, so that a refresh does not show half a source transaction.
  *
  * Usually the gate is open, and events are applied as they come. When a table is due to publish,
  * the gate closes: new events wait here, and only those that complete the transactions already seen
- * are taken out and applied. So a transaction of any size needs no memory here.
+ * are taken out and applied. So a large transaction never has to fit in the buffer.
  *
  * This file only stores the events. graph/transaction_gates.h decides when gates close and what
  * passes.
@@ -13,19 +13,19 @@
 #include "transaction_counter.h"
 
 /* The events that wait in one partition, in order. */
-typedef struct HeldEvents {
+typedef struct BufferedEvents {
     Event *events;
     size_t count;
     size_t first;    /* those before this have been taken */
     size_t searched; /* those before this are not of the gate's `sought` transaction */
-} HeldEvents;
+} BufferedEvents;
 
 typedef struct Gate {
     bool is_closed;
-    bool is_done;      /* with --until-caught-up: it has found the last transaction's end */
-    int64_t polled_ms; /* when those two were last decided, by the steady clock */
+    bool is_at_last_boundary; /* with --until-caught-up: the source stops here */
+    int64_t polled_ms;        /* when those two were last decided, by the steady clock */
 
-    HeldEvents *partitions; /* NULL if nothing has had to wait */
+    BufferedEvents *partitions; /* NULL if nothing has had to wait */
     size_t partition_count;
     size_t size;                  /* of the events, in bytes */
     uint64_t epoch;               /* of the read that they came from */
@@ -45,16 +45,16 @@ typedef struct EventSpan {
 void gate_free(Gate *gate);
 
 void gate_set_closed(Gate *gate, bool is_closed);
-void gate_end_poll(Gate *gate, bool is_done, int64_t now_ms);
+void gate_end_poll(Gate *gate, bool is_at_last_boundary, int64_t now_ms);
 
 /* Events of a read that has since been stopped do not count: the next read brings them again. */
 bool gate_has_events(const Gate *gate, const TopicRead *read);
 
-/* A batch with a fault is not held, nor any batch once too many events are waiting. */
-bool gate_should_hold(const Gate *gate, const Batch *batch);
+/* False if the gate is open or full, or if the batch has an error or an undecodable message. */
+bool gate_should_buffer(const Gate *gate, const Batch *batch);
 
 /* Copies the batch's events. `width` is the source's number of columns. */
-void gate_hold(Gate *gate, const Batch *batch, size_t partition_count, size_t width);
+void gate_buffer(Gate *gate, const Batch *batch, size_t partition_count, size_t width);
 
 /* Takes all the events that wait in a partition. */
 EventSpan gate_take_all(Gate *gate, size_t partition);

@@ -65,7 +65,7 @@ void transaction_counter_open(TransactionCounter *counter, const CounterOptions 
     Bytes in;
     if (state_get_note(store, own_prefix, "", &in)) {
         counter->generation_ms = take_signed(&in);
-        counter->excused_count = take_varint(&in);
+        counter->rejected_count = take_varint(&in);
         counter->has_gaps = take_byte(&in);
         offsets_decode(&counter->resume, &in);
         offsets_decode(&counter->history, &in);
@@ -88,7 +88,7 @@ void transaction_counter_save(TransactionCounter *counter, Store *store, const c
     bool has_joined = counter->stage != COUNTER_NOT_JOINED && counter->next >= counter->joined;
     Buf out = { 0 };
     buf_put_signed(&out, counter->generation_ms);
-    buf_put_varint(&out, counter->excused_count);
+    buf_put_varint(&out, counter->rejected_count);
     buf_put_byte(&out, counter->has_gaps);
     offsets_encode(has_joined ? &counter->resume : &(Offsets){ 0 }, &out);
     offsets_encode(&counter->history, &out);
@@ -116,7 +116,7 @@ void transaction_counter_leave(TransactionCounter *counter)
     counter->stage = COUNTER_NOT_JOINED;
     counter->has_gaps = true;
     counter->history_ms = 0;
-    counter->excused_count = counter->last = 0;
+    counter->rejected_count = counter->last = 0;
     counter->progress_ms = clock_steady_ms();
 }
 
@@ -126,9 +126,9 @@ void transaction_counter_restart(TransactionCounter *counter)
     offsets_free(&counter->resume);
 }
 
-void transaction_counter_excuse_event(TransactionCounter *counter)
+void transaction_counter_note_rejected(TransactionCounter *counter)
 {
-    counter->excused_count++;
+    counter->rejected_count++;
 }
 
 void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received)
@@ -253,9 +253,9 @@ static bool is_whole(TransactionCounter *counter, const Transaction *transaction
     if (may_never_complete(counter, transaction))
         return true;
     if (has_unrecognised_name(counter, transaction, completeness) ||
-        completeness->missing > counter->excused_count)
+        completeness->missing > counter->rejected_count)
         return false;
-    counter->excused_count -= completeness->missing;
+    counter->rejected_count -= completeness->missing;
     if (completeness->has_unknown && !completeness->has_unlisted && transaction->begin_count == 1)
         note_tables_elsewhere(counter, transaction);
     return true;
@@ -367,7 +367,7 @@ ReceivedEvents transaction_counter_received(const TransactionCounter *counter, u
     }
     event_counts_free(&counts);
     bool has_joined_since = counter->has_gaps && counter->joined > counter->log->end;
-    received.has_gap = missing > counter->excused_count && !has_joined_since;
+    received.has_gap = missing > counter->rejected_count && !has_joined_since;
     return received;
 }
 

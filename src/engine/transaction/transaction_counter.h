@@ -34,11 +34,11 @@ typedef struct TransactionCounter {
      * come again. There are two generations, the newer one first.
      */
     Map *passed[2];
-    int64_t generation_ms;  /* when the newer generation began, by the source database's clock */
-    Offsets resume;         /* where in the transaction topic to go on after a restart */
-    Offsets history;        /* where the source's topic ended when the counter was about to join */
-    uint64_t excused_count; /* events that were rejected, and whose transactions are not known */
-    bool has_gaps;          /* events from before the counter joined may never arrive */
+    int64_t generation_ms;   /* when the newer generation began, by the upstream database's clock */
+    Offsets resume;          /* where in the transaction topic to go on after a restart */
+    Offsets history;         /* where the source's topic ended when the counter was about to join */
+    uint64_t rejected_count; /* events that were rejected, and whose transactions are not known */
+    bool has_gaps;           /* events from before the counter joined may never arrive */
 
     CounterStage stage;
     int64_t history_ms; /* when Kafka was asked for `history`; 0 if it has yet to answer */
@@ -53,7 +53,7 @@ typedef struct TransactionCounter {
     ReadToEnd read_to_end; /* of the source's topic */
     uint64_t run;          /* the newest run of the connector */
     int64_t run_ms;        /* when that run's first event was counted */
-    int64_t time_ms;       /* of the latest counted events, by the source database's clock */
+    int64_t time_ms;       /* of the latest counted events, by the upstream database's clock */
     int64_t progress_ms;   /* when the wait for a transaction last began or made progress */
     bool has_matched;      /* an END has named the table that the source's events are of */
     /* Open transactions that are taken to be whole, though their END has not come. */
@@ -84,7 +84,7 @@ void transaction_counter_leave(TransactionCounter *counter);
 void transaction_counter_restart(TransactionCounter *counter);
 
 /* An event has been rejected, so one transaction may lack an event and still pass. */
-void transaction_counter_excuse_event(TransactionCounter *counter);
+void transaction_counter_note_rejected(TransactionCounter *counter);
 
 /* Call it every turn, with how far the source has received its topic. */
 void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received);

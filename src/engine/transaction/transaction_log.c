@@ -239,7 +239,7 @@ void transaction_log_take_batch(TransactionLog *log, Batch *batch)
     /* After an error, the read starts again when Kafka next answers about the topic. */
     if (!error_is_set(&batch->error))
         offsets_copy(&log->offsets, &batch->reached);
-    else if (!batch->is_held)
+    else if (!batch->will_retry)
         set_reading(log, false);
     error_clear(&log->denial);
     if (error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE))

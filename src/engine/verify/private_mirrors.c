@@ -88,9 +88,7 @@ static bool fail_no_answer(const Source *source, Error *err)
     return false;
 }
 
-/*
- * A TopicWatch reports a topic's offsets only in its first answer, so each query makes a new one.
- */
+/* Each call makes a new TopicWatch, so that no answer is older than the call. */
 bool private_mirrors_query_topics(PrivateMirrors *mirrors, Error *err)
 {
     Graph *graph = &mirrors->graph;

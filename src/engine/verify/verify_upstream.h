@@ -1,4 +1,4 @@
-/* Compares mirrors with their tables in the source database, while both keep changing. */
+/* Compares mirrors with their tables in the upstream database, while both keep changing. */
 #pragma once
 
 #include "freshet/engine/verify.h"
@@ -6,7 +6,7 @@
 
 /*
  * Adds to `out` an outcome for each source that the chosen tables read. `verify_session` is a
- * connection to the source database.
+ * connection to the upstream database.
  */
 void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
                      const VerifyOptions *options, Arena *arena, Verification *out);

@@ -9,7 +9,7 @@ typedef struct Checkpointer {
     RepairCoordinator *repairs;
     WorkerHealth *health;
     int64_t interval_ms;
-    int64_t next_ms; /* no checkpoint starts before this, unless a repair needs one */
+    int64_t next_ms; /* the earliest next start, unless a repair or a backup needs one sooner */
     bool is_running;
 } Checkpointer;
 

@@ -1,7 +1,9 @@
 /*
- * In a cluster, Kafka's coordinator is asked both before the claim and after it. The first keeps a
- * worker that was frozen from disturbing its successor. The second keeps one that froze in between
- * from writing: any later successor claims later too, and so fences it off.
+ * Submits the claim until it succeeds, and then starts recovery.
+ *
+ * In a cluster, Kafka's coordinator is asked both before the claim and after it. Asking before
+ * keeps a worker that was frozen from disturbing its successor. Asking after keeps one that froze
+ * in between from writing: any later successor claims later too, and so fences it off.
  */
 #include "claim.h"
 

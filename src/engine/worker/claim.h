@@ -32,7 +32,7 @@ void claimer_init(Claimer *claimer, const ClaimOptions *options);
 void claimer_free(Claimer *claimer);
 
 /*
- * Claims the tables and starts their recovery, waiting for as long as the target is away. Returns
+ * Claims the tables and starts their recovery, waiting for as long as the target is down. Returns
  * false if the claim has failed, if the worker is to stop, or if its share of a cluster's flows has
  * changed meanwhile. In the last case it has asked for the graph to be opened again.
  */

@@ -1,7 +1,8 @@
 /*
  * Sends dead letters: copies the events that sources have rejected to their dead-letter topics,
- * from a thread of its own. After a crash an event may arrive there twice, but none is left out.
- * The sender outlasts graphs.
+ * from a thread of its own. After a crash an event may arrive there twice. An event that a user
+ * skips is not sent if its source has no dead-letter topic and does not tolerate errors. The sender
+ * outlasts graphs.
  *
  * source/rejected_events.h keeps the list of the events to send.
  */

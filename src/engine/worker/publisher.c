@@ -46,7 +46,7 @@ bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t 
             return false;
         if (job)
             target_submit(target, job);
-        *wake_ms = 0; /* a flow that stood still for ids may be able to go on */
+        *wake_ms = 0; /* a flow that stopped reading for ids may be able to go on */
     }
     return true;
 }

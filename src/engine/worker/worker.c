@@ -27,7 +27,7 @@
 #include "publisher.h"
 
 enum {
-    /* A steady trickle comes in short batches, which must not each wait for a turn. */
+    /* A turn takes many batches, since a slow, steady topic gives very short ones. */
     EVENTS_PER_TURN = 8192,
     BATCH_OVERHEAD = 64,                  /* the cost of a batch itself, counted in events */
     BUILD_ROWS_PER_TURN = 2 * DELTA_ROWS, /* for each table; they take a few milliseconds */
@@ -39,7 +39,7 @@ enum {
 
 /* All that is opened anew with each graph. */
 typedef struct WorkerRun {
-    Project *project; /* held */
+    Project *project; /* retained */
     Arena arena;
     Target *target;
     TopicWatch *topic_watch;
@@ -139,12 +139,12 @@ static void close_run(Worker *worker)
     project_free(run->project);
 }
 
-/* Takes over the caller's hold on the project. */
-static void init_run(Worker *worker, Project *project, bool holds_jobs)
+/* Takes over the caller's reference to the project. */
+static void init_run(Worker *worker, Project *project, bool jobs_suspended)
 {
     worker->run = (WorkerRun){ .project = project };
     worker->progress = (Progress){ .label = "catching up" };
-    requests_init(&worker->run.requests, project, holds_jobs);
+    requests_init(&worker->run.requests, project, jobs_suspended);
 }
 
 static void start_turn(Worker *worker)
@@ -224,7 +224,7 @@ static bool build(WorkerRun *run)
     return dataflow_build(&run->graph.dataflow, BUILD_ROWS_PER_TURN);
 }
 
-/* Returns whether there were any. */
+/* Applies the batches that the reader has ready. Returns whether there were any. */
 static bool take_batches(Worker *worker)
 {
     WorkerRun *run = &worker->run;
@@ -259,7 +259,7 @@ static bool take_input(Worker *worker)
 
 static void update_lag(Worker *worker)
 {
-    lag_update(&worker->run.graph, worker_health_target_is_away(&worker->health), worker->now_ms);
+    lag_update(&worker->run.graph, worker_health_target_is_down(&worker->health), worker->now_ms);
 }
 
 static bool step_calls(Worker *worker, Error *err)
@@ -282,7 +282,7 @@ static bool publish(Worker *worker, Error *err)
     WorkerRun *run = &worker->run;
     transaction_gates_poll(&run->graph, run->requests.wants_boundary, worker->now_ms,
                            &worker->wake_ms);
-    return run->requests.holds_jobs ||
+    return run->requests.jobs_suspended ||
            publisher_submit_due(&run->graph, run->target, worker->now_ms, &worker->wake_ms, err);
 }
 
@@ -291,7 +291,7 @@ static void report(Worker *worker, bool is_last)
 {
     WorkerRun *run = &worker->run;
     bool is_reporting = worker->health.is_reporting;
-    if (run->requests.holds_jobs)
+    if (run->requests.jobs_suspended)
         return;
     if (worker->now_ms < run->report_ms && (!run->requests.wants_report || is_reporting)) {
         wake_at(worker, run->report_ms);
@@ -314,7 +314,7 @@ static void show_progress(Worker *worker)
     uint64_t left = 0;
     for (size_t i = 0; i < run->graph.source_count; i++) {
         const Source *source = &run->graph.sources[i];
-        if (!source_is_settled(source))
+        if (!source_is_caught_up_or_stuck(source))
             left += offsets_distance(&source->position.offsets, &source->position.first_end);
     }
     run->largest_backlog = left ? MAX(run->largest_backlog, left) : 0;
@@ -334,9 +334,9 @@ static bool has_caught_up(const Worker *worker)
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
         const Source *source = &graph->sources[i];
-        bool seeks_boundary = source->counter.log && !source->gate.is_done &&
+        bool seeks_boundary = source->counter.log && !source->gate.is_at_last_boundary &&
                               !source_is_stuck(source) && !source_is_stuck_in_transaction(source);
-        if (!source_is_settled(source) || seeks_boundary)
+        if (!source_is_caught_up_or_stuck(source) || seeks_boundary)
             return false;
     }
     return !publisher_has_work(graph);
@@ -400,10 +400,10 @@ static bool switch_to_next_project(Worker *worker, Error *err)
     PreviousTables previous = previous_tables_of(&run->graph);
     const SavedMetrics *metrics = saved_metrics_of(&run->graph, &arena);
     Project *project = project_retain(run->requests.next_project);
-    bool holds_jobs = run->requests.next_holds_jobs;
+    bool jobs_suspended = run->requests.next_jobs_suspended;
 
     close_run(worker);
-    init_run(worker, project, holds_jobs);
+    init_run(worker, project, jobs_suspended);
     bool ok = open_run(worker, &previous, err);
     saved_metrics_restore(metrics, &run->graph);
     requests_set_checkpoint(&run->requests, true);
@@ -439,11 +439,11 @@ static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err
 static bool publish_and_report_last(Worker *worker, Error *err)
 {
     WorkerRun *run = &worker->run;
-    requests_hold_jobs(&run->requests, false);
+    requests_set_jobs_suspended(&run->requests, false);
     for (size_t i = 0; i < run->graph.table_count; i++) {
         Table *table = &run->graph.tables[i];
         if (table->spec->def.freshness_ms && table_is_behind(table))
-            table_hurry(table);
+            table_make_due_if_behind(table);
     }
     if (!drain(worker, has_running_jobs, err))
         return false;

@@ -70,9 +70,9 @@ static Name find_named_relation(ApiRequest *request)
 
 bool forward_or_handle(ApiRequest *request, Error *err)
 {
-    bool is_shared = request->route->needs_owner && service_config(request->service)->cluster &&
-                     !request_is_local(request);
-    Name relation = is_shared ? find_named_relation(request) : (Name){ 0 };
+    bool may_forward = request->route->needs_owner && service_config(request->service)->cluster &&
+                       !request_is_local(request);
+    Name relation = may_forward ? find_named_relation(request) : (Name){ 0 };
     return relation.name ? peers_run_at_owner(request->service, relation, answer, request, err)
                          : request->route->handle(request, err);
 }

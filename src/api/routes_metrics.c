@@ -1,6 +1,6 @@
 /*
  * Serves metrics in Prometheus's text format. Each metric is a row that names a member of the
- * engine's summary of the worker, a source or a table.
+ * engine's JSON summary of the worker, a source or a table.
  */
 #include "config.h"
 #include "freshet/base/json_text.h"

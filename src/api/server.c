@@ -226,7 +226,7 @@ static int bind_to(const struct addrinfo *address, const char *shown, Error *err
 static int open_listener(Server *server, const char *shown, Error *err)
 {
     const HttpConfig *http = server->http;
-    /* Whatever the resolver thinks, a listener without a token stays on loopback. */
+    /* "localhost" is not resolved, so that a listener without a token always stays on loopback. */
     const char *host = strcasecmp(http->host, "localhost") == 0 ? "127.0.0.1" : http->host;
     struct addrinfo *address;
     int code = getaddrinfo(host, arena_printf(&server->arena, "%d", http->port),

@@ -158,11 +158,11 @@ json_t *client_call(Client *client, const char *method, const char *path, json_t
 
 ExitStatus client_status(const Error *err)
 {
-    static const char *const typed[] = {
+    static const char *const usage_sqlstates[] = {
         "42", "54", "0A", "F0", SQLSTATE_INVALID_PARAMETER, SQLSTATE_INVALID_CHARACTER,
     };
-    for (size_t i = 0; i < COUNT_OF(typed); i++) {
-        if (bytes_starts_with(bytes_str(err->sqlstate), bytes_str(typed[i])))
+    for (size_t i = 0; i < COUNT_OF(usage_sqlstates); i++) {
+        if (bytes_starts_with(bytes_str(err->sqlstate), bytes_str(usage_sqlstates[i])))
             return error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) ? STATUS_FAILED : STATUS_USAGE;
     }
     return STATUS_FAILED;

@@ -1,4 +1,4 @@
-/* freshet replay: runs definitions over files or a range of the topics, and shows the tables. */
+/* `freshet replay` runs definitions over files or a range of the topics, and shows the tables. */
 #include "freshet/engine/replay.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include "freshet/types/zone.h"
 #include "worker_args.h"
 
-enum { DEFAULT_STEP_EVENTS = 100000, TARGET_PATIENCE_S = 10 };
+enum { DEFAULT_STEP_EVENTS = 100000, TARGET_TIMEOUT_S = 10 };
 
 typedef struct InputFile {
     const SourceDef *source;
@@ -156,7 +156,9 @@ static bool needs_locale(const ReplayRequest *request, const ProjectTable *table
     return table->full || (table->uses_default_collation && !request->config.collation);
 }
 
-/* A failure to reach the target counts only later, and only if a table that is replayed needs it.
+/*
+ * A failure to reach the target is only recorded. check_locale reports it if a replayed table needs
+ * the locale.
  */
 static bool read_locale(const Args *args, ReplayRequest *request, Error *err)
 {
@@ -169,7 +171,7 @@ static bool read_locale(const Args *args, ReplayRequest *request, Error *err)
         is_needed |= needs_locale(request, &project->tables[i]);
     const DatabaseLocale *locale;
     return !is_needed || !target.conninfo ||
-           !probe_locale(&target, TARGET_PATIENCE_S, &request->arena, &locale,
+           !probe_locale(&target, TARGET_TIMEOUT_S, &request->arena, &locale,
                          &request->locale_failure) ||
            project_use_locale(&request->project, &request->config, locale, err);
 }
@@ -229,7 +231,7 @@ static bool read_output(const Args *args, ReplayRequest *request, Error *err)
 }
 
 /* Leaves `count` as it is if the flag is not given. */
-static bool read_event_count(const Args *args, const char *flag, long long least, uint64_t *count,
+static bool read_event_count(const Args *args, const char *flag, long long min, uint64_t *count,
                              Error *err)
 {
     const char *text = args_get(args, flag);
@@ -239,9 +241,9 @@ static bool read_event_count(const Args *args, const char *flag, long long least
     errno = 0;
     long long number = strtoll(text, &end, 10);
     *count = (uint64_t)number;
-    return (number >= least && errno == 0 && end > text && !*end) ||
+    return (number >= min && errno == 0 && end > text && !*end) ||
            error_set(err, SQLSTATE_INVALID_PARAMETER,
-                     "--%s takes a number of events from %lld up, not \"%s\"", flag, least, text);
+                     "--%s takes a number of events from %lld up, not \"%s\"", flag, min, text);
 }
 
 static bool read_limits(const Args *args, ReplayRequest *request, Error *err)
@@ -276,8 +278,7 @@ static bool read_clock(const Args *args, ReplayRequest *request, Error *err)
            error_set(err, SQLSTATE_INVALID_PARAMETER, "--now takes a finite time");
 }
 
-/* Over the live topics, and without definitions of its own, it has those that statements made too.
- */
+/* A replay of the live topics that names no definitions also loads those stored in the target. */
 static bool read_request(const Args *args, ReplayRequest *request, Error *err)
 {
     Config *config = &request->config;

@@ -6,7 +6,7 @@
 #include "freshet/base/memory.h"
 #include "topic_settings.h"
 
-enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, SILENCE_MS = 30000 };
+enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, IDLE_TIMEOUT_MS = 30000 };
 
 struct BlockingReader {
     Consumer *consumer;
@@ -48,7 +48,8 @@ static bool may_wait(const BlockingReader *reader, Error *err)
            error_set(err, SQLSTATE_SHUTTING_DOWN, "stopped while waiting for Kafka");
 }
 
-static bool check(BlockingReader *reader, rd_kafka_resp_err_t code, const char *topic, Error *err)
+static bool check_result(BlockingReader *reader, rd_kafka_resp_err_t code, const char *topic,
+                         Error *err)
 {
     return login_check(consumer_client(reader->consumer), code, topic, err);
 }
@@ -76,10 +77,11 @@ bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Water
     watermarks_free(out);
     size_t count = 0;
     return may_wait(reader, err) &&
-           check(reader, count_partitions(client, topic, &count), topic, err) &&
+           check_result(reader, count_partitions(client, topic, &count), topic, err) &&
            (count == 0 ||
-            check(reader, client_query_watermarks(client, topic, count, &out->low, &out->high),
-                  topic, err));
+            check_result(reader,
+                         client_query_watermarks(client, topic, count, &out->low, &out->high),
+                         topic, err));
 }
 
 bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, CleanupPolicy *out,
@@ -92,7 +94,7 @@ bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, C
     *out = settings.cleanup;
     return settings.code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
            settings.code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           check(reader, settings.code, topic, err);
+           check_result(reader, settings.code, topic, err);
 }
 
 const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena)
@@ -115,7 +117,7 @@ bool blocking_reader_list_topics(BlockingReader *reader, Arena *arena, const cha
     rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(reader->consumer), 1, NULL,
                                                  &metadata, 3 * REQUEST_TIMEOUT_MS);
     if (code)
-        return check(reader, code, NULL, err);
+        return check_result(reader, code, NULL, err);
     *count = (size_t)metadata->topic_cnt;
     *names = ARENA_NEW(arena, const char *, *count);
     for (size_t i = 0; i < *count; i++)
@@ -131,7 +133,7 @@ bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, 
     rd_kafka_topic_partition_list_add(list, topic, partition)->offset = time_ms;
     rd_kafka_resp_err_t code =
         rd_kafka_offsets_for_times(consumer_client(reader->consumer), list, REQUEST_TIMEOUT_MS);
-    bool ok = check(reader, code ? code : list->elems[0].err, topic, err);
+    bool ok = check_result(reader, code ? code : list->elems[0].err, topic, err);
     *offset = MAX(list->elems[0].offset, -1);
     rd_kafka_topic_partition_list_destroy(list);
     return ok;
@@ -140,12 +142,12 @@ bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, 
 static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
                        const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + SILENCE_MS;
+    int64_t deadline_ms = clock_steady_ms() + IDLE_TIMEOUT_MS;
     while (may_wait(reader, err)) {
         Fetched fetched;
         if (!fetch_next(fetch, &fetched)) {
             if (clock_steady_ms() >= deadline_ms)
-                return check(reader, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
+                return check_result(reader, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
             wakeup_wait(&reader->wakeup, clock_steady_ms() + WAIT_SLICE_MS);
             continue;
         }
@@ -160,7 +162,7 @@ static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
         if (offsets_reach(fetched.reached, until))
             return true;
         if (fetched.count)
-            deadline_ms = clock_steady_ms() + SILENCE_MS;
+            deadline_ms = clock_steady_ms() + IDLE_TIMEOUT_MS;
     }
     return false;
 }

@@ -9,12 +9,15 @@ typedef struct PropertyList {
     size_t count;
 } PropertyList;
 
-/* Users may change the defaults. Freshet's guarantees rest on the fixed ones. */
+/*
+ * The settings of one kind of client. Users may change the defaults, but not the fixed ones, on
+ * which Freshet's guarantees rest.
+ */
 typedef struct ClientRole {
     rd_kafka_type_t type;
     PropertyList defaults;
     PropertyList fixed;
-    KafkaProperty last; /* if it has a name, it overrides all others */
+    KafkaProperty override; /* if it has a name, it overrides all others */
 } ClientRole;
 
 static const KafkaProperty shared_defaults[] = {
@@ -39,8 +42,8 @@ static const KafkaProperty consumer_fixed[] = {
 };
 
 /*
- * The broker decides how large a record may be. A build is one transaction, so those get the most
- * time that a broker allows by default.
+ * The size limit is high, so that the broker decides how large a record may be. A build is one
+ * transaction, so transactions get the longest timeout that a broker allows by default.
  */
 static const KafkaProperty producer_defaults[] = {
     { "compression.type", "lz4" },
@@ -52,7 +55,8 @@ static const KafkaProperty producer_defaults[] = {
 };
 
 /*
- * The session timeout is how long a dead worker's flows stand still. Assignment topics stay empty.
+ * After a worker dies, its flows are reassigned when the session times out. Assignment topics stay
+ * empty, so fetches can wait long.
  */
 static const KafkaProperty member_defaults[] = {
     { "session.timeout.ms", "10000" },
@@ -73,25 +77,26 @@ static const KafkaProperty producer_fixed[] = {
     { "allow.auto.create.topics", "false" },
 };
 
-#define SETTINGS(list)                                                                             \
+#define PROPERTY_LIST(list)                                                                        \
     {                                                                                              \
         (list), COUNT_OF(list)                                                                     \
     }
 
 static const ClientRole consumer_role = { .type = RD_KAFKA_CONSUMER,
-                                          .defaults = SETTINGS(consumer_defaults),
-                                          .fixed = SETTINGS(consumer_fixed) };
+                                          .defaults = PROPERTY_LIST(consumer_defaults),
+                                          .fixed = PROPERTY_LIST(consumer_fixed) };
 /*
- * A fetch left over from one sample must not keep the next waiting. A tiny queue would prevent such
- * fetches, but librdkafka's own entries can fill that, and it then sleeps for a second.
+ * A fetch that is left over from reading one record must not delay the next read, so fetches wait
+ * only briefly. A tiny queue would prevent such fetches, but librdkafka's own entries can fill
+ * that, and it then sleeps for a second.
  */
 static const ClientRole sampler_role = { .type = RD_KAFKA_CONSUMER,
-                                         .defaults = SETTINGS(consumer_defaults),
-                                         .fixed = SETTINGS(consumer_fixed),
-                                         .last = { "fetch.wait.max.ms", "5" } };
+                                         .defaults = PROPERTY_LIST(consumer_defaults),
+                                         .fixed = PROPERTY_LIST(consumer_fixed),
+                                         .override = { "fetch.wait.max.ms", "5" } };
 static const ClientRole producer_role = { .type = RD_KAFKA_PRODUCER,
-                                          .defaults = SETTINGS(producer_defaults),
-                                          .fixed = SETTINGS(producer_fixed) };
+                                          .defaults = PROPERTY_LIST(producer_defaults),
+                                          .fixed = PROPERTY_LIST(producer_fixed) };
 
 static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
@@ -117,11 +122,11 @@ static bool set(rd_kafka_conf_t *conf, KafkaProperty property, Error *err)
     }
 }
 
-static bool set_all(rd_kafka_conf_t *conf, PropertyList settings, Error *err)
+static bool set_all(rd_kafka_conf_t *conf, PropertyList properties, Error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < settings.count; i++)
-        ok = set(conf, settings.list[i], err);
+    for (size_t i = 0; ok && i < properties.count; i++)
+        ok = set(conf, properties.list[i], err);
     return ok;
 }
 
@@ -146,13 +151,15 @@ static bool configure(rd_kafka_conf_t *conf, const ClientRole *role, const Kafka
     bool ok = set(conf, (KafkaProperty){ "bootstrap.servers", config->brokers }, err) &&
               set_all(conf, (PropertyList){ shared_defaults, COUNT_OF(shared_defaults) }, err) &&
               set_all(conf, role->defaults, err);
-    /* Known from librdkafka 2.2.0; consumer.c makes up for it before that. */
+    /*
+     * This setting is new in librdkafka 2.2.0. For older versions, see keep_fetching in consumer.c.
+     */
     rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
     for (size_t i = 0; ok && i < config->property_count; i++)
         ok = oauth_handles_property(config, config->properties[i].name) ||
              set_user_property(conf, config->properties[i], role->fixed, err);
     return ok && set_all(conf, role->fixed, err) &&
-           (!role->last.name || set(conf, role->last, err));
+           (!role->override.name || set(conf, role->override, err));
 }
 
 /* Takes ownership of `conf`. */
@@ -208,8 +215,8 @@ rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group,
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_conf_set_rebalance_cb(conf, rebalance);
-    ClientRole role = { RD_KAFKA_CONSUMER, SETTINGS(member_defaults), SETTINGS(member_fixed),
-                        .last = { "group.id", group } };
+    ClientRole role = { RD_KAFKA_CONSUMER, PROPERTY_LIST(member_defaults),
+                        PROPERTY_LIST(member_fixed), .override = { "group.id", group } };
     return open_client(conf, &role, config, context, err);
 }
 
@@ -224,7 +231,7 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
     return open_client(conf, &producer_role, config, context, err);
 }
 
-rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions)
+rd_kafka_resp_err_t client_look_up_topic(rd_kafka_t *client, const char *topic, size_t *partitions)
 {
     enum { TIMEOUT_MS = 900 };
     rd_kafka_topic_t *handle = rd_kafka_topic_new(client, topic, NULL);

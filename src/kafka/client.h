@@ -38,7 +38,7 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
 void client_free(rd_kafka_t *client);
 
 /* Makes one metadata request. It succeeds if the topic exists and each partition has a leader. */
-rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);
+rd_kafka_resp_err_t client_look_up_topic(rd_kafka_t *client, const char *topic, size_t *partitions);
 
 /* The first offset that each partition has, and the end of what is committed. */
 rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
@@ -47,4 +47,5 @@ rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topi
 /* An event callback for a librdkafka queue, which signals the Wakeup that is its context. */
 void client_signal_wakeup(rd_kafka_t *client, void *wakeup);
 
+/* The librdkafka handle of a consumer. It is defined in consumer.c. */
 rd_kafka_t *consumer_client(const Consumer *consumer);

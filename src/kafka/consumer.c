@@ -39,8 +39,8 @@ struct Fetch {
     size_t message_size; /* the average of the last batch */
     rd_kafka_resp_err_t last_warning;
     bool is_denied; /* Kafka has refused a fetch, and has answered none since */
-    size_t held_count;
-    rd_kafka_message_t *held[FETCH_BATCH];
+    size_t batch_count;
+    rd_kafka_message_t *batch[FETCH_BATCH];
     Message messages[FETCH_BATCH];
 };
 
@@ -125,16 +125,16 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     return fetch;
 }
 
-static void release_held(Fetch *fetch)
+static void release_batch(Fetch *fetch)
 {
-    for (size_t i = 0; i < fetch->held_count; i++)
-        rd_kafka_message_destroy(fetch->held[i]);
-    fetch->held_count = 0;
+    for (size_t i = 0; i < fetch->batch_count; i++)
+        rd_kafka_message_destroy(fetch->batch[i]);
+    fetch->batch_count = 0;
 }
 
 void fetch_stop(Fetch *fetch)
 {
-    release_held(fetch);
+    release_batch(fetch);
     if (fetch->replacement_check)
         replacement_check_free(fetch->replacement_check);
     for (size_t i = 0; i < fetch->next.count; i++)
@@ -160,7 +160,7 @@ static void keep_fetching(Fetch *fetch)
         return;
     size_t full = MIN(QUEUE_MESSAGES, QUEUE_BYTES / (fetch->message_size + 1));
     size_t queued = rd_kafka_queue_length(fetch->queue);
-    if (queued + fetch->held_count >= full * 3 / 4)
+    if (queued + fetch->batch_count >= full * 3 / 4)
         fetch->throttled = true;
     if (!fetch->throttled || queued > full / 2)
         return;
@@ -251,7 +251,10 @@ void consumer_explain_other_topic(Error *err)
     error_hint(err, "To go on with this topic, run freshet source bootstrap or resync.");
 }
 
-/* librdkafka retries most errors by itself. After these it would skip records, or stop. */
+/*
+ * librdkafka retries most errors by itself. After those handled here it would skip records, or
+ * stop.
+ */
 static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *err)
 {
     const char *topic = rd_kafka_topic_name(fetch->topic);
@@ -302,7 +305,7 @@ static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *e
     }
 }
 
-static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
+static void take_message(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
 {
     size_t partition = (size_t)message->partition;
     if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
@@ -348,13 +351,13 @@ static bool awaits_replacement_check(const Fetch *fetch)
 static void take_next_batch(Fetch *fetch)
 {
     enum { BATCH_BYTES = 512 << 10 };
-    release_held(fetch);
-    size_t most = MIN(FETCH_BATCH, BATCH_BYTES / (fetch->message_size + 1) + 1);
-    ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, most);
-    fetch->held_count = count > 0 ? (size_t)count : 0;
-    if (fetch->replacement_check && fetch->held_count)
+    release_batch(fetch);
+    size_t max_count = MIN(FETCH_BATCH, BATCH_BYTES / (fetch->message_size + 1) + 1);
+    ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->batch, max_count);
+    fetch->batch_count = count > 0 ? (size_t)count : 0;
+    if (fetch->replacement_check && fetch->batch_count)
         replacement_check_note(fetch->replacement_check,
-                               &(ArrivedMessages){ fetch->held, fetch->held_count,
+                               &(ArrivedMessages){ fetch->batch, fetch->batch_count,
                                                    rd_kafka_queue_length(fetch->queue),
                                                    &fetch->topic_fingerprint });
 }
@@ -370,17 +373,17 @@ bool fetch_next(Fetch *fetch, Fetched *out)
         !replacement_check_poll(fetch->replacement_check, &out->error))
         return false;
     size_t bytes = 0;
-    for (size_t i = 0; i < fetch->held_count && !error_is_set(&out->error); i++) {
-        take(fetch, fetch->held[i], out);
-        bytes += fetch->held[i]->len;
+    for (size_t i = 0; i < fetch->batch_count && !error_is_set(&out->error); i++) {
+        take_message(fetch, fetch->batch[i], out);
+        bytes += fetch->batch[i]->len;
     }
-    if (fetch->is_denied && fetch->held_count && !error_is_set(&out->error))
-        login_deny(rd_kafka_topic_name(fetch->topic), "Read", &out->error);
+    if (fetch->is_denied && fetch->batch_count && !error_is_set(&out->error))
+        login_explain_denial(rd_kafka_topic_name(fetch->topic), "Read", &out->error);
     if (out->count)
         fetch->message_size = bytes / out->count;
     update_fingerprint(fetch, out->count);
     keep_fetching(fetch);
-    if (fetch->held_count == 0)
+    if (fetch->batch_count == 0)
         rd_kafka_poll(fetch->consumer->client, 0);
-    return fetch->held_count > 0;
+    return fetch->batch_count > 0;
 }

@@ -68,7 +68,7 @@ bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *er
     bool requested = false;
     for (;;) {
         size_t partitions;
-        rd_kafka_resp_err_t code = client_look_up(producer->client, topic->name, &partitions);
+        rd_kafka_resp_err_t code = client_look_up_topic(producer->client, topic->name, &partitions);
         if (!code)
             return true;
         if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !requested) {

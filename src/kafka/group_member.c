@@ -19,13 +19,13 @@ struct GroupMember {
     rd_kafka_t *client;
     Wakeup *wakeup;
     Background thread;
-    _Atomic uint64_t epoch, asked, confirmed;
+    _Atomic uint64_t epoch, requested, confirmed;
     PartitionList *subscribed;
     bool has_warned;
 
     pthread_mutex_t mutex; /* guards the two lists */
     PartitionList *wanted; /* the topics to subscribe to next; NULL if that is done */
-    PartitionList *held;
+    PartitionList *assigned;
 };
 
 static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, PartitionList *list,
@@ -37,9 +37,9 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, PartitionLis
     for (int i = 0; i < list->cnt; i++) {
         rd_kafka_topic_partition_t *topic = &list->elems[i];
         topic->offset = RD_KAFKA_OFFSET_END;
-        rd_kafka_topic_partition_list_del(member->held, topic->topic, topic->partition);
+        rd_kafka_topic_partition_list_del(member->assigned, topic->topic, topic->partition);
         if (gained)
-            rd_kafka_topic_partition_list_add(member->held, topic->topic, topic->partition)
+            rd_kafka_topic_partition_list_add(member->assigned, topic->topic, topic->partition)
                 ->offset = 0;
     }
     member->epoch++;
@@ -112,16 +112,16 @@ static void subscribe(GroupMember *member)
     error_clear(&err);
 }
 
-/* Only this thread changes `held`, so it may read that without the mutex. */
+/* Only this thread changes `assigned`, so it may read that without the mutex. */
 static void confirm_assignment(GroupMember *member)
 {
-    uint64_t ticket = member->asked;
+    uint64_t ticket = member->requested;
     if (ticket == member->confirmed)
         return;
-    PartitionList *held = rd_kafka_topic_partition_list_copy(member->held);
-    bool ok =
-        held->cnt == 0 || rd_kafka_commit(member->client, held, 0) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    rd_kafka_topic_partition_list_destroy(held);
+    PartitionList *assigned = rd_kafka_topic_partition_list_copy(member->assigned);
+    bool ok = assigned->cnt == 0 ||
+              rd_kafka_commit(member->client, assigned, 0) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_topic_partition_list_destroy(assigned);
     if (!ok)
         return;
     member->confirmed = ticket;
@@ -153,7 +153,7 @@ GroupMember *member_new(const KafkaConfig *config, const char *group, Wakeup *wa
     member->config = config;
     member->wakeup = wakeup;
     member->subscribed = rd_kafka_topic_partition_list_new(0);
-    member->held = rd_kafka_topic_partition_list_new(0);
+    member->assigned = rd_kafka_topic_partition_list_new(0);
     pthread_mutex_init(&member->mutex, NULL);
     background_init(&member->thread);
     background_start(&member->thread, "member", member_main, member);
@@ -174,7 +174,7 @@ void member_free(GroupMember *member)
     if (member->wanted)
         rd_kafka_topic_partition_list_destroy(member->wanted);
     rd_kafka_topic_partition_list_destroy(member->subscribed);
-    rd_kafka_topic_partition_list_destroy(member->held);
+    rd_kafka_topic_partition_list_destroy(member->assigned);
     pthread_mutex_destroy(&member->mutex);
     free(member);
 }
@@ -197,9 +197,9 @@ void member_subscribe(GroupMember *member, const char *const *topics, size_t cou
 bool member_is_assigned(GroupMember *member, const char *topic)
 {
     pthread_mutex_lock(&member->mutex);
-    bool holds = rd_kafka_topic_partition_list_find(member->held, topic, 0) != NULL;
+    bool is_assigned = rd_kafka_topic_partition_list_find(member->assigned, topic, 0) != NULL;
     pthread_mutex_unlock(&member->mutex);
-    return holds;
+    return is_assigned;
 }
 
 uint64_t member_epoch(const GroupMember *member)
@@ -209,7 +209,7 @@ uint64_t member_epoch(const GroupMember *member)
 
 uint64_t member_request_confirmation(GroupMember *member)
 {
-    uint64_t ticket = ++member->asked;
+    uint64_t ticket = ++member->requested;
     interrupt_poll(member);
     return ticket;
 }

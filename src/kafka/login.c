@@ -22,7 +22,10 @@ struct Login {
     Error token_error; /* of the last refresh; under the mutex */
 };
 
-/* Other errors are in the log already; without this callback, librdkafka would say them twice. */
+/*
+ * Remembers why a login failed. Other errors are in the log already; without this callback,
+ * librdkafka would log them twice.
+ */
 static void note_error(rd_kafka_t *client, int code, const char *reason, void *opaque)
 {
     (void)client;
@@ -110,7 +113,7 @@ static void explain_refusal(const Login *login, Error *err)
         error_hint(err, "Check the sasl settings in kafka.properties.");
 }
 
-bool login_deny(const char *topic, const char *right, Error *err)
+bool login_explain_denial(const char *topic, const char *right, Error *err)
 {
     error_fill(err, SQLSTATE_INSUFFICIENT_PRIVILEGE,
                "not authorized to read topic \"%s\": Kafka denies the %s operation", topic, right);
@@ -129,7 +132,7 @@ bool login_check(rd_kafka_t *client, rd_kafka_resp_err_t code, const char *topic
     if (!code)
         return true;
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return login_deny(topic, "Describe", err);
+        return login_explain_denial(topic, "Describe", err);
 
     pthread_mutex_lock(&login->mutex);
     error_copy(err, &login->token_error);

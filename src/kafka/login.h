@@ -27,4 +27,4 @@ void *login_owner(void *opaque);
 bool login_check(rd_kafka_t *client, rd_kafka_resp_err_t code, const char *topic, Error *err);
 
 /* Fills `err` for a topic that Kafka's ACLs hide, or do not let the client read. */
-bool login_deny(const char *topic, const char *right, Error *err);
+bool login_explain_denial(const char *topic, const char *right, Error *err);

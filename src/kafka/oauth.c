@@ -1,7 +1,7 @@
 /*
  * Fetches and shares OAuth tokens. librdkafka asks for the next token when four fifths of the last
- * one's life have passed, and ten seconds after a failure. Clients share a token for the first half
- * of its life, since Freshet makes many of them and endpoints limit requests.
+ * one's lifetime have passed, and ten seconds after a failure. Clients share a token for the first
+ * half of its lifetime, since Freshet makes many clients and endpoints limit requests.
  */
 #include "oauth.h"
 
@@ -26,10 +26,10 @@
 enum {
     REQUEST_TIMEOUT_MS = 10000,
     REPLY_BYTES = 1 << 20,
-    UNKNOWN_LIFE_MS = 60000,
-    SHORTEST_LIFE_MS = 1000,
-    LONGEST_LIFE_S = 86400,
-    FILE_LIFE_MS = 2000, /* what librdkafka is told, so that it has the file read that often */
+    UNKNOWN_LIFETIME_MS = 60000,
+    MIN_LIFETIME_MS = 1000,
+    MAX_LIFETIME_S = 86400,
+    FILE_LIFETIME_MS = 2000, /* reported to librdkafka, so that the file is read that often */
 };
 
 typedef struct OauthToken {
@@ -124,7 +124,7 @@ static bool read_token_file(const char *path, Arena *arena, OauthToken *token, E
         return false;
     while (text.len && isspace(text.data[text.len - 1]))
         text.len--;
-    *token = (OauthToken){ arena_string(arena, text), clock_wall_ms() + FILE_LIFE_MS };
+    *token = (OauthToken){ arena_string(arena, text), clock_wall_ms() + FILE_LIFETIME_MS };
     return text.len || error_set(err, SQLSTATE_INVALID_AUTHORIZATION, "\"%s\" is empty", path);
 }
 
@@ -150,12 +150,12 @@ static double read_expiry_claim(const char *token, Arena *arena)
 /*
  * "expires_in" is optional (RFC 6749, section 5.1). It is preferred, as it needs no accurate clock.
  */
-static int64_t read_life_ms(const json_t *reply, const char *token, Arena *arena)
+static int64_t read_lifetime_ms(const json_t *reply, const char *token, Arena *arena)
 {
-    double life_s = json_number_value(json_object_get(reply, "expires_in"));
-    if (life_s <= 0)
-        life_s = read_expiry_claim(token, arena) - (double)clock_wall_ms() / 1000;
-    return life_s > 0 ? (int64_t)(MIN(life_s, LONGEST_LIFE_S) * 1000) : UNKNOWN_LIFE_MS;
+    double lifetime_s = json_number_value(json_object_get(reply, "expires_in"));
+    if (lifetime_s <= 0)
+        lifetime_s = read_expiry_claim(token, arena) - (double)clock_wall_ms() / 1000;
+    return lifetime_s > 0 ? (int64_t)(MIN(lifetime_s, MAX_LIFETIME_S) * 1000) : UNKNOWN_LIFETIME_MS;
 }
 
 /* Of a refusal, only a standard code is shown: any other text may quote the request. */
@@ -184,7 +184,7 @@ static bool read_reply(int status, Buf *body, Arena *arena, OauthToken *token, E
                        KAFKA_TOKEN_BYTES >> 10);
     if (ok)
         *token = (OauthToken){ arena_strdup(arena, text),
-                               clock_wall_ms() + read_life_ms(reply, text, arena) };
+                               clock_wall_ms() + read_lifetime_ms(reply, text, arena) };
     json_decref(reply);
     return ok;
 }
@@ -230,7 +230,7 @@ static bool share_token(const KafkaConfig *config, const atomic_bool *stop, Aren
     if (is_fresh)
         return true;
     if (!request_token(config, stop, arena, token, err)) {
-        if (clock_wall_ms() + SHORTEST_LIFE_MS >= token->expires_ms)
+        if (clock_wall_ms() + MIN_LIFETIME_MS >= token->expires_ms)
             return false;
         error_clear(err);
         return true;

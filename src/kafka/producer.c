@@ -1,7 +1,7 @@
 /*
- * Sends records, and runs Kafka transactions. A transactional producer keeps its librdkafka handle
- * for life: a new handle would claim the id again, and so fence the very successor that it should
- * yield to.
+ * Sends records, and runs Kafka transactions. A transactional producer never replaces its
+ * librdkafka handle: a new handle would claim the id again, and so fence the successor that has
+ * taken it.
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -70,11 +70,13 @@ static void note_delivery(rd_kafka_t *client, const rd_kafka_message_t *message,
     if (note_refusal(message->err, message->_private))
         return;
     Producer *producer = login_owner(opaque);
-    /* Records are purged because of another one's failure, which says more. */
+    /*
+     * Records are purged because of another record's failure, whose error is the more useful one.
+     */
     bool purged = message->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
                   message->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
-    bool is_vague = error_is(&producer->undelivered, SQLSTATE_CONNECTION_FAILURE);
-    if (message->err && (!error_is_set(&producer->undelivered) || (is_vague && !purged)))
+    bool has_generic_error = error_is(&producer->undelivered, SQLSTATE_CONNECTION_FAILURE);
+    if (message->err && (!error_is_set(&producer->undelivered) || (has_generic_error && !purged)))
         producer_fail(message->err, NULL, "write to topic", rd_kafka_topic_name(message->rkt),
                       &producer->undelivered);
 }
@@ -117,7 +119,7 @@ void producer_free(Producer *producer)
     free(producer);
 }
 
-/* Whether the handle can still be used. What broke it explains more than any later failure. */
+/* Fails if the handle has had a fatal error, which explains more than any later failure. */
 static bool is_usable(const Producer *producer, Error *err)
 {
     char cause[512];

@@ -13,7 +13,7 @@
 #include "freshet/base/memory.h"
 #include "freshet/kafka/consumer.h"
 
-enum { QUICKEST_REPLACEMENT_MS = 50, ENDS_TIMEOUT_MS = 1000 };
+enum { QUICKEST_REPLACEMENT_MS = 50, WATERMARKS_TIMEOUT_MS = 1000 };
 
 struct ReplacementCheck {
     rd_kafka_t *client;
@@ -21,11 +21,11 @@ struct ReplacementCheck {
     Wakeup *wakeup;
     Offsets times; /* the timestamp of each partition's last message */
     /*
-     * The last check, or the awaited one, covers what arrives until this time, and this many
+     * The latest check also covers what arrives until `until_ms`, and the next `covered_count`
      * messages.
      */
     int64_t until_ms;
-    size_t messages;
+    size_t covered_count;
 
     rd_kafka_queue_t *answers; /* NULL unless the record below is being read again */
     int32_t partition;
@@ -96,12 +96,12 @@ static bool choose_record(ReplacementCheck *check, int32_t partition,
 void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arrived)
 {
     int32_t partition = find_gap(check, arrived);
-    bool is_covered = arrived->count <= check->messages;
-    check->messages -= MIN(check->messages, arrived->count);
+    bool is_covered = arrived->count <= check->covered_count;
+    check->covered_count -= MIN(check->covered_count, arrived->count);
     if (partition < 0 || is_covered || clock_steady_ms() < check->until_ms ||
         !choose_record(check, partition, arrived->topic_fingerprint))
         return;
-    check->messages = arrived->queued;
+    check->covered_count = arrived->queued;
     check->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;
     check->answers = rd_kafka_queue_new(check->client);
     rd_kafka_queue_cb_event_enable(check->answers, client_signal_wakeup, check->wakeup);
@@ -122,7 +122,7 @@ static void explain_absence(ReplacementCheck *check, Error *err)
     const char *topic = rd_kafka_topic_name(check->topic);
     int64_t low, high;
     if (rd_kafka_query_watermark_offsets(check->client, topic, check->partition, &low, &high,
-                                         ENDS_TIMEOUT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+                                         WATERMARKS_TIMEOUT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR ||
         high > check->remembered.offset)
         return;
     error_fill(err, SQLSTATE_WRONG_STATE,

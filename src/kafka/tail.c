@@ -14,22 +14,22 @@ typedef struct TailSearch {
 
 static bool pass_on(void *context, const Message *message, Error *err)
 {
-    TailSearch *tail = context;
-    tail->found = true;
-    return tail->visitor(tail->context, message, err);
+    TailSearch *search = context;
+    search->found = true;
+    return search->visitor(search->context, message, err);
 }
 
 static bool read_partition(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
-                           size_t partition, TailSearch *tail, Error *err)
+                           size_t partition, TailSearch *search, Error *err)
 {
     Offsets from = { 0 }, until = { 0 };
     bool ok = true;
     int64_t first = watermarks->low.next[partition], end = watermarks->high.next[partition];
-    for (int64_t length = FIRST_LENGTH; ok && !tail->found && end > first; length *= GROWTH) {
+    for (int64_t length = FIRST_LENGTH; ok && !search->found && end > first; length *= GROWTH) {
         offsets_set(&until, partition, end);
         end = MAX(first, end - length);
         offsets_set(&from, partition, end);
-        ok = blocking_reader_read(reader, topic, &from, &until, pass_on, tail, err);
+        ok = blocking_reader_read(reader, topic, &from, &until, pass_on, search, err);
     }
     offsets_free(&from);
     offsets_free(&until);

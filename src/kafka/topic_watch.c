@@ -56,7 +56,7 @@ static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, 
 }
 
 /* Asks every few seconds, and at once when a topic has appeared. */
-static void refresh_cleanups(TopicWatch *watch)
+static void fetch_cleanup_policies(TopicWatch *watch)
 {
     TopicSettings *list = MEM_NEW(TopicSettings, watch->count);
     size_t count = 0;
@@ -131,7 +131,7 @@ static bool check_all_topics(TopicWatch *watch)
         topic->code = failure ? failure : find_topic(metadata, topic->name, &topic->partitions);
     if (!failure)
         rd_kafka_metadata_destroy(metadata);
-    refresh_cleanups(watch);
+    fetch_cleanup_policies(watch);
     bool all_present = true;
     for (size_t i = 0; i < watch->count && !watch->thread.stopping; i++) {
         check_topic(watch, i);

@@ -48,7 +48,7 @@ typedef struct WireType {
     Bytes placeholder;
     uint64_t default_hash; /* wire_hash of what may be sent in place of NULL; or 0 */
     uint8_t sign;          /* an IntegerSign */
-    /* it comes from the record's schema, and not from `type` and the options */
+    /* Whether this wire type comes from the record's schema, and not from the declaration. */
     bool described;
     bool unit_is_given;   /* by the schema or by column_encodings */
     bool unit_is_assumed; /* neither a declared precision nor an option says it */
@@ -106,7 +106,7 @@ bool wire_clean_text(const WireType *wire, Bytes *text, Arena *arena, Error *err
 /* Returns a copy with U+FFFD for each NUL, and for each byte that is not part of a character. */
 Bytes wire_replace_invalid(Bytes text, Arena *arena);
 
-/* Names invalid_text in an error's hint. Returns false. */
+/* Adds a hint that suggests the invalid_text option. Returns false. */
 bool wire_hint_invalid_text(Error *err);
 
 /* `text` is UTF-8 without NUL. The result may borrow it, or `bytes`. */
@@ -149,7 +149,7 @@ bool wire_fit(const WireType *wire, Arena *arena, Value *value, Error *err);
 /* Fails, saying that `what` ("a string") does not suit the column, with a hint on how to fix it. */
 bool wire_refuse(const WireType *wire, const char *what, Error *err);
 
-/* Adds that hint to another error. Returns false. */
+/* Adds the hint of wire_refuse to another error. Returns false. */
 bool wire_hint(const WireType *wire, Error *err);
 
 /* Makes a name or a value from an event short and printable, for a message. */

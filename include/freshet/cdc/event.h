@@ -21,7 +21,7 @@ typedef enum SnapshotMark {
     SNAPSHOT_LAST_IN_COLLECTION, /* the last row of its table */
     SNAPSHOT_LAST,               /* the last row of the whole snapshot, and so of its table */
     SNAPSHOT_INCREMENTAL,
-    SNAPSHOT_LOADED /* not an event, but a row from a bootstrap or from a recording of rows */
+    SNAPSHOT_LOADED /* not an event, but a row from a recording of rows */
 } SnapshotMark;
 
 static inline bool snapshot_is_first(SnapshotMark mark)
@@ -62,7 +62,7 @@ typedef enum DatabaseKind {
 typedef struct UpstreamTable {
     uint64_t id;       /* never 0 */
     uint64_t spelling; /* of its names as written; a MySQL table can have several spellings */
-    /* of the connector's name; only positions of one connector can be compared */
+    /* The hash of the connector's name. Only positions of one connector can be compared. */
     uint64_t server;
     uint64_t database; /* of the database, on that server */
     const char *name;  /* qualified, and safe to print in a message */
@@ -96,7 +96,7 @@ typedef struct Event {
     EventOp op;
     SnapshotMark snapshot;
     uint8_t cause;    /* a SnapshotCause */
-    uint8_t database; /* a DatabaseKind, by its log position; TiDB counts as unknown here */
+    uint8_t database; /* a DatabaseKind, told by the form of the log position; unknown for TiDB */
     uint8_t nulls;    /* a NullHandling */
     bool has_before;  /* the event has the whole old row, so the new row lacks no unchanged value */
     int32_t partition;
@@ -138,7 +138,7 @@ typedef struct Event {
      * say, or if its headers were not read; see message_metadata_is_needed.
      */
     uint64_t run;
-    /* keyless, without `run`: from `created_ns`, else Kafka's timestamp, else 0 */
+    /* Only for a keyless event without `run`: from `created_ns`, else Kafka's timestamp, else 0. */
     int64_t sent_ms;
     uint64_t created_ns; /* keyless: when the connector created the event, or 0 */
     uint32_t key_hash;   /* tombstones: the producer took this modulo the partition count */

@@ -143,7 +143,7 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 bool mirror_wants_null_handling(const Mirror *mirror);
 void mirror_share_null_handling(const Mirror *from, Mirror *to);
 
-/* Ends all doubts about the rows, and about the values of those columns, by accepting them. */
+/* Ends all doubts about the rows, and about the values in `columns`, by accepting them. */
 void mirror_accept(Mirror *mirror, const bool *columns);
 
 /* Accepts only what skipped events can explain: deletes that have matched no row. */
@@ -159,7 +159,7 @@ void mirror_clear(Mirror *mirror);
 /* Adds NULL columns to a keyed mirror that was stored with only the first `width` columns. */
 void mirror_add_columns(Mirror *mirror, size_t width);
 
-/* Counts the distinct rows, and the few delete markers that the mirror still has. */
+/* Counts the distinct rows, plus the delete markers that have not been swept away yet. */
 uint64_t mirror_row_count(const Mirror *mirror);
 
 /* Returns about `limit` rows after the cursor as insertions, allocated in `arena`. */

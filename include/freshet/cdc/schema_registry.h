@@ -12,7 +12,7 @@
 #include "freshet/catalog/registry.h"
 #include "freshet/cdc/avro_schema.h"
 
-/* The registry has been asked, and has not yet had the time to answer. */
+/* The registry has been asked for the schema, and has not answered yet. */
 #define SQLSTATE_SCHEMA_PENDING "08P02"
 
 typedef struct Registry Registry;

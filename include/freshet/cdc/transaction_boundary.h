@@ -17,7 +17,7 @@ typedef struct DataCollection {
 typedef struct TransactionBoundary {
     int32_t partition;
     int64_t offset;
-    uint64_t identity; /* as in Event.transaction; 0 for a record that is neither */
+    uint64_t identity; /* as in Event.transaction; 0 unless it is a BEGIN or an END */
     const char *id;
     bool is_end;
     bool ends_late;  /* its connector may send the END only when the next transaction begins */

@@ -12,7 +12,7 @@ void heartbeat_watch_free(HeartbeatWatch *watch);
 typedef struct HeartbeatStatus {
     /*
      * For how long Kafka's answers have shown no heartbeat. It does not grow while Kafka does not
-     * answer, since the connector may then be well.
+     * answer, since the connector may still be running then.
      */
     int64_t silence_ms;
     int64_t since_ms;   /* the time of the last heartbeat, by the wall clock */

@@ -8,7 +8,9 @@ typedef struct Header {
     Bytes value;
 } Header;
 
-/* Few readers want more than key and value, so the rest is fetched only when asked for. */
+/*
+ * Few readers need more than the key and the value, so headers and timestamps are read on demand.
+ */
 typedef struct MessageClass {
     bool (*header)(const void *record, size_t index, Header *out);
     int64_t (*time_ms)(const void *record);

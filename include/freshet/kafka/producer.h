@@ -60,10 +60,12 @@ int32_t producer_partition_of(Bytes key, size_t partitions);
 uint32_t producer_key_hash(Bytes key);
 
 /*
- * Any number of sends stand between a begin and a commit, which returns once Kafka has them all.
- * With a transactional id they are one transaction, and the first begin fences earlier producers.
+ * Call producer_begin, any number of producer_send, and producer_commit, which returns once Kafka
+ * has all the records. With a transactional id they are one transaction, and the first begin fences
+ * earlier producers.
+ *
  * After any failure, start again with a begin. That aborts what was sent, except that a commit
- * which failed for want of an answer may yet take effect. A fenced producer stays fenced.
+ * which got no answer may still take effect. A fenced producer stays fenced.
  */
 bool producer_begin(Producer *producer, Error *err);
 bool producer_send(Producer *producer, const OutgoingRecord *record, Error *err);

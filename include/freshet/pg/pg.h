@@ -30,7 +30,7 @@ typedef struct Pg {
     bool is_read_only; /* the server takes no writes */
     PGresult *result;  /* of the last statement */
     Arena arena;
-    pthread_mutex_t mutex; /* guards the next two, which pg_interrupt uses from another thread */
+    pthread_mutex_t mutex; /* guards the next two fields, which pg_interrupt uses */
     int socket;
     bool interrupted;
 } Pg;

@@ -74,7 +74,8 @@ TargetTable target_table_of(const ProjectTable *table);
 
 /*
  * Whether a user has paused or stopped a source or table, as freshet.holds records. Stopping is a
- * pause during which offsets may be changed.
+ * pause during which offsets may be changed. This has nothing to do with a table that is held
+ * because it is blocked.
  */
 typedef enum Hold { HOLD_NONE, HOLD_PAUSED, HOLD_STOPPED } Hold;
 
@@ -167,7 +168,7 @@ typedef struct IdAllocation {
 
 typedef struct TableReport {
     const TargetTable *table;
-    bool changed; /* since the last report; if not, the next five are not written */
+    bool changed; /* since the last report; if not, the table's status is not written */
     const char *state;
     const char *reason;
     int64_t next_run_ms; /* by the wall clock, for a table on a schedule; or 0 */
@@ -175,7 +176,8 @@ typedef struct TableReport {
     FailingRow *failures;
     size_t failure_count;
     int64_t refresh_id; /* the refresh that the target must have reached; 0 not to check */
-    bool diverged;      /* result: the target has not, or the table was truncated or dropped */
+    /* result: the target is behind `refresh_id`, or has lost the table's rows */
+    bool diverged;
 } TableReport;
 
 /* An event that a source has skipped because it could not be decoded or applied. */

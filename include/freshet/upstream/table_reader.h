@@ -23,21 +23,19 @@ typedef struct UpstreamOptions {
 
 /* Errors never quote the conninfo. The source must outlive the reader. */
 UpstreamReader *upstream_open(const UpstreamOptions *options, Error *err);
-void upstream_close(UpstreamReader *upstream);
+void upstream_close(UpstreamReader *reader);
 
 /*
  * Takes the snapshot. It includes every change that had reached Kafka before the call. `snapshot`
  * tells which of the events that arrived after upstream_open it includes too. If no connector
  * streams from the database, `snapshot` is zeroed.
  */
-bool upstream_begin(UpstreamReader *upstream, Arena *arena, BootstrapSnapshot *snapshot,
-                    Error *err);
+bool upstream_begin(UpstreamReader *reader, Arena *arena, BootstrapSnapshot *snapshot, Error *err);
 
 /*
  * Gives the names of the table's columns that the source does not declare, and returns their count.
  */
-size_t upstream_other_columns(const UpstreamReader *upstream, const char *const **names);
+size_t upstream_other_columns(const UpstreamReader *reader, const char *const **names);
 
 /* Gives the next rows, as the insert events that a connector would send. They live in `arena`. */
-bool upstream_read(UpstreamReader *upstream, Arena *arena, Event **events, size_t *count,
-                   Error *err);
+bool upstream_read(UpstreamReader *reader, Arena *arena, Event **events, size_t *count, Error *err);

@@ -191,15 +191,16 @@ json_t *connector_status(const RawDef *raw_def, const json_t *summary)
     const char *state = json_text_at(summary, "state", ""),
                *url = json_text_at(summary, "worker", NULL);
     const char *worker = url && strstr(url, "://") ? strstr(url, "://") + 3 : "";
-    const char *whole = !url                            ? "UNASSIGNED"
-                        : connector_is_stopped(summary) ? "STOPPED"
-                        : strcmp(state, "paused") == 0  ? "PAUSED"
-                                                        : "RUNNING";
+    const char *connector_state = !url                            ? "UNASSIGNED"
+                                  : connector_is_stopped(summary) ? "STOPPED"
+                                  : strcmp(state, "paused") == 0  ? "PAUSED"
+                                                                  : "RUNNING";
     bool has_failed = strcmp(state, "failed") == 0 || strcmp(state, "incomplete") == 0 ||
                       strcmp(state, "doubtful") == 0 ||
                       json_is_true(json_object_get(summary, "stuck"));
-    json_t *task = json_pack("{si ss ss ss}", "id", 0, "state", has_failed ? "FAILED" : whole,
-                             "worker_id", worker, "version", PACKAGE_VERSION);
+    json_t *task =
+        json_pack("{si ss ss ss}", "id", 0, "state", has_failed ? "FAILED" : connector_state,
+                  "worker_id", worker, "version", PACKAGE_VERSION);
     if (json_is_false(json_object_get(summary, "healthy")))
         json_object_set_new(task, "trace",
                             json_sprintf("%s\n%s\n%s", json_text_at(summary, "reason", ""),
@@ -209,8 +210,8 @@ json_t *connector_status(const RawDef *raw_def, const json_t *summary)
     if (connector_is_stopped(summary))
         json_array_clear(tasks);
     return json_pack("{so s{ss ss ss} so ss}", "name", json_text(connector_name(raw_def)),
-                     "connector", "state", whole, "worker_id", worker, "version", PACKAGE_VERSION,
-                     "tasks", tasks, "type", "sink");
+                     "connector", "state", connector_state, "worker_id", worker, "version",
+                     PACKAGE_VERSION, "tasks", tasks, "type", "sink");
 }
 
 const json_t *connector_describe(ApiRequest *request, const RawDef *raw_def, Error *err)

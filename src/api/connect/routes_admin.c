@@ -17,12 +17,12 @@ enum { PEER_TIMEOUT_MS = 3000 };
 
 static bool get_root(ApiRequest *request, Error *err)
 {
-    BlockingReader *browser =
+    BlockingReader *reader =
         blocking_reader_new(&service_config(request->service)->kafka, NULL, err);
-    if (!browser)
+    if (!reader)
         return false;
-    const char *id = blocking_reader_cluster_id(browser, &request->arena);
-    blocking_reader_free(browser);
+    const char *id = blocking_reader_cluster_id(reader, &request->arena);
+    blocking_reader_free(reader);
     return reply_json(request,
                       json_pack("{ss ss so}", "version", CONNECT_VERSION, "commit",
                                 "freshet-" PACKAGE_VERSION, "kafka_cluster_id", json_text(id)));
@@ -57,7 +57,7 @@ static bool get_logger(ApiRequest *request, Error *err)
                : error_set(err, SQLSTATE_UNDEFINED_TABLE, "the only logger is \"root\"");
 }
 
-static bool tell_peers(ApiRequest *request, Error *err)
+static bool forward_to_peers(ApiRequest *request, Error *err)
 {
     json_t *peers = request_keep(request, peers_list(request->service));
     bool ok = true;
@@ -87,7 +87,7 @@ static bool put_logger(ApiRequest *request, Error *err)
     if (is_root(request))
         log_set_level(level);
     if (scope && strcasecmp(scope, "cluster") == 0)
-        return tell_peers(request, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
+        return forward_to_peers(request, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
     return reply_json(request, json_pack("[s*]", is_root(request) ? "root" : NULL));
 }
 

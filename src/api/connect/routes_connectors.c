@@ -16,14 +16,14 @@ typedef struct ExpandOptions {
     bool status, info;
 } ExpandOptions;
 
-static enum MHD_Result note_expansion(void *context, enum MHD_ValueKind kind, const char *name,
-                                      const char *value)
+static enum MHD_Result read_expand_parameter(void *context, enum MHD_ValueKind kind,
+                                             const char *name, const char *value)
 {
     (void)kind;
-    ExpandOptions *expansion = context;
+    ExpandOptions *options = context;
     if (value && strcmp(name, "expand") == 0) {
-        expansion->status |= strcmp(value, "status") == 0;
-        expansion->info |= strcmp(value, "info") == 0;
+        options->status |= strcmp(value, "status") == 0;
+        options->info |= strcmp(value, "info") == 0;
     }
     return MHD_YES;
 }
@@ -41,9 +41,9 @@ static const json_t *find_summary(const json_t *all, const RawDef *raw_def)
 static bool list_connectors(ApiRequest *request, Error *err)
 {
     bool expands = request_query(request, "expand") != NULL;
-    ExpandOptions expansion = { 0 };
-    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, note_expansion,
-                              &expansion);
+    ExpandOptions options = { 0 };
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_expand_parameter,
+                              &options);
     const json_t *all = request_keep(request, forward_describe_all(request, err));
     if (!all)
         return false;
@@ -56,8 +56,8 @@ static bool list_connectors(ApiRequest *request, Error *err)
             json_object_set_new(
                 list, connector_name(raw_def),
                 json_pack("{so* so*}", "status",
-                          expansion.status ? connector_status(raw_def, summary) : NULL, "info",
-                          expansion.info ? connector_info(raw_def, summary) : NULL));
+                          options.status ? connector_status(raw_def, summary) : NULL, "info",
+                          options.info ? connector_info(raw_def, summary) : NULL));
         else if (summary)
             json_array_append_new(list, json_text(connector_name(raw_def)));
     }

@@ -86,12 +86,12 @@ static bool compiles(ApiRequest *request, const json_t *config, Error *err)
  * Finds the setting to blame: the one without which the error goes away or changes. If there is
  * none, it is `body`, the name of the setting that has the query or the columns.
  */
-static const char *find_culprit(ApiRequest *request, const json_t *config, const Error *fault,
-                                const char *body)
+static const char *find_faulty_setting(ApiRequest *request, const json_t *config,
+                                       const Error *fault, const char *body)
 {
-    const char *setting, *culprit = *json_text_at(config, "name", "") ? body : "name";
+    const char *setting, *faulty_setting = *json_text_at(config, "name", "") ? body : "name";
     if (error_is(fault, SQLSTATE_CONNECTION_FAILURE))
-        return culprit;
+        return faulty_setting;
     json_t *value;
     json_object_foreach((json_t *)config, setting, value)
     {
@@ -101,10 +101,10 @@ static const char *find_culprit(ApiRequest *request, const json_t *config, const
         json_object_del(without, setting);
         Error other = { 0 };
         if (compiles(request, without, &other) || strcmp(other.message, fault->message) != 0)
-            culprit = setting;
+            faulty_setting = setting;
         error_clear(&other);
     }
-    return culprit;
+    return faulty_setting;
 }
 
 static json_t *check_setting(const OptionInfo *option, size_t index, const json_t *config,
@@ -133,32 +133,32 @@ static bool put_validate(ApiRequest *request, Error *err)
                          request->captures[0]);
 
     Error fault = { 0 };
-    const char *culprit =
+    const char *faulty_setting =
         compiles(request, config, &fault)
             ? NULL
-            : find_culprit(request, config, &fault, kind == DEF_TABLE ? "query" : "columns");
+            : find_faulty_setting(request, config, &fault, kind == DEF_TABLE ? "query" : "columns");
     Buf message = { 0 };
-    if (culprit)
+    if (faulty_setting)
         error_format(&fault, &message);
     json_t *checks = json_array();
     OptionInfo option;
     size_t count = 0;
     for (; setting_at(kind, count, &option); count++) {
-        bool is_culprit = culprit && strcmp(culprit, option.name) == 0;
+        bool is_faulty = faulty_setting && strcmp(faulty_setting, option.name) == 0;
         json_array_append_new(
-            checks, check_setting(&option, count, config, is_culprit ? buf_str(&message) : NULL));
-        culprit = is_culprit ? NULL : culprit;
+            checks, check_setting(&option, count, config, is_faulty ? buf_str(&message) : NULL));
+        faulty_setting = is_faulty ? NULL : faulty_setting;
     }
-    if (culprit)
-        json_array_append_new(checks,
-                              check_setting(&(OptionInfo){ culprit, "", (const char *[]){ NULL } },
-                                            count, config, buf_str(&message)));
-    json_t *verdict =
+    if (faulty_setting)
+        json_array_append_new(
+            checks, check_setting(&(OptionInfo){ faulty_setting, "", (const char *[]){ NULL } },
+                                  count, config, buf_str(&message)));
+    json_t *result =
         json_pack("{ss si s[s] so}", "name", kind == DEF_TABLE ? CLASS_TABLE : CLASS_SOURCE,
                   "error_count", error_is_set(&fault), "groups", "Common", "configs", checks);
     error_clear(&fault);
     buf_free(&message);
-    return reply_json(request, verdict);
+    return reply_json(request, result);
 }
 
 const Route routes_plugins[] = {

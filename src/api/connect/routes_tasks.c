@@ -13,27 +13,27 @@
 
 typedef struct DescribedConnector {
     const RawDef *raw_def;
-    const json_t *detail;
+    const json_t *summary;
 } DescribedConnector;
 
 static bool find_connector(ApiRequest *request, DescribedConnector *connector, Error *err)
 {
     return (connector->raw_def = connector_of(request, err)) &&
-           (connector->detail = connector_describe(request, connector->raw_def, err));
+           (connector->summary = connector_describe(request, connector->raw_def, err));
 }
 
 static bool get_status(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     return find_connector(request, &connector, err) &&
-           reply_json(request, connector_status(connector.raw_def, connector.detail));
+           reply_json(request, connector_status(connector.raw_def, connector.summary));
 }
 
 static bool find_task(ApiRequest *request, DescribedConnector *connector, Error *err)
 {
     if (!find_connector(request, connector, err))
         return false;
-    return (strcmp(request->captures[1], "0") == 0 && !connector_is_stopped(connector->detail)) ||
+    return (strcmp(request->captures[1], "0") == 0 && !connector_is_stopped(connector->summary)) ||
            error_set(err, SQLSTATE_UNDEFINED_TABLE, "the connector has no task %.20s",
                      request->captures[1]);
 }
@@ -44,7 +44,7 @@ static bool get_task_status(ApiRequest *request, Error *err)
     if (!find_task(request, &connector, err))
         return false;
     const json_t *status =
-        request_keep(request, connector_status(connector.raw_def, connector.detail));
+        request_keep(request, connector_status(connector.raw_def, connector.summary));
     return reply_json(request, json_incref(json_array_get(json_object_get(status, "tasks"), 0)));
 }
 
@@ -75,7 +75,7 @@ static bool put_stop(ApiRequest *request, Error *err)
     return set_hold(request, HOLD_STOPPED, MHD_HTTP_NO_CONTENT, err);
 }
 
-static bool is_asked(ApiRequest *request, const char *name)
+static bool query_is_true(ApiRequest *request, const char *name)
 {
     const char *value = request_query(request, name);
     return value && strcasecmp(value, "true") == 0;
@@ -86,12 +86,12 @@ static bool post_restart(ApiRequest *request, Error *err)
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
         return false;
-    bool only_failed = is_asked(request, "onlyFailed"),
-         with_tasks = is_asked(request, "includeTasks");
+    bool only_failed = query_is_true(request, "onlyFailed"),
+         with_tasks = query_is_true(request, "includeTasks");
     if (!only_failed && !with_tasks)
         return repair_restart(request->service, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
 
-    json_t *status = request_keep(request, connector_status(connector.raw_def, connector.detail));
+    json_t *status = request_keep(request, connector_status(connector.raw_def, connector.summary));
     json_t *task = json_array_get(json_object_get(status, "tasks"), 0);
     bool has_failed = strcmp(json_text_at(task, "state", ""), "FAILED") == 0;
     bool restarts_task = with_tasks && (!only_failed || has_failed);
@@ -119,7 +119,7 @@ static bool get_topics(ApiRequest *request, Error *err)
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
         return false;
-    const json_t *progress = json_object_get(connector.detail, "progress");
+    const json_t *progress = json_object_get(connector.summary, "progress");
     json_t *topics = json_array();
     for (size_t i = 0; i < json_array_size(progress); i++)
         json_array_append(topics, json_object_get(json_array_get(progress, i), "topic"));
@@ -127,7 +127,7 @@ static bool get_topics(ApiRequest *request, Error *err)
                       json_pack("{s{so}}", connector_name(connector.raw_def), "topics", topics));
 }
 
-/* The topics follow from the definition, so there is nothing to forget. */
+/* The topics follow from the definition, so there is nothing to reset. */
 static bool put_topics_reset(ApiRequest *request, Error *err)
 {
     (void)err;
@@ -139,7 +139,7 @@ static bool get_offsets(ApiRequest *request, Error *err)
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
         return false;
-    const json_t *progress = json_object_get(connector.detail, "progress");
+    const json_t *progress = json_object_get(connector.summary, "progress");
     json_t *list = json_array();
     for (size_t i = 0; i < json_array_size(progress); i++) {
         const json_t *source = json_array_get(progress, i),
@@ -160,9 +160,9 @@ static bool read_offsets(const json_t *list, const char *topic, Offsets *out, si
 {
     enum { MAX_PARTITIONS = 1 << 20 };
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *place = json_object_get(json_array_get(list, i), "partition");
+        const json_t *topic_partition = json_object_get(json_array_get(list, i), "partition");
         const json_t *offset = json_object_get(json_array_get(list, i), "offset");
-        const json_t *partition = json_object_get(place, "kafka_partition"),
+        const json_t *partition = json_object_get(topic_partition, "kafka_partition"),
                      *next = json_object_get(offset, "kafka_offset");
         if (!json_is_integer(partition) ||
             (uint64_t)json_integer_value(partition) >= MAX_PARTITIONS ||
@@ -170,7 +170,7 @@ static bool read_offsets(const json_t *list, const char *topic, Offsets *out, si
             return error_set(
                 err, SQLSTATE_INVALID_PARAMETER,
                 "entry %zu of \"offsets\" lacks a valid kafka_partition or kafka_offset", i + 1);
-        if (strcmp(json_text_at(place, "kafka_topic", ""), topic) != 0)
+        if (strcmp(json_text_at(topic_partition, "kafka_topic", ""), topic) != 0)
             continue;
         offsets_set(out, (size_t)json_integer_value(partition), json_integer_value(next));
         ++*count;
@@ -203,10 +203,10 @@ static bool change_offsets(ApiRequest *request, const json_t *list, Error *err)
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
         return false;
-    if (!connector_is_stopped(connector.detail))
+    if (!connector_is_stopped(connector.summary))
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "a connector must be STOPPED for its offsets to be changed");
-    const json_t *progress = json_object_get(connector.detail, "progress");
+    const json_t *progress = json_object_get(connector.summary, "progress");
     return rewind_sources(request, progress, list, true, err) &&
            rewind_sources(request, progress, list, false, err) &&
            reply_json(request, json_pack("{ss}", "message",

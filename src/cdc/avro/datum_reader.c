@@ -76,7 +76,7 @@ static Scalar take_other(AvroIn *in, const AvroType *type)
 
 static bool run_plan(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err)
 {
-    /* Its address goes only to inlined code, so that it can stay in registers. */
+    /* The address of `in` goes only to inlined code, so that it can stay in registers. */
     AvroIn in = avro_in(body);
     for (const AvroStep *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         Scalar *slot = &slots[step->slot];
@@ -146,7 +146,7 @@ static CellResult read_other(const WireType *wire, const AvroType *type, Bytes e
     if ((type->kind == AVRO_KIND_DOUBLE && id == TYPE_FLOAT8) ||
         (type->kind == AVRO_KIND_FLOAT && id == TYPE_FLOAT4)) {
         double real = avro_take_real(&in, type->kind);
-        /* NaN has many spellings, and rows are compared by their bytes. */
+        /* NaN has many bit patterns, and rows are compared by their bytes. */
         *out = value_float(isnan(real) ? NAN : real);
         return CELL_VALUE;
     }

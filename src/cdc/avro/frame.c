@@ -221,7 +221,7 @@ static bool are_equivalent(const AvroType *a, const AvroType *b)
     return true;
 }
 
-static void refuse_both(const SchemaCandidate pair[2], Error *err)
+static void refuse_ambiguous_id(const SchemaCandidate pair[2], Error *err)
 {
     error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
                "id %s names two schemas that the datum fits, as a contentId and as a globalId",
@@ -234,14 +234,14 @@ static void refuse_both(const SchemaCandidate pair[2], Error *err)
 /* Ranks the failures, to choose one to report. An outage is first, since a retry may succeed. */
 static int failure_rank(const SchemaCandidate *candidate)
 {
-    static const int weights[] = { [REGISTRY_UNCONFIRMED] = 0,
-                                   [REGISTRY_REFUSED] = 1,
-                                   [REGISTRY_FOUND] = 2,
-                                   [REGISTRY_UNAVAILABLE] = 3 };
-    return weights[candidate->answer];
+    static const int ranks[] = { [REGISTRY_UNCONFIRMED] = 0,
+                                 [REGISTRY_REFUSED] = 1,
+                                 [REGISTRY_FOUND] = 2,
+                                 [REGISTRY_UNAVAILABLE] = 3 };
+    return ranks[candidate->answer];
 }
 
-static const AvroSchema *choose(AvroFramer *framer, SchemaCandidate pair[2], Error *err)
+static const AvroSchema *choose_candidate(AvroFramer *framer, SchemaCandidate pair[2], Error *err)
 {
     for (size_t i = 0; i < 2; i++) {
         if (pair[i].fits && framer->has_kind && framer->kind == pair[i].id.kind)
@@ -250,7 +250,7 @@ static const AvroSchema *choose(AvroFramer *framer, SchemaCandidate pair[2], Err
     if (pair[0].fits && pair[1].fits) {
         if (are_equivalent(pair[0].schema->root, pair[1].schema->root))
             return pair[0].schema;
-        refuse_both(pair, err);
+        refuse_ambiguous_id(pair, err);
         return NULL;
     }
     SchemaCandidate *best = &pair[pair[1].fits], *other = &pair[!pair[1].fits];
@@ -291,7 +291,7 @@ static const AvroSchema *resolve(AvroFramer *framer, const AvroFrame *frame, Err
     }
     const AvroSchema *schema = candidates->fits ? candidates->schema : NULL;
     if (count == 2)
-        schema = choose(framer, candidates, err);
+        schema = choose_candidate(framer, candidates, err);
     else if (!schema)
         error_move(err, &candidates->error);
     error_clear(&candidates[0].error);

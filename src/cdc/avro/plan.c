@@ -38,19 +38,20 @@ static size_t add_step(AvroPlanner *planner, const AvroType *declared, size_t sl
 
 /* Adds the step for what should be a record, and returns that record if it is. */
 static const AvroType *open_record(AvroPlanner *planner, const AvroType *declared, size_t slot,
-                                   size_t *place)
+                                   size_t *step_index)
 {
-    *place = add_step(planner, declared, slot);
-    AvroStep *step = &planner->plan->steps[*place];
+    *step_index = add_step(planner, declared, slot);
+    AvroStep *step = &planner->plan->steps[*step_index];
     if (step->type->kind != AVRO_KIND_RECORD)
         return NULL;
     step->kind = STEP_RECORD;
     return step->type;
 }
 
-static void close_record(AvroPlanner *planner, size_t place)
+static void close_record(AvroPlanner *planner, size_t step_index)
 {
-    planner->plan->steps[place].inner_steps = (uint32_t)(planner->plan->step_count - place - 1);
+    planner->plan->steps[step_index].inner_steps =
+        (uint32_t)(planner->plan->step_count - step_index - 1);
 }
 
 static void add_columns(AvroPlanner *planner, const AvroType *record, RowRole role, bool flat)
@@ -70,45 +71,45 @@ static void add_columns(AvroPlanner *planner, const AvroType *record, RowRole ro
         size_t slot = is_column ? first_slot + columns[i]
                       : flat    ? field_named(BLOCK_FLAT, names[i])
                                 : FIELD_UNUSED;
-        size_t place = add_step(planner, record->members[i].type, slot);
+        size_t step_index = add_step(planner, record->members[i].type, slot);
         if (is_column && flat) {
             EnvelopeField field = field_named(BLOCK_FLAT, names[i]);
             planner->plan->field_slots[field] = slot;
             planner->plan->sent |= 1U << field;
         }
         planner->plan->has_delete_flag |=
-            flat && !is_column && unsupported_format_may_flag(names[i]);
+            flat && !is_column && unsupported_format_needs_row_check(names[i]);
         if (is_column)
-            row->types[columns[i]] = planner->plan->steps[place].type;
+            row->types[columns[i]] = planner->plan->steps[step_index].type;
     }
 }
 
 static bool add_row(AvroPlanner *planner, const AvroMember *field, RowRole role, Error *err)
 {
-    size_t place, slot = role == ROW_BEFORE ? SLOT_BEFORE : SLOT_AFTER;
+    size_t step_index, slot = role == ROW_BEFORE ? SLOT_BEFORE : SLOT_AFTER;
     for (size_t i = 0; i < planner->plan->step_count; i++) {
         if (planner->plan->steps[i].slot == slot)
             return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "field \"%s\" appears twice",
                              field->name);
     }
-    const AvroType *record = open_record(planner, field->type, slot, &place);
+    const AvroType *record = open_record(planner, field->type, slot, &step_index);
     if (!record)
         return field->type->kind == AVRO_KIND_NULL ||
                error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"%s\" is not a row", field->name);
     add_columns(planner, record, role, false);
-    close_record(planner, place);
+    close_record(planner, step_index);
     return true;
 }
 
 static void add_block(AvroPlanner *planner, const AvroType *declared, EnvelopeBlock block)
 {
-    size_t place;
-    const AvroType *record = open_record(planner, declared, FIELD_UNUSED, &place);
+    size_t step_index;
+    const AvroType *record = open_record(planner, declared, FIELD_UNUSED, &step_index);
     for (size_t i = 0; record && i < record->count; i++) {
         const AvroMember *field = &record->members[i];
         add_step(planner, field->type, field_named(block, bytes_str(field->name)));
     }
-    close_record(planner, place);
+    close_record(planner, step_index);
 }
 
 static bool add_envelope(AvroPlanner *planner, const AvroType *envelope, Error *err)
@@ -181,7 +182,7 @@ static void release(void *object)
 AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind,
                         const AvroSchema *schema, const Scalar *slots, Arena *arena, Error *err)
 {
-    size_t count = source->schema.count, place;
+    size_t count = source->schema.count, step_index;
     AvroPlan *plan = ARENA_NEW(arena, AvroPlan, 1);
     *plan = (AvroPlan){
         .schema = schema,
@@ -196,7 +197,7 @@ AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordK
     AvroPlanner planner = { source, matcher, plan, arena };
     bool is_envelope = kind == RECORD_ENVELOPE && source->envelope != ENVELOPE_FLAT;
     const AvroType *root =
-        open_record(&planner, schema->root, is_envelope ? SLOT_ROOT : SLOT_AFTER, &place);
+        open_record(&planner, schema->root, is_envelope ? SLOT_ROOT : SLOT_AFTER, &step_index);
     if (!root) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION, "its Avro schema is not that of a record");
         return NULL;
@@ -205,6 +206,6 @@ AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordK
         add_columns(&planner, root, kind == RECORD_KEY ? ROW_KEY : ROW_AFTER, kind != RECORD_KEY);
     else if (!add_envelope(&planner, root, err))
         return NULL;
-    close_record(&planner, place);
+    close_record(&planner, step_index);
     return describe(&planner, root, is_envelope, err) ? plan : NULL;
 }

@@ -43,8 +43,8 @@ typedef struct AvroPlan {
     AvroRow before, after;
     WireType *wires;      /* for all columns, once for each DatabaseKind in turn */
     unsigned sent;        /* as in a ParsedRecord */
-    bool has_delete_flag; /* likewise */
-    /* A flat event's added field can be declared as a column too. Then this has that slot. */
+    bool has_delete_flag; /* as in a ParsedRecord */
+    /* If a flat event's added field is declared as a column too, this has that column's slot. */
     size_t field_slots[FIELD_COUNT];
 } AvroPlan;
 

@@ -13,7 +13,7 @@ static const char *property(const AvroType *type, const char *name)
     return json_string_value(json_object_get(type->properties, name));
 }
 
-/* Avro's maps have string keys, so the converters write any other as an array of these. */
+/* Avro's maps have string keys, so the converters write any other map as an array of entries. */
 static bool is_map_entry(const AvroType *type)
 {
     if (type->kind != AVRO_KIND_RECORD || type->count != 2)

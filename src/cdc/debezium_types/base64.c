@@ -39,7 +39,7 @@ bool base64_decode(Bytes text, bool url_safe, uint8_t *out, size_t *len)
             flags |= sextet;
             group |= (uint32_t)(sextet & SEXTET) << (26 - 6 * i);
         }
-        /* Whole words are stored: the output trails the input by a byte a group. */
+        /* Storing all four bytes is safe: each group of four characters gives only three. */
         group = __builtin_bswap32(group);
         if (url_safe && present < 4)
             memcpy(out + count, &group, present - 1);

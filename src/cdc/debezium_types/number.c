@@ -32,14 +32,15 @@ static bool assign_numeric(const WireType *wire, Value number, Value *out, Error
 
 bool wire_read_bool(const WireType *wire, bool value, Value *out, Error *err)
 {
-    /* MySQL's tinyint(1) comes as either, so integer columns take both too. */
+    /* MySQL's tinyint(1) comes as a boolean or an integer, so integer columns take both. */
     if (wire->type.id != TYPE_BOOL && wire_family(wire) != FAMILY_INTEGER)
         return wire_refuse(wire, "a boolean", err);
     *out = value_int(value);
     return true;
 }
 
-static bool read_wrapped(const WireType *wire, int64_t value, Arena *arena, Value *out, Error *err)
+static bool read_negative_as_unsigned(const WireType *wire, int64_t value, Arena *arena, Value *out,
+                                      Error *err)
 {
     if (wire->sign == SIGN_UNSIGNED)
         return assign_numeric(wire, numeric_from_int128((uint64_t)value, 0, arena), out, err);
@@ -75,7 +76,7 @@ bool wire_read_integer(const WireType *wire, int64_t value, Arena *arena, Value 
     if (!takes_number(wire) && (id != TYPE_BOOL || wire->kind != WIRE_PLAIN))
         return wire_refuse(wire, "an integer", err);
     if (value < 0 && wire->sign >= SIGN_UNSIGNED)
-        return read_wrapped(wire, value, arena, out, err);
+        return read_negative_as_unsigned(wire, value, arena, out, err);
     if (wire->is_double && !check_double(wire, (double)value, 0, err))
         return false;
     if ((id == TYPE_INT4 && value != (int32_t)value) ||
@@ -133,7 +134,10 @@ static bool read_exact(const WireType *wire, Bytes digits, Arena *arena, Value *
            assign_numeric(wire, number, out, err);
 }
 
-/* Printing a float adds digits that the value never had: the .0 of 100.0, or a widened tail. */
+/*
+ * Drops the digits that printing a float has added: the .0 of 100.0, or the tail of
+ * 3.140000104904175.
+ */
 static bool drop_float_noise(const WireType *wire, Bytes digits, Arena *arena, Value *number,
                              Error *err)
 {
@@ -149,19 +153,19 @@ static bool drop_float_noise(const WireType *wire, Bytes digits, Arena *arena, V
         return true;
     Value rounded;
     double real;
-    Error unfit = { 0 };
-    if (numeric_round(*number, scale, ROUND_HALF_AWAY, arena, &rounded, &unfit) &&
-        numeric_to_float(TYPE_FLOAT4, rounded, &real, &unfit) && is_widened(digits, real, arena))
+    Error ignored = { 0 };
+    if (numeric_round(*number, scale, ROUND_HALF_AWAY, arena, &rounded, &ignored) &&
+        numeric_to_float(TYPE_FLOAT4, rounded, &real, &ignored) && is_widened(digits, real, arena))
         *number = rounded;
-    error_clear(&unfit);
+    error_clear(&ignored);
     return true;
 }
 
 /* Old releases of the Oracle connector send an interval's microseconds as a double. */
 static bool read_duration(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
-    WireType counter = { .source = wire->source, .type = type_of(TYPE_INT8) };
-    return read_exact(&counter, digits, arena, out, err) &&
+    WireType count_wire = { .source = wire->source, .type = type_of(TYPE_INT8) };
+    return read_exact(&count_wire, digits, arena, out, err) &&
            wire_read_time_count(wire, out->i, arena, out, err);
 }
 

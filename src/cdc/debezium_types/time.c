@@ -43,7 +43,7 @@ static bool refuse_unknown_unit(const WireType *wire, Error *err)
     return false;
 }
 
-/* Half to even, as PostgreSQL rounds a seventh decimal place. */
+/* Rounds half to even, as PostgreSQL rounds a seventh decimal place. */
 static int64_t round_nanoseconds(int64_t ns)
 {
     int64_t us = floor_divide(ns, 1000);
@@ -71,10 +71,10 @@ static bool date_of(int64_t days, int64_t *out)
 }
 
 /*
- * Some releases send the driver's number whatever the unit. Others take it for microseconds and
- * convert it, which wraps in nanoseconds.
+ * Some releases of Debezium send the JDBC driver's infinity unchanged, whatever the unit. Others
+ * take it for microseconds and convert it, which wraps around in nanoseconds.
  */
-static bool stands_for(int64_t count, WireUnit unit, int64_t driver_value)
+static bool is_driver_infinity(int64_t count, WireUnit unit, int64_t driver_value)
 {
     if (unit == UNIT_NANOSECONDS)
         return (uint64_t)count == (uint64_t)driver_value * 1000;
@@ -84,9 +84,9 @@ static bool stands_for(int64_t count, WireUnit unit, int64_t driver_value)
 static bool timestamp_of(int64_t count, WireUnit unit, int64_t *out)
 {
     int64_t us;
-    if (count == INT64_MAX || stands_for(count, unit, DRIVER_INFINITY))
+    if (count == INT64_MAX || is_driver_infinity(count, unit, DRIVER_INFINITY))
         *out = TIMESTAMP_INFINITY;
-    else if (count == INT64_MIN || stands_for(count, unit, DRIVER_MINUS_INFINITY))
+    else if (count == INT64_MIN || is_driver_infinity(count, unit, DRIVER_MINUS_INFINITY))
         *out = TIMESTAMP_MINUS_INFINITY;
     else
         return to_microseconds(count, unit, &us) &&
@@ -107,7 +107,8 @@ static bool midnight_of(int64_t days, int64_t *out)
 }
 
 /* The count is not a whole number of microseconds, which may be because it has wrapped. */
-static bool read_odd_nanoseconds(const WireType *wire, int64_t count, Value *out, Error *err)
+static bool read_fractional_microseconds(const WireType *wire, int64_t count, Value *out,
+                                         Error *err)
 {
     int wraps;
     if (!wire_count_wraps(wire, count, &wraps, err))
@@ -124,10 +125,10 @@ bool wire_read_time_count(const WireType *wire, int64_t count, Arena *arena, Val
     TypeId id = wire->type.id;
     int64_t result = 0;
     bool fits;
-    bool is_odd = wire->unit == UNIT_NANOSECONDS && count % 1000 != 0 && count != INT64_MAX &&
-                  count != INT64_MIN;
-    if (is_odd && id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
-        return read_odd_nanoseconds(wire, count, out, err);
+    bool has_extra_nanoseconds = wire->unit == UNIT_NANOSECONDS && count % 1000 != 0 &&
+                                 count != INT64_MAX && count != INT64_MIN;
+    if (has_extra_nanoseconds && id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
+        return read_fractional_microseconds(wire, count, out, err);
     if (wire->unit == UNIT_UNKNOWN && count != 0)
         return refuse_unknown_unit(wire, err);
     if (!wire->unit_is_given && !wire_check_unit(wire, count, err))
@@ -149,7 +150,7 @@ bool wire_read_time_count(const WireType *wire, int64_t count, Arena *arena, Val
         return count_out_of_range(wire, count, err);
     *out = id == TYPE_INTERVAL ? value_of_interval(arena, (Interval){ .us = result })
                                : value_int(result);
-    return !is_odd || wire_permit_rounding(wire, err);
+    return !has_extra_nanoseconds || wire_permit_rounding(wire, err);
 }
 
 typedef struct ParsedTime {
@@ -192,7 +193,7 @@ static bool take_date(Bytes *in, int64_t *days)
     return true;
 }
 
-static bool take_clock(Bytes *in, ParsedTime *moment)
+static bool take_clock(Bytes *in, ParsedTime *parsed)
 {
     int64_t hours, minutes, seconds = 0, ns = 0;
     if (!take_pair(in, 24, &hours) || !take_if(in, ':') || !take_pair(in, 59, &minutes) ||
@@ -205,10 +206,10 @@ static bool take_clock(Bytes *in, ParsedTime *moment)
         for (; places < 9; places++)
             ns *= 10;
     }
-    moment->rounded = ns % 1000 != 0;
-    moment->clock_us = hours * US_PER_HOUR + minutes * US_PER_MINUTE + seconds * US_PER_SECOND +
+    parsed->rounded = ns % 1000 != 0;
+    parsed->clock_us = hours * US_PER_HOUR + minutes * US_PER_MINUTE + seconds * US_PER_SECOND +
                        round_nanoseconds(ns);
-    return moment->clock_us <= US_PER_DAY;
+    return parsed->clock_us <= US_PER_DAY;
 }
 
 static bool take_offset(Bytes *in, int64_t *us)
@@ -228,32 +229,32 @@ static bool take_offset(Bytes *in, int64_t *us)
 }
 
 /* A timestamp with an offset, read into a column without a zone, is its reading in UTC. */
-static bool parse_moment(TypeId id, Bytes in, ParsedTime *moment)
+static bool parse_iso_time(TypeId id, Bytes in, ParsedTime *parsed)
 {
     bool is_timestamp = id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMPTZ;
-    if (id != TYPE_TIME && !take_date(&in, &moment->days))
+    if (id != TYPE_TIME && !take_date(&in, &parsed->days))
         return false;
     if (is_timestamp && !take_if(&in, 'T') && !take_if(&in, ' '))
         return false;
-    if (id != TYPE_DATE && !take_clock(&in, moment))
+    if (id != TYPE_DATE && !take_clock(&in, parsed))
         return false;
-    if ((in.len || id == TYPE_TIMESTAMPTZ) && !take_offset(&in, &moment->offset_us))
+    if ((in.len || id == TYPE_TIMESTAMPTZ) && !take_offset(&in, &parsed->offset_us))
         return false;
-    return in.len == 0 && (is_timestamp || moment->offset_us == 0);
+    return in.len == 0 && (is_timestamp || parsed->offset_us == 0);
 }
 
 /* In text, the infinities appear as the distant dates that the driver's values stand for. */
-static bool value_of_moment(TypeId id, ParsedTime moment, int64_t *out)
+static bool value_of_parsed_time(TypeId id, ParsedTime parsed, int64_t *out)
 {
     if (id == TYPE_DATE)
-        return date_of(moment.days + UNIX_EPOCH_DAYS, out);
+        return date_of(parsed.days + UNIX_EPOCH_DAYS, out);
     if (id == TYPE_TIME) {
-        *out = moment.clock_us - moment.offset_us;
-        if (moment.offset_us)
+        *out = parsed.clock_us - parsed.offset_us;
+        if (parsed.offset_us)
             *out -= floor_divide(*out, US_PER_DAY) * US_PER_DAY;
         return true;
     }
-    __int128 us = (__int128)moment.days * US_PER_DAY + moment.clock_us - moment.offset_us;
+    __int128 us = (__int128)parsed.days * US_PER_DAY + parsed.clock_us - parsed.offset_us;
     __int128 unix_ms = (us + UNIX_EPOCH_US) / 1000;
     if (unix_ms == DRIVER_INFINITY || unix_ms == DRIVER_MINUS_INFINITY)
         return timestamp_of((int64_t)unix_ms, UNIT_MILLISECONDS, out);
@@ -284,12 +285,12 @@ bool wire_read_time_text(const WireType *wire, Bytes text, Arena *arena, Value *
     if (id == TYPE_INTERVAL && bytes_starts_with(text, bytes_str("P")))
         return value_parse(type_of(id), text, NULL, arena, out, err) &&
                (!has_seventh_place(text) || wire_permit_rounding(wire, err));
-    ParsedTime moment = { 0 };
-    if (id != TYPE_INTERVAL && parse_moment(id, text, &moment)) {
+    ParsedTime parsed = { 0 };
+    if (id != TYPE_INTERVAL && parse_iso_time(id, text, &parsed)) {
         *out = value_int(0);
-        if (moment.rounded && !wire_permit_rounding(wire, err))
+        if (parsed.rounded && !wire_permit_rounding(wire, err))
             return false;
-        return value_of_moment(id, moment, &out->i) ||
+        return value_of_parsed_time(id, parsed, &out->i) ||
                error_set(err, SQLSTATE_DATETIME_OVERFLOW, "\"%.*s\" is out of range for type %s",
                          BYTES_ARGS(text), type_name(id));
     }
@@ -302,9 +303,9 @@ bool wire_read_time_text(const WireType *wire, Bytes text, Arena *arena, Value *
     return false;
 }
 
-static bool in_range(const TimeParts *parts, TimePart part, int64_t least, int64_t most)
+static bool in_range(const TimeParts *parts, TimePart part, int64_t min, int64_t max)
 {
-    return parts->values[part] >= least && parts->values[part] <= most;
+    return parts->values[part] >= min && parts->values[part] <= max;
 }
 
 /* The time of day in microseconds. The type is wide enough for any parts. */
@@ -327,14 +328,14 @@ static bool value_of_duration(TypeId id, const TimeParts *parts, Arena *arena, V
     return id != TYPE_TIME || (!interval.months && !interval.days && us >= 0 && us <= US_PER_DAY);
 }
 
-static bool moment_of(TypeId id, const TimeParts *parts, ParsedTime *moment)
+static bool parsed_time_of_parts(TypeId id, const TimeParts *parts, ParsedTime *parsed)
 {
     const int64_t *values = parts->values;
     if (!in_range(parts, PART_HOUR, 0, 24) || !in_range(parts, PART_MINUTE, 0, 59) ||
         !in_range(parts, PART_SECOND, 0, 59) || !in_range(parts, PART_NANOS, 0, 999999999) ||
         !in_range(parts, PART_OFFSET, -18 * 3600L, 18 * 3600L) || clock_of(parts) > US_PER_DAY)
         return false;
-    *moment = (ParsedTime){ .clock_us = (int64_t)clock_of(parts),
+    *parsed = (ParsedTime){ .clock_us = (int64_t)clock_of(parts),
                             .offset_us = values[PART_OFFSET] * US_PER_SECOND };
     if (id == TYPE_TIME)
         return true;
@@ -342,7 +343,7 @@ static bool moment_of(TypeId id, const TimeParts *parts, ParsedTime *moment)
         !in_range(parts, PART_DAY, 1,
                   civil_month_length(values[PART_YEAR], (int)values[PART_MONTH])))
         return false;
-    moment->days = civil_to_days(
+    parsed->days = civil_to_days(
         (CivilDate){ values[PART_YEAR], (int)values[PART_MONTH], (int)values[PART_DAY] });
     return true;
 }
@@ -368,10 +369,11 @@ bool wire_read_time_parts(const WireType *wire, const TimeParts *parts, Arena *a
         return wire_refuse(wire, "this object", err);
     if (parts->values[PART_NANOS] % 1000 != 0 && !wire_permit_rounding(wire, err))
         return false;
-    ParsedTime moment;
+    ParsedTime parsed;
     *out = value_int(0);
-    if (parts->is_duration ? value_of_duration(id, parts, arena, out)
-                           : moment_of(id, parts, &moment) && value_of_moment(id, moment, &out->i))
+    if (parts->is_duration
+            ? value_of_duration(id, parts, arena, out)
+            : parsed_time_of_parts(id, parts, &parsed) && value_of_parsed_time(id, parsed, &out->i))
         return true;
     error_fill(err, SQLSTATE_DATETIME_OVERFLOW, "its parts are out of range for type %s",
                type_name(id));

@@ -36,15 +36,15 @@ static bool looks_like_milliseconds(int64_t count)
 }
 
 /* Whether the count is after the year 12,000 in `unit`, but recent in a unit 1,000 times finer. */
-static bool looks_finer(int64_t count, WireUnit unit)
+static bool looks_like_finer_unit(int64_t count, WireUnit unit)
 {
     int64_t finer_per_day = unit == UNIT_MILLISECONDS ? US_PER_DAY : NS_PER_DAY;
     return count >= DAY_1981 * finer_per_day && count < DAY_2200 * finer_per_day;
 }
 
 /*
- * Whether it is a whole second after 01:00 in milliseconds, but in microseconds an odd moment just
- * after midnight.
+ * Whether the count, as milliseconds, is a whole second from 01:00 on, but as microseconds is a
+ * fractional second just after midnight.
  */
 static bool time_looks_like_milliseconds(int64_t count)
 {
@@ -78,7 +78,7 @@ bool wire_check_unit(const WireType *wire, int64_t count, Error *err)
         return true;
     if (wire->unit_is_assumed && looks_like_milliseconds(count))
         return refuse_milliseconds(wire, count, err);
-    if (!looks_finer(count, wire->unit))
+    if (!looks_like_finer_unit(count, wire->unit))
         return true;
     bool is_ms = wire->unit == UNIT_MILLISECONDS;
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
@@ -131,10 +131,10 @@ static bool refuse_wrapped(int64_t count, Error *err)
 }
 
 /*
- * Without a known precision, a wrap shows only by a count that it would make round. One in 10^11
- * true counts can be taken for the edge of a day, such as 9999-12-31 23:59:59, which settles it. A
- * whole second is weaker evidence: it only refuses a count that cannot be a clock's reading,
- * between 1970 and 2100.
+ * Without a known precision, the only sign of wrapping is that adding a multiple of 2^64 makes the
+ * count round. If that gives the edge of a day, such as 9999-12-31 23:59:59, the multiple is
+ * accepted: only one in 10^11 true counts does so by chance. A whole second is weaker evidence. It
+ * makes this fail, unless the count as it stands is a time between 1970 and 2100.
  */
 static bool count_wraps_by_roundness(int64_t count, int *wraps, Error *err)
 {
@@ -152,7 +152,10 @@ static bool count_wraps_by_roundness(int64_t count, int *wraps, Error *err)
 bool wire_count_wraps(const WireType *wire, int64_t count, int *wraps, Error *err)
 {
     int64_t step = wire->step_ns;
-    /* Wrapping keeps the lowest bits. If those do not suit the step, the column has another. */
+    /*
+     * Wrapping keeps the lowest bits. If those do not suit the step, the column has a finer
+     * precision.
+     */
     if (step == 0 || count % (step & -step) != 0)
         return count_wraps_by_roundness(count, wraps, err);
     *wraps = 0;

@@ -18,7 +18,9 @@ typedef struct LogicalType {
     WireUnit unit;
 } LogicalType;
 
-/* Logical types on strings are not listed: their text says all there is to know. */
+/*
+ * Logical types that are sent as strings are not listed, since their text needs no unit or scale.
+ */
 static const LogicalType logical_types[] = {
     { "org.apache.kafka.connect.data.Decimal", WIRE_DECIMAL, UNIT_MICROSECONDS },
     { "org.apache.kafka.connect.data.Date", WIRE_DATE, UNIT_MICROSECONDS },
@@ -66,13 +68,13 @@ static WireUnit declared_unit(TimePrecision precision, Type type, DatabaseKind d
 static WireType wire_of(const SourceDef *source, size_t column)
 {
     const char *placeholder = source->unavailable_value;
-    ColumnOptions note = source_column_options(source, column);
+    ColumnOptions options = source_column_options(source, column);
     return (WireType){ .source = source,
                        .type = source->schema.columns[column].type,
                        .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
-                       .sign = note.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
-                               : note.encoding == ENCODING_SIGNED ? SIGN_SIGNED
-                                                                  : SIGN_UNSPECIFIED };
+                       .sign = options.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
+                               : options.encoding == ENCODING_SIGNED ? SIGN_SIGNED
+                                                                     : SIGN_UNSPECIFIED };
 }
 
 void wire_set_bit_length(WireType *wire, int length)
@@ -121,17 +123,18 @@ WireType wire_for_database(WireType wire, DatabaseKind database)
     return wire;
 }
 
-static void apply_note(WireType *wire, ColumnOptions note)
+static void apply_column_options(WireType *wire, ColumnOptions options)
 {
-    if (note.encoding == ENCODING_BITS) {
+    if (options.encoding == ENCODING_BITS) {
         wire->kind = WIRE_BITS;
-        wire_set_bit_length(wire, note.bit_length);
-    } else if (note.encoding >= ENCODING_MILLISECONDS && note.encoding <= ENCODING_NANOSECONDS) {
+        wire_set_bit_length(wire, options.bit_length);
+    } else if (options.encoding >= ENCODING_MILLISECONDS &&
+               options.encoding <= ENCODING_NANOSECONDS) {
         wire->unit_is_given = true;
         wire->unit_is_assumed = false;
-        wire->unit = note.encoding == ENCODING_MILLISECONDS   ? UNIT_MILLISECONDS
-                     : note.encoding == ENCODING_MICROSECONDS ? UNIT_MICROSECONDS
-                                                              : UNIT_NANOSECONDS;
+        wire->unit = options.encoding == ENCODING_MILLISECONDS   ? UNIT_MILLISECONDS
+                     : options.encoding == ENCODING_MICROSECONDS ? UNIT_MICROSECONDS
+                                                                 : UNIT_NANOSECONDS;
     }
 }
 
@@ -199,10 +202,10 @@ WireType wire_declared(const SourceDef *source, size_t column, DatabaseKind data
     default:
         break;
     }
-    ColumnOptions note = source_column_options(source, column);
-    apply_note(&wire, note);
-    if (note.sent_default && source->schema.columns[column].nullable)
-        declare_default(&wire, note.sent_default);
+    ColumnOptions options = source_column_options(source, column);
+    apply_column_options(&wire, options);
+    if (options.sent_default && source->schema.columns[column].nullable)
+        declare_default(&wire, options.sent_default);
     return wire_for_database(wire, database);
 }
 
@@ -235,12 +238,12 @@ void source_put_encodings(const SourceDef *source, Buf *out)
     buf_put_sized(out, bytes_str(source->unavailable_value ? source->unavailable_value
                                                            : DEFAULT_PLACEHOLDER));
     for (size_t column = 0; column < source->schema.count; column++) {
-        ColumnOptions note = source_column_options(source, column);
-        if (note.encoding == ENCODING_USUAL || note.encoding == ENCODING_SIGNED)
+        ColumnOptions options = source_column_options(source, column);
+        if (options.encoding == ENCODING_USUAL || options.encoding == ENCODING_SIGNED)
             continue;
         buf_put_sized(out, bytes_str(source->schema.columns[column].name));
-        buf_put_byte(out, note.encoding);
-        buf_put_signed(out, note.bit_length);
+        buf_put_byte(out, options.encoding);
+        buf_put_signed(out, options.bit_length);
     }
 }
 

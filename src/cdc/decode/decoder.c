@@ -1,4 +1,4 @@
-/* Has a message's key and value parsed, as JSON or Avro, and an event built from them. */
+/* Parses a message's key and value, as JSON or Avro, and builds an event from them. */
 #include "freshet/cdc/decoder.h"
 
 #include "cdc/avro/datum_reader.h"
@@ -11,10 +11,10 @@
 #include "unsupported_format.h"
 
 /*
- * An event that shows that the converter keeps NULLs proves it for its whole run of the connector.
- * Only the event's headers name that run, and they are slow to read. So they are read only for this
- * many such events after a value that needs the proof. That is more than a reader decodes ahead,
- * and may then throw away.
+ * One event that shows that the converter keeps NULLs proves it for the connector's whole run. Only
+ * the event's headers name that run, and they are slow to read. So after a value that needs the
+ * proof, they are read for only this many such events. That is more events than a reader can decode
+ * ahead and then discard.
  */
 enum { NULL_PROOFS_WANTED = 1 << 16 };
 

@@ -54,7 +54,7 @@ static DeleteFlagKind kind_of(Bytes name)
     return FLAG_NONE;
 }
 
-/* Whether the name is one that a pipeline adds, and not one that a table would have. */
+/* Whether the name is one that a CDC tool adds, and not one that a table would have. */
 static bool looks_added(Bytes name)
 {
     Bytes start = bytes_of(name.data, MIN(name.len, 3));

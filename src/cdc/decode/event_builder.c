@@ -134,7 +134,7 @@ static Bytes encode_key(EventBuilder *builder, const Value *row, Arena *arena)
     return arena_copy(arena, buf_bytes(&builder->encoded));
 }
 
-/* Reads only the key's columns: the others may be filler. */
+/* Reads only the key's columns, since the others may hold filler values. */
 static bool read_key(EventBuilder *builder, const RowImage *image, Arena *arena, Bytes *out,
                      Error *err)
 {

@@ -160,19 +160,19 @@ static void mark_key(Arena *arena, DiscoveredTable *discovered, const GenericRec
         discovered_table_warn(arena, discovered,
                               "its events have no key, so its updates and deletes need the "
                               "whole old row: on PostgreSQL, REPLICA IDENTITY FULL");
-    size_t place = 0;
+    size_t ordinal = 0;
     const char *name;
     json_t *value;
     json_object_foreach(key->value, name, value)
     {
-        place++;
+        ordinal++;
         for (size_t i = 0; i < discovered->column_count; i++) {
             if (strcmp(discovered->columns[i].name, name) == 0)
-                discovered->columns[i].key_ordinal = place;
+                discovered->columns[i].key_ordinal = ordinal;
         }
     }
     discovered->is_skipped =
-        key->value && (place == 0 || place != discovered_table_key_count(discovered));
+        key->value && (ordinal == 0 || ordinal != discovered_table_key_count(discovered));
     if (discovered->is_skipped)
         discovered_table_warn(arena, discovered,
                               "the keys of its events are not made of its columns");

@@ -105,7 +105,7 @@ struct RowImage {
 };
 
 typedef struct ParsedRecord {
-    bool present;          /* false for every spelling of null */
+    bool present;          /* false for a tombstone, a null, or a null payload */
     bool described;        /* whether it has a schema */
     bool has_delete_flag;  /* a flat event has an undeclared field that may flag it as a delete */
     DatabaseKind database; /* DATABASE_UNKNOWN for a key */

@@ -150,7 +150,7 @@ const char *unsupported_format_name(Bytes json)
 }
 
 /* CloudEvents and Canal messages have an "id" field, so they can pass for a row with a key. */
-bool unsupported_format_may_flag(Bytes name)
+bool unsupported_format_needs_row_check(Bytes name)
 {
     return delete_flag_has_name(name) ||
            bytes_equal(name, bytes_str(formats[FORMAT_CLOUD_EVENTS].fields[0])) ||
@@ -180,7 +180,7 @@ bool unsupported_format_check_row(const AvroDatum *value, const SourceDef *sourc
     bool ok = true;
     for (JsonWalk walk = token_walk(object); ok && token_next(&walk);) {
         Bytes name = token_text(walk.name, &arena);
-        if (!unsupported_format_may_flag(name) ||
+        if (!unsupported_format_needs_row_check(name) ||
             column_matcher_find(matcher, name) < source->schema.count)
             continue;
         const char *flag = delete_flag_find(name, walk.value, &arena);

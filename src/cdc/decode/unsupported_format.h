@@ -18,7 +18,7 @@ void unsupported_format_explain(const Message *message, const AvroDatum *value,
 const char *unsupported_format_name(Bytes json);
 
 /* Whether a flat event with an undeclared field of this name needs unsupported_format_check_row. */
-bool unsupported_format_may_flag(Bytes name);
+bool unsupported_format_needs_row_check(Bytes name);
 
 /* Fails if the flat event is another producer's delete or envelope. It scans all of `value`. */
 bool unsupported_format_check_row(const AvroDatum *value, const SourceDef *source,

@@ -159,7 +159,10 @@ static Bytes trim_start(Bytes text)
     return text;
 }
 
-/* Whether an object is an event rather than a key, whose columns are never objects like these. */
+/*
+ * Whether an object is an event and not a key. No key has an "op" beside a "source", "before" or
+ * "after" object.
+ */
 static bool is_envelope(JsonToken object)
 {
     JsonToken payload = token_member(object, "payload");

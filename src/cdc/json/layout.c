@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct ValueHistory {
-    uint64_t outline; /* a hash of the value, but for its digits */
+    uint64_t masked_hash; /* a hash of the value, with every digit taken as 0 */
     uint64_t mismatched_at;
     unsigned mismatches;
 } ValueHistory;
@@ -129,14 +129,14 @@ static bool has_free_digits(JsonToken token)
     return token.kind == TOKEN_INTEGER || token_is_string(token);
 }
 
-static uint64_t outline_of(JsonToken token)
+static uint64_t hash_without_digits(JsonToken token)
 {
-    uint8_t outline[STEADY_LEN_MAX];
+    uint8_t masked[STEADY_LEN_MAX];
     for (size_t i = 0; i < token.text.len; i++) {
         uint8_t byte = token.text.data[i];
-        outline[i] = has_free_digits(token) && is_decimal_digit(byte) ? '0' : byte;
+        masked[i] = has_free_digits(token) && is_decimal_digit(byte) ? '0' : byte;
     }
-    return hash_bytes(bytes_of(outline, token.text.len), 0);
+    return hash_bytes(bytes_of(masked, token.text.len), 0);
 }
 
 static bool stays_in_run(const LayoutSpan *span, ValueHistory *history, uint64_t now)
@@ -147,10 +147,10 @@ static bool stays_in_run(const LayoutSpan *span, ValueHistory *history, uint64_t
         history->mismatches = MAX_MISMATCHES;
         return false;
     }
-    uint64_t outline = outline_of(span->token);
-    if (outline != history->outline) {
+    uint64_t masked_hash = hash_without_digits(span->token);
+    if (masked_hash != history->masked_hash) {
         bool recent = now - history->mismatched_at < MISMATCH_MEMORY;
-        *history = (ValueHistory){ outline, now, recent ? history->mismatches + 1 : 1 };
+        *history = (ValueHistory){ masked_hash, now, recent ? history->mismatches + 1 : 1 };
     }
     return history->mismatches < MAX_MISMATCHES;
 }

@@ -1,8 +1,8 @@
 /*
  * Matches a message against a compiled layout. There is one loop, which is compiled twice: with
- * portable primitives, and with AVX2. Near the end of a message the wide primitives give way to
- * narrow ones, so nothing past the end is read. Any value but a plain string, an integer or null is
- * left to the general scanner.
+ * portable instructions, and with AVX2. Near the end of a message it uses narrower loads, so
+ * nothing past the end is read. Any value but a plain string, an integer or null is left to
+ * token_scan.
  */
 #include "layout_match.h"
 
@@ -126,17 +126,17 @@ ALWAYS_INLINE bool run_fits_portable(const uint8_t *at, const uint8_t *end, Byte
                 return false;
         return true;
     }
-    ByteVector misfits;
+    ByteVector mismatches;
     if (run.len <= sizeof(ByteVector)) {
-        misfits = (ByteVector)(load_ends(at, run.len) - load_ends(run.lows, run.len) >
-                               load_ends(run.widths, run.len));
+        mismatches = (ByteVector)(load_ends(at, run.len) - load_ends(run.lows, run.len) >
+                                  load_ends(run.widths, run.len));
     } else {
         size_t last = run.len - sizeof(ByteVector);
-        misfits = outside_range(at, run, last);
+        mismatches = outside_range(at, run, last);
         for (size_t i = 0; i < last; i += sizeof(ByteVector))
-            misfits |= outside_range(at, run, i);
+            mismatches |= outside_range(at, run, i);
     }
-    return (((Halves)misfits)[0] | ((Halves)misfits)[1]) == 0;
+    return (((Halves)mismatches)[0] | ((Halves)mismatches)[1]) == 0;
 }
 
 ALWAYS_INLINE const uint8_t *skip_digits_portable(const uint8_t *at, const uint8_t *end)
@@ -180,10 +180,10 @@ AVX2 ALWAYS_INLINE bool run_fits_avx2(const uint8_t *at, const uint8_t *end, Byt
         return (size_t)__builtin_ctzll(~(uint64_t)(uint32_t)_mm256_movemask_epi8(fits)) >= run.len;
     }
     size_t last = run.len - WIDE;
-    __m256i misfits = excess(at, run, last);
+    __m256i mismatches = excess(at, run, last);
     for (size_t i = 0; i < last; i += WIDE)
-        misfits = _mm256_or_si256(misfits, excess(at, run, i));
-    return _mm256_testz_si256(misfits, misfits);
+        mismatches = _mm256_or_si256(mismatches, excess(at, run, i));
+    return _mm256_testz_si256(mismatches, mismatches);
 }
 
 AVX2 ALWAYS_INLINE const uint8_t *skip_plain_avx2(const uint8_t *at, const uint8_t *end)

@@ -27,7 +27,7 @@ struct JsonReader {
     const SourceDef *source;
     ColumnMatcher *matcher;
     RecordKind kind;
-    Layouts *layouts; /* NULL if only the general scan is wanted */
+    Layouts *layouts; /* NULL if every message gets a full scan */
     bool flat;
     WireType *declared;  /* the wire types of all columns, once for each DatabaseKind in turn */
     WireType *described; /* the same, as `schema` describes them */
@@ -37,7 +37,7 @@ struct JsonReader {
     size_t field_slots[FIELD_COUNT]; /* each field's own slot, or that of a column with its name */
     unsigned fields_sent;            /* a bit for each element of `fields` that is set */
 
-    /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
+    /* What a full scan has found. The slots are the fields, then `after`, then `before`. */
     MessageParts parts;
     Buf spans; /* an array of LayoutSpan */
     bool learnable;
@@ -152,7 +152,7 @@ static bool scan_columns(JsonReader *reader, JsonToken row, RowRole role, int de
     for (size_t i = 0; i < count && token_next(&walk); i++) {
         size_t slot =
             columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
-        if (reader->flat && slot == FIELD_UNUSED && unsupported_format_may_flag(names[i]))
+        if (reader->flat && slot == FIELD_UNUSED && unsupported_format_needs_row_check(names[i]))
             reader->parts.shape |= SHAPE_DELETE_FLAG;
         if (reader->flat)
             slot = flat_slot(reader, names[i], slot);

@@ -1,6 +1,6 @@
 /*
  * Parses one source's JSON keys, or its values. It uses a learned layout if one fits. Otherwise it
- * does a general scan, and learns a layout from that. The outcome is the same either way.
+ * does a full scan, and learns a layout from that. The outcome is the same either way.
  */
 #pragma once
 
@@ -17,5 +17,5 @@ void json_reader_free(JsonReader *reader);
 /* `out` points into `text` and the reader, until the next call. */
 bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *err);
 
-/* How many messages no layout has fitted. */
+/* How many messages have needed a full scan. */
 uint64_t json_reader_scans(const JsonReader *reader);

@@ -64,14 +64,14 @@ static bool unescape(JsonToken string, Arena *arena, Bytes *out)
     }
     uint8_t *text = arena_alloc(arena, in.len);
     size_t len = 0;
-    bool whole = true;
+    bool is_valid = true;
     while (in.len) {
         size_t length = take_character(&in, text + len);
-        whole = whole && length != LONE_SURROGATE;
+        is_valid = is_valid && length != LONE_SURROGATE;
         len += length == LONE_SURROGATE ? put_code_point(0xfffd, text + len) : length;
     }
     *out = bytes_of(text, len);
-    return whole;
+    return is_valid;
 }
 
 bool token_unescape(JsonToken string, Arena *arena, Bytes *out, Error *err)
@@ -83,9 +83,9 @@ bool token_unescape(JsonToken string, Arena *arena, Bytes *out, Error *err)
 
 Bytes token_text(JsonToken string, Arena *arena)
 {
-    Bytes name;
-    unescape(string, arena, &name);
-    return name;
+    Bytes text;
+    unescape(string, arena, &text);
+    return text;
 }
 
 bool token_equals(JsonToken token, const char *text)

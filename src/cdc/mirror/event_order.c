@@ -30,7 +30,7 @@ bool mirror_truncated_after(const Mirror *mirror, const IncomingEvent *incoming)
            was_truncated_after(mirror->tables.list[TABLE_UNKNOWN], incoming->event);
 }
 
-static bool is_done(const MirrorTable *table, const Event *truncate)
+static bool is_repeated_truncate(const MirrorTable *table, const Event *truncate)
 {
     /* Until an event follows it, truncating again is harmless, and right if this is no repeat. */
     return truncate->position && truncate->position == table->truncated_at.position &&
@@ -40,8 +40,8 @@ static bool is_done(const MirrorTable *table, const Event *truncate)
 bool mirror_needs_truncate(const Mirror *mirror, const IncomingEvent *truncate)
 {
     return !mirror_truncated_after(mirror, truncate) &&
-           !is_done(truncate->table, truncate->event) &&
-           !is_done(mirror->tables.list[TABLE_UNKNOWN], truncate->event);
+           !is_repeated_truncate(truncate->table, truncate->event) &&
+           !is_repeated_truncate(mirror->tables.list[TABLE_UNKNOWN], truncate->event);
 }
 
 void mirror_record_truncate(const IncomingEvent *truncate)
@@ -52,7 +52,10 @@ void mirror_record_truncate(const IncomingEvent *truncate)
     table->has_event_after_truncate = table->is_unfinished = false;
 }
 
-/* The partition that the key hashes to now is the later one. Otherwise the higher is assumed. */
+/*
+ * The partition that the key hashes to now is the later one. Otherwise the higher-numbered one is
+ * assumed to be.
+ */
 bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b)
 {
     int32_t low = MIN(a, b), high = MAX(a, b);
@@ -89,7 +92,7 @@ static bool is_far_behind(const MirrorPartition *partition, const Event *event)
            (__int128)log->stamp.time_ms - event->time_ms > CLOCK_SKEW_MS;
 }
 
-bool mirror_has_passed(const Mirror *mirror, const IncomingEvent *incoming)
+bool mirror_is_old_repeat(const Mirror *mirror, const IncomingEvent *incoming)
 {
     const Event *event = incoming->event;
     if (!snapshot_is_consistent(event->snapshot))

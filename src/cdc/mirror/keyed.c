@@ -123,8 +123,11 @@ static KeyedEntry entry_of(const Event *event, const KeyedEntry *stored, uint8_t
     return entry;
 }
 
-/* A key that has changed partition may have any number of unread events in its old one. */
-static bool is_whole_history(const Event *event, const KeyedEntry *stored)
+/*
+ * Whether all of the key's events since its insert have been read. A key that has changed partition
+ * may have any number of unread events in its old one.
+ */
+static bool has_seen_whole_history(const Event *event, const KeyedEntry *stored)
 {
     return (stored->flags & SAW_INSERT) && stored->partition == event->partition;
 }
@@ -133,9 +136,9 @@ static void remove_row(Mirror *mirror, const IncomingEvent *incoming, const MapK
                        const KeyedEntry *stored)
 {
     const Event *event = incoming->event;
-    bool whole = is_whole_history(event, stored);
-    KeyedEntry delete_marker =
-        entry_of(event, stored, (stored->flags & HAD_UNCHANGED_VALUE) | (whole ? SAW_INSERT : 0));
+    bool saw_insert = has_seen_whole_history(event, stored);
+    KeyedEntry delete_marker = entry_of(
+        event, stored, (stored->flags & HAD_UNCHANGED_VALUE) | (saw_insert ? SAW_INSERT : 0));
     entry_set_table(mirror, &delete_marker,
                     event->table ? incoming->table->number : entry_table(mirror, stored));
     if (event_is_tombstone(event)) {
@@ -145,7 +148,7 @@ static void remove_row(Mirror *mirror, const IncomingEvent *incoming, const MapK
         delete_marker.stamp = incoming->partition->last;
         delete_marker.key_hash = event->key_hash;
     }
-    bool needs_marker = (mirror->topic_partitions != 1 && !whole) ||
+    bool needs_marker = (mirror->topic_partitions != 1 && !saw_insert) ||
                         (delete_marker.stamp.position && delete_marker.stamp.time_ms);
     mirror->delete_marker_count += needs_marker;
     entry_replace(mirror, key, stored, needs_marker ? &delete_marker : NULL);
@@ -157,11 +160,11 @@ static bool put_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEn
 {
     const Event *event = incoming->event;
     bool streamed = event->snapshot == SNAPSHOT_NONE;
-    bool whole =
-        stored->found ? is_whole_history(event, stored) : event->op == EVENT_INSERT && streamed;
+    bool saw_insert = stored->found ? has_seen_whole_history(event, stored)
+                                    : event->op == EVENT_INSERT && streamed;
     KeyedEntry next = entry_of(event, stored,
                                HAS_ROW | (stored->flags & HAD_UNCHANGED_VALUE) |
-                                   (whole ? SAW_INSERT : 0) | (streamed ? 0 : IN_SNAPSHOT));
+                                   (saw_insert ? SAW_INSERT : 0) | (streamed ? 0 : IN_SNAPSHOT));
     next.row = event->row;
     if (event->unchanged && !toast_complete(mirror, event, source, &next, err))
         return false;

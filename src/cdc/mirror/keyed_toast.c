@@ -140,7 +140,7 @@ static Bytes states_of_event(Mirror *mirror, const Event *event)
     return bytes_of(states, count);
 }
 
-static bool refuse(const Mirror *mirror, const KeyedEntry *entry, Error *err)
+static bool refuse_missing_value(const Mirror *mirror, const KeyedEntry *entry, Error *err)
 {
     const Schema *schema = &mirror->options.source->schema;
     size_t column = 0;
@@ -185,16 +185,16 @@ bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored
     if (!(next->flags & AWAITS_VALUES))
         return true;
     if (mirror->topic_partitions == 1)
-        return refuse(mirror, next, err);
+        return refuse_missing_value(mirror, next, err);
 
     if (next->awaited_change)
         store_note(mirror, next->awaited_change, event->time_ms,
                    (KeyChangeNote){ NOTE_KEY_WAITS, event->key });
-    MapKey waiter = map_key(mirror->waiting, event->key);
+    MapKey waiting_key = map_key(mirror->waiting, event->key);
     mirror->value.len = 0;
     buf_put_signed(&mirror->value, event->partition);
     buf_put_signed(&mirror->value, event->offset);
-    map_put(mirror->waiting, &waiter, buf_bytes(&mirror->value));
+    map_put(mirror->waiting, &waiting_key, buf_bytes(&mirror->value));
     return true;
 }
 
@@ -270,13 +270,13 @@ bool mirror_check_values(Mirror *mirror, Error *err)
 {
     arena_reset(&mirror->scratch);
     for (MapCursor cursor = { 0 }; !mirror_has_all_values(mirror) && !cursor.done;) {
-        MapEntry *waiters;
-        if (map_scan(mirror->waiting, &cursor, 1, &mirror->scratch, &waiters) == 0)
+        MapEntry *waiting;
+        if (map_scan(mirror->waiting, &cursor, 1, &mirror->scratch, &waiting) == 0)
             continue;
-        long long partition = take_signed(&waiters->value), offset = take_signed(&waiters->value);
-        MapKey key = map_key(mirror->rows, waiters->key);
+        long long partition = take_signed(&waiting->value), offset = take_signed(&waiting->value);
+        MapKey key = map_key(mirror->rows, waiting->key);
         KeyedEntry entry = entry_find(mirror, &key);
-        refuse(mirror, &entry, err);
+        refuse_missing_value(mirror, &entry, err);
         error_context(err, "partition %lld offset %lld", partition, offset);
         error_detail(err, "The row is whole again once an event brings the value, or deletes it.");
         return false;

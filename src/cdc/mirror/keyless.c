@@ -137,9 +137,12 @@ static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *c
         counts_store(mirror, &counts);
 }
 
-/* Whether other partitions have delivered rows of the table from after the TRUNCATE, or before. */
-static void compare_rows(const MirrorTable *table, const IncomingEvent *truncate, bool *later,
-                         bool *earlier)
+/*
+ * Sets `*later` if other partitions have delivered rows of the table from after the TRUNCATE, and
+ * `*earlier` if the mirror has rows from before it.
+ */
+static void find_rows_around_truncate(const MirrorTable *table, const IncomingEvent *truncate,
+                                      bool *later, bool *earlier)
 {
     SourceStamp stamp = stamp_of(truncate->event);
     *later |= table->latest_partition_index != truncate->partition_index && stamp.position &&
@@ -197,7 +200,7 @@ static MirrorOutcome truncate_rows(Mirror *mirror, const IncomingEvent *incoming
     bool later = false, earlier = false;
     for (uint32_t i = 0; i < mirror->tables.count; i++) {
         if (is_truncated(mirror, incoming, i))
-            compare_rows(mirror->tables.list[i], incoming, &later, &earlier);
+            find_rows_around_truncate(mirror->tables.list[i], incoming, &later, &earlier);
     }
     mirror_record_truncate(incoming);
     incoming->table->has_event_after_truncate = later;

@@ -94,6 +94,7 @@ void keyless_index_row(Mirror *mirror, Bytes row, int sign)
 void keyless_open_index(Mirror *mirror)
 {
     Buf name = { 0 };
+    /* Existing checkpoints have this name, so it cannot change. */
     buf_printf(&name, "%slikely", mirror->options.prefix);
     mirror->similar_rows = store_index(mirror->options.store, buf_str(&name));
     buf_free(&name);
@@ -172,7 +173,7 @@ static void try_index(OldRowSearch *search, const bool *unknown)
     Arena *arena = &mirror->scratch;
     prepare_index(mirror, unknown);
     Bytes group = normalize(mirror, search->before, mirror->ignored, arena);
-    Bytes wanted = normalize(mirror, search->before, unknown, arena), whole = { 0 };
+    Bytes wanted = normalize(mirror, search->before, unknown, arena), found_normalized = { 0 };
     const bool *none = ARENA_NEW(arena, bool, search->schema->count);
     IndexRow at;
     for (IndexSeek seek = INDEX_FIRST;
@@ -184,9 +185,9 @@ static void try_index(OldRowSearch *search, const bool *unknown)
             !is_stored(search, at.order))
             continue;
         Bytes normalized = normalize(mirror, row, none, arena);
-        search->is_ambiguous = search->found_count++ && !bytes_equal(normalized, whole);
+        search->is_ambiguous = search->found_count++ && !bytes_equal(normalized, found_normalized);
         search->found = at.order;
-        whole = normalized;
+        found_normalized = normalized;
     }
 }
 

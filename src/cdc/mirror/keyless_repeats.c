@@ -210,12 +210,12 @@ static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliver
 {
     const Event *event = incoming->event;
     MirrorPartition *partition = incoming->partition;
-    uint64_t own_run = ~(uint64_t)event->partition;
+    uint64_t invented_run = ~(uint64_t)event->partition;
     bool is_elsewhere = false, has_order = false;
     for (const DeliveryCount *delivery = deliveries.list;
          delivery < deliveries.list + deliveries.count; delivery++) {
         if (delivery->partition == event->partition &&
-            (delivery->run == own_run || delivery->run == event->run))
+            (delivery->run == invented_run || delivery->run == event->run))
             return delivery->run;
         is_elsewhere |= delivery->run == event->run && delivery->partition >= 0;
         has_order |= delivery->first_order <= event->total_order &&
@@ -224,14 +224,14 @@ static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliver
     if (!is_elsewhere)
         return event->run;
     if (mirror_partition_is_past(partition, event))
-        return own_run;
+        return invented_run;
     if (event->run || event->total_order)
-        return event->run || !has_order ? event->run : own_run;
+        return event->run || !has_order ? event->run : invented_run;
     /* In PostgreSQL it could belong to a COPY, if its position proves to have several rows. */
     if (event->database == DATABASE_POSTGRES && is_same_burst && !partition->has_dropped)
         return event->run;
     partition->has_dropped |= event->database == DATABASE_POSTGRES;
-    return own_run;
+    return invented_run;
 }
 
 int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming)

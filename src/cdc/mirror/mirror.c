@@ -172,10 +172,10 @@ static MirrorOutcome apply_one(Mirror *mirror, MirrorPartition *partition, const
     bool is_applied =
         incoming.table->applied.count &&
         event->offset < offsets_get(&incoming.table->applied, incoming.partition_index);
-    bool is_passed = is_applied || mirror_has_passed(mirror, &incoming);
-    if (is_passed)
+    bool is_repeat = is_applied || mirror_is_old_repeat(mirror, &incoming);
+    if (is_repeat)
         partition->position_hash = 0;
-    MirrorOutcome outcome = is_passed ? MIRROR_REPEATED : apply_new(mirror, &incoming, err);
+    MirrorOutcome outcome = is_repeat ? MIRROR_REPEATED : apply_new(mirror, &incoming, err);
     if (outcome == MIRROR_FAILED)
         return outcome;
     partition->deleted = event->op == EVENT_DELETE ? key->hash : 0;

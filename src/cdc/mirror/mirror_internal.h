@@ -108,7 +108,7 @@ struct Mirror {
     char *doubt;             /* the message of a doubt that no later event can clear, or NULL */
 
     size_t topic_partitions; /* how many the topic has; 0 if that is not known */
-    bool lacks_events;       /* this and the next are as in TopicFacts */
+    bool lacks_events;       /* this and `is_compacted` are as in TopicFacts */
     bool is_compacted;
     Horizon horizon;
     MapSweep rows_sweep;
@@ -136,7 +136,7 @@ void mirror_flush(Mirror *mirror);
 /* Calls the visitor for every entry of a map, and keeps within the memory budget meanwhile. */
 void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *context);
 
-/* If so, the events of one table can be read in another order than they were sent. */
+/* With several partitions, a table's events can be read in another order than they were sent. */
 static inline bool mirror_has_several_partitions(const Mirror *mirror)
 {
     return mirror->topic_partitions > 1 || mirror->partition_count > 1;
@@ -183,7 +183,7 @@ void mirror_record_truncate(const IncomingEvent *truncate);
 bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b);
 
 /* Whether the event is so far behind its own partition that it must be a repeat. */
-bool mirror_has_passed(const Mirror *mirror, const IncomingEvent *incoming);
+bool mirror_is_old_repeat(const Mirror *mirror, const IncomingEvent *incoming);
 
 /* Whether the partition has already delivered a later commit than the event's. */
 bool mirror_partition_is_past(const MirrorPartition *partition, const Event *event);

@@ -112,7 +112,9 @@ static SuspectBatch *open_batch(SuspectValues *suspects, SuspectKind kind, uint6
     return batch;
 }
 
-/* No run can prove values right that are known to be replaced, so all runs share one batch. */
+/*
+ * Values that are known to be replaced cannot be cleared by any run, so all runs share one batch.
+ */
 static SuspectBatch *batch_for_defaults(SuspectValues *suspects, const Event *event)
 {
     return event->nulls == NULLS_REPLACED ? open_batch(suspects, SUSPECT_REPLACED, 0)
@@ -246,7 +248,7 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
     return NULL;
 }
 
-/* Default values keep coming, so they are accepted for good. Each lost value is a new doubt. */
+/* Default values keep coming, so they are accepted permanently. Each lost value is a new doubt. */
 void suspects_accept(SuspectValues *suspects, const bool *columns)
 {
     size_t column;

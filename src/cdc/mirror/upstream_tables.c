@@ -170,18 +170,18 @@ uint32_t tables_pair(MirrorTables *tables, uint32_t a, uint32_t b)
 }
 
 /* The second of a pair is always a named table, and the first has a lower number than the pair. */
-bool tables_include(const MirrorTables *tables, uint32_t of_row, uint32_t table)
+bool tables_include(const MirrorTables *tables, uint32_t row_table, uint32_t table)
 {
-    for (; tables->list[of_row]->pair[1]; of_row = tables->list[of_row]->pair[0]) {
-        if (tables->list[of_row]->pair[1] == table)
+    for (; tables->list[row_table]->pair[1]; row_table = tables->list[row_table]->pair[0]) {
+        if (tables->list[row_table]->pair[1] == table)
             return true;
     }
-    return of_row == table;
+    return row_table == table;
 }
 
-const MirrorTable *tables_named(const MirrorTables *tables, uint32_t of_row)
+const MirrorTable *tables_named(const MirrorTables *tables, uint32_t row_table)
 {
-    const MirrorTable *table = tables->list[of_row];
+    const MirrorTable *table = tables->list[row_table];
     return table->pair[1] ? tables->list[table->pair[1]] : table;
 }
 

@@ -100,11 +100,11 @@ uint32_t tables_pair(MirrorTables *tables, uint32_t a, uint32_t b);
 /* Whether any row has been found to belong to both tables. */
 bool tables_are_paired(const MirrorTables *tables, uint32_t a, uint32_t b);
 
-/* Whether rows with the table number `of_row` are known to belong to `table`. */
-bool tables_include(const MirrorTables *tables, uint32_t of_row, uint32_t table);
+/* Whether rows with the table number `row_table` are known to belong to `table`. */
+bool tables_include(const MirrorTables *tables, uint32_t row_table, uint32_t table);
 
 /* The table with this number; or for a pair, one of its named tables. */
-const MirrorTable *tables_named(const MirrorTables *tables, uint32_t of_row);
+const MirrorTable *tables_named(const MirrorTables *tables, uint32_t row_table);
 
 /* Whether the topic is named after this table, and has had events of no other. */
 bool tables_topic_is_dedicated(const MirrorTables *tables, const MirrorTable *table,

@@ -22,7 +22,7 @@ enum {
 typedef struct SchemaEntry {
     struct SchemaEntry *next; /* newest first */
     SchemaId id;
-    bool wanted; /* the thread is to ask, or is asking */
+    bool wanted; /* the thread has yet to fetch it, or is fetching it */
     RegistryAnswer answer;
     AvroSchema *schema;
     Error error;
@@ -144,7 +144,8 @@ static void save(Registry *registry, const SchemaId *id, json_t *cached, json_t 
 }
 
 /* Asks the registry, and falls back on the disk. */
-static RegistryAnswer obtain(Registry *registry, const SchemaId *id, json_t **parts, Error *err)
+static RegistryAnswer download_or_read_cache(Registry *registry, const SchemaId *id, json_t **parts,
+                                             Error *err)
 {
     json_t *cached = registry->cache ? registry_cache_read(registry->cache, id) : NULL;
     bool is_without_subject = !cached && registry->cache &&
@@ -174,7 +175,7 @@ static void ask(Registry *registry, SchemaEntry *entry)
 {
     json_t *parts = NULL;
     Error err = { 0 };
-    RegistryAnswer answer = obtain(registry, &entry->id, &parts, &err);
+    RegistryAnswer answer = download_or_read_cache(registry, &entry->id, &parts, &err);
     AvroSchema *schema = answer == REGISTRY_FOUND ? avro_schema_new(parts, &err) : NULL;
     json_decref(parts);
     if (answer == REGISTRY_FOUND && !schema) {
@@ -216,7 +217,7 @@ static SchemaEntry *find_work(Registry *registry, bool *should_wake, int64_t *wa
     pthread_mutex_lock(&registry->mutex);
     for (SchemaEntry **link = &registry->entries; *link;) {
         SchemaEntry *entry = *link;
-        /* A topic of garbage can name any number of ids. */
+        /* A topic of invalid messages can name any number of ids. */
         if (entry->answer == REGISTRY_REFUSED && !entry->wanted && ++failures > FAILURES_KEPT) {
             remove_entry(link);
             continue;

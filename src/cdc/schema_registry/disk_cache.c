@@ -23,12 +23,12 @@ const char *registry_cache_folder(Arena *arena, const RegistryConfig *config)
 {
     if (!config->cache_dir)
         return NULL;
-    /* A new password does not make it another registry. */
+    /* The URL's login is left out of the hash, so that a new password keeps the same folder. */
     const char *scheme_end = strstr(config->url, "//");
     const char *host = scheme_end ? scheme_end + 2 : config->url;
-    const char *sign = memrchr(host, '@', strcspn(host, "/"));
+    const char *at_sign = memrchr(host, '@', strcspn(host, "/"));
     return arena_printf(arena, "%s/%016" PRIx64, config->cache_dir,
-                        hash_bytes(bytes_str(sign ? sign + 1 : host), 0));
+                        hash_bytes(bytes_str(at_sign ? at_sign + 1 : host), 0));
 }
 
 static const char *path_of(Arena *arena, const char *folder, const SchemaId *id)

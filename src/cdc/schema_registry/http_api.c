@@ -42,15 +42,15 @@ static json_t *reply_json(const Download *download)
  * Whether a 404 really says that the schema does not exist. A proxy with nothing behind it says 404
  * too, and so does a registry at a wrong path.
  */
-static bool denies_schema(const Download *download)
+static bool says_schema_is_absent(const Download *download)
 {
     json_t *body = reply_json(download);
     json_int_t code = json_integer_value(json_object_get(body, "error_code"));
     const char *name = json_string_value(json_object_get(body, "name"));
     const char *suffix = name ? strstr(name, "NotFoundException") : NULL;
-    bool denies = code / 100 == 404 || (suffix && suffix != name);
+    bool is_absent = code / 100 == 404 || (suffix && suffix != name);
     json_decref(body);
-    return denies;
+    return is_absent;
 }
 
 static RegistryAnswer get(Download *download, const char *route)
@@ -67,7 +67,7 @@ static RegistryAnswer get(Download *download, const char *route)
     }
     if (status == 200)
         return REGISTRY_FOUND;
-    if (status == 404 && denies_schema(download)) {
+    if (status == 404 && says_schema_is_absent(download)) {
         error_fill(err, SQLSTATE_UNDEFINED_OBJECT, "the schema registry has no %s", route);
         error_hint(err, "Check that kafka.schema_registry is the registry that the connector "
                         "writes to, and registry.id_kind and registry.id_bytes if they are set.");
@@ -187,8 +187,11 @@ static RegistryAnswer fetch_confluent(Download *download, const char *route)
     return answer;
 }
 
-/* Most schemas have no references, and the oldest registries have no route for them. */
-static bool lacks_names(Bytes text)
+/*
+ * Whether the schema uses names that it does not define. Only then are its references fetched,
+ * since most schemas have none and the oldest registries have no route for them.
+ */
+static bool has_undefined_names(Bytes text)
 {
     Error err = { 0 };
     avro_schema_free(avro_schema_parse(text, &err));
@@ -200,15 +203,16 @@ static bool lacks_names(Bytes text)
 static RegistryAnswer fetch_apicurio(Download *download, const char *route)
 {
     Arena *arena = &download->arena;
-    bool moved =
+    bool needs_content_suffix =
         download->routes->is_v3 && bytes_starts_with(bytes_str(route), bytes_str("/groups"));
-    RegistryAnswer answer = get(download, moved ? arena_printf(arena, "%s/content", route) : route);
+    RegistryAnswer answer =
+        get(download, needs_content_suffix ? arena_printf(arena, "%s/content", route) : route);
     if (answer != REGISTRY_FOUND)
         return answer;
     Bytes text = arena_copy(arena, buf_bytes(&download->reply));
     if (text.len == 0 || text.data[0] == '<')
         return refuse_reply(download, route);
-    if (lacks_names(text)) {
+    if (has_undefined_names(text)) {
         answer = get(download, arena_printf(arena, "%s/references", route));
         json_t *references = reply_json(download);
         if (answer == REGISTRY_FOUND)
@@ -220,7 +224,8 @@ static RegistryAnswer fetch_apicurio(Download *download, const char *route)
 
 /*
  * If the topic's subject does not have the id, as under another naming strategy, Confluent's
- * registry answers from the default context. Some others deny the schema, and are asked again.
+ * registry answers from the default context. Some others answer 404, and are asked again without
+ * the subject.
  */
 static RegistryAnswer fetch_by_subject(Download *download, const char *route, const char *subject)
 {

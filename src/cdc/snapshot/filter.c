@@ -21,7 +21,7 @@ struct SnapshotFilter {
     uint64_t lacking_count;
 };
 
-typedef enum KeyState { KEY_UNSEEN, KEY_HELD, KEY_LACKING } KeyState;
+typedef enum KeyState { KEY_UNSEEN, KEY_COMPLETE, KEY_LACKING } KeyState;
 
 SnapshotFilter *snapshot_filter_new(const SourceDef *source, Store *store, const char *prefix)
 {
@@ -96,7 +96,7 @@ uint64_t snapshot_filter_end_snapshot(SnapshotFilter *filter)
     return count;
 }
 
-static bool holds_transaction(const BootstrapSnapshot *bootstrap, uint32_t xid)
+static bool includes_transaction(const BootstrapSnapshot *bootstrap, uint32_t xid)
 {
     for (size_t i = 0; i < bootstrap->running_count; i++) {
         if (bootstrap->running[i] == xid)
@@ -123,7 +123,7 @@ static BootstrapSide side_of(const SnapshotFilter *filter, const Event *event, b
     }
     if (event->snapshot || event->xid == 0 || event->position < bootstrap->oldest_lsn)
         return SIDE_UNKNOWN;
-    return holds_transaction(bootstrap, event->xid) ? SIDE_BEFORE : SIDE_AFTER;
+    return includes_transaction(bootstrap, event->xid) ? SIDE_BEFORE : SIDE_AFTER;
 }
 
 static bool refuse_unknown(Error *err)
@@ -163,8 +163,8 @@ static void filter_by_key(SnapshotFilter *filter, Event *event)
     MapKey key = map_key(filter->keys, event->key);
     Bytes stored;
     uint8_t old = map_get(filter->keys, &key, &stored) ? take_byte(&stored) : KEY_UNSEEN;
-    bool lacks = event->op == EVENT_UPDATE && event->unchanged && old != KEY_HELD;
-    uint8_t state = lacks ? KEY_LACKING : KEY_HELD;
+    bool lacks = event->op == EVENT_UPDATE && event->unchanged && old != KEY_COMPLETE;
+    uint8_t state = lacks ? KEY_LACKING : KEY_COMPLETE;
     filter->lacking_count += (uint64_t)lacks - (old == KEY_LACKING);
     if (event->op == EVENT_DELETE)
         map_delete(filter->keys, &key);

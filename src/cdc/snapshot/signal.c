@@ -79,23 +79,25 @@ static bool read_notification(void *context, const Message *message, Error *err)
 
 bool snapshot_signal_await_end(SnapshotSignal *signal, Error *err)
 {
-    BlockingReader *kafka = blocking_reader_new(signal->kafka, signal->stop, err);
+    BlockingReader *blocking_reader = blocking_reader_new(signal->kafka, signal->stop, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = signal->kafka->registry });
     NotificationReader reader = { .signal = signal,
                                   .framer = avro_framer_new(registry, signal->notification_topic) };
     Watermarks watermarks = { 0 };
-    bool ok = kafka != NULL;
+    bool ok = blocking_reader != NULL;
     while (ok && !reader.has_ended) {
         clock_sleep_ms(POLL_INTERVAL_MS);
-        ok = blocking_reader_watermarks(kafka, signal->notification_topic, &watermarks, err) &&
-             blocking_reader_read(kafka, signal->notification_topic, &signal->notification_offsets,
-                                  &watermarks.high, read_notification, &reader, err);
+        ok = blocking_reader_watermarks(blocking_reader, signal->notification_topic, &watermarks,
+                                        err) &&
+             blocking_reader_read(blocking_reader, signal->notification_topic,
+                                  &signal->notification_offsets, &watermarks.high,
+                                  read_notification, &reader, err);
         offsets_copy(&signal->notification_offsets, &watermarks.high);
     }
     watermarks_free(&watermarks);
     avro_framer_free(reader.framer);
     registry_free(registry);
-    blocking_reader_free(kafka);
+    blocking_reader_free(blocking_reader);
     return ok;
 }
 

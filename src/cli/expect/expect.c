@@ -237,19 +237,19 @@ static void report_row(const ExpectFile *file, ReportSection *section, const Val
     buf_free(&text);
 }
 
-/* A blank row that breaks the table's NOT NULL cannot be meant as one of its rows. */
-static bool is_only_a_gap(const Schema *schema, const ExpectedRow *row)
+/* A blank row that breaks a NOT NULL of the table cannot be meant as one of its rows. */
+static bool is_spacer_line(const Schema *schema, const ExpectedRow *row)
 {
-    bool is_gap = false;
+    bool is_spacer = false;
     for (size_t i = 0; row->is_blank && i < schema->count; i++)
-        is_gap |= row->values[i].null && !schema->columns[i].nullable;
-    return is_gap;
+        is_spacer |= row->values[i].null && !schema->columns[i].nullable;
+    return is_spacer;
 }
 
 static void report_missing(const ExpectFile *file, const ExpectComparison *comparison,
                            const ExpectedRow *row, ReportSection *missing, ReportSection *unclear)
 {
-    if (is_only_a_gap(&file->table->plan->schema, row))
+    if (is_spacer_line(&file->table->plan->schema, row))
         return;
     const char *cause = row->is_blank ? "the row is empty, which means a row of NULLs"
                         : is_total(file, comparison, row) ? "the last row looks like a total"

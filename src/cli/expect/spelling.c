@@ -25,11 +25,11 @@ static Bytes without_spaces(Bytes text, Arena *arena)
 Bytes expect_fold(Bytes text, Arena *arena)
 {
     /* how much NFC can lengthen text, and the most text worth normalising */
-    enum { MOST_GROWTH = 3, MOST_BYTES = 1 << 20 };
+    enum { MAX_GROWTH = 3, MAX_BYTES = 1 << 20 };
     text = case_lower(without_spaces(text, arena), NULL, arena);
-    if (utf8_length(text) == text.len || text.len > MOST_BYTES)
+    if (utf8_length(text) == text.len || text.len > MAX_BYTES)
         return text;
-    int32_t len = (int32_t)text.len, room = MOST_GROWTH * len + 1;
+    int32_t len = (int32_t)text.len, room = MAX_GROWTH * len + 1;
     UChar *wide = ARENA_NEW(arena, UChar, (size_t)room);
     UChar *normal = ARENA_NEW(arena, UChar, (size_t)room);
     char *narrow = arena_alloc(arena, (size_t)room);

@@ -11,7 +11,7 @@
 
 enum { LINE_WIDTH = 100 };
 
-const char starter_source_text[] =
+const char example_source_text[] =
     "# An example of a source. freshet init --from CONNINFO writes one for each upstream table.\n"
     "\n"
     "name = \"orders\";\n"
@@ -21,7 +21,7 @@ const char starter_source_text[] =
     "          \"user_id integer NOT NULL, \"\n"
     "          \"price numeric(10,2) NOT NULL\";\n";
 
-const char starter_table_text[] =
+const char example_table_text[] =
     "# An example of a dynamic table.\n"
     "\n"
     "name = \"spend_by_user\";\n"
@@ -155,7 +155,7 @@ static const char *declare_key(Arena *arena, const Config *config, const Discove
 
 typedef struct ColumnLine {
     const char *sql;
-    const char *remark; /* or NULL */
+    const char *comment; /* or NULL */
 } ColumnLine;
 
 static bool put_columns(Arena *arena, const Config *config, DiscoveredTable *table, Buf *out)
@@ -182,9 +182,9 @@ static bool put_columns(Arena *arena, const Config *config, DiscoveredTable *tab
         buf_printf(out, "%s%s%s", i ? "          " : "columns = ",
                    quoted(arena, arena_printf(arena, "%s%s", lines[i].sql, is_last ? "" : ", ")),
                    is_last ? ";" : "");
-        if (lines[i].remark) {
+        if (lines[i].comment) {
             buf_put_str(out, "  # ");
-            log_escape(bytes_str(lines[i].remark), out);
+            log_escape(bytes_str(lines[i].comment), out);
         }
         buf_put_byte(out, '\n');
     }

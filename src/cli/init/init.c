@@ -25,7 +25,7 @@ typedef struct InitJob {
     const char *worker_path;
     const char *folder; /* the folder of the worker file */
     bool has_worker;
-    WorkerFile worker; /* the worker file to write, if none exists */
+    WorkerFile worker; /* the settings for a new worker file, if none exists */
     Config config;
     json_t *connector;
     const char **named; /* the operands, followed by NULL */
@@ -34,9 +34,9 @@ typedef struct InitJob {
     size_t stem_count;
 } InitJob;
 
-static const char *flag_or(const InitJob *init, const char *name, const char *fallback)
+static const char *flag_or(const InitJob *job, const char *name, const char *fallback)
 {
-    return args_get(init->args, name) ? args_get(init->args, name) : fallback;
+    return args_get(job->args, name) ? args_get(job->args, name) : fallback;
 }
 
 /* Whether a conninfo or a URL contains a password that is not a placeholder. */
@@ -49,8 +49,8 @@ static bool holds_password(const char *text)
             return true;
     }
     const char *login = strstr(text, "://");
-    const char *sign = login ? strrchr(login, '@') : NULL;
-    const char *colon = sign ? memchr(login + 1, ':', (size_t)(sign - login)) : NULL;
+    const char *at_sign = login ? strrchr(login, '@') : NULL;
+    const char *colon = at_sign ? memchr(login + 1, ':', (size_t)(at_sign - login)) : NULL;
     return colon && strncmp(colon, ":${", 3) != 0;
 }
 
@@ -61,14 +61,14 @@ static const char *connector_registry(const json_t *connector)
     return url && !strpbrk(url, "@,$?") ? url : NULL;
 }
 
-static bool plan_worker(InitJob *init, Error *err)
+static bool plan_worker(InitJob *job, Error *err)
 {
     static const char *const flags[] = { "brokers", "topic-prefix", "registry", "target" };
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        const char *value = args_get(init->args, flags[i]);
-        if (value && init->has_worker)
+        const char *value = args_get(job->args, flags[i]);
+        if (value && job->has_worker)
             log_write(LOG_WARNING, "--%s is ignored, since \"%s\" exists", flags[i],
-                      init->worker_path);
+                      job->worker_path);
         if (value && holds_password(value)) {
             error_fill(err, SQLSTATE_INVALID_PARAMETER,
                        "--%s holds a password, which would be "
@@ -78,46 +78,45 @@ static bool plan_worker(InitJob *init, Error *err)
             return false;
         }
     }
-    if (init->has_worker)
-        return config_load(&init->arena, init->worker_path, &init->config, err);
+    if (job->has_worker)
+        return config_load(&job->arena, job->worker_path, &job->config, err);
 
-    WorkerFile *worker = &init->worker;
+    WorkerFile *worker = &job->worker;
     *worker = (WorkerFile){
-        .brokers = flag_or(init, "brokers", "127.0.0.1:9092"),
+        .brokers = flag_or(job, "brokers", "127.0.0.1:9092"),
         .topic_prefix =
-            flag_or(init, "topic-prefix", connector_setting(init->connector, "topic.prefix", NULL)),
-        .target = flag_or(init, "target", "dbname=analytics"),
-        .registry = flag_or(init, "registry", connector_registry(init->connector)),
+            flag_or(job, "topic-prefix", connector_setting(job->connector, "topic.prefix", NULL)),
+        .target = flag_or(job, "target", "dbname=analytics"),
+        .registry = flag_or(job, "registry", connector_registry(job->connector)),
     };
-    if (!config_load(&init->arena, NULL, &init->config, err))
+    if (!config_load(&job->arena, NULL, &job->config, err))
         return false;
-    KafkaConfig *kafka = &init->config.kafka;
+    KafkaConfig *kafka = &job->config.kafka;
     *kafka = (KafkaConfig){ .brokers = worker->brokers, .topic_prefix = worker->topic_prefix };
     if (worker->registry) {
-        char *url = arena_strdup(&init->arena, worker->registry);
+        char *url = arena_strdup(&job->arena, worker->registry);
         for (size_t len = strlen(url); len && url[len - 1] == '/';)
             url[--len] = '\0';
-        kafka->registry = ARENA_NEW(&init->arena, RegistryConfig, 1);
+        kafka->registry = ARENA_NEW(&job->arena, RegistryConfig, 1);
         kafka->registry->url = url;
     }
     return !worker->topic_prefix ||
            topic_check("topic prefix", worker->topic_prefix, TOPIC_MAX_BYTES, err);
 }
 
-static bool prepare(InitJob *init, Error *err)
+static bool prepare(InitJob *job, Error *err)
 {
-    Arena *arena = &init->arena;
-    const char *dir = args_get(init->args, "output"), *location = args_get(init->args, "connector");
-    init->worker_path =
-        flag_or(init, "config", dir ? arena_printf(arena, "%s/freshet.conf", dir) : "freshet.conf");
-    init->folder = dirname(arena_strdup(arena, init->worker_path));
-    init->has_worker = access(init->worker_path, F_OK) == 0;
+    Arena *arena = &job->arena;
+    const char *dir = args_get(job->args, "output"), *location = args_get(job->args, "connector");
+    job->worker_path =
+        flag_or(job, "config", dir ? arena_printf(arena, "%s/freshet.conf", dir) : "freshet.conf");
+    job->folder = dirname(arena_strdup(arena, job->worker_path));
+    job->has_worker = access(job->worker_path, F_OK) == 0;
     size_t count = 0;
     do
-        *ARENA_PUSH(arena, init->named, count) = NULL;
-    while ((init->named[count - 1] = args_operand(init->args, count - 1)));
-    return (!location || (init->connector = connector_load(location, err))) &&
-           plan_worker(init, err);
+        *ARENA_PUSH(arena, job->named, count) = NULL;
+    while ((job->named[count - 1] = args_operand(job->args, count - 1)));
+    return (!location || (job->connector = connector_load(location, err))) && plan_worker(job, err);
 }
 
 /*
@@ -134,42 +133,41 @@ static char *safe_name(Arena *arena, const char *name)
     return text;
 }
 
-static bool read_database(InitJob *init, const char *conninfo, Error *err)
+static bool read_database(InitJob *job, const char *conninfo, Error *err)
 {
-    const char *via_root = connector_setting(init->connector, "publish.via.partition.root", "");
+    const char *via_root = connector_setting(job->connector, "publish.via.partition.root", "");
     Discovery found = { .via_root = strcasecmp(via_root, "true") == 0 };
-    if (!discover_tables(conninfo, &init->arena, &found, err))
+    if (!discover_tables(conninfo, &job->arena, &found, err))
         return false;
     if (strcmp(found.wal_level, "logical") != 0)
         log_write(LOG_WARNING, "the database's wal_level is %s, and Debezium needs logical",
                   found.wal_level);
     for (size_t i = 0; i < found.tables.count; i++) {
-        if (connector_captures(init->connector, found.tables.items[i].name))
-            *ARENA_PUSH(&init->arena, init->tables.items, init->tables.count) =
-                found.tables.items[i];
+        if (connector_captures(job->connector, found.tables.items[i].name))
+            *ARENA_PUSH(&job->arena, job->tables.items, job->tables.count) = found.tables.items[i];
     }
-    if (!init->has_worker && !init->worker.topic_prefix) {
-        init->worker.topic_prefix = safe_name(&init->arena, found.database);
+    if (!job->has_worker && !job->worker.topic_prefix) {
+        job->worker.topic_prefix = safe_name(&job->arena, found.database);
         log_write(LOG_WARNING, "check kafka.topic_prefix: \"%s\" is only the database's name",
-                  init->worker.topic_prefix);
+                  job->worker.topic_prefix);
     }
     return true;
 }
 
 /* Expands placeholders, as loading the new worker file will. */
-static bool expand(InitJob *init, const char **text, Error *err)
+static bool expand(InitJob *job, const char **text, Error *err)
 {
-    return (*text = placeholders_expand(&init->arena, &init->config, true, *text, err)) != NULL;
+    return (*text = placeholders_expand(&job->arena, &job->config, true, *text, err)) != NULL;
 }
 
-static bool read_topics(InitJob *init, Error *err)
+static bool read_topics(InitJob *job, Error *err)
 {
-    KafkaConfig *kafka = &init->config.kafka;
-    if (!init->has_worker && !(expand(init, &kafka->brokers, err) &&
-                               (!kafka->registry || expand(init, &kafka->registry->url, err))))
+    KafkaConfig *kafka = &job->config.kafka;
+    if (!job->has_worker && !(expand(job, &kafka->brokers, err) &&
+                              (!kafka->registry || expand(job, &kafka->registry->url, err))))
         return false;
-    if (kafka->brokers && (kafka->topic_prefix || init->named[0]))
-        return discover_topics(kafka, init->named, &init->arena, &init->tables, err);
+    if (kafka->brokers && (kafka->topic_prefix || job->named[0]))
+        return discover_topics(kafka, job->named, &job->arena, &job->tables, err);
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "there are no topics to take columns from");
     error_hint(err, "Give the brokers, and the topic prefix or some topics' names; or use --from.");
     return false;
@@ -186,38 +184,38 @@ static bool is_named(Arena *arena, const DiscoveredTable *table, const char *typ
            strcmp(typed, qualified) == 0 || (table->topic && strcmp(typed, table->topic) == 0);
 }
 
-static bool keep_named(InitJob *init, Error *err)
+static bool keep_named(InitJob *job, Error *err)
 {
     DiscoveredTables kept = { 0 };
-    for (const char **typed = init->named; *typed; typed++) {
+    for (const char **typed = job->named; *typed; typed++) {
         size_t i = 0;
-        while (i < init->tables.count && !is_named(&init->arena, &init->tables.items[i], *typed))
+        while (i < job->tables.count && !is_named(&job->arena, &job->tables.items[i], *typed))
             i++;
-        if (i == init->tables.count)
+        if (i == job->tables.count)
             return error_set(err, SQLSTATE_UNDEFINED_TABLE, "found no table \"%s\"", *typed);
         bool is_repeat = false;
         for (size_t k = 0; k < kept.count; k++)
-            is_repeat |= name_equal(kept.items[k].name, init->tables.items[i].name);
+            is_repeat |= name_equal(kept.items[k].name, job->tables.items[i].name);
         if (!is_repeat)
-            *ARENA_PUSH(&init->arena, kept.items, kept.count) = init->tables.items[i];
+            *ARENA_PUSH(&job->arena, kept.items, kept.count) = job->tables.items[i];
     }
-    if (init->named[0])
-        init->tables = kept;
-    if (init->tables.count)
+    if (job->named[0])
+        job->tables = kept;
+    if (job->tables.count)
         return true;
-    if (args_get(init->args, "from"))
+    if (args_get(job->args, "from"))
         return error_set(err, SQLSTATE_UNDEFINED_TABLE, "the database has no tables to capture");
     return error_set(err, SQLSTATE_UNDEFINED_TABLE,
                      "no topic whose name begins \"%s.\" has change events",
-                     init->config.kafka.topic_prefix);
+                     job->config.kafka.topic_prefix);
 }
 
-static bool write_file(InitJob *init, const char *path, const char *text, Error *err)
+static bool write_file(InitJob *job, const char *path, const char *text, Error *err)
 {
-    FILE *file = fopen(path, args_get(init->args, "force") ? "we" : "wxe");
+    FILE *file = fopen(path, args_get(job->args, "force") ? "we" : "wxe");
     if (!file && errno == EEXIST) {
         Bytes old;
-        if (!file_read(&init->arena, path, FILE_MAX_BYTES, &old, err))
+        if (!file_read(&job->arena, path, FILE_MAX_BYTES, &old, err))
             return false;
         if (!bytes_equal(old, bytes_str(text)))
             log_write(LOG_WARNING, "\"%s\" exists, and is kept; --force replaces it", path);
@@ -243,47 +241,47 @@ static bool make_folder(Arena *arena, const char *path, Error *err)
                 : mkdir(path, 0777) == 0 || error_system(err, "cannot create \"%s\"", path));
 }
 
-static const char *beside_worker(InitJob *init, const char *name)
+static const char *beside_worker(InitJob *job, const char *name)
 {
-    return strcmp(init->folder, ".") == 0 ? name
-                                          : arena_printf(&init->arena, "%s/%s", init->folder, name);
+    return strcmp(job->folder, ".") == 0 ? name
+                                         : arena_printf(&job->arena, "%s/%s", job->folder, name);
 }
 
-static bool write_worker(InitJob *init, Error *err)
+static bool write_worker(InitJob *job, Error *err)
 {
-    if (!init->worker.topic_prefix)
-        init->worker.topic_prefix = "shop";
-    return init->has_worker || (make_folder(&init->arena, beside_worker(init, "sources.d"), err) &&
-                                make_folder(&init->arena, beside_worker(init, "tables.d"), err) &&
-                                write_file(init, init->worker_path,
-                                           worker_file_text(&init->arena, &init->worker), err));
+    if (!job->worker.topic_prefix)
+        job->worker.topic_prefix = "shop";
+    return job->has_worker ||
+           (make_folder(&job->arena, beside_worker(job, "sources.d"), err) &&
+            make_folder(&job->arena, beside_worker(job, "tables.d"), err) &&
+            write_file(job, job->worker_path, worker_file_text(&job->arena, &job->worker), err));
 }
 
-static const char *sources_folder(InitJob *init)
+static const char *sources_folder(InitJob *job)
 {
-    if (args_get(init->args, "config") && args_get(init->args, "output"))
-        return args_get(init->args, "output");
-    for (size_t i = 0; i < init->config.definition_count; i++) {
+    if (args_get(job->args, "config") && args_get(job->args, "output"))
+        return args_get(job->args, "output");
+    for (size_t i = 0; i < job->config.definition_count; i++) {
         struct stat status;
-        if (stat(init->config.definitions[i], &status) == 0 && S_ISDIR(status.st_mode))
-            return init->config.definitions[i];
+        if (stat(job->config.definitions[i], &status) == 0 && S_ISDIR(status.st_mode))
+            return job->config.definitions[i];
     }
-    if (init->has_worker)
-        log_write(LOG_WARNING, "add \"sources.d\" to the definitions in \"%s\"", init->worker_path);
-    return beside_worker(init, "sources.d");
+    if (job->has_worker)
+        log_write(LOG_WARNING, "add \"sources.d\" to the definitions in \"%s\"", job->worker_path);
+    return beside_worker(job, "sources.d");
 }
 
 /* Returns an unused file name for a source. Case is ignored, as some file systems ignore it. */
-static const char *unique_stem(InitJob *init, Name name)
+static const char *unique_stem(InitJob *job, Name name)
 {
-    const char *base = safe_name(&init->arena, name.display), *stem = base;
-    for (size_t i = 0, copies = 1; i < init->stem_count; i++) {
-        if (strcasecmp(init->stems[i], stem) == 0) {
-            stem = arena_printf(&init->arena, "%s-%zu", base, ++copies);
+    const char *base = safe_name(&job->arena, name.display), *stem = base;
+    for (size_t i = 0, copies = 1; i < job->stem_count; i++) {
+        if (strcasecmp(job->stems[i], stem) == 0) {
+            stem = arena_printf(&job->arena, "%s-%zu", base, ++copies);
             i = SIZE_MAX; /* start again from the first name */
         }
     }
-    return *ARENA_PUSH(&init->arena, init->stems, init->stem_count) = stem;
+    return *ARENA_PUSH(&job->arena, job->stems, job->stem_count) = stem;
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -293,14 +291,14 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static bool write_source(InitJob *init, const Project *project, const char *folder,
+static bool write_source(InitJob *job, const Project *project, const char *folder,
                          DiscoveredTable *table, size_t *usable, Error *err)
 {
-    Arena *arena = &init->arena;
-    const char *path = arena_printf(arena, "%s/%s.conf", folder, unique_stem(init, table->name));
-    connector_review_table(init->connector, arena, table);
+    Arena *arena = &job->arena;
+    const char *path = arena_printf(arena, "%s/%s.conf", folder, unique_stem(job, table->name));
+    connector_review_table(job->connector, arena, table);
     const char *text =
-        table->is_skipped ? NULL : source_file_text(arena, &init->config, init->connector, table);
+        table->is_skipped ? NULL : source_file_text(arena, &job->config, job->connector, table);
     for (size_t i = 0; i < table->warning_count; i++)
         log_write(LOG_WARNING, "table \"%s\": %s", table->name.display, table->warnings[i]);
     if (!text) {
@@ -310,64 +308,64 @@ static bool write_source(InitJob *init, const Project *project, const char *fold
     ++*usable;
     const RawDef *raw_def = project ? project_raw_def(project, table->name) : NULL;
     if (!raw_def || is_same_file(raw_def->place.document->path, path))
-        return write_file(init, path, text, err);
+        return write_file(job, path, text, err);
     log_write(LOG_INFO, "\"%s\" is defined already, in \"%s\"", table->name.display,
               raw_def->place.document->path);
     return true;
 }
 
-static bool write_sources(InitJob *init, Error *err)
+static bool write_sources(InitJob *job, Error *err)
 {
-    const Config *config = &init->config;
-    const char *folder = sources_folder(init);
+    const Config *config = &job->config;
+    const char *folder = sources_folder(job);
     Error broken = { 0 };
     Project *project = config->definition_count ? args_project(NULL, config, &broken) : NULL;
     error_clear(&broken); /* tables may be invalid until the sources that they read are written */
     size_t usable = 0;
-    bool ok = make_folder(&init->arena, folder, err);
-    for (size_t i = 0; ok && i < init->tables.count; i++)
-        ok = write_source(init, project, folder, &init->tables.items[i], &usable, err);
+    bool ok = make_folder(&job->arena, folder, err);
+    for (size_t i = 0; ok && i < job->tables.count; i++)
+        ok = write_source(job, project, folder, &job->tables.items[i], &usable, err);
     if (project)
         project_free(project);
-    connector_review(init->connector);
+    connector_review(job->connector);
     return ok &&
            (usable || error_set(err, SQLSTATE_UNDEFINED_TABLE, "no table could be made a source"));
 }
 
-static bool write_starters(InitJob *init, Error *err)
+static bool write_examples(InitJob *job, Error *err)
 {
-    if (!init->has_worker)
-        return write_worker(init, err) &&
-               write_file(init, beside_worker(init, "sources.d/orders.conf"), starter_source_text,
+    if (!job->has_worker)
+        return write_worker(job, err) &&
+               write_file(job, beside_worker(job, "sources.d/orders.conf"), example_source_text,
                           err) &&
-               write_file(init, beside_worker(init, "tables.d/spend_by_user.conf"),
-                          starter_table_text, err);
+               write_file(job, beside_worker(job, "tables.d/spend_by_user.conf"),
+                          example_table_text, err);
     log_write(LOG_WARNING,
               "\"%s\" exists, so there is nothing to start. For sources, give --from, or "
               "-c to read the topics",
-              init->worker_path);
+              job->worker_path);
     return true;
 }
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    InitJob init = { .args = args };
+    InitJob job = { .args = args };
     ExitStatus status = STATUS_USAGE;
-    if (prepare(&init, err)) {
+    if (prepare(&job, err)) {
         const char *from = args_get(args, "from");
-        bool from_topics = (init.has_worker && args_get(args, "config")) ||
-                           args_get(args, "brokers") || init.named[0];
+        bool from_topics = (job.has_worker && args_get(args, "config")) ||
+                           args_get(args, "brokers") || job.named[0];
         bool ok = !from && !from_topics
-                      ? write_starters(&init, err)
-                      : (from ? read_database(&init, from, err) : read_topics(&init, err)) &&
-                            keep_named(&init, err) && write_worker(&init, err) &&
-                            write_sources(&init, err);
+                      ? write_examples(&job, err)
+                      : (from ? read_database(&job, from, err) : read_topics(&job, err)) &&
+                            keep_named(&job, err) && write_worker(&job, err) &&
+                            write_sources(&job, err);
         status = ok                                          ? STATUS_OK
                  : error_is(err, SQLSTATE_INVALID_PARAMETER) ? STATUS_USAGE
                                                              : STATUS_FAILED;
     }
-    json_decref(init.connector);
-    arena_free(&init.arena);
+    json_decref(job.connector);
+    arena_free(&job.arena);
     return status;
 }
 

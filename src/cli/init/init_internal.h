@@ -39,4 +39,4 @@ typedef struct WorkerFile {
 
 const char *worker_file_text(Arena *arena, const WorkerFile *worker);
 
-extern const char starter_source_text[], starter_table_text[];
+extern const char example_source_text[], example_table_text[];

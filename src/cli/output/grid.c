@@ -53,7 +53,7 @@ void print_line(FILE *out, const char *label, const char *text)
 
 void print_json(const json_t *value, bool indented)
 {
-    /* JSON lets the controls from U+0080 through, and some terminals obey them. */
+    /* JSON need not escape the control characters from U+0080, and some terminals act on them. */
     size_t escaping = isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
     Buf out = { 0 };
     json_put(&out, value, escaping | (indented ? JSON_INDENT(2) : 0));

@@ -9,7 +9,9 @@
 
 #include "grid.h"
 
-/* A Grid over a table's rows. A row of weight 3 appears three times, unless weights are shown. */
+/*
+ * A TextGrid over a table's rows. A row of weight 3 appears three times, unless weights are shown.
+ */
 typedef struct RowGrid {
     TextGrid grid;
     RowCursor start, cursor;
@@ -20,67 +22,67 @@ typedef struct RowGrid {
     Buf scratch;
 } RowGrid;
 
-static void lines_free(RowGrid *lines)
+static void row_grid_free(RowGrid *row_grid)
 {
-    arena_free(&lines->layout);
-    arena_free(&lines->text);
-    buf_free(&lines->scratch);
+    arena_free(&row_grid->layout);
+    arena_free(&row_grid->text);
+    buf_free(&row_grid->scratch);
 }
 
-static bool lines_next(TextGrid *grid)
+static bool row_grid_next(TextGrid *grid)
 {
-    RowGrid *lines = (RowGrid *)grid;
-    if (lines->repeats > 0) {
-        lines->repeats--;
+    RowGrid *row_grid = (RowGrid *)grid;
+    if (row_grid->repeats > 0) {
+        row_grid->repeats--;
         return true;
     }
     int64_t weight;
-    if (!row_cursor_next(&lines->cursor, lines->row, &weight))
+    if (!row_cursor_next(&row_grid->cursor, row_grid->row, &weight))
         return false;
-    arena_reset(&lines->text);
+    arena_reset(&row_grid->text);
     const char **cell = grid->cells;
-    if (lines->step) {
-        *cell++ = arena_printf(&lines->text, "%llu", (unsigned long long)lines->step);
-        *cell++ = arena_printf(&lines->text, "%+lld", (long long)weight);
+    if (row_grid->step) {
+        *cell++ = arena_printf(&row_grid->text, "%llu", (unsigned long long)row_grid->step);
+        *cell++ = arena_printf(&row_grid->text, "%+lld", (long long)weight);
     } else {
-        lines->repeats = weight - 1;
+        row_grid->repeats = weight - 1;
     }
-    const ProjectTable *table = lines->cursor.table;
+    const ProjectTable *table = row_grid->cursor.table;
     for (size_t i = 0; i < table->plan->schema.count; i++) {
         cell[i] = NULL;
-        if (lines->row[i].null)
+        if (row_grid->row[i].null)
             continue;
-        lines->scratch.len = 0;
-        value_format(table->plan->schema.columns[i].type, lines->row[i], table->def.zone,
-                     &lines->scratch);
-        cell[i] = arena_string(&lines->text, buf_bytes(&lines->scratch));
+        row_grid->scratch.len = 0;
+        value_format(table->plan->schema.columns[i].type, row_grid->row[i], table->def.zone,
+                     &row_grid->scratch);
+        cell[i] = arena_string(&row_grid->text, buf_bytes(&row_grid->scratch));
     }
     return true;
 }
 
-static void lines_rewind(TextGrid *grid)
+static void row_grid_rewind(TextGrid *grid)
 {
-    RowGrid *lines = (RowGrid *)grid;
-    lines->cursor = lines->start;
+    RowGrid *row_grid = (RowGrid *)grid;
+    row_grid->cursor = row_grid->start;
 }
 
-static RowGrid lines_new(RowCursor rows, uint64_t step)
+static RowGrid row_grid_new(RowCursor rows, uint64_t step)
 {
     const Schema *schema = &rows.table->plan->schema;
     size_t lead = step ? 2 : 0;
-    RowGrid lines = { .grid = { .next = lines_next, .rewind = lines_rewind },
-                      .start = rows,
-                      .cursor = rows,
-                      .step = step };
-    grid_allocate(&lines.grid, &lines.layout, lead + schema->count);
-    lines.row = ARENA_NEW(&lines.layout, Value, schema->count);
-    for (size_t i = 0; i < lines.grid.width; i++) {
+    RowGrid row_grid = { .grid = { .next = row_grid_next, .rewind = row_grid_rewind },
+                         .start = rows,
+                         .cursor = rows,
+                         .step = step };
+    grid_allocate(&row_grid.grid, &row_grid.layout, lead + schema->count);
+    row_grid.row = ARENA_NEW(&row_grid.layout, Value, schema->count);
+    for (size_t i = 0; i < row_grid.grid.width; i++) {
         const Column *column = i < lead ? NULL : &schema->columns[i - lead];
-        lines.grid.names[i] = column ? column->name : i == 0 ? "step" : "weight";
-        lines.grid.numeric[i] =
+        row_grid.grid.names[i] = column ? column->name : i == 0 ? "step" : "weight";
+        row_grid.grid.numeric[i] =
             !column || (column->type.id >= TYPE_INT2 && column->type.id <= TYPE_NUMERIC);
     }
-    return lines;
+    return row_grid;
 }
 
 static void put_json_value(json_t *value)
@@ -98,15 +100,15 @@ static void put_json_line(const char **cells, size_t width)
 }
 
 /* Prints `"name": {"columns": [...], "rows": [[...], ...]}`. */
-static void put_json_member(RowGrid *lines, const char *gap)
+static void put_json_member(RowGrid *row_grid, const char *gap)
 {
-    put_json_value(json_string(lines->cursor.table->def.name.display));
+    put_json_value(json_string(row_grid->cursor.table->def.name.display));
     fputs(": {\"columns\": ", stdout);
-    put_json_line(lines->grid.names, lines->grid.width);
+    put_json_line(row_grid->grid.names, row_grid->grid.width);
     fputs(", \"rows\": [", stdout);
-    for (bool first = true; lines_next(&lines->grid); first = false) {
+    for (bool first = true; row_grid_next(&row_grid->grid); first = false) {
         printf("%s%s", first ? "" : ",", gap);
-        put_json_line(lines->grid.cells, lines->grid.width);
+        put_json_line(row_grid->grid.cells, row_grid->grid.width);
     }
     fputs("]}", stdout);
 }
@@ -138,32 +140,32 @@ bool printer_init(RowPrinter *printer, const char *format, size_t table_count, E
 }
 
 /* In JSON, all the tables form one object, but each step's changes get a line of their own. */
-static void print_lines(RowPrinter *printer, RowCursor rows, uint64_t step)
+static void print_rows(RowPrinter *printer, RowCursor rows, uint64_t step)
 {
-    RowGrid lines = lines_new(rows, step);
+    RowGrid row_grid = row_grid_new(rows, step);
     bool first = printer->printed++ == 0;
     if (printer->format == FORMAT_TABLE) {
         fputs(first ? "" : "\n", stdout);
         print_line(stdout, "", rows.table->def.name.display);
-        grid_print_count(grid_print_aligned(&lines.grid));
+        grid_print_count(grid_print_aligned(&row_grid.grid));
     } else if (printer->format == FORMAT_CSV) {
-        grid_print_csv(&lines.grid, first);
+        grid_print_csv(&row_grid.grid, first);
     } else {
         fputs(first || step ? "{" : ",\n ", stdout);
-        put_json_member(&lines, step ? "" : "\n  ");
+        put_json_member(&row_grid, step ? "" : "\n  ");
         fputs(step || printer->printed == printer->table_count ? "}\n" : "", stdout);
     }
-    lines_free(&lines);
+    row_grid_free(&row_grid);
 }
 
 void print_table(RowPrinter *printer, RowCursor rows)
 {
-    print_lines(printer, rows, 0);
+    print_rows(printer, rows, 0);
 }
 
 void print_changes(void *printer, uint64_t step, RowCursor changes)
 {
     IndexRow any = { 0 };
     if (index_seek(changes.index, bytes_str(""), INDEX_FIRST, &any))
-        print_lines(printer, changes, step);
+        print_rows(printer, changes, step);
 }

@@ -119,8 +119,8 @@ static void run_typed(Prompt *prompt)
 static void take_line(Prompt *prompt, const char *line)
 {
     const char *start = line + strspn(line, " \t");
-    bool leaves = !prompt->typed.len && (!strcmp(start, "quit\n") || !strcmp(start, "exit\n"));
-    if (leaves) {
+    bool quits = !prompt->typed.len && (!strcmp(start, "quit\n") || !strcmp(start, "exit\n"));
+    if (quits) {
         prompt->shell->quit = true;
     } else if (*start == '\\' && !prompt->in_quote) {
         Error err = { 0 };

@@ -30,7 +30,7 @@ void admin_interrupt(Admin *admin)
     pg_interrupt(&admin->pg);
 }
 
-/* It also disconnects: calls are rare, and a connection that was kept might die unnoticed. */
+/* Disconnects too, since calls are rare and an idle connection might break unnoticed. */
 bool admin_finish(Admin *admin, bool ok)
 {
     pg_finish(&admin->pg);

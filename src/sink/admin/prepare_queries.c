@@ -28,31 +28,34 @@ typedef struct QueryPreparer {
 
 static const char *find_stand_in(void *context, Name relation)
 {
-    const QueryPreparer *p = context;
-    for (size_t i = 0; i < p->stand_in_count; i++) {
-        if (name_equal(p->stand_ins[i].relation, relation))
-            return p->stand_ins[i].table;
+    const QueryPreparer *preparer = context;
+    for (size_t i = 0; i < preparer->stand_in_count; i++) {
+        if (name_equal(preparer->stand_ins[i].relation, relation))
+            return preparer->stand_ins[i].table;
     }
     return NULL;
 }
 
-static const char *add_stand_in(QueryPreparer *p, Name relation)
+static const char *add_stand_in(QueryPreparer *preparer, Name relation)
 {
-    Arena *arena = &p->pg->arena;
-    const char *table = arena_printf(arena, "pg_temp.freshet_stand_in_%zu", p->stand_in_count);
-    *ARENA_PUSH(arena, p->stand_ins, p->stand_in_count) = (StandIn){ relation, table };
+    Arena *arena = &preparer->pg->arena;
+    const char *table =
+        arena_printf(arena, "pg_temp.freshet_stand_in_%zu", preparer->stand_in_count);
+    *ARENA_PUSH(arena, preparer->stand_ins, preparer->stand_in_count) =
+        (StandIn){ relation, table };
     return table;
 }
 
-static bool create_stand_in(QueryPreparer *p, Name relation, const Schema *schema, Error *err)
+static bool create_stand_in(QueryPreparer *preparer, Name relation, const Schema *schema,
+                            Error *err)
 {
-    const SourceDef *source = project_source_named(p->project, relation);
-    StagedTable staged = { .name = add_stand_in(p, relation) + strlen("pg_temp."),
+    const SourceDef *source = project_source_named(preparer->project, relation);
+    StagedTable staged = { .name = add_stand_in(preparer, relation) + strlen("pg_temp."),
                            .schema = schema,
                            .key = source ? source->key : NULL,
                            .key_count = source ? source->key_count : 0,
-                           .collation = project_override_name(p->project) };
-    return temp_table_stage(p->pg, &staged, err);
+                           .collation = project_override_name(preparer->project) };
+    return temp_table_stage(preparer->pg, &staged, err);
 }
 
 /*
@@ -85,10 +88,10 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
  * Checks a relation that is not Freshet's. An id mapping is created only when a table first needs
  * an id, so one that does not exist yet gets a stand-in.
  */
-static bool add_external(QueryPreparer *p, Name name, Error *err)
+static bool add_external(QueryPreparer *preparer, Name name, Error *err)
 {
-    Pg *pg = p->pg;
-    const IdMapping *mapping = project_mapping_named(p->project, name);
+    Pg *pg = preparer->pg;
+    const IdMapping *mapping = project_mapping_named(preparer->project, name);
     if (!PG_RUN(pg,
                 "SELECT has_any_column_privilege(oid, 'SELECT') AS may_read FROM pg_class "
                 "WHERE oid = to_regclass($1)",
@@ -102,23 +105,23 @@ static bool add_external(QueryPreparer *p, Name name, Error *err)
         return true;
     Column columns[] = { { .name = mapping->value_column, .type = type_of(TYPE_TEXT) },
                          { .name = mapping->id_column, .type = type_of(mapping->id_type) } };
-    return create_stand_in(p, name, &(Schema){ columns, COUNT_OF(columns) }, err);
+    return create_stand_in(preparer, name, &(Schema){ columns, COUNT_OF(columns) }, err);
 }
 
 /*
  * A full-mode input got its stand-in when its own query was prepared. If that failed, its published
  * table is read instead.
  */
-static bool add_input(QueryPreparer *p, const ProjectTable *reader, Name name, Error *err)
+static bool add_input(QueryPreparer *preparer, const ProjectTable *reader, Name name, Error *err)
 {
-    const ProjectTable *table = project_table_named(p->project, name);
-    const Schema *schema = project_columns(p->project, name);
+    const ProjectTable *table = project_table_named(preparer->project, name);
+    const Schema *schema = project_columns(preparer->project, name);
     if (table && table->full)
         return true;
-    if (schema && !check_collations(p->pg, reader, schema, err))
+    if (schema && !check_collations(preparer->pg, reader, schema, err))
         return false;
-    return find_stand_in(p, name) ||
-           (schema ? create_stand_in(p, name, schema, err) : add_external(p, name, err));
+    return find_stand_in(preparer, name) || (schema ? create_stand_in(preparer, name, schema, err)
+                                                    : add_external(preparer, name, err));
 }
 
 static const char *create_as(Pg *pg, const char *name, const FullQuery *full, const char *query)
@@ -138,21 +141,22 @@ static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql
     return false;
 }
 
-static bool try_table(QueryPreparer *p, const ProjectTable *table, const char **sql, Error *err)
+static bool try_table(QueryPreparer *preparer, const ProjectTable *table, const char **sql,
+                      Error *err)
 {
-    Pg *pg = p->pg;
+    Pg *pg = preparer->pg;
     const References *references = &table->full->references;
     for (size_t i = 0; i < references->relation_count; i++) {
-        if (!add_input(p, table, references->relations[i].name, err))
+        if (!add_input(preparer, table, references->relations[i].name, err))
             return false;
     }
-    const char *query = query_collate(&pg->arena, p->project, table->def.query, err);
+    const char *query = query_collate(&pg->arena, preparer->project, table->def.query, err);
     query = query ? query_rename_relations(&pg->arena, query,
-                                           (RelationRenaming){ find_stand_in, p }, err)
+                                           (RelationRenaming){ find_stand_in, preparer }, err)
                   : NULL;
     if (!query)
         return false;
-    const char *create = create_as(pg, add_stand_in(p, table->def.name), table->full, query);
+    const char *create = create_as(pg, add_stand_in(preparer, table->def.name), table->full, query);
     if (run_with_settings(pg, table, create, err))
         return true;
     size_t start = (size_t)(strstr(create, query) - create);
@@ -162,16 +166,16 @@ static bool try_table(QueryPreparer *p, const ProjectTable *table, const char **
 }
 
 /* If the definition is at fault, the error gets its place and the transaction stays usable. */
-static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *err)
+static bool prepare_table(QueryPreparer *preparer, const ProjectTable *table, Error *err)
 {
-    size_t stand_in_count = p->stand_in_count;
+    size_t stand_in_count = preparer->stand_in_count;
     const char *sql = "";
-    if (!pg_run(p->pg, "SAVEPOINT preparing", err))
+    if (!pg_run(preparer->pg, "SAVEPOINT preparing", err))
         return false;
-    if (try_table(p, table, &sql, err))
-        return pg_run(p->pg, "RELEASE preparing", err);
-    p->stand_in_count = stand_in_count;
-    if (!target_error_is_transient(err) && pg_run(p->pg, "ROLLBACK TO preparing", err))
+    if (try_table(preparer, table, &sql, err))
+        return pg_run(preparer->pg, "RELEASE preparing", err);
+    preparer->stand_in_count = stand_in_count;
+    if (!target_error_is_transient(err) && pg_run(preparer->pg, "ROLLBACK TO preparing", err))
         full_locate_error(table, sql, err);
     return false;
 }
@@ -180,21 +184,21 @@ static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *er
  * Before a worker's first start the target lacks Freshet's own functions, such as min_by. So after
  * a failure this installs them, uncommitted, and tries again.
  */
-static bool prepare_with_catalog(QueryPreparer *p, const ProjectTable *table, Error *err)
+static bool prepare_with_catalog(QueryPreparer *preparer, const ProjectTable *table, Error *err)
 {
-    if (prepare_table(p, table, err))
+    if (prepare_table(preparer, table, err))
         return true;
-    if (p->has_catalog || !err->place)
+    if (preparer->has_catalog || !err->place)
         return false;
     Error failure = { 0 };
-    p->has_catalog = catalog_install_uncommitted(p->pg, &failure);
-    if (!p->has_catalog) {
-        pg_run(p->pg, "ROLLBACK TO preparing", err);
+    preparer->has_catalog = catalog_install_uncommitted(preparer->pg, &failure);
+    if (!preparer->has_catalog) {
+        pg_run(preparer->pg, "ROLLBACK TO preparing", err);
         error_clear(&failure);
         return false;
     }
     error_clear(err);
-    return prepare_table(p, table, err);
+    return prepare_table(preparer, table, err);
 }
 
 /*
@@ -240,13 +244,13 @@ static const bool *find_needed(Arena *arena, const Project *project, const bool 
 bool prepare_queries(Pg *pg, const QueryPreparation *preparation, Error *err)
 {
     const Project *project = preparation->project;
-    QueryPreparer p = { .pg = pg, .project = project };
+    QueryPreparer preparer = { .pg = pg, .project = project };
     const bool *needed = find_needed(&pg->arena, project, preparation->chosen);
-    if (!pg_run(pg, "BEGIN", err) || !catalog_is_installed(pg, &p.has_catalog, err))
+    if (!pg_run(pg, "BEGIN", err) || !catalog_is_installed(pg, &preparer.has_catalog, err))
         return false;
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        if (!needed[i] || prepare_with_catalog(&p, table, err))
+        if (!needed[i] || prepare_with_catalog(&preparer, table, err))
             continue;
         if (!err->place || (preparation->chosen[i] && !(preparation->tolerates_unchanged_failures &&
                                                         fails_already(pg, table))))

@@ -1,4 +1,4 @@
-/* The queries that commands make of the target without a worker, each over its own connection. */
+/* The queries that commands run in the target without a worker, each over its own connection. */
 #include "freshet/pg/short_connection.h"
 #include "probe_internal.h"
 #include "sink/catalog/catalog.h"

@@ -10,12 +10,12 @@ static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
 {
     static const char timeouts[] = "SELECT pg_catalog.set_config('statement_timeout', $1, true),"
                                    "  pg_catalog.set_config('lock_timeout', '0', true)";
-    TableDef user = { .name.schema = "public", .mappings = user_query->mappings };
-    bool writes = user.mappings.count > 0;
+    TableDef def = { .name.schema = "public", .mappings = user_query->mappings };
+    bool writes = def.mappings.count > 0;
     bool ok =
         pg_connect(pg, err) &&
         (!writes ||
-         id_allocation_run(pg, &(IdAllocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
+         id_allocation_run(pg, &(IdAllocation){ .table = &(TargetTable){ .def = &def } }, err)) &&
         pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < user_query->staged_count; i++)
         ok = temp_table_stage(pg, &user_query->staged[i], err);

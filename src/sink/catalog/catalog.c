@@ -9,7 +9,7 @@ static const char *const migrations[] = {
 #include "schema.inc"
 };
 
-/* The lock's number spells "freshet". */
+/* The lock's number is "freshet" in ASCII. */
 bool catalog_begin(Pg *pg, Error *err)
 {
     return pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(28836227677971828)", err);

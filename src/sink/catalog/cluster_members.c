@@ -37,7 +37,7 @@ void cluster_members_interrupt(ClusterMembers *cluster_members)
 json_t *cluster_members_exchange(ClusterMembers *cluster_members, const json_t *names, Error *err)
 {
     static const char sql[] =
-        "WITH entered AS (INSERT INTO freshet.members VALUES ($1, $2, coalesce($3::jsonb, '[]'),"
+        "WITH upserted AS (INSERT INTO freshet.members VALUES ($1, $2, coalesce($3::jsonb, '[]'),"
         "      CASE WHEN $3 IS NULL THEN '-infinity' ELSE now() END)"
         "    ON CONFLICT (worker, url) DO UPDATE"
         "      SET names = excluded.names, seen_at = excluded.seen_at),"

@@ -171,7 +171,7 @@ bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecor
     /*
      * If the table was up to date when its last worker was last seen, its lag began at that time.
      */
-    static const char describe[] =
+    static const char write_status[] =
         "INSERT INTO freshet.statuses AS s"
         "  (table_id, definition, refresh_mode, freshness, schedule, state, behind_since)"
         "VALUES ($1, $2, $6, justify_hours($3 * interval '1 ms'), $4, 'building', now())"
@@ -184,7 +184,7 @@ bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecor
         "    FROM freshet.publications WHERE id = $1)::bigint AS lag_ms,"
         "  (SELECT extract(epoch FROM refresh_end - refresh_start) * 1000 FROM freshet.refreshes"
         "    WHERE (table_id, refresh_id, status) = ($1, $7, 'succeeded'))::bigint AS duration_ms";
-    static const char take[] =
+    static const char take_over[] =
         "INSERT INTO freshet.publications AS p (schema_name, table_name, instance, token)"
         "VALUES ($1, $2, $3, greatest($4::bigint, 1))"
         "ON CONFLICT (schema_name, table_name) DO UPDATE"
@@ -193,10 +193,10 @@ bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecor
     if (!publication_record_lock(pg, def->name, record, err))
         return false;
     const char *predecessor = record->instance;
-    if (!PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
+    if (!PG_RUN(pg, take_over, err, def->name.schema, def->name.name, pg->instance,
                 pg_number(pg, table->token)) ||
         !publication_record_lock(pg, def->name, record, err) ||
-        !PG_RUN(pg, describe, err, record->id, def->query,
+        !PG_RUN(pg, write_status, err, record->id, def->query,
                 def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
                 predecessor, table->full ? "full" : "incremental",
                 pg_number(pg, record->published.refresh_id)))

@@ -20,7 +20,7 @@ typedef struct PublicationRecord {
     const char *storage;            /* the same name, quoted and qualified */
     uint32_t row_type;              /* the OID of the storage table's row type */
     const char *view_query;         /* the view's definition; NULL if there is no view */
-    uint64_t indexes_grants_hash;   /* of the comments, indexes and grants that it was given */
+    uint64_t indexes_grants_hash;   /* of those last applied; stored in the column "furnished" */
     StoredTableState published;     /* without offsets */
 } PublicationRecord;
 

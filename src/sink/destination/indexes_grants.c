@@ -1,7 +1,7 @@
 /*
  * Passes a table's declared indexes, grants and comments, as JSON, to the procedure
- * freshet.furnish. That procedure remembers what it added, so it never removes what users have
- * added by hand.
+ * freshet.furnish, which applies them. It remembers what it added, so it never removes what users
+ * have added by hand.
  */
 #include "freshet/catalog/table_extras.h"
 
@@ -22,23 +22,24 @@ static void describe(const TableDef *def, Buf *out)
 {
     if (!def->extras && !def->description)
         return;
-    const TableExtras *list = def->extras ? def->extras : &(TableExtras){ 0 };
+    const TableExtras *extras = def->extras ? def->extras : &(TableExtras){ 0 };
     json_t *comments = json_object(), *indexes = json_array(), *readers = json_array();
-    for (size_t i = 0; i < list->comment_count; i++)
-        json_object_set_new(comments, list->comments[i].column, json_text(list->comments[i].text));
+    for (size_t i = 0; i < extras->comment_count; i++)
+        json_object_set_new(comments, extras->comments[i].column,
+                            json_text(extras->comments[i].text));
     if (def->description)
         json_object_set_new(comments, "", json_text(def->description));
-    for (size_t i = 0; i < list->index_count; i++)
-        json_array_append_new(indexes, describe_index(&list->indexes[i]));
-    for (size_t i = 0; i < list->reader_count; i++)
-        json_array_append_new(readers, json_text(list->readers[i]));
+    for (size_t i = 0; i < extras->index_count; i++)
+        json_array_append_new(indexes, describe_index(&extras->indexes[i]));
+    for (size_t i = 0; i < extras->reader_count; i++)
+        json_array_append_new(readers, json_text(extras->readers[i]));
     json_t *all =
         json_pack("{so so so}", "comments", comments, "indexes", indexes, "readers", readers);
     json_put(out, all, JSON_COMPACT);
     json_decref(all);
 }
 
-static uint64_t fingerprint(const TableDef *def)
+static uint64_t hash_declarations(const TableDef *def)
 {
     Buf text = { 0 };
     describe(def, &text);
@@ -50,7 +51,7 @@ static uint64_t fingerprint(const TableDef *def)
 bool indexes_grants_are_outdated(const TableDef *def, const PublicationRecord *record)
 {
     return record->view_query && !table_is_exported(def) &&
-           record->indexes_grants_hash != fingerprint(def);
+           record->indexes_grants_hash != hash_declarations(def);
 }
 
 bool indexes_grants_apply(Pg *pg, const TableDef *def, const PublicationRecord *record, Error *err)
@@ -59,30 +60,30 @@ bool indexes_grants_apply(Pg *pg, const TableDef *def, const PublicationRecord *
         return true;
     Buf wanted = { 0 };
     describe(def, &wanted);
-    bool ok =
-        PG_RUN(pg, "CALL freshet.furnish($1, $2, $3)", err, record->id,
-               wanted.len ? buf_str(&wanted) : NULL, pg_number(pg, (int64_t)fingerprint(def)));
+    bool ok = PG_RUN(pg, "CALL freshet.furnish($1, $2, $3)", err, record->id,
+                     wanted.len ? buf_str(&wanted) : NULL,
+                     pg_number(pg, (int64_t)hash_declarations(def)));
     buf_free(&wanted);
     return ok;
 }
 
 bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err)
 {
-    const TableExtras *list = table->def->extras;
-    if (!list)
+    const TableExtras *extras = table->def->extras;
+    if (!extras)
         return true;
-    for (size_t i = 0; i < list->reader_count; i++) {
+    for (size_t i = 0; i < extras->reader_count; i++) {
         if (!PG_RUN(
                 pg,
                 "SELECT WHERE $1 = 'public' OR EXISTS (SELECT FROM pg_roles WHERE rolname = $1)",
-                err, list->readers[i]))
+                err, extras->readers[i]))
             return false;
         if (!pg_rows(pg))
             return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "role \"%s\" does not exist",
-                             list->readers[i]);
+                             extras->readers[i]);
     }
     const char *column =
-        table->keyed ? table_extras_unknown_column(list, &table->keyed->schema) : NULL;
+        table->keyed ? table_extras_unknown_column(extras, &table->keyed->schema) : NULL;
     return !column ||
            error_set(err, SQLSTATE_UNDEFINED_COLUMN, "dynamic table \"%s\" has no column \"%s\"",
                      table->def->name.display, column);

@@ -3,7 +3,7 @@
 
 #include "sink/catalog/publication_record.h"
 
-/* Whether the table has a view, and was last given something else than `def` declares. */
+/* Whether the table has a view, and what was last applied differs from what `def` declares. */
 bool indexes_grants_are_outdated(const TableDef *def, const PublicationRecord *record);
 
 /* Does nothing unless they are outdated. */

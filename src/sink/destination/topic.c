@@ -141,13 +141,13 @@ static bool send_event(EventSender *sender, int32_t partition, const char *befor
                        const char *after, Error *err)
 {
     long long now_ms = clock_wall_ms(),
-              position = 2 * sender->write->publication->refresh_id + (after != NULL);
+              lsn = 2 * sender->write->publication->refresh_id + (after != NULL);
     sender->value.len = 0;
     buf_printf(&sender->value,
                "%s{\"before\":%s,\"after\":%s,\"source\":{%s,\"ts_ms\":%lld,\"lsn\":%lld},\"op\":"
                "\"%s\",\"ts_ms\":%lld}}",
                sender->value_head, before ? before : "null", after ? after : "null",
-               sender->source_members, now_ms, position,
+               sender->source_members, now_ms, lsn,
                !after   ? "d"
                : before ? "u"
                         : "c",
@@ -168,11 +168,11 @@ static bool send_change(EventSender *sender, size_t row, WriteCounts *counts, Er
     hex_decode(key, buf_reserve(&sender->key, key.len / 2), &sender->key.len);
     int32_t key_partition = producer_partition_of(buf_bytes(&sender->key),
                                                   sender->topic_producer->watermarks.high.count);
-    int32_t held = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : key_partition;
+    int32_t old_partition = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : key_partition;
     ++*(!cells[2] ? &counts->deleted : cells[1] ? &counts->updated : &counts->inserted);
-    if (cells[2] && held == key_partition)
+    if (cells[2] && old_partition == key_partition)
         return send_event(sender, key_partition, cells[1], cells[2], err);
-    return send_event(sender, held, cells[1], NULL, err) &&
+    return send_event(sender, old_partition, cells[1], NULL, err) &&
            (!cells[2] || send_event(sender, key_partition, NULL, cells[2], err));
 }
 
@@ -186,15 +186,14 @@ static bool send_difference(EventSender *sender, const char *old, const char *wa
     Pg *pg = write->pg;
     Producer *producer = sender->topic_producer->producer;
     write->counts = (WriteCounts){ 0 };
-    bool ok =
-        pg_runf(
-            pg, err,
-            "DECLARE changes NO SCROLL CURSOR FOR SELECT encode(key, 'hex'), before, after, held "
-            "FROM (%s) o (key, before, held, is_stale)"
-            "  FULL JOIN (SELECT %s, %s FROM %s n) n (key, after) USING (key) "
-            "WHERE is_stale OR before IS DISTINCT FROM after ORDER BY after IS NOT NULL",
-            old, sender->key_query, sender->row_query, wanted) &&
-        producer_begin(producer, err);
+    bool ok = pg_runf(pg, err,
+                      "DECLARE changes NO SCROLL CURSOR FOR SELECT encode(key, 'hex'), before, "
+                      "after, old_partition "
+                      "FROM (%s) o (key, before, old_partition, is_stale)"
+                      "  FULL JOIN (SELECT %s, %s FROM %s n) n (key, after) USING (key) "
+                      "WHERE is_stale OR before IS DISTINCT FROM after ORDER BY after IS NOT NULL",
+                      old, sender->key_query, sender->row_query, wanted) &&
+              producer_begin(producer, err);
     while (ok && (ok = pg_run(pg, "FETCH 2000 FROM changes", err)) && pg_rows(pg)) {
         for (size_t row = 0; ok && row < pg_rows(pg); row++)
             ok = send_change(sender, row, &write->counts, err);
@@ -267,26 +266,28 @@ static bool copy_message(void *context, const Message *message, Error *err)
 
 static bool compare_and_send(EventSender *sender, Error *err)
 {
-    static const char held[] = "SELECT key, nullif((convert_from(payload, 'UTF8')::json -> "
-                               "'after')::text, 'null'), part, is_stale "
-                               "FROM (SELECT DISTINCT ON (key, part) * FROM pg_temp.held ORDER BY "
-                               "key, part, place DESC) h "
-                               "WHERE is_live AND key <> ''";
+    static const char newest_messages[] =
+        "SELECT key, nullif((convert_from(payload, 'UTF8')::json -> "
+        "'after')::text, 'null'), part, is_stale "
+        "FROM (SELECT DISTINCT ON (key, part) * FROM pg_temp.topic_messages ORDER BY "
+        "key, part, message_offset DESC) h "
+        "WHERE is_live AND key <> ''";
     Pg *pg = sender->write->pg;
     TopicProducer *topic_producer = sender->topic_producer;
     bool ok = topic_producer_open(sender->write->topic_producers, topic_producer, err) &&
               prepare(sender, "pg_temp.built", err) &&
               pg_run(pg,
-                     "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
-                     "key bytea, payload bytea); COPY pg_temp.held FROM STDIN",
+                     "CREATE TEMP TABLE topic_messages (part int, message_offset bigint, "
+                     "is_live bool, is_stale bool, "
+                     "key bytea, payload bytea); COPY pg_temp.topic_messages FROM STDIN",
                      err) &&
               blocking_reader_read(topic_producer->blocking_reader, topic_producer->topic,
                                    &topic_producer->watermarks.low,
                                    &topic_producer->watermarks.high, copy_message, sender, err) &&
               flush_lines(sender, err) && pg_copy_end(pg, err);
     buf_free(&sender->value);
-    return ok && send_difference(sender, held, "pg_temp.built", err) &&
-           pg_run(pg, "DROP TABLE pg_temp.held", err);
+    return ok && send_difference(sender, newest_messages, "pg_temp.built", err) &&
+           pg_run(pg, "DROP TABLE pg_temp.topic_messages", err);
 }
 
 static bool replace_from_built(DestinationWrite *write, Error *err)
@@ -314,7 +315,10 @@ static bool note_newest(void *context, const Message *message, Error *err)
     return true;
 }
 
-/* A new producer does not know what the topic holds, so this compares its end with the record. */
+/*
+ * A new producer does not know what the topic holds, so this compares the topic's newest messages
+ * with the publication record.
+ */
 static bool check_topic_matches_record(const DestinationWrite *write, TopicProducer *topic_producer,
                                        Error *err)
 {

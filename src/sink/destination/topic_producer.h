@@ -16,12 +16,12 @@ typedef struct TopicProducer {
     int64_t refresh_id; /* the last refresh that this producer is known to have committed; or 0 */
 
     /*
-     * The thread that watches the topics shares these. Amounts are sums of the partitions' first
-     * offsets, so they grow when Kafka deletes records.
+     * The thread that watches the topics shares these. The last two are sums of the partitions'
+     * first offsets, so they grow when Kafka deletes records.
      */
     atomic_bool expires;
-    _Atomic uint64_t trimmed;          /* the amount now */
-    _Atomic uint64_t trimmed_at_build; /* the amount when a build last rewrote the topic */
+    _Atomic uint64_t trimmed;          /* the sum now */
+    _Atomic uint64_t trimmed_at_build; /* the sum when a build last rewrote the topic */
 } TopicProducer;
 
 typedef struct TopicProducers TopicProducers;

@@ -27,7 +27,7 @@ static bool check_relation(Pg *pg, const TargetTable *table, const PublicationRe
         "    IN ('freshet', 'freshet_data') AS is_internal,"
         "  EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary) AS has_key,"
         "  (SELECT min(table_name) FROM freshet.publications WHERE destination = 'foreign'"
-        "     AND layout = $1 AND id IS DISTINCT FROM $2::int) AS rival "
+        "     AND layout = $1 AND id IS DISTINCT FROM $2::int) AS other_writer "
         "FROM pg_class c WHERE oid = to_regclass($1)";
     const char *relation = layout(pg, table->def);
     if (!PG_RUN(pg, sql, err, relation, record->id))
@@ -41,10 +41,10 @@ static bool check_relation(Pg *pg, const TargetTable *table, const PublicationRe
     if (!pg_bool(pg, 0, "has_key"))
         return refuse(table, SQLSTATE_INVALID_DEFINITION, "has no primary key",
                       "Add one on the columns that tell the query's rows apart.", err);
-    if (pg_text(pg, 0, "rival"))
+    if (pg_text(pg, 0, "other_writer"))
         return refuse(table, SQLSTATE_OBJECT_IN_USE,
                       arena_printf(&pg->arena, "is filled by the dynamic table \"%s\"",
-                                   pg_text(pg, 0, "rival")),
+                                   pg_text(pg, 0, "other_writer")),
                       "Drop that one first.", err);
 
     bool is_ours =
@@ -166,7 +166,7 @@ static bool delete_rows(DestinationWrite *write, const char *candidates, const c
 
 static bool replace_from_built(DestinationWrite *write, Error *err)
 {
-    static const char note[] =
+    static const char store_file_node[] =
         "UPDATE freshet.publications SET exported_node ="
         "  (SELECT relfilenode FROM pg_class WHERE oid = $2::regclass) WHERE id = $1";
     Pg *pg = write->pg;
@@ -184,7 +184,7 @@ static bool replace_from_built(DestinationWrite *write, Error *err)
     if (!upsert(write, "pg_temp.built", write->columns.names, key, err))
         return false;
     write->counts.updated = pg_affected(pg) - write->counts.inserted;
-    return PG_RUN(pg, note, err, write->record->id, relation);
+    return PG_RUN(pg, store_file_node, err, write->record->id, relation);
 }
 
 static bool replace(DestinationWrite *write, Error *err)

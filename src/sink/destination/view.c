@@ -14,8 +14,7 @@
 
 /*
  * New readers queue behind DDL that waits for a lock, so DDL waits only for LOCK_WAIT at a time.
- * That is also far below deadlock_timeout, so in a deadlock it is we who give way, never the
- * reader.
+ * That is also far below deadlock_timeout, so in a deadlock the DDL fails, and never the reader.
  */
 #define LOCK_WAIT "100ms"
 enum { LOCK_ATTEMPTS = 3 };
@@ -103,14 +102,14 @@ static bool run_with_short_lock_waits(Pg *pg, const PublicationRecord *record, c
 {
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
         if (pg_runf(pg, err,
-                    "SAVEPOINT briefly; SET LOCAL lock_timeout = '" LOCK_WAIT "'; %s;"
-                    "SET LOCAL lock_timeout = '" PG_LOCK_TIMEOUT "'; RELEASE briefly",
+                    "SAVEPOINT short_wait; SET LOCAL lock_timeout = '" LOCK_WAIT "'; %s;"
+                    "SET LOCAL lock_timeout = '" PG_LOCK_TIMEOUT "'; RELEASE short_wait",
                     sql))
             return true;
         if (!error_is(err, SQLSTATE_LOCK_NOT_AVAILABLE))
             return false;
         error_clear(err);
-        if (!pg_run(pg, "ROLLBACK TO briefly; RELEASE briefly; SELECT pg_sleep(0.02)", err))
+        if (!pg_run(pg, "ROLLBACK TO short_wait; RELEASE short_wait; SELECT pg_sleep(0.02)", err))
             return false;
     }
     return fail_naming_readers(pg, record, err);

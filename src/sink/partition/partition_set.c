@@ -158,9 +158,9 @@ static size_t index_of(const PartitionSet *set, const char *value)
 
 static TablePartition *find(const PartitionSet *set, const PartitionPeriod *period)
 {
-    size_t place = index_of(set, period->value);
-    return place < set->count && strcmp(set->items[place]->period.value, period->value) == 0
-               ? set->items[place]
+    size_t index = index_of(set, period->value);
+    return index < set->count && strcmp(set->items[index]->period.value, period->value) == 0
+               ? set->items[index]
                : NULL;
 }
 
@@ -172,11 +172,11 @@ static TablePartition *insert(PartitionSet *set, const PartitionPeriod *period)
     partition->mode = period->time_us.upper <= set->cutoff_us         ? PARTITION_DISCARDED
                       : period->time_us.lower <= set->active_after_us ? PARTITION_HELD
                                                                       : PARTITION_WRITTEN;
-    size_t place = index_of(set, period->value);
+    size_t index = index_of(set, period->value);
     *ARENA_PUSH(arena, set->items, set->count) = partition;
-    memmove(set->items + place + 1, set->items + place,
-            (set->count - 1 - place) * sizeof(TablePartition *));
-    set->items[place] = partition;
+    memmove(set->items + index + 1, set->items + index,
+            (set->count - 1 - index) * sizeof(TablePartition *));
+    set->items[index] = partition;
     set->kept_count += partition->mode != PARTITION_DISCARDED;
     return partition;
 }
@@ -265,14 +265,14 @@ bool partition_set_add_periods_of(PartitionSet *set, const char *relation, Error
 {
     Pg *pg = set->pg;
     bool ok = pg_runf(pg, err,
-                      "DECLARE survey CURSOR FOR SELECT to_json(key) #>> '{}'"
+                      "DECLARE partition_keys CURSOR FOR SELECT to_json(key) #>> '{}'"
                       "  FROM (SELECT DISTINCT %s AS key FROM %s) keys"
                       "  WHERE key IS NOT NULL ORDER BY key",
                       set->column, relation);
     do
-        ok = ok && pg_run(pg, "FETCH 10000 FROM survey", err) && add_fetched(set, err);
+        ok = ok && pg_run(pg, "FETCH 10000 FROM partition_keys", err) && add_fetched(set, err);
     while (ok && pg_rows(pg) > 0);
-    return ok && pg_run(pg, "CLOSE survey", err);
+    return ok && pg_run(pg, "CLOSE partition_keys", err);
 }
 
 static const char *format_time(Pg *pg, TypeId type, int64_t time)

@@ -45,10 +45,10 @@ typedef struct PartitionSet {
     size_t kept_count; /* how many of them are not discarded */
 
     /* As timestamptz, from freshet.partition_windows. Each is INT64_MIN if it does not apply. */
-    int64_t active_after_us;
-    int64_t hot_after_us;
-    int64_t cutoff_us;
-    int64_t revived_us;
+    int64_t active_after_us;     /* a period that starts after this is active */
+    int64_t hot_after_us;        /* a period that ends by then belongs in the cold tablespace */
+    int64_t cutoff_us;           /* a period that ends by then has expired */
+    int64_t revived_us;          /* the cutoff from before the retention was lengthened */
     const char *cold_tablespace; /* NULL unless tables can be created in it */
 } PartitionSet;
 

@@ -190,8 +190,8 @@ static bool hold_differences(const DestinationWrite *write, const PartitionSet *
 }
 
 /*
- * Freezing rows costs an index and a trip through this process. It matters only if the table
- * already had a view, which older snapshots may be reading.
+ * Freezing rows needs an index, and copies them out to this process and back. So it is done only if
+ * the table already had a view, which older snapshots may be reading.
  */
 static bool fill_new_storage(DestinationWrite *write, const PartitionSet *set, Error *err)
 {

@@ -303,7 +303,7 @@ static const char *copy(Arena *arena, const char *text)
     return text ? arena_strdup(arena, text) : NULL;
 }
 
-void upkeep_ask(Upkeep *upkeep, const StatusReport *report)
+void upkeep_request_round(Upkeep *upkeep, const StatusReport *report)
 {
     UpkeepRound *round = MEM_NEW(UpkeepRound, 1);
     Arena *arena = &round->arena;

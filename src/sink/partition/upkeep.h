@@ -1,7 +1,8 @@
 /*
- * Partition upkeep does what the passing of time calls for: it drops expired partitions, and moves
- * old ones to the cold tablespace. It has its own thread and connection, so that a long copy, or a
- * reader that is in the way, delays no refresh and no heartbeat.
+ * Partition maintenance, which the catalog calls upkeep: it drops expired partitions, moves old
+ * ones to the cold tablespace, and catches up those that are active again. It has its own thread
+ * and connection, so that a long copy, or a reader that holds a lock, delays no refresh and no
+ * heartbeat.
  */
 #pragma once
 
@@ -16,4 +17,4 @@ Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instanc
 void upkeep_free(Upkeep *upkeep);
 
 /* Requests a round over the report's partitioned tables. It replaces a round that has not begun. */
-void upkeep_ask(Upkeep *upkeep, const StatusReport *report);
+void upkeep_request_round(Upkeep *upkeep, const StatusReport *report);

@@ -52,14 +52,14 @@ static bool read_hold(Pg *pg, Name name, Hold *hold, Error *err)
     return true;
 }
 
-static bool read_source(Pg *pg, Name name, StoredSourceStatus *record, Error *err)
+static bool read_source(Pg *pg, Name name, StoredSourceStatus *status, Error *err)
 {
     static const char sql[] = "SELECT (extract(epoch FROM lag) * 1000)::bigint AS lag_ms "
                               "FROM freshet.sources WHERE source_name = $1 AND lag IS NOT NULL";
     if (!PG_RUN(pg, sql, err, name.display))
         return false;
-    record->lag_ms = pg_rows(pg) ? MAX(pg_int(pg, 0, "lag_ms"), 0) : -1;
-    return read_hold(pg, name, &record->hold, err);
+    status->lag_ms = pg_rows(pg) ? MAX(pg_int(pg, 0, "lag_ms"), 0) : -1;
+    return read_hold(pg, name, &status->hold, err);
 }
 
 static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published, Error *err)
@@ -107,7 +107,7 @@ static bool mark_removed_tables(Pg *pg, const Project *project, Error *err)
         "    FROM json_array_elements($2) n),"
         "  gone AS (DELETE FROM freshet.source_statuses WHERE worker = $1"
         "    AND source_name NOT IN (SELECT shown FROM defined) RETURNING source_name),"
-        "  unlisted AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
+        "  gone_errors AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
         "UPDATE freshet.statuses s SET (state, reason) = ("
         "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
         "    coalesce(max(problem), '" REASON_REMOVED "')"

@@ -81,8 +81,8 @@ static const char *time_param(Pg *pg, int64_t time_ms)
 }
 
 /*
- * Whether it writes all of the table's rows. A full-mode query is run only if its result may
- * differ.
+ * Whether the publication replaces all of the table's rows. A full-mode query is run only if its
+ * result may differ.
  */
 static bool replaces_rows(const Publication *publication, const PublicationRecord *record)
 {
@@ -125,10 +125,12 @@ static bool write_catalog(const JobContext *context, const DestinationWrite *wri
  */
 static bool explain_failed_changes(Error *err)
 {
-    static const char *const tampered[] = { SQLSTATE_UNIQUE_VIOLATION, SQLSTATE_UNDEFINED_TABLE,
-                                            SQLSTATE_UNDEFINED_COLUMN, SQLSTATE_DATATYPE_MISMATCH };
-    for (size_t i = 0; i < COUNT_OF(tampered); i++) {
-        if (error_is(err, tampered[i]))
+    static const char *const divergence_sqlstates[] = { SQLSTATE_UNIQUE_VIOLATION,
+                                                        SQLSTATE_UNDEFINED_TABLE,
+                                                        SQLSTATE_UNDEFINED_COLUMN,
+                                                        SQLSTATE_DATATYPE_MISMATCH };
+    for (size_t i = 0; i < COUNT_OF(divergence_sqlstates); i++) {
+        if (error_is(err, divergence_sqlstates[i]))
             return error_set(err, SQLSTATE_DIVERGED, "%s", err->message);
     }
     return false;

@@ -8,7 +8,7 @@
 #include "freshet/sink/target.h"
 #include "sink/destination/topic_producer.h"
 
-/* What a job's thread lends to the job. */
+/* What a job borrows from the thread that runs it. */
 typedef struct JobContext {
     Pg *pg;
     TopicProducers *topic_producers; /* shared by all the threads */

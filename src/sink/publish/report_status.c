@@ -37,7 +37,7 @@ static bool write_table(Pg *pg, const TableReport *report, const char *id, Error
                                  "  behind_since = clock_timestamp() - $4 * interval '1 ms',"
                                  "  next_run = to_timestamp(nullif($5::bigint, 0) / 1000.0) "
                                  "WHERE table_id = $1";
-    static const char failure[] =
+    static const char insert_failure[] =
         "INSERT INTO freshet.errors (table_id, table_name, message, row_text, row_count)"
         "VALUES ($1, $2, $3, $4, $5)";
 
@@ -49,7 +49,7 @@ static bool write_table(Pg *pg, const TableReport *report, const char *id, Error
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE table_id = $1", err, id);
     for (size_t i = 0; ok && i < report->failure_count; i++) {
         const FailingRow *row = &report->failures[i];
-        ok = PG_RUN(pg, failure, err, id, report->table->def->name.display,
+        ok = PG_RUN(pg, insert_failure, err, id, report->table->def->name.display,
                     valid_utf8(pg, row->message), row->row, pg_number(pg, row->count));
     }
     return ok;
@@ -62,7 +62,7 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
         "  VALUES ($1, $2, $3, $4, $5, $6, $7, clock_timestamp() - $8 * interval '1 ms', $9) "
         "ON CONFLICT (source_name) DO UPDATE SET topic = $2, state = $3, reason = $4, worker = $5,"
         "  drift = $6, instance = $7, behind_since = excluded.behind_since, bootstrapped = $9";
-    static const char list[] =
+    static const char insert_rejected[] =
         "INSERT INTO freshet.errors (source_name, topic, partition, event_offset, message)"
         "VALUES ($1, $2, $3, $4, $5)";
     const char *name = report->source->name.display, *topic = report->source->topic;
@@ -71,9 +71,9 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
                      report->is_bootstrapped ? "t" : "f") &&
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
     for (size_t i = 0; ok && i < report->reject_count; i++) {
-        const RejectedEvent *reject = &report->rejects[i];
-        ok = PG_RUN(pg, list, err, name, topic, pg_number(pg, reject->partition),
-                    pg_number(pg, reject->offset), valid_utf8(pg, reject->cause));
+        const RejectedEvent *rejected = &report->rejects[i];
+        ok = PG_RUN(pg, insert_rejected, err, name, topic, pg_number(pg, rejected->partition),
+                    pg_number(pg, rejected->offset), valid_utf8(pg, rejected->cause));
     }
     return ok;
 }

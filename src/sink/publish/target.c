@@ -171,7 +171,7 @@ void target_submit(Target *target, Job *job)
     bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE_IDS;
     JobThread *thread = &target->threads[for_table ? find_free_thread(target) : 0];
     if (job->kind == JOB_REPORT)
-        upkeep_ask(target->upkeep, (const StatusReport *)job);
+        upkeep_request_round(target->upkeep, (const StatusReport *)job);
     thread->job = job;
     queue_push(&thread->jobs, &job->item);
 }

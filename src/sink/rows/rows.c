@@ -131,8 +131,8 @@ bool rows_stage_changes(DestinationWrite *write, const char **new_rows, const ch
     const Schema *schema = write->table->schema;
     const char *columns = columns_definitions(pg, schema, NULL, err);
     unsigned long long build_id = write->table->build_id;
-    *new_rows = arena_printf(&pg->arena, "pg_temp.coming_%s_%llx", write->record->id, build_id);
-    *old_rows = arena_printf(&pg->arena, "pg_temp.going_%s_%llx", write->record->id, build_id);
+    *new_rows = arena_printf(&pg->arena, "pg_temp.new_rows_%s_%llx", write->record->id, build_id);
+    *old_rows = arena_printf(&pg->arena, "pg_temp.old_rows_%s_%llx", write->record->id, build_id);
     const char *on_commit = pg->is_pooled ? "DROP" : "DELETE ROWS";
     return columns &&
            pg_runf(pg, err,

@@ -203,10 +203,10 @@ bool verify_session_compare(VerifySession *verify_session, const TableComparison
               pg_run(pg, "SAVEPOINT comparison", err) &&
               compare(verify_session, comparison, arena, finding, err) &&
               pg_run(pg, "ROLLBACK TO comparison; RELEASE comparison", err);
-    Error second = { 0 };
+    Error ignored = { 0 };
     if (!ok)
-        drop_sources(verify_session, &second);
-    error_clear(&second);
+        drop_sources(verify_session, &ignored);
+    error_clear(&ignored);
     arena_reset(&pg->arena);
     return ok;
 }

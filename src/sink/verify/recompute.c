@@ -27,16 +27,17 @@ typedef struct Recomputation {
     Error *err;
 } Recomputation;
 
-static void add_caveat(Recomputation *c, const ProjectTable *table, const char *cause,
+static void add_caveat(Recomputation *recomputation, const ProjectTable *table, const char *cause,
                        const char *detail)
 {
-    bool is_own = table == c->comparison->spec;
-    if (!c->result->caveat)
-        c->result->caveat = arena_printf(
-            &c->pg->arena, "%s %s%s",
-            is_own ? "the query"
-                   : arena_printf(&c->pg->arena, "the query of \"%s\"", table->def.name.display),
-            cause, detail);
+    bool is_own = table == recomputation->comparison->spec;
+    if (!recomputation->result->caveat)
+        recomputation->result->caveat =
+            arena_printf(&recomputation->pg->arena, "%s %s%s",
+                         is_own ? "the query"
+                                : arena_printf(&recomputation->pg->arena, "the query of \"%s\"",
+                                               table->def.name.display),
+                         cause, detail);
 }
 
 /*
@@ -57,44 +58,46 @@ static bool may_sum(const References *references)
     return false;
 }
 
-static void add_caveats(Recomputation *c, const ProjectTable *table, const VerifySql *query)
+static void add_caveats(Recomputation *recomputation, const ProjectTable *table,
+                        const VerifySql *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
     Nondeterminism nondeterminism = plan ? plan_nondeterminism(plan) : (Nondeterminism){ 0 };
-    c->result->sums_floats |=
+    recomputation->result->sums_floats |=
         table->full && !plan ? may_sum(&table->full->references) : nondeterminism.sums_floats;
     if (table->full && table->full->varies)
-        add_caveat(c, table,
+        add_caveat(recomputation, table,
                    "reads the clock, an external relation or a function that may be volatile",
                    ", so its result can have changed since the refresh");
     if (query->unbroken_ties)
-        add_caveat(c, table, "may meet tied rows in another order, in ", query->unbroken_ties);
+        add_caveat(recomputation, table, "may meet tied rows in another order, in ",
+                   query->unbroken_ties);
     if (nondeterminism.numbers_duplicates)
-        add_caveat(c, table, "may number equal rows in another order", "");
+        add_caveat(recomputation, table, "may number equal rows in another order", "");
     if (nondeterminism.sums_floats)
-        add_caveat(c, table, CAVEAT_FLOATS, "");
+        add_caveat(recomputation, table, CAVEAT_FLOATS, "");
     if (nondeterminism.picks_representation)
-        add_caveat(c, table, "may go on with another of several equal values, such as 1.0 and 1.00",
-                   "");
-    if (!table->uses_default_collation || !c->comparison->project->collation_override)
+        add_caveat(recomputation, table,
+                   "may go on with another of several equal values, such as 1.0 and 1.00", "");
+    if (!table->uses_default_collation || !recomputation->comparison->project->collation_override)
         return;
-    if (!c->collation)
-        add_caveat(c, table,
+    if (!recomputation->collation)
+        add_caveat(recomputation, table,
                    "depends on the \"collation\" setting, which PostgreSQL could not be given", "");
     if (!table->full && plan_orders_jsonb(plan, true))
-        add_caveat(c, table,
+        add_caveat(recomputation, table,
                    "orders jsonb, which PostgreSQL does only by the target's default collation",
                    "");
 }
 
-static const char *bare_name(Recomputation *c, const StagedRelation *staged)
+static const char *bare_name(Recomputation *recomputation, const StagedRelation *staged)
 {
-    return arena_printf(&c->pg->arena, "freshet_verify_%zu", staged->number);
+    return arena_printf(&recomputation->pg->arena, "freshet_verify_%zu", staged->number);
 }
 
-static const char *staged_name(Recomputation *c, const StagedRelation *staged)
+static const char *staged_name(Recomputation *recomputation, const StagedRelation *staged)
 {
-    return arena_printf(&c->pg->arena, "pg_temp.%s", bare_name(c, staged));
+    return arena_printf(&recomputation->pg->arena, "pg_temp.%s", bare_name(recomputation, staged));
 }
 
 /* The number of columns in the relation's key, or 0 if one is nullable, as no primary key's is. */
@@ -107,107 +110,116 @@ static size_t primary_key_count(const SourceDef *relation)
     return relation->key_count;
 }
 
-static bool fill_from_source(Recomputation *c, const StagedRelation *staged,
+static bool fill_from_source(Recomputation *recomputation, const StagedRelation *staged,
                              const SourceDef *source)
 {
-    const TableComparison *comparison = c->comparison;
-    StagedTable table = { .name = bare_name(c, staged),
+    const TableComparison *comparison = recomputation->comparison;
+    StagedTable table = { .name = bare_name(recomputation, staged),
                           .schema = &source->schema,
                           .key = source->key,
                           .key_count = primary_key_count(source),
                           .rows.dir = comparison->spool_dir,
                           .collation = staged->collation };
-    bool ok = comparison->spool_source(comparison->context, source, &table.rows, c->err) &&
-              temp_table_stage(c->pg, &table, c->err);
+    bool ok =
+        comparison->spool_source(comparison->context, source, &table.rows, recomputation->err) &&
+        temp_table_stage(recomputation->pg, &table, recomputation->err);
     spool_free(&table.rows);
     return ok;
 }
 
-static const char *stage(Recomputation *c, Name name, const char *collation);
+static const char *stage(Recomputation *recomputation, Name name, const char *collation);
 
 static const char *stage_input(void *context, Name name)
 {
-    Recomputation *c = context;
-    return error_is_set(c->err) ? NULL : stage(c, name, c->collation);
+    Recomputation *recomputation = context;
+    return error_is_set(recomputation->err) ? NULL
+                                            : stage(recomputation, name, recomputation->collation);
 }
 
-/* The worker runs such a query with the server's own formats, and not with Freshet's. */
-static bool run_full(Recomputation *c, const StagedRelation *staged, const ProjectTable *table,
-                     const char *sql)
+/* The worker runs a full-mode query with the server's own formats, and not with Freshet's. */
+static bool run_full(Recomputation *recomputation, const StagedRelation *staged,
+                     const ProjectTable *table, const char *sql)
 {
     static const char reset_formats[] =
         "RESET datestyle; RESET intervalstyle; RESET extra_float_digits; RESET bytea_output";
-    return pg_run(c->pg, reset_formats, c->err) &&
-           full_query_run_into(c->pg, staged_name(c, staged), table, sql, c->err);
+    return pg_run(recomputation->pg, reset_formats, recomputation->err) &&
+           full_query_run_into(recomputation->pg, staged_name(recomputation, staged), table, sql,
+                               recomputation->err);
 }
 
-static bool run_incremental(Recomputation *c, const StagedRelation *staged,
+static bool run_incremental(Recomputation *recomputation, const StagedRelation *staged,
                             const ProjectTable *table, const char *sql)
 {
-    Pg *pg = c->pg;
-    const char *name = bare_name(c, staged);
+    Pg *pg = recomputation->pg;
+    const char *name = bare_name(recomputation, staged);
     const SourceDef *relation = table->relation;
     sql = arena_printf(&pg->arena, "INSERT INTO pg_temp.%s SELECT * FROM (%s) query", name, sql);
-    return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
+    return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", recomputation->err,
                   zone_name(table->def.zone)) &&
-           temp_table_create(pg, name, &table->plan->schema, staged->collation, c->err) &&
-           pg_use_plain_formats(pg, c->err) &&
-           pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", c->err) &&
-           pg_run_with(pg, sql, NULL, 0, c->err) && pg_restore_search_path(pg, c->err) &&
-           (table == c->comparison->spec ||
+           temp_table_create(pg, name, &table->plan->schema, staged->collation,
+                             recomputation->err) &&
+           pg_use_plain_formats(pg, recomputation->err) &&
+           pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", recomputation->err) &&
+           pg_run_with(pg, sql, NULL, 0, recomputation->err) &&
+           pg_restore_search_path(pg, recomputation->err) &&
+           (table == recomputation->comparison->spec ||
             temp_table_add_key(pg, name, &relation->schema, relation->key,
-                               primary_key_count(relation), c->err));
+                               primary_key_count(relation), recomputation->err));
 }
 
-static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
+static bool fill_from_query(Recomputation *recomputation, const StagedRelation *staged,
                             const ProjectTable *table)
 {
-    Pg *pg = c->pg;
+    Pg *pg = recomputation->pg;
     VerifySqlOptions options = { .text = table->def.query,
-                                 .renaming = { stage_input, c },
-                                 .clock = c->clock,
-                                 .break_ties = c->break_ties && !table->full };
+                                 .renaming = { stage_input, recomputation },
+                                 .clock = recomputation->clock,
+                                 .break_ties = recomputation->break_ties && !table->full };
     VerifySql query;
-    if (c->collation)
-        options.text = query_collate(&pg->arena, c->comparison->project, options.text, c->err);
-    if (!options.text || !verify_sql_build(&pg->arena, &options, &query, c->err) ||
-        error_is_set(c->err))
+    if (recomputation->collation)
+        options.text = query_collate(&pg->arena, recomputation->comparison->project, options.text,
+                                     recomputation->err);
+    if (!options.text || !verify_sql_build(&pg->arena, &options, &query, recomputation->err) ||
+        error_is_set(recomputation->err))
         return false;
-    add_caveats(c, table, &query);
+    add_caveats(recomputation, table, &query);
     /* Statistics help only the queries that go on to read this table. */
-    return (table->full ? run_full : run_incremental)(c, staged, table, query.sql) &&
-           (table == c->comparison->spec ||
-            pg_runf(pg, c->err, "ANALYZE %s", staged_name(c, staged)));
+    return (table->full ? run_full : run_incremental)(recomputation, staged, table, query.sql) &&
+           (table == recomputation->comparison->spec ||
+            pg_runf(pg, recomputation->err, "ANALYZE %s", staged_name(recomputation, staged)));
 }
 
 /* The temporary table that stands for a relation. NULL for an external one, and on failure. */
-static const char *stage(Recomputation *c, Name name, const char *collation)
+static const char *stage(Recomputation *recomputation, Name name, const char *collation)
 {
-    for (size_t i = 0; i < c->verify_session->staged_count; i++) {
-        if (name_equal(c->verify_session->staged[i].name, name) &&
-            c->verify_session->staged[i].collation == collation)
-            return staged_name(c, &c->verify_session->staged[i]);
+    for (size_t i = 0; i < recomputation->verify_session->staged_count; i++) {
+        if (name_equal(recomputation->verify_session->staged[i].name, name) &&
+            recomputation->verify_session->staged[i].collation == collation)
+            return staged_name(recomputation, &recomputation->verify_session->staged[i]);
     }
-    const Project *project = c->comparison->project;
+    const Project *project = recomputation->comparison->project;
     const SourceDef *source = project_source_named(project, name);
     const ProjectTable *table = project_table_named(project, name);
     if (!source && !table)
         return NULL;
 
-    StagedRelation staged = { name, collation, c->verify_session->staged_count };
-    *MEM_PUSH(c->verify_session->staged, c->verify_session->staged_count) = staged;
-    bool ok = source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table);
-    return ok ? staged_name(c, &staged) : NULL;
+    StagedRelation staged = { name, collation, recomputation->verify_session->staged_count };
+    *MEM_PUSH(recomputation->verify_session->staged, recomputation->verify_session->staged_count) =
+        staged;
+    bool ok = source ? fill_from_source(recomputation, &staged, source)
+                     : fill_from_query(recomputation, &staged, table);
+    return ok ? staged_name(recomputation, &staged) : NULL;
 }
 
 /* Leaves the collation NULL if there is no override, or the target lacks it. */
-static bool find_override(Recomputation *c)
+static bool find_override(Recomputation *recomputation)
 {
-    const Collation *override = c->comparison->project->collation_override;
+    const Collation *override = recomputation->comparison->project->collation_override;
     const char *found = NULL;
-    if (override && !columns_find_collation(c->pg, override, &found, c->err))
+    if (override &&
+        !columns_find_collation(recomputation->pg, override, &found, recomputation->err))
         return false;
-    c->collation = found ? collation_canonical_name(override) : NULL;
+    recomputation->collation = found ? collation_canonical_name(override) : NULL;
     return true;
 }
 
@@ -215,14 +227,14 @@ bool verify_stage_sources(VerifySession *verify_session, const TableComparison *
                           Error *err)
 {
     const TargetTable *table = comparison->table;
-    Recomputation c = { .verify_session = verify_session,
-                        .pg = &verify_session->pg,
-                        .comparison = comparison,
-                        .err = err };
+    Recomputation recomputation = { .verify_session = verify_session,
+                                    .pg = &verify_session->pg,
+                                    .comparison = comparison,
+                                    .err = err };
     verify_session->staged_count = verify_session->kept_count;
-    bool ok = find_override(&c);
+    bool ok = find_override(&recomputation);
     for (size_t i = 0; ok && i < table->source_count; i++)
-        ok = stage(&c, table->sources[i]->name, c.collation);
+        ok = stage(&recomputation, table->sources[i]->name, recomputation.collation);
     verify_session->kept_count = verify_session->staged_count;
     return ok;
 }
@@ -243,17 +255,19 @@ static bool is_query_error(const Error *err)
     return false;
 }
 
-static const char *explain_failure(Recomputation *c)
+static const char *explain_failure(Recomputation *recomputation)
 {
-    const Project *project = c->comparison->project;
+    const Project *project = recomputation->comparison->project;
     bool skips = false;
     for (size_t i = 0; i < project->table_count; i++) {
-        for (size_t n = 0; n < c->verify_session->staged_count; n++)
+        for (size_t n = 0; n < recomputation->verify_session->staged_count; n++)
             skips |= project->tables[i].def.on_error == ON_ERROR_SKIP &&
-                     name_equal(project->tables[i].def.name, c->verify_session->staged[n].name);
+                     name_equal(project->tables[i].def.name,
+                                recomputation->verify_session->staged[n].name);
     }
-    return arena_printf(&c->pg->arena, "the query fails in %s%s", c->err->message,
-                        skips && in_class(c->err, "22")
+    return arena_printf(&recomputation->pg->arena, "the query fails in %s%s",
+                        recomputation->err->message,
+                        skips && in_class(recomputation->err, "22")
                             ? "; on_error = \"skip\" leaves such rows out, which PostgreSQL cannot"
                             : "");
 }
@@ -267,27 +281,27 @@ bool verify_recompute(VerifySession *verify_session, const TableComparison *comp
                       int64_t clock_us, Recomputed *out, Error *err)
 {
     Pg *pg = &verify_session->pg;
-    Recomputation c = { .verify_session = verify_session,
-                        .pg = pg,
-                        .comparison = comparison,
-                        .result = out,
-                        .err = err };
-    c.clock =
+    Recomputation recomputation = { .verify_session = verify_session,
+                                    .pg = pg,
+                                    .comparison = comparison,
+                                    .result = out,
+                                    .err = err };
+    recomputation.clock =
         arena_printf(&pg->arena, "timestamptz '2000-01-01 UTC' + interval '%lld microseconds'",
                      (long long)clock_us);
-    if (!find_override(&c) ||
+    if (!find_override(&recomputation) ||
         !pg_run(pg, "SET LOCAL freshet.add_ids = off; SAVEPOINT attempt", err))
         return false;
-    const char *override = c.collation;
+    const char *override = recomputation.collation;
     for (int attempt = 0; attempt < (override ? 4 : 2); attempt++) {
         *out = (Recomputed){ .caveat = comparison->doubt };
-        c.collation = attempt < 2 ? override : NULL;
-        c.break_ties = attempt % 2 == 0;
+        recomputation.collation = attempt < 2 ? override : NULL;
+        recomputation.break_ties = attempt % 2 == 0;
         verify_session->staged_count = verify_session->kept_count;
-        out->relation = stage(&c, comparison->spec->def.name, c.collation);
+        out->relation = stage(&recomputation, comparison->spec->def.name, recomputation.collation);
         if (out->relation || !is_query_error(err))
             return out->relation != NULL;
-        out->caveat = explain_failure(&c);
+        out->caveat = explain_failure(&recomputation);
         bool is_final = !in_class(err, "42");
         error_clear(err);
         if (!pg_run(pg, "ROLLBACK TO attempt", err))

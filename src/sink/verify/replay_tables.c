@@ -20,7 +20,7 @@ struct ReplayTables {
     size_t kept_count;
 };
 
-static bool check_schema(ReplayTables *scratch, Error *err)
+static bool check_schema(ReplayTables *tables, Error *err)
 {
     static const char sql[] =
         "SELECT $1 IN ('freshet', 'freshet_data') OR EXISTS (SELECT FROM pg_class v"
@@ -29,49 +29,49 @@ static bool check_schema(ReplayTables *scratch, Error *err)
         "to_regnamespace('freshet_data')"
         "  WHERE v.relnamespace = to_regnamespace(quote_ident($1))) AS is_live,"
         "  to_regnamespace(quote_ident($1)) IS NULL AS is_new";
-    Pg *pg = &scratch->pg;
-    if (!PG_RUN(pg, sql, err, scratch->schema))
+    Pg *pg = &tables->pg;
+    if (!PG_RUN(pg, sql, err, tables->schema))
         return false;
     if (pg_bool(pg, 0, "is_live"))
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "schema \"%s\" has live dynamic tables, so it is no scratch schema",
-                         scratch->schema);
+                         tables->schema);
     return !pg_bool(pg, 0, "is_new") ||
-           pg_runf(pg, err, "CREATE SCHEMA %s", pg_identifier(pg, scratch->schema));
+           pg_runf(pg, err, "CREATE SCHEMA %s", pg_identifier(pg, tables->schema));
 }
 
 ReplayTables *replay_tables_open(const char *conninfo, const char *schema, Error *err)
 {
     if (!pg_check_conninfo(conninfo, err))
         return NULL;
-    ReplayTables *scratch = MEM_NEW(ReplayTables, 1);
-    scratch->schema = schema;
-    Pg *pg = &scratch->pg;
+    ReplayTables *tables = MEM_NEW(ReplayTables, 1);
+    tables->schema = schema;
+    Pg *pg = &tables->pg;
     pg_init(pg, conninfo, "replay", "freshet replay");
     pg->settings = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL datestyle = ISO;"
                    "SET LOCAL extra_float_digits = 1; SET LOCAL intervalstyle = postgres";
     if (pg_connect(pg, err) && pg_check_encoding(pg, err) && pg_run(pg, "BEGIN", err) &&
-        (!schema || check_schema(scratch, err)))
-        return scratch;
-    replay_tables_close(scratch);
+        (!schema || check_schema(tables, err)))
+        return tables;
+    replay_tables_close(tables);
     return NULL;
 }
 
-void replay_tables_close(ReplayTables *scratch)
+void replay_tables_close(ReplayTables *tables)
 {
-    if (!scratch)
+    if (!tables)
         return;
-    pg_finish(&scratch->pg);
-    pg_destroy(&scratch->pg);
-    free(scratch->kept);
-    free(scratch);
+    pg_finish(&tables->pg);
+    pg_destroy(&tables->pg);
+    free(tables->kept);
+    free(tables);
 }
 
 static bool read_query(Pg *pg, const char *query, CellsVisitor *visit, void *context, Error *err)
 {
     const char **cells = NULL;
-    bool ok = pg_runf(pg, err, "DECLARE reading NO SCROLL CURSOR FOR %s", query);
-    while (ok && (ok = pg_run(pg, "FETCH 5000 FROM reading", err)) && pg_rows(pg)) {
+    bool ok = pg_runf(pg, err, "DECLARE row_cursor NO SCROLL CURSOR FOR %s", query);
+    while (ok && (ok = pg_run(pg, "FETCH 5000 FROM row_cursor", err)) && pg_rows(pg)) {
         const PGresult *result = pg->result;
         cells = cells ? cells : ARENA_NEW(&pg->arena, const char *, (size_t)PQnfields(result));
         for (int row = 0; ok && row < PQntuples(result); row++) {
@@ -80,7 +80,7 @@ static bool read_query(Pg *pg, const char *query, CellsVisitor *visit, void *con
             ok = visit(context, cells, err);
         }
     }
-    return ok && pg_run(pg, "CLOSE reading", err);
+    return ok && pg_run(pg, "CLOSE row_cursor", err);
 }
 
 typedef struct IdReader {
@@ -97,29 +97,29 @@ static bool pass_id(void *context, const char *const *cells, Error *err)
     return true;
 }
 
-bool replay_tables_read_ids(ReplayTables *scratch, const IdMapping *mapping, IdVisitor *visit,
+bool replay_tables_read_ids(ReplayTables *tables, const IdMapping *mapping, IdVisitor *visit,
                             void *context, Error *err)
 {
     const char *query;
-    return id_mapping_query(&scratch->pg, mapping, &query, err) &&
-           (!query || read_query(&scratch->pg, query, pass_id, &(IdReader){ visit, context }, err));
+    return id_mapping_query(&tables->pg, mapping, &query, err) &&
+           (!query || read_query(&tables->pg, query, pass_id, &(IdReader){ visit, context }, err));
 }
 
-bool replay_tables_stage(ReplayTables *scratch, const char *name, const Schema *schema,
-                         const SourceDef *keyed, const Spool *rows, Error *err)
+bool replay_tables_stage(ReplayTables *tables, const char *name, const Schema *schema,
+                         const SourceDef *source, const Spool *rows, Error *err)
 {
     StagedTable staged = { .name = name,
                            .schema = schema,
-                           .key = keyed ? keyed->key : NULL,
-                           .key_count = keyed ? keyed->key_count : 0,
+                           .key = source ? source->key : NULL,
+                           .key_count = source ? source->key_count : 0,
                            .rows = *rows };
-    return temp_table_stage(&scratch->pg, &staged, err);
+    return temp_table_stage(&tables->pg, &staged, err);
 }
 
-bool replay_tables_compute(ReplayTables *scratch, const char *name, const ProjectTable *table,
+bool replay_tables_compute(ReplayTables *tables, const char *name, const ProjectTable *table,
                            const char *sql, Error *err)
 {
-    return full_query_run_into(&scratch->pg, name, table, sql, err);
+    return full_query_run_into(&tables->pg, name, table, sql, err);
 }
 
 /* An array is read as text, since it may have more dimensions than Freshet's arrays do. */
@@ -132,10 +132,10 @@ static Type type_with_oid(Oid oid)
     return type_of(TYPE_TEXT);
 }
 
-bool replay_tables_describe(ReplayTables *scratch, const char *name, Arena *arena, Schema *out,
+bool replay_tables_describe(ReplayTables *tables, const char *name, Arena *arena, Schema *out,
                             Error *err)
 {
-    Pg *pg = &scratch->pg;
+    Pg *pg = &tables->pg;
     if (!pg_runf(pg, err, "TABLE pg_temp.%s LIMIT 0", name))
         return false;
     *out = (Schema){ 0 };
@@ -147,25 +147,25 @@ bool replay_tables_describe(ReplayTables *scratch, const char *name, Arena *aren
     return true;
 }
 
-bool replay_tables_read(ReplayTables *scratch, const char *name, CellsVisitor *visit, void *context,
+bool replay_tables_read(ReplayTables *tables, const char *name, CellsVisitor *visit, void *context,
                         Error *err)
 {
-    return read_query(&scratch->pg, arena_printf(&scratch->pg.arena, "TABLE pg_temp.%s", name),
-                      visit, context, err);
+    return read_query(&tables->pg, arena_printf(&tables->pg.arena, "TABLE pg_temp.%s", name), visit,
+                      context, err);
 }
 
-bool replay_tables_keep(ReplayTables *scratch, const char *name, Name as, Error *err)
+bool replay_tables_keep(ReplayTables *tables, const char *name, Name as, Error *err)
 {
     static const char sql[] = "SELECT obj_description(oid, 'pg_class') = '" KEPT_TABLE_COMMENT
                               "' AS is_ours FROM pg_class WHERE oid = to_regclass($1)";
-    Pg *pg = &scratch->pg;
-    const char *table = pg_qualified(pg, scratch->schema, as.name);
-    for (size_t i = 0; i < scratch->kept_count; i++) {
-        if (strcmp(scratch->kept[i], table) == 0)
+    Pg *pg = &tables->pg;
+    const char *table = pg_qualified(pg, tables->schema, as.name);
+    for (size_t i = 0; i < tables->kept_count; i++) {
+        if (strcmp(tables->kept[i], table) == 0)
             return error_set(err, SQLSTATE_DUPLICATE_TABLE,
                              "two tables would both be %s; choose one with --table", table);
     }
-    *MEM_PUSH(scratch->kept, scratch->kept_count) = table;
+    *MEM_PUSH(tables->kept, tables->kept_count) = table;
     if (!PG_RUN(pg, sql, err, table))
         return false;
     if (pg_rows(pg) && !pg_bool(pg, 0, "is_ours"))
@@ -179,7 +179,7 @@ bool replay_tables_keep(ReplayTables *scratch, const char *name, Name as, Error 
                table, name, table);
 }
 
-bool replay_tables_commit(ReplayTables *scratch, Error *err)
+bool replay_tables_commit(ReplayTables *tables, Error *err)
 {
-    return pg_run(&scratch->pg, scratch->schema ? "COMMIT" : "ROLLBACK", err);
+    return pg_run(&tables->pg, tables->schema ? "COMMIT" : "ROLLBACK", err);
 }

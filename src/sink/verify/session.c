@@ -115,12 +115,12 @@ bool verify_session_read_rows(VerifySession *verify_session, Name relation, cons
     Pg *pg = &verify_session->pg;
     const char *open = arena_printf(&pg->arena,
                                     "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"
-                                    "DECLARE reading NO SCROLL CURSOR FOR SELECT %s FROM %s",
+                                    "DECLARE row_cursor NO SCROLL CURSOR FOR SELECT %s FROM %s",
                                     columns_names(pg, schema, false),
                                     pg_qualified(pg, relation.schema, relation.name));
     bool ok = pg_use_plain_formats(pg, err) && pg_run(pg, open, err);
     Arena arena = { 0 };
-    while (ok && (ok = pg_run(pg, "FETCH 2000 FROM reading", err)) && pg_rows(pg)) {
+    while (ok && (ok = pg_run(pg, "FETCH 2000 FROM row_cursor", err)) && pg_rows(pg)) {
         Value *row = ARENA_NEW(&arena, Value, schema->count);
         for (int i = 0; ok && i < (int)pg_rows(pg); i++) {
             ok = parse_row(pg, i, schema, source, &arena, row, err);
@@ -130,5 +130,5 @@ bool verify_session_read_rows(VerifySession *verify_session, Name relation, cons
         arena_reset(&arena);
     }
     arena_free(&arena);
-    return ok && pg_run(pg, "CLOSE reading", err);
+    return ok && pg_run(pg, "CLOSE row_cursor", err);
 }

@@ -80,7 +80,7 @@ void http_client_free(HttpClient *client)
     free(client);
 }
 
-bool http_request(HttpClient *client, const char *method, const char *url, const char *json,
+bool http_request(HttpClient *client, const char *method, const char *url, const char *body,
                   int *status, Buf *reply, Error *err)
 {
     CURL *curl = client->curl;
@@ -88,11 +88,11 @@ bool http_request(HttpClient *client, const char *method, const char *url, const
     client->too_long = false;
     reply->len = 0;
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    if (json)
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json);
+    if (body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     else
         curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, json ? client->headers : NULL);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, body ? client->headers : NULL);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
 
     CURLcode code = curl_easy_perform(curl);

@@ -1,7 +1,8 @@
 /*
- * Each thread starts with its own range of the indexes, so that a task meets the same core and its
- * cache time after time. A thread that has finished its range takes indexes from the far end of the
- * longest other range, so unequal tasks even out.
+ * Implements the thread pool, with work stealing. Each thread starts with its own range of the
+ * indexes, so that a task tends to run on the same core every time and finds its data in that
+ * core's cache. A thread that has finished its range takes indexes from the far end of the longest
+ * other range, so unequal tasks even out.
  */
 #include "freshet/base/thread_pool.h"
 

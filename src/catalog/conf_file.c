@@ -61,10 +61,10 @@ static bool skip_blanks(Outliner *outliner)
     }
 }
 
-/* Skips the next character if it is one of `marks`, and then any blanks. */
-static bool skip_mark(Outliner *outliner, const char *marks)
+/* Skips the next character if it is one of `punctuation`, and then any blanks. */
+static bool skip_punctuation(Outliner *outliner, const char *punctuation)
 {
-    if (peek(outliner) && strchr(marks, peek(outliner)))
+    if (peek(outliner) && strchr(punctuation, peek(outliner)))
         outliner->at++;
     return skip_blanks(outliner);
 }
@@ -110,11 +110,11 @@ static bool outline_string(Outliner *outliner, ConfNode *node)
     return true;
 }
 
-static Bytes word_at(const Outliner *outliner, const char *marks)
+static Bytes word_at(const Outliner *outliner, const char *punctuation)
 {
     const char *word = outliner->text + outliner->at;
     size_t len = 0;
-    while (word[len] && (isalnum((unsigned char)word[len]) || strchr(marks, word[len])))
+    while (word[len] && (isalnum((unsigned char)word[len]) || strchr(punctuation, word[len])))
         len++;
     return bytes_of(word, len);
 }
@@ -180,7 +180,7 @@ static bool outline_name(Outliner *outliner, const ConfNode *group, Span *name)
             return false;
         }
     }
-    return skip_mark(outliner, "=:");
+    return skip_punctuation(outliner, "=:");
 }
 
 /* Stops at `close` or at the end of the file. */
@@ -190,7 +190,7 @@ static bool outline_settings(Outliner *outliner, ConfNode *group, char close)
     while (peek(outliner) && peek(outliner) != close) {
         ConfNode *child = add_child(outliner, group);
         if (!child || !outline_name(outliner, group, &child->name) ||
-            !outline_value(outliner, child) || !skip_mark(outliner, ";,"))
+            !outline_value(outliner, child) || !skip_punctuation(outliner, ";,"))
             return false;
     }
     return true;
@@ -205,7 +205,7 @@ static bool outline_elements(Outliner *outliner, ConfNode *list, char close)
             if (peek(outliner) != ',')
                 return fail(outliner, comma, "syntax error: expected \",\" or the end of the list",
                             "Write a list as [ \"one\", \"two\" ].");
-            if (!skip_mark(outliner, ","))
+            if (!skip_punctuation(outliner, ","))
                 return false;
             if (peek(outliner) == close)
                 return fail(outliner, comma, "syntax error: a list cannot end with a comma",
@@ -226,7 +226,7 @@ static bool outline_brackets(Outliner *outliner, ConfNode *node, char close)
     if (++outliner->depth > MAX_DEPTH)
         return span_error(&node->value, outliner->err, SQLSTATE_LIMIT_EXCEEDED,
                           "groups and lists can be nested at most %d deep", MAX_DEPTH);
-    if (!skip_mark(outliner, "{[(") ||
+    if (!skip_punctuation(outliner, "{[(") ||
         !(close == '}' ? outline_settings : outline_elements)(outliner, node, close))
         return false;
     if (!peek(outliner))

@@ -45,12 +45,12 @@ const char *http_join_authority(Arena *arena, const char *host, int port)
 
 bool http_is_loopback(const char *host)
 {
-    struct in_addr four;
-    struct in6_addr six;
-    if (inet_pton(AF_INET, host, &four) == 1)
-        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, host, &six) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&six);
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+    if (inet_pton(AF_INET, host, &ipv4) == 1)
+        return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &ipv6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&ipv6);
     return strcasecmp(host, "localhost") == 0;
 }
 
@@ -115,13 +115,14 @@ bool http_config_check(const HttpConfig *http, Error *err)
 
 const char *http_advertise(Arena *arena, HttpConfig *http, const char *authority)
 {
-    char machine[HOST_NAME_MAX + 1] = "";
+    char hostname[HOST_NAME_MAX + 1] = "";
     bool is_any = strcmp(http->host, "0.0.0.0") == 0 || strcmp(http->host, "::") == 0;
     if (authority)
         *ARENA_PUSH(arena, http->allowed_hosts, http->allowed_host_count) = authority;
     else
         authority = http_join_authority(
-            arena, is_any && gethostname(machine, sizeof machine - 1) == 0 ? machine : http->host,
+            arena,
+            is_any && gethostname(hostname, sizeof hostname - 1) == 0 ? hostname : http->host,
             http->port);
     return arena_printf(arena, "%s://%s", http->certificate_file ? "https" : "http", authority);
 }

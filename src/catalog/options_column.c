@@ -130,14 +130,14 @@ bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef
 {
     static const struct {
         const char *name;
-        bool (*options)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
+        bool (*apply)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
     } lists[] = { { "column_encodings", set_encoding }, { "optional_columns", set_optional } };
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const RawOption *option = raw_def_option(raw_def, lists[i].name);
         Bytes list = bytes_str(option ? option->value.text : "");
         for (Bytes entry; option && (entry = take_entry(&list)).len;)
-            if (!lists[i].options(arena, source, entry, err))
+            if (!lists[i].apply(arena, source, entry, err))
                 return span_locate_error(&option->value, err);
     }
     return true;

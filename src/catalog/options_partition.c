@@ -14,7 +14,7 @@ enum {
     MAX_WINDOW_YEARS = 100
 };
 
-static Partitioning *options_of(DefBuilder *builder)
+static Partitioning *partitioning_of(DefBuilder *builder)
 {
     if (!builder->table->partitioning)
         builder->table->partitioning = ARENA_NEW(builder->arena, Partitioning, 1);
@@ -57,17 +57,17 @@ static bool set_name(DefBuilder *builder, const char *text, PartitionOption *opt
 
 bool option_set_partition_by(DefBuilder *builder, const char *text, Error *err)
 {
-    return set_name(builder, text, &options_of(builder)->column, err);
+    return set_name(builder, text, &partitioning_of(builder)->column, err);
 }
 
 bool option_set_cold_tablespace(DefBuilder *builder, const char *text, Error *err)
 {
-    return set_name(builder, text, &options_of(builder)->cold_tablespace, err);
+    return set_name(builder, text, &partitioning_of(builder)->cold_tablespace, err);
 }
 
 bool option_set_partition_format(DefBuilder *builder, const char *text, Error *err)
 {
-    Partitioning *options = options_of(builder);
+    Partitioning *options = partitioning_of(builder);
     Buf known = { 0 };
     for (const PartitionFormat *format = partition_formats; format->name; format++) {
         if (strcasecmp(format->name, text) == 0)
@@ -123,22 +123,22 @@ static bool set_window(DefBuilder *builder, const char *text, PartitionOption *o
 
 bool option_set_partition_active(DefBuilder *builder, const char *text, Error *err)
 {
-    return set_window(builder, text, &options_of(builder)->active, err);
+    return set_window(builder, text, &partitioning_of(builder)->active, err);
 }
 
 bool option_set_partition_retention(DefBuilder *builder, const char *text, Error *err)
 {
-    return set_window(builder, text, &options_of(builder)->retention, err);
+    return set_window(builder, text, &partitioning_of(builder)->retention, err);
 }
 
 bool option_set_partition_hot(DefBuilder *builder, const char *text, Error *err)
 {
-    return set_window(builder, text, &options_of(builder)->hot, err);
+    return set_window(builder, text, &partitioning_of(builder)->hot, err);
 }
 
 bool option_set_distributed_by(DefBuilder *builder, const char *text, Error *err)
 {
-    Partitioning *options = options_of(builder);
+    Partitioning *options = partitioning_of(builder);
     options->distribution_place = builder->option->value;
     if (!parse_names(builder, text, &options->distribution, &options->distribution_count, err))
         return false;
@@ -163,8 +163,8 @@ bool option_set_distribution_buckets(DefBuilder *builder, const char *text, Erro
     if (*end || buckets < 2 || buckets > MAX_BUCKETS)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "distribution_buckets must be a number from 2 to %d", MAX_BUCKETS);
-    options_of(builder)->buckets = (int)buckets;
-    options_of(builder)->buckets_place = builder->option->value;
+    partitioning_of(builder)->buckets = (int)buckets;
+    partitioning_of(builder)->buckets_place = builder->option->value;
     return true;
 }
 
@@ -178,12 +178,12 @@ static bool require(const Span *written, const char *name, bool present, const c
 
 static void notice_ineffective_windows(Arena *arena, const Partitioning *options)
 {
-    static const double longest_days[] = {
+    static const double period_days[] = {
         [BY_YEAR] = 365, [BY_MONTH] = 365.0 / 12, [BY_DAY] = 1, [BY_HOUR] = 1.0 / 24
     };
     Interval active;
     if (options->active.text && parse_window(arena, options->active.text, &active) &&
-        length_days(active) < longest_days[options->format ? options->format->unit : BY_DAY])
+        length_days(active) < period_days[options->format ? options->format->unit : BY_DAY])
         span_notice(&options->active.place, "the active window is shorter than a partition, so "
                                             "each stops refreshing before its time is over");
     if (options->hot.text && !options->cold_tablespace.text)

@@ -11,14 +11,14 @@
 
 enum { MIN_FRESHNESS_MS = 100 };
 
-static bool is_timed(const TableDef *table)
+static bool has_refresh_policy(const TableDef *table)
 {
     return table->freshness_ms || table->schedule || table->downstream;
 }
 
-static bool require_untimed(const TableDef *table, Error *err)
+static bool require_no_refresh_policy(const TableDef *table, Error *err)
 {
-    if (!is_timed(table))
+    if (!has_refresh_policy(table))
         return true;
     error_fill(err, SQLSTATE_INVALID_DEFINITION,
                "a table cannot have both a freshness and a schedule");
@@ -29,7 +29,7 @@ static bool require_untimed(const TableDef *table, Error *err)
 static bool set_freshness(DefBuilder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
-    if (!require_untimed(table, err))
+    if (!require_no_refresh_policy(table, err))
         return false;
     table->downstream = strcasecmp(text, "downstream") == 0;
     if (table->downstream)
@@ -45,7 +45,7 @@ static bool set_freshness(DefBuilder *builder, const char *text, Error *err)
 static bool set_schedule(DefBuilder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
-    if (!require_untimed(table, err))
+    if (!require_no_refresh_policy(table, err))
         return false;
     table->schedule_text = text;
     table->schedule = schedule_parse(builder->arena, text, err);
@@ -246,5 +246,5 @@ bool table_options_finish(DefBuilder *builder, Error *err)
 {
     if (!finish_sink(builder, err) || !partition_options_finish(builder, err))
         return false;
-    return is_timed(builder->table) || set_schedule(builder, DEFAULT_SCHEDULE, err);
+    return has_refresh_policy(builder->table) || set_schedule(builder, DEFAULT_SCHEDULE, err);
 }

@@ -31,18 +31,18 @@ static bool check_format(const Partitioning *options, const PartitionKey *key, E
                    is_integer(key->type) ? "YYYYMMDD" : "YYYY-MM-DD");
         return false;
     }
-    const char *remedy = NULL;
+    const char *hint = NULL;
     if (key->type == TYPE_DATE && format->unit == BY_HOUR)
-        remedy = "Partition by a timestamp, or by day, month or year.";
+        hint = "Partition by a timestamp, or by day, month or year.";
     else if (key->type == TYPE_INT2 && format->unit != BY_YEAR)
-        remedy = "Cast the column to integer.";
+        hint = "Cast the column to integer.";
     else if (is_integer(key->type) && strchr(format->mask, '-'))
-        remedy = "Use YYYY, YYYYMM, YYYYMMDD or YYYYMMDDHH24.";
-    if (!remedy)
+        hint = "Use YYYY, YYYYMM, YYYYMMDD or YYYYMMDDHH24.";
+    if (!hint)
         return true;
     error_fill(err, SQLSTATE_DATATYPE_MISMATCH, "%s column \"%s\" cannot hold the format %s",
                type_name(key->type), column, format->name);
-    error_hint(err, "%s", remedy);
+    error_hint(err, "%s", hint);
     return false;
 }
 

@@ -38,7 +38,7 @@ static int64_t offset_us(const Zone *zone, int64_t utc_us)
  * Returns the first instant at which the zone's clocks read `local_us` or later. For a reading that
  * occurs twice, that is the first occurrence. For one that is skipped, it is when the clocks jump.
  */
-static int64_t first_reached(const Zone *zone, int64_t local_us)
+static int64_t first_instant_at(const Zone *zone, int64_t local_us)
 {
     int64_t by_old_offset = local_us - offset_us(zone, local_us - US_PER_DAY);
     int64_t by_new_offset = local_us - offset_us(zone, local_us + US_PER_DAY);
@@ -71,7 +71,8 @@ static PeriodRange local_period(PartitionUnit unit, int64_t local_us)
 
 static PeriodRange instants(const Zone *zone, PeriodRange local)
 {
-    return (PeriodRange){ first_reached(zone, local.lower), first_reached(zone, local.upper) };
+    return (PeriodRange){ first_instant_at(zone, local.lower),
+                          first_instant_at(zone, local.upper) };
 }
 
 static PeriodRange as_keys(const PartitionKey *key, PeriodRange local, PeriodRange time_us)

@@ -8,12 +8,12 @@
 #define ENV_PREFIX "${env:"
 #define FILE_PREFIX "${file:"
 
-const char *path_beside(Arena *arena, const char *neighbour, const char *path)
+const char *path_beside(Arena *arena, const char *base_file, const char *path)
 {
-    const char *slash = neighbour ? strrchr(neighbour, '/') : NULL;
+    const char *slash = base_file ? strrchr(base_file, '/') : NULL;
     if (path[0] == '/' || !slash)
         return arena_strdup(arena, path);
-    return arena_printf(arena, "%.*s/%s", (int)(slash - neighbour), neighbour, path);
+    return arena_printf(arena, "%.*s/%s", (int)(slash - base_file), base_file, path);
 }
 
 static bool put_variable(const char *name, Buf *out, Error *err)

@@ -7,7 +7,10 @@
 #include "freshet/catalog/placeholder.h"
 #include "options.h"
 
-/* These mean something only to Hologres. */
+/*
+ * Freshet accepts the dynamic table definitions of Alibaba's Hologres. These options of Hologres
+ * have no meaning here, and are ignored.
+ */
 static const OptionRule ignored_rules[] = {
     { "computing_resource", .ignored = true }, { "base_table_cdc_format", .ignored = true },
     { "binlog_level", .ignored = true },       { "binlog_ttl", .ignored = true },

@@ -62,9 +62,9 @@ static void skip_spaces(ScheduleParser *parser)
     parser->at += strspn(parser->at, " \t");
 }
 
-static bool take_mark(ScheduleParser *parser, char mark)
+static bool take_char(ScheduleParser *parser, char expected)
 {
-    bool found = *parser->at == mark;
+    bool found = *parser->at == expected;
     parser->at += found;
     return found;
 }
@@ -108,19 +108,19 @@ static bool take_term(ScheduleParser *parser, const CronField *field, uint64_t *
     const char *start = parser->at;
     int from = field->low;
     int to = field->high;
-    bool is_range = take_mark(parser, '*');
+    bool is_range = take_char(parser, '*');
     if (!is_range) {
         if (!take_value(parser, field, &from))
             return false;
         to = from;
-        is_range = take_mark(parser, '-');
+        is_range = take_char(parser, '-');
         if (is_range && !take_value(parser, field, &to))
             return false;
         if (from > to)
             return refuse(parser, start, "the range runs backwards");
     }
     int step = 1;
-    if (take_mark(parser, '/')) {
+    if (take_char(parser, '/')) {
         const char *digits = parser->at;
         if (!is_range)
             return refuse(parser, digits - 1, "a step needs \"*\" or a range before it");
@@ -139,13 +139,13 @@ static bool take_field(ScheduleParser *parser, CronFieldId id, Schedule *schedul
     if (!*parser->at)
         return refuse(parser, parser->at, "the %s is missing", field->name);
     schedule->starred[id] = *parser->at == '*';
-    if (id == DAY && take_mark(parser, '$')) {
+    if (id == DAY && take_char(parser, '$')) {
         schedule->last_day = true;
     } else {
         do {
             if (!take_term(parser, field, &schedule->bits[id]))
                 return false;
-        } while (take_mark(parser, ','));
+        } while (take_char(parser, ','));
     }
     if (*parser->at && !isblank((unsigned char)*parser->at))
         return refuse(parser, parser->at, "unexpected character in the %s", field->name);

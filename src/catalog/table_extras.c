@@ -106,7 +106,7 @@ static bool read_index(ListScanner *scanner)
     return skip(scanner, ')') || refuse(scanner);
 }
 
-static bool read_reader(ListScanner *scanner)
+static bool read_grantee(ListScanner *scanner)
 {
     const char *role = take_name(scanner);
     if (role)
@@ -129,7 +129,7 @@ bool table_extras_parse_indexes(Arena *arena, const char *text, TableExtras *out
 bool table_extras_parse_grants(Arena *arena, const char *text, TableExtras *out, Error *err)
 {
     return read_list((ListScanner){ arena, text, "analysts, \"Sales\", PUBLIC", out, err },
-                     read_reader);
+                     read_grantee);
 }
 
 static const char *finish(Arena *arena, Buf *list)

@@ -79,7 +79,7 @@ typedef struct Overload {
     size_t count; /* if a call has more arguments than this, the last type repeats */
 } Overload;
 
-static inline TypeId candidate_wants(const Overload *candidate, size_t index)
+static inline TypeId candidate_arg_type(const Overload *candidate, size_t index)
 {
     return candidate->args[MIN(index, candidate->count - 1)];
 }
@@ -87,9 +87,9 @@ static inline TypeId candidate_wants(const Overload *candidate, size_t index)
 /* Narrows `candidates` to those that suit `args` best, and returns how many that leaves. */
 size_t candidates_narrow(Overload *candidates, size_t count, const Expr **args, size_t arg_count);
 
-/* Reports that no overload, or more than one, was `left` by candidates_narrow. */
+/* Reports that candidates_narrow left no overload, or more than one. */
 void fail_function_choice(Error *err, const char *name, const Expr **args, size_t count,
-                          size_t left);
+                          size_t candidate_count);
 
 /* Chooses a binary operator, and converts the two `args` in place to what it takes. */
 const Function *operator_resolve(ExprContext *cx, const char *name, const Expr **args);

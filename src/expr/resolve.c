@@ -20,7 +20,7 @@ static size_t score(const OverloadChoice *choice, const Overload *candidate, Sco
 {
     size_t points = 0;
     for (size_t i = 0; i < choice->arg_count; i++)
-        points += test(choice, i, candidate_wants(candidate, i));
+        points += test(choice, i, candidate_arg_type(candidate, i));
     return points;
 }
 
@@ -81,7 +81,7 @@ static bool suits_literal(const OverloadChoice *choice, size_t index, TypeId wan
         return true;
     TypeCategory category = type_category(want);
     for (size_t i = 0; i < choice->count; i++) {
-        TypeId other = candidate_wants(&choice->candidates[i], index);
+        TypeId other = candidate_arg_type(&choice->candidates[i], index);
         bool loses = type_category(other) == category
                          ? type_is_preferred(other) && !type_is_preferred(want)
                          : category != CATEGORY_STRING;
@@ -185,11 +185,11 @@ static bool suggest_function(const char *name, Error *err)
 #define TRY_CASTS "You might need to add explicit type casts."
 
 void fail_function_choice(Error *err, const char *name, const Expr **args, size_t count,
-                          size_t left)
+                          size_t candidate_count)
 {
     Buf text = { 0 };
     format_signature(name, false, args, count, &text);
-    if (left) {
+    if (candidate_count) {
         error_fill(err, SQLSTATE_AMBIGUOUS_FUNCTION, "function %s is not unique", buf_str(&text));
         error_hint(err, "Could not choose a best candidate function. " TRY_CASTS);
     } else {
@@ -202,11 +202,11 @@ void fail_function_choice(Error *err, const char *name, const Expr **args, size_
 }
 
 static void fail_operator_choice(Error *err, const char *name, const Expr **args, size_t count,
-                                 size_t left)
+                                 size_t candidate_count)
 {
     Buf text = { 0 };
     format_signature(name, true, args, count, &text);
-    if (left) {
+    if (candidate_count) {
         error_fill(err, SQLSTATE_AMBIGUOUS_FUNCTION, "operator is not unique: %s", buf_str(&text));
         error_hint(err, "Could not choose a best candidate operator. " TRY_CASTS);
     } else {

@@ -32,7 +32,7 @@ static bool bind_markers(const Overload *signature, const TypeId *types, size_t 
 {
     *out = (MarkerTypes){ TYPE_UNKNOWN, TYPE_UNKNOWN };
     for (size_t i = 0; i < count; i++) {
-        TypeId want = candidate_wants(signature, i);
+        TypeId want = candidate_arg_type(signature, i);
         TypeId implied;
         if (!arg_is_polymorphic(want) || types[i] == TYPE_UNKNOWN)
             continue;
@@ -66,7 +66,7 @@ bool signature_accepts(const Overload *signature, const TypeId *types, size_t co
     if (!bind_markers(signature, types, count, &binding))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (!can_coerce(types[i], substitute(&binding, candidate_wants(signature, i)),
+        if (!can_coerce(types[i], substitute(&binding, candidate_arg_type(signature, i)),
                         CAST_IMPLICIT))
             return false;
     }
@@ -86,7 +86,7 @@ bool signature_convert(ExprContext *cx, const Overload *signature, const Expr **
     MarkerTypes binding;
     bind_markers(signature, args_types(cx->arena, args, count), count, &binding);
     for (size_t i = 0; i < count; i++) {
-        TypeId want = substitute(&binding, candidate_wants(signature, i));
+        TypeId want = substitute(&binding, candidate_arg_type(signature, i));
         if (want == TYPE_UNKNOWN)
             return error_set(cx->err, SQLSTATE_DATATYPE_MISMATCH,
                              "could not determine polymorphic type because input has type unknown");
@@ -101,7 +101,7 @@ Type signature_result(const Overload *signature, TypeId result, const Type *args
 {
     Type type = type_of(result);
     for (size_t i = 0; i < count; i++) {
-        TypeId want = candidate_wants(signature, i);
+        TypeId want = candidate_arg_type(signature, i);
         TypeId have = args[i].id;
         bool same_marker = is_element_marker(result)
                                ? is_element_marker(want)

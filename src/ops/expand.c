@@ -30,7 +30,7 @@ static void emit_if_full(ExpandRun *run)
     run->out.count = 0;
 }
 
-static bool take_row(SetFunctionCall *call, const Value *values)
+static bool add_output_row(SetFunctionCall *call, const Value *values)
 {
     ExpandRun *run = (ExpandRun *)call;
     if (++run->yielded > SET_MAX_ROWS)
@@ -90,7 +90,7 @@ static void expand_push(Op *op, size_t input, const Delta *delta)
         columns[i] = expr_eval(&eval, call->args[i]);
 
     Error err = { 0 };
-    ExpandRun run = { .call = { call, eval.zone, &op->scratch, &err, take_row },
+    ExpandRun run = { .call = { call, eval.zone, &op->scratch, &err, add_output_row },
                       .op = op,
                       .out = delta_new(&op->scratch, op->plan->schema.count, SLICE_CAPACITY),
                       .row = ARENA_NEW(&op->scratch, Value, op->plan->schema.count),

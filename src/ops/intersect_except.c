@@ -2,8 +2,9 @@
  * This operator implements INTERSECT and EXCEPT, with and without ALL.
  *
  * The whole row is the key. Under it are stored how many copies each input has, and the bag of the
- * left input's spellings. The counts give the row's weight in the result, and the least spelling is
- * the one that is output. A change costs one lookup, however many copies there are.
+ * left input's representations. The counts give the row's weight in the result, and the least
+ * representation is the one that is output. A change costs one lookup, however many copies there
+ * are.
  */
 #include "freshet/ops/bag.h"
 #include "freshet/ops/op.h"
@@ -19,7 +20,7 @@ typedef struct IntersectExceptOp {
 
 typedef struct InputCounts {
     int64_t counts[SIDES];
-    Bytes spellings;
+    Bytes representations;
 } InputCounts;
 
 static void intersect_except_open(Op *op)
@@ -42,7 +43,7 @@ static BagItem result_of(IntersectExceptPlan plan, InputCounts row_counts)
         right = right > 0;
     }
     BagItem result = { 0 };
-    bag_take(&row_counts.spellings, &result);
+    bag_take(&row_counts.representations, &result);
     result.weight = plan.except ? MAX(left - right, 0) : MIN(left, right);
     return result;
 }
@@ -54,7 +55,7 @@ static InputCounts load_counts(IntersectExceptOp *self, const MapKey *key)
     if (map_get(self->rows, key, &stored)) {
         row_counts.counts[LEFT] = take_signed(&stored);
         row_counts.counts[RIGHT] = take_signed(&stored);
-        row_counts.spellings = arena_copy(&self->op.scratch, stored);
+        row_counts.representations = arena_copy(&self->op.scratch, stored);
     }
     return row_counts;
 }
@@ -68,7 +69,7 @@ static void store_counts(IntersectExceptOp *self, const MapKey *key, const Input
     self->encoded.len = 0;
     buf_put_signed(&self->encoded, row_counts->counts[LEFT]);
     buf_put_signed(&self->encoded, row_counts->counts[RIGHT]);
-    buf_put_bytes(&self->encoded, row_counts->spellings);
+    buf_put_bytes(&self->encoded, row_counts->representations);
     map_put(self->rows, key, buf_bytes(&self->encoded));
 }
 
@@ -111,9 +112,9 @@ static void intersect_except_push(Op *op, size_t input, const Delta *delta)
         if (input == LEFT) {
             self->encoded.len = 0;
             delta_encode(delta, schema, row, &self->encoded);
-            bag_add(row_counts.spellings,
+            bag_add(row_counts.representations,
                     (BagItem){ buf_bytes(&self->encoded), delta->weights[row] }, &self->bag);
-            row_counts.spellings = arena_copy(&op->scratch, buf_bytes(&self->bag));
+            row_counts.representations = arena_copy(&op->scratch, buf_bytes(&self->bag));
         }
         store_counts(self, &keys[row], &row_counts);
         append_change(&out, schema, before, result_of(op->plan->intersect_except, row_counts));

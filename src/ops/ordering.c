@@ -19,12 +19,12 @@ void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const D
                            delta->columns[key->column][row], key->order, out);
 }
 
-void index_row_copy(IndexRow *row, Buf *holder)
+void index_row_copy(IndexRow *row, Buf *buffer)
 {
-    holder->len = 0;
-    buf_put_bytes(holder, row->order);
-    buf_put_bytes(holder, row->payload);
-    row->payload = buf_bytes(holder);
+    buffer->len = 0;
+    buf_put_bytes(buffer, row->order);
+    buf_put_bytes(buffer, row->payload);
+    row->payload = buf_bytes(buffer);
     row->order = take_bytes(&row->payload, row->order.len);
 }
 

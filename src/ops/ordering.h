@@ -12,8 +12,8 @@ void ordering_put_partition(const Op *op, const Ordering *ordering, const Delta 
 void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const Delta *delta,
                        size_t row, Buf *out);
 
-/* Copies a row that was borrowed from an index into `holder`, which it must not point into. */
-void index_row_copy(IndexRow *row, Buf *holder);
+/* Copies a row that was borrowed from an index into `buffer`, which it must not point into. */
+void index_row_copy(IndexRow *row, Buf *buffer);
 
 /*
  * The partitions that have work left for the flush. There may be any number, so they are kept in

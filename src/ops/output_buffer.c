@@ -17,10 +17,10 @@ void output_buffer_put(OutputBuffer *output, Bytes front, Bytes back, int64_t we
         memcpy(row + front.len, back.data, back.len);
     delta_append_encoded(&output->delta, schema, bytes_of(row, front.len + back.len), weight);
     if (output->delta.count == DELTA_ROWS || output->rows.size > SLICE_BYTES)
-        output_buffer_send(output);
+        output_buffer_emit(output);
 }
 
-void output_buffer_send(OutputBuffer *output)
+void output_buffer_emit(OutputBuffer *output)
 {
     if (output->delta.count == 0)
         return;

@@ -18,5 +18,5 @@ typedef struct OutputBuffer {
 void output_buffer_put(OutputBuffer *output, Bytes front, Bytes back, int64_t weight);
 
 /* Emits the rows that are still buffered. */
-void output_buffer_send(OutputBuffer *output);
+void output_buffer_emit(OutputBuffer *output);
 void output_buffer_free(OutputBuffer *output);

@@ -24,7 +24,7 @@ typedef struct ThresholdOp {
     Index *rows;
     Map *stored_bound;
     Buf bound;      /* in key form; empty if it is NULL or there is none */
-    Buf candidates; /* the bag of the second input's rows, which has at most one at a flush */
+    Buf candidates; /* the bag of the second input's values; it has at most one at a flush */
     Buf encoded;
 } ThresholdOp;
 
@@ -58,7 +58,7 @@ static bool passes(const ThresholdOp *self, Bytes key, Bytes bound)
     return self->op.plan->threshold.passing & side;
 }
 
-static void take_rows(ThresholdOp *self, const Delta *delta)
+static void push_rows(ThresholdOp *self, const Delta *delta)
 {
     Op *op = &self->op;
     const ThresholdPlan *plan = &op->plan->threshold;
@@ -82,7 +82,7 @@ static void take_rows(ThresholdOp *self, const Delta *delta)
     op_emit(op, &selected);
 }
 
-static void take_bounds(ThresholdOp *self, const Delta *delta)
+static void push_bounds(ThresholdOp *self, const Delta *delta)
 {
     for (size_t i = 0; i < delta->count; i++) {
         if (delta->columns[0][i].null)
@@ -99,9 +99,9 @@ static void take_bounds(ThresholdOp *self, const Delta *delta)
 static void threshold_push(Op *op, size_t input, const Delta *delta)
 {
     if (input == ROWS_INPUT)
-        take_rows((ThresholdOp *)op, delta);
+        push_rows((ThresholdOp *)op, delta);
     else
-        take_bounds((ThresholdOp *)op, delta);
+        push_bounds((ThresholdOp *)op, delta);
 }
 
 /* Emits the rows from `from` up to but not including `end`, which is empty for no end. */

@@ -2,10 +2,11 @@
  * This operator implements TopN, deduplication, LIMIT and OFFSET: it outputs the rows whose rank
  * lies between two bounds.
  *
- * Every row is kept in order, since any may be promoted. No rank is stored. Instead a partition has
- * a cut for each bound: a position in the order, and the count of what lies before it. A change
- * beyond a cut costs one comparison. A change before it alters the count, and the cut then steps
- * over its neighbours until the count is right again. So the cost depends on neither bound:
+ * Every row is kept in order, since any may enter the output. No rank is stored. Instead a
+ * partition has a cut for each bound: a position in the order, and the count of what lies before
+ * it. A change beyond a cut costs one comparison. A change before it alters the count, and the cut
+ * then steps over its neighbours until the count is right again. So the cost depends on neither
+ * bound:
  *
  *   top 2      a b | c d       insert A:   A a b | c d       A a | b c d, which retracts b
  *
@@ -26,10 +27,9 @@ enum { CUT_SKIPPED, CUT_LAST, CUT_COUNT };
 typedef struct TopCut {
     int64_t limit;
     int64_t count; /* of the rows before it; under dense_rank, of the groups */
-    IndexRow
-        /* before the cut lie all lesser rows, and `weight` copies of this row or its peers */
-        edge;
-    Buf edge_bytes; /* owns the edge's bytes */
+    /* Before the cut lie all lesser rows, and `weight` copies of this row or of its peers. */
+    IndexRow boundary;
+    Buf boundary_bytes; /* owns the boundary's bytes */
 } TopCut;
 
 typedef struct TopOp {
@@ -38,9 +38,8 @@ typedef struct TopOp {
     bool by_peers;
     Index *rows;
     Map *stored_cuts;
-    Map *
-        /* with by_peers: maps (cut, partition, peers) to the size of a group before the cut */
-        sizes;
+    /* With `by_peers`: maps (cut, partition, peers) to the size of a group before the cut. */
+    Map *sizes;
     DirtyPartitions dirty;
     OutputBuffer output;
     MapKey partition;       /* the current partition */
@@ -69,7 +68,7 @@ static void top_close(Op *op)
 {
     TopOp *self = (TopOp *)op;
     for (size_t i = 0; i < CUT_COUNT; i++)
-        buf_free(&self->cuts[i].edge_bytes);
+        buf_free(&self->cuts[i].boundary_bytes);
     dirty_partitions_free(&self->dirty);
     output_buffer_free(&self->output);
     buf_free(&self->encoded);
@@ -86,9 +85,9 @@ static void load_cuts(TopOp *self, MapKey partition)
     for (TopCut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT;
          cut++) {
         cut->count = take_signed(&stored);
-        cut->edge.weight = take_signed(&stored);
-        cut->edge.order = take_sized(&stored);
-        cut->edge.payload = take_sized(&stored);
+        cut->boundary.weight = take_signed(&stored);
+        cut->boundary.order = take_sized(&stored);
+        cut->boundary.payload = take_sized(&stored);
     }
     self->partition = partition;
     self->moved = false;
@@ -103,25 +102,25 @@ static void save_cuts(TopOp *self)
     for (TopCut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT;
          cut++) {
         buf_put_signed(out, cut->count);
-        buf_put_signed(out, cut->edge.weight);
-        buf_put_sized(out, cut->edge.order);
-        buf_put_sized(out, cut->edge.payload);
+        buf_put_signed(out, cut->boundary.weight);
+        buf_put_sized(out, cut->boundary.order);
+        buf_put_sized(out, cut->boundary.payload);
     }
     map_put(self->stored_cuts, &self->partition, buf_bytes(out));
 }
 
-static int compare_with_edge(const TopOp *self, const TopCut *cut, const IndexRow *row)
+static int compare_with_boundary(const TopOp *self, const TopCut *cut, const IndexRow *row)
 {
-    int order = bytes_compare(row->order, cut->edge.order);
-    return order || self->by_peers ? order : bytes_compare(row->payload, cut->edge.payload);
+    int order = bytes_compare(row->order, cut->boundary.order);
+    return order || self->by_peers ? order : bytes_compare(row->payload, cut->boundary.payload);
 }
 
 /* How many of a row's `copies` are before the cut. */
 static int64_t copies_before(const TopOp *self, const TopCut *cut, const IndexRow *row,
                              int64_t copies)
 {
-    int order = compare_with_edge(self, cut, row);
-    return order < 0 ? copies : order == 0 ? MIN(copies, cut->edge.weight) : 0;
+    int order = compare_with_boundary(self, cut, row);
+    return order < 0 ? copies : order == 0 ? MIN(copies, cut->boundary.weight) : 0;
 }
 
 static int64_t copies_in_output(const TopOp *self, const IndexRow *row, int64_t copies)
@@ -143,17 +142,17 @@ static void emit_crossing(TopOp *self, const TopCut *cut, const IndexRow *row, i
     output_buffer_put(&self->output, row->payload, (Bytes){ 0 }, change);
 }
 
-static void set_edge(TopOp *self, TopCut *cut, IndexRow edge)
+static void set_boundary(TopOp *self, TopCut *cut, IndexRow boundary)
 {
-    index_row_copy(&edge, &cut->edge_bytes);
-    cut->edge = edge;
+    index_row_copy(&boundary, &cut->boundary_bytes);
+    cut->boundary = boundary;
     self->moved = true;
 }
 
 /* Moves the cut over single rows, ahead or back as `direction` says, while its count is wrong. */
 static void move_by_rows(TopOp *self, TopCut *cut, int direction)
 {
-    IndexRow row = cut->edge;
+    IndexRow row = cut->boundary;
     IndexSeek seek = direction > 0 ? INDEX_AT_OR_AFTER : INDEX_AT_OR_BEFORE;
     while ((cut->limit - cut->count) * direction > 0 &&
            index_seek(self->rows, self->partition.bytes, seek, &row)) {
@@ -165,7 +164,7 @@ static void move_by_rows(TopOp *self, TopCut *cut, int direction)
             continue;
         emit_crossing(self, cut, &row, had, has);
         cut->count += has - had;
-        set_edge(self, cut, (IndexRow){ row.order, row.payload, has });
+        set_boundary(self, cut, (IndexRow){ row.order, row.payload, has });
     }
 }
 
@@ -190,8 +189,8 @@ static int64_t ranks_taken(const TopOp *self, int64_t size)
 static bool seek_beside(TopOp *self, const TopCut *cut, IndexSeek seek, IndexRow *row)
 {
     self->key.len = 0;
-    buf_put_bytes(&self->key, cut->edge.order);
-    if (cut->edge.weight)
+    buf_put_bytes(&self->key, cut->boundary.order);
+    if (cut->boundary.weight)
         buf_put_byte(&self->key, 0); /* no key is a prefix of another, so this passes the group */
     *row = (IndexRow){ .order = buf_bytes(&self->key) };
     return index_seek(self->rows, self->partition.bytes, seek, row);
@@ -200,7 +199,7 @@ static bool seek_beside(TopOp *self, const TopCut *cut, IndexSeek seek, IndexRow
 /* Moves the cut over the group that `row` begins or, going back, ends. Returns its size. */
 static int64_t cross_group(TopOp *self, TopCut *cut, IndexRow row, bool ahead)
 {
-    set_edge(self, cut, (IndexRow){ .order = row.order, .weight = ahead ? ALL_COPIES : 0 });
+    set_boundary(self, cut, (IndexRow){ .order = row.order, .weight = ahead ? ALL_COPIES : 0 });
     int64_t size = 0;
     do {
         emit_crossing(self, cut, &row, ahead ? 0 : row.weight, ahead ? row.weight : 0);
@@ -209,7 +208,7 @@ static int64_t cross_group(TopOp *self, TopCut *cut, IndexRow row, bool ahead)
         op_allow_eviction(&self->op);
     } while (
         index_seek(self->rows, self->partition.bytes, ahead ? INDEX_AFTER : INDEX_BEFORE, &row) &&
-        bytes_equal(row.order, cut->edge.order));
+        bytes_equal(row.order, cut->boundary.order));
     return size;
 }
 
@@ -220,7 +219,7 @@ static void move_by_groups(TopOp *self, TopCut *cut, int direction)
     while (direction > 0 && cut->count < cut->limit &&
            seek_beside(self, cut, INDEX_AT_OR_AFTER, &row)) {
         int64_t size = cross_group(self, cut, row, true);
-        resize_group(self, cut, cut->edge.order, size);
+        resize_group(self, cut, cut->boundary.order, size);
         cut->count += ranks_taken(self, size);
     }
     while (direction < 0 && cut->count > cut->limit && seek_beside(self, cut, INDEX_BEFORE, &row)) {
@@ -228,7 +227,7 @@ static void move_by_groups(TopOp *self, TopCut *cut, int direction)
         if (cut->count - ranks_taken(self, size) < cut->limit)
             break;
         cross_group(self, cut, row, false);
-        resize_group(self, cut, cut->edge.order, -size);
+        resize_group(self, cut, cut->boundary.order, -size);
         cut->count -= ranks_taken(self, size);
     }
 }
@@ -270,7 +269,7 @@ static void apply_change(TopOp *self, const IndexRow *change)
     int64_t copies = index_add(self->rows, self->partition.bytes, change);
     TopCut *last = &self->cuts[CUT_LAST];
     if (last->count >= last->limit && !self->plan->skipped &&
-        compare_with_edge(self, last, change) > 0)
+        compare_with_boundary(self, last, change) > 0)
         return;
 
     output_buffer_put(&self->output, change->payload, (Bytes){ 0 },
@@ -309,7 +308,7 @@ static void top_push(Op *op, size_t input, const Delta *delta)
         load_cuts(self, partitions[row]);
         apply_change(self, &change);
     }
-    output_buffer_send(&self->output);
+    output_buffer_emit(&self->output);
 }
 
 static void top_flush(Op *op)
@@ -318,11 +317,11 @@ static void top_flush(Op *op)
     for (Bytes partition; self->by_peers && dirty_partitions_take(&self->dirty, &partition);) {
         load_cuts(self, map_key(self->stored_cuts, partition));
         for (size_t i = self->plan->skipped == 0; i < CUT_COUNT; i++)
-            index_row_copy(&self->cuts[i].edge, &self->cuts[i].edge_bytes);
+            index_row_copy(&self->cuts[i].boundary, &self->cuts[i].boundary_bytes);
         move_cuts(self);
         op_allow_eviction(op);
     }
-    output_buffer_send(&self->output);
+    output_buffer_emit(&self->output);
 }
 
 const OpClass op_top = {

@@ -1,6 +1,7 @@
 /*
- * The planner's internal interface, for building and optimising plans. Nothing here fails, and
- * nothing changes a node once it is built. File names in this header are relative to src/sql.
+ * The planner's internal interface, for building and optimising plans. Nothing here fails, and only
+ * plan_assign_collations changes a node once it is built. File names in this header are relative to
+ * src/sql.
  */
 #pragma once
 

@@ -43,15 +43,15 @@ static size_t memory_used(const Store *store)
 static MapContents *next_to_evict(const Store *store)
 {
     MapContents *victim = NULL;
-    double highest = 0;
+    double best_score = 0;
     for (size_t i = 0; i < store->map_count; i++) {
         MapContents *contents = store->maps[i]->contents;
         const Chunk *chunk = contents->heap.oldest;
-        double cost = chunk ? (double)(store->epoch - chunk->created_epoch + 1) *
-                                  (double)contents_memory(contents)
-                            : 0;
-        if (cost > highest) {
-            highest = cost;
+        double score = chunk ? (double)(store->epoch - chunk->created_epoch + 1) *
+                                   (double)contents_memory(contents)
+                             : 0;
+        if (score > best_score) {
+            best_score = score;
             victim = contents;
         }
     }
@@ -138,7 +138,7 @@ bool store_maintain(Store *store, bool idle)
         checkpoint_collect(store, memory_used(store) > store->memory_ceiling);
     for (size_t i = 0; i < store->map_count; i++) {
         MapContents *contents = store->maps[i]->contents;
-        contents->heap.now = store->epoch;
+        contents->heap.epoch = store->epoch;
         if (!store->running)
             compact(contents);
     }

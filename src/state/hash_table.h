@@ -27,7 +27,7 @@ enum {
 
 typedef struct Slot {
     uint64_t hash;
-    uintptr_t ref; /* an Entry's address and SLOT_ flags; 0 in an empty slot */
+    uintptr_t ref; /* a HashEntry's address and SLOT_ flags; 0 in an empty slot */
 } Slot;
 
 typedef struct Segment {

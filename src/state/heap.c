@@ -6,10 +6,10 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-enum { CHUNK_MIN = 512, PAGE_MAX = 64 * 1024 };
+enum { CHUNK_MIN = 512, OS_PAGE_MAX = 64 * 1024 };
 
 struct FreeBlock {
-    uint64_t kept;
+    uint64_t preserved; /* the first 8 bytes, which heap_release leaves unchanged */
     FreeBlock *next;
 };
 
@@ -24,7 +24,7 @@ void *region_alloc(size_t size)
         return mem_alloc(size);
 
     /* Only an aligned range gets huge pages, so map more than is needed and trim both ends. */
-    size = round_up(size, PAGE_MAX);
+    size = round_up(size, OS_PAGE_MAX);
     uint8_t *mapped =
         mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) {
@@ -44,13 +44,13 @@ void region_free(void *region, size_t size)
     if (size < HUGE_PAGE)
         free(region);
     else
-        munmap(region, round_up(size, PAGE_MAX));
+        munmap(region, round_up(size, OS_PAGE_MAX));
 }
 
 static Chunk *add_chunk(Heap *heap, size_t size)
 {
     Chunk *chunk = region_alloc(size);
-    *chunk = (Chunk){ .older = heap->newest, .created_epoch = heap->now, .size = size };
+    *chunk = (Chunk){ .older = heap->newest, .created_epoch = heap->epoch, .size = size };
     *(heap->newest ? &heap->newest->newer : &heap->oldest) = chunk;
     heap->newest = chunk;
     heap->size += size;
@@ -142,5 +142,5 @@ void heap_free(Heap *heap)
         newer = chunk->newer;
         chunk_free(chunk);
     }
-    *heap = (Heap){ .now = heap->now };
+    *heap = (Heap){ .epoch = heap->epoch };
 }

@@ -20,7 +20,7 @@ enum {
 typedef struct Chunk {
     struct Chunk *older;
     struct Chunk *newer;
-    uint64_t created_epoch; /* the heap's `now` when the chunk was made */
+    uint64_t created_epoch; /* the heap's `epoch` when the chunk was made */
     size_t size;            /* including this header */
     size_t used;            /* bytes of `blocks` that have been allocated */
     _Alignas(HEAP_ALIGN) uint8_t blocks[];
@@ -31,11 +31,11 @@ typedef struct FreeBlock FreeBlock;
 typedef struct Heap {
     Chunk *oldest;
     Chunk *newest;
-    Chunk *open;  /* the chunk that new blocks come from */
-    size_t size;  /* bytes in all chunks */
-    size_t used;  /* bytes in blocks, freed or not */
-    size_t live;  /* bytes in blocks that are not freed */
-    uint64_t now; /* the store's epoch, which the owner sets */
+    Chunk *open;    /* the chunk that new blocks come from */
+    size_t size;    /* bytes in all chunks */
+    size_t used;    /* bytes in blocks, freed or not */
+    size_t live;    /* bytes in blocks that are not freed */
+    uint64_t epoch; /* the store's epoch, which the owner sets */
     FreeBlock *free[HEAP_CLASSES];
 } Heap;
 

@@ -96,7 +96,7 @@ void map_clear(Map *map)
     watch_record_all(map);
     MapContents *old = map->contents;
     map->contents = contents_new(old->disk, map->store->next_id++, old->seed);
-    map->contents->heap.now = old->heap.now;
+    map->contents->heap.epoch = old->heap.epoch;
     store_discard(map->store, old);
 }
 

@@ -3,7 +3,10 @@
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
-/* RocksDB gets 1/BUDGET_PARTS of the budget, and as much is reserved for growth in a checkpoint. */
+/*
+ * The budget is divided into this many parts. RocksDB gets one, and another is reserved for the
+ * state to grow while a checkpoint runs.
+ */
 enum { BUDGET_PARTS = 8 };
 
 static bool open_folder(Store *store, const StoreOptions *options, Error *err)

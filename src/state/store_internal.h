@@ -59,8 +59,8 @@ Map *store_structure(Store *store, StructureKind kind, const char *name);
 void watch_assign_journal(Map *map);
 
 /*
- * Record in the journal that one key, or every key, is about to change. The first needs a watched
- * map; the second does nothing for a map that is not watched.
+ * These record in the journal that one key, or every key, is about to change. watch_record_key
+ * needs a watched map. watch_record_all does nothing for a map that is not watched.
  */
 void watch_record_key(Map *map, const MapKey *key);
 void watch_record_all(Map *map);

@@ -91,6 +91,7 @@ int class_compare_bytes(Value a, Value b);
 void class_send_int32(Type type, Value value, Buf *out);
 void class_send_int64(Type type, Value value, Buf *out);
 void class_send_bytes(Type type, Value value, Buf *out);
+/* For `has_multiple_representations`: always true, and true unless the type has a modifier. */
 bool class_always(Type type);
 bool class_unless_typmod(Type type);
 

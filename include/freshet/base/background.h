@@ -24,7 +24,8 @@ typedef void BackgroundFunction(void *context);
 typedef struct Background {
     atomic_bool stopping; /* give its address to blocking calls that can be cancelled */
     Wakeup wakeup;        /* ends background_wait early; a queue for the thread can signal it */
-    bool started;         /* and not yet joined; only the owner's thread may read this */
+    /* a thread was started and not yet joined; only the owner may read this */
+    bool started;
 
     /* Private. */
     atomic_bool finished;
@@ -40,8 +41,8 @@ void background_init(Background *background);
 void background_destroy(Background *background);
 
 /*
- * `name` is what top and gdb show, and has at most 15 characters. If the system has no thread to
- * give, the program ends, as it does when it has no memory.
+ * `name` is what top and gdb show, and has at most 15 characters. If the thread cannot be created,
+ * the program ends, as it does when it runs out of memory.
  */
 void background_start(Background *background, const char *name, BackgroundFunction *function,
                       void *context);
@@ -56,7 +57,9 @@ bool background_collect(Background *background);
 /* Waits until the function has returned. Does nothing if no thread was started. */
 void background_join(Background *background);
 
-/* Sets `stopping` and wakes the thread. The second then waits until the function has returned. */
+/*
+ * Both set `stopping` and wake the thread. background_stop also waits for the function to return.
+ */
 void background_request_stop(Background *background);
 void background_stop(Background *background);
 

@@ -28,11 +28,11 @@ HttpClient *http_client_new(const HttpOptions *options);
 void http_client_free(HttpClient *client);
 
 /*
- * Sends a request, with `json` as its body unless that is NULL, and replaces the contents of
- * `reply`. Redirects are not followed. Any HTTP status is a success: the call fails only if no
- * complete reply arrived. The error never contains the URL, which may include a password.
+ * Sends a request, and replaces the contents of `reply`. `body` may be NULL. Redirects are not
+ * followed. Any HTTP status is a success: the call fails only if no complete reply arrived. The
+ * error never contains the URL, which may include a password.
  */
-bool http_request(HttpClient *client, const char *method, const char *url, const char *json,
+bool http_request(HttpClient *client, const char *method, const char *url, const char *body,
                   int *status, Buf *reply, Error *err);
 
 /* Whether any part of the last request was sent, so that the server may have acted on it. */

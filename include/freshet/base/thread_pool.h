@@ -8,7 +8,7 @@ typedef void ThreadPoolTask(void *context, size_t index);
 
 /* The caller of thread_pool_run counts as one of the threads. */
 ThreadPool *thread_pool_new(size_t max_threads);
-void thread_pool_free(ThreadPool *team);
+void thread_pool_free(ThreadPool *pool);
 
 /* Calls `task` once for each index below `count`, and returns when all have ended. */
-void thread_pool_run(ThreadPool *team, size_t count, ThreadPoolTask *task, void *context);
+void thread_pool_run(ThreadPool *pool, size_t count, ThreadPoolTask *task, void *context);

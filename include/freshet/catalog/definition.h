@@ -70,19 +70,18 @@ typedef struct SourceDef {
     EventFormat format;
     Envelope envelope;
     InvalidText invalid_text;
-    /* round away digits that a column cannot keep, instead of failing */
+    /* round a value that has more digits than its column keeps, instead of failing */
     bool rounds;
     const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
     ColumnOptions *column_options; /* one for each column, or NULL */
     bool partial_history;
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
-    const char
-        /*
-         * the table's name in the transaction topic's END records: NULL to derive it from the
-         * topic, or empty for none
-         */
-        *collection;
+    /*
+     * The table's name in the transaction topic's END records: NULL to derive it from the topic, or
+     * empty for none.
+     */
+    const char *collection;
 } SourceDef;
 
 static inline ColumnOptions source_column_options(const SourceDef *source, size_t column)
@@ -113,7 +112,7 @@ typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
 typedef enum SinkKind { SINK_POSTGRES, SINK_KAFKA } SinkKind;
 
 typedef struct Partitioning Partitioning; /* partitioning.h */
-typedef struct TableExtras TableExtras;   /* furnishing.h */
+typedef struct TableExtras TableExtras;   /* table_extras.h */
 
 typedef struct TableDef {
     Name name;

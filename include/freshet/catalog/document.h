@@ -27,8 +27,12 @@ typedef struct Document {
 typedef struct Span {
     const char *text;
     const Document *document;
-    size_t offset;           /* where it begins in the document, at its quote if it has one */
-    const uint32_t *offsets; /* of each byte of `text` and of its end; NULL for a plain copy */
+    size_t offset; /* where it begins in the document, at its quote if it has one */
+    /*
+     * The offset in the document of each byte of `text`, and of its end. NULL if `text` is an
+     * unchanged copy of the document's bytes.
+     */
+    const uint32_t *offsets;
 } Span;
 
 /* Reads a UTF-8 file. With `has_secrets`, an error has a location but no excerpt. */

@@ -101,13 +101,13 @@ typedef struct PartitionPeriod {
 } PartitionPeriod;
 
 /*
- * Finds the period of a key. Returns false for a stray, which is a key that belongs to no period:
- * NULL, a text or number that is not in the format, or a year outside 1 to 9999.
+ * Finds the period of a key. Returns false if the key belongs to no period: it is NULL, a text or
+ * number that is not in the format, or a time in a year outside 1 to 9999.
  */
 bool period_of(const PartitionKey *key, Value value, PartitionPeriod *period);
 
 /* Like period_of, but parses `text`, which is a period's `value` or any key as SQL writes it. */
 bool period_parse(const PartitionKey *key, const char *text, PartitionPeriod *period);
 
-/* Returns the range of all keys that are not strays. Only for a key that has ranges. */
+/* Returns the range of all keys that belong to a period. Only for a key that has ranges. */
 PeriodRange period_limits(const PartitionKey *key);

@@ -7,8 +7,8 @@
 #include "freshet/catalog/config.h"
 #include "freshet/catalog/document.h"
 
-/* Resolves a relative `path` against the folder that holds the file `neighbour`. */
-const char *path_beside(Arena *arena, const char *neighbour, const char *path);
+/* Resolves a relative `path` against the folder that holds the file `base_file`. */
+const char *path_beside(Arena *arena, const char *base_file, const char *path);
 
 /*
  * Replaces the placeholders in `text`. Their values are not expanded again. Unless the text is

@@ -12,7 +12,7 @@ typedef enum AggregateKind {
     AGGREGATE_LEAST,    /* the first argument of the input that aggregate_sort_key puts first */
     AGGREGATE_GREATEST, /* the first argument of the input that it puts last */
     AGGREGATE_LIST,     /* `collect` computes the result from all the inputs, in order */
-    /* as a list, but ignores order and repeats; can be revised */
+    /* like a list, but ignores order and duplicates; `collect` can update a previous result */
     AGGREGATE_SET,
     /* The kinds below take their last argument from WITHIN GROUP, and cannot be used with OVER. */
     AGGREGATE_MODE,
@@ -59,7 +59,7 @@ typedef struct AggregateInputList {
     const AggregateInput *inputs;
     size_t count;
     /*
-     * An earlier result to revise. It is optional, and only for AGGREGATE_SET. The inputs are then
+     * An earlier result to update. It is optional, and only for AGGREGATE_SET. The inputs are then
      * the changes since that result, in the order in which they happened: a positive weight for a
      * value that entered the set, and a negative weight for one that left it.
      */

@@ -32,8 +32,12 @@ typedef struct Expr {
     bool constant; /* it reads no column: an EXPR_CONST, or a call whose folding failed */
     const struct Expr **args;
     size_t arg_count;
-    Value value;              /* EXPR_CONST */
-    size_t column;            /* EXPR_COLUMN: its index in the input */
+    Value value; /* EXPR_CONST */
+    /*
+     * EXPR_COLUMN: its index in the input. The planner also numbers its subqueries and their
+     * parameters here.
+     */
+    size_t column;
     const Function *function; /* EXPR_CALL */
     const void *prepared;     /* EXPR_CALL: the result of the function's `prepare` */
     size_t operations;        /* the number of nodes that are neither constants nor columns */

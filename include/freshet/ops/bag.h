@@ -3,8 +3,8 @@
  * (weight, length, bytes) for each item. An empty bag has no bytes.
  *
  * Every change copies the whole bag, so it suits only a few items, such as the changes to one key
- * or the spellings of one value. Spellings are the different forms of equal values, such as 1.0 and
- * 1.00.
+ * or the representations of one value. Representations are the different forms of equal values,
+ * such as 1.0 and 1.00.
  */
 #pragma once
 

@@ -9,7 +9,7 @@
 
 /*
  * Tables publish together if they name the same group, or if one reads the other in full mode. For
- * each table, this gives the place among the project's tables of the first member of its group.
+ * each table, this returns the index in the project's `tables` of the first member of its group.
  */
 const size_t *project_groups(Arena *arena, const Project *project);
 
@@ -20,8 +20,9 @@ typedef struct RelationLink {
 
 /*
  * A flow is a set of relations that are connected by reading each other or by a group. For each
- * relation, this gives the number of its flow's *anchor*: the source whose name sorts first, or if
- * there is no source, such a table. So a flow keeps its anchor as tables come and go.
+ * relation, this returns the number of its flow's *anchor*: the source whose name sorts first or,
+ * if the flow has no source, the table whose name sorts first. So a flow keeps its anchor as tables
+ * come and go.
  */
 const size_t *project_flows(Arena *arena, const Project *project, const RelationLink *links,
                             size_t link_count);

@@ -1,4 +1,7 @@
-/* Checks on full-mode queries, which PostgreSQL runs, that Freshet can make by itself. */
+/*
+ * PostgreSQL runs the queries of tables in full mode. These functions decide which of them the
+ * target must check, look for mistakes without it, and locate the errors that it reports.
+ */
 #pragma once
 
 #include "freshet/sql/project.h"

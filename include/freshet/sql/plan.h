@@ -156,8 +156,8 @@ bool plan_orders_jsonb(const PlanNode *plan, bool with_ties);
 
 /*
  * The source that now() reads: one row with one timestamptz, the frontier's clock. The pipeline's
- * owner replaces that row with a later one before it flushes. There is no row before the first
- * time.
+ * owner replaces that row with a later one before it flushes. The source is empty until the owner
+ * first sets the clock.
  */
 extern const SourceDef clock_source;
 

@@ -115,9 +115,7 @@ void project_free(Project *project);
 
 void project_log_notices(const Project *project);
 
-/*
- * The draft (the definition as written) of the source, table or id mapping of that name, or NULL.
- */
+/* The raw definition of the source, table or id mapping of that name, or NULL. */
 const RawDef *project_raw_def(const Project *project, Name name);
 
 /* These find a definition by its exact name, and return NULL if there is none. */

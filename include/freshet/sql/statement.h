@@ -8,8 +8,8 @@
 typedef enum StatementKind {
     STATEMENT_EMPTY,
     STATEMENT_CREATE,
-    STATEMENT_ALTER, /* the draft holds the options to set, the query among them */
-    STATEMENT_RESET, /* the draft holds the options to remove */
+    STATEMENT_ALTER, /* `raw_def` holds the options to set, the query among them */
+    STATEMENT_RESET, /* `raw_def` holds the options to remove */
     STATEMENT_RENAME,
     STATEMENT_SUSPEND,
     STATEMENT_RESUME,
@@ -57,7 +57,7 @@ typedef struct Statement {
 /* Parses a document that holds one statement. Every error has its file, line and column. */
 bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err);
 
-/* Returns the CREATE statement that parses to the same draft. */
+/* Returns the CREATE statement that parses to the same RawDef. */
 const char *ddl_print(Arena *arena, const RawDef *raw_def);
 
 /* Writes a name as ddl_print does, with quotes only where they are needed. */

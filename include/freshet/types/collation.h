@@ -7,8 +7,8 @@
  *   de-AT-x-icu, und-x-icu       ICU's order and case for that language tag
  *   de_AT, de_AT.utf8            the C library's order and case for that locale
  *
- * A locale that this machine lacks still opens, since most queries never order text. Whoever is
- * about to order text or change its case calls collation_check_usable first.
+ * A locale that this machine lacks still opens, since most queries never order text. Call
+ * collation_check_usable before ordering text or changing its case.
  *
  * A Collation is read-only, and any number of threads can use it.
  */

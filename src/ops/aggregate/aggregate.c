@@ -1,14 +1,14 @@
 /*
  * This operator implements GROUP BY and DISTINCT.
  *
- * A group is stored under its key, as its row count, the spellings of the key, and its
+ * A group is stored under its key, as its row count, the representations of the key, and its
  * accumulators. Decoding that and emitting a result for every input row would cost more than the
  * aggregation itself. So a group is decoded at its first change in a step, and then stays "open" in
  * memory. At the flush, each open group is stored and emits one retraction and one insertion,
  * however many rows it received.
  *
- * Where equal keys can be spelt differently (1.0 and 1.00), the group counts each spelling and
- * outputs the least, so that the result does not depend on which row came first.
+ * Where equal keys can be represented differently (1.0 and 1.00), the group counts each
+ * representation and outputs the least, so that the result does not depend on which row came first.
  *
  * With grouping sets, a delta is grouped once for each set. The key's columns that a set does not
  * take from the input are constants.
@@ -31,10 +31,13 @@ typedef struct OpenGroup {
     int64_t rows;
     uint32_t key_len;
     bool is_stored;
-    bool is_total;   /* it groups by nothing, and so has a result even without rows */
-    Bytes stored;    /* the state when it was opened */
-    Bytes spellings; /* the bag of the key's spellings; or the key itself, if its types have only
-                        one */
+    bool is_grand_total; /* it groups by nothing, and so has a result even without rows */
+    Bytes stored;        /* the state when it was opened */
+    /*
+     * The bag of the key's representations. Without `has_multiple_representations`, it is just the
+     * key's encoded values.
+     */
+    Bytes representations;
     _Alignas(16) uint8_t slots[];
 } OpenGroup;
 
@@ -49,7 +52,7 @@ typedef struct AggregateOp {
     AggregateCalls *calls;
     size_t slots_size;
     Schema key_schema;
-    bool has_spellings;
+    bool has_multiple_representations;
     Arena open;         /* the open groups */
     GroupBucket *table; /* a hash table of them, with linear probing; at most half full */
     size_t table_size;
@@ -66,7 +69,8 @@ static void aggregate_open(Op *op)
     self->slots_size = calls_slots_size(self->calls);
     self->key_schema = (Schema){ op->plan->schema.columns, op->plan->aggregate.group_count };
     for (size_t i = 0; i < self->key_schema.count; i++)
-        self->has_spellings |= type_has_multiple_representations(self->key_schema.columns[i].type);
+        self->has_multiple_representations |=
+            type_has_multiple_representations(self->key_schema.columns[i].type);
 }
 
 static void aggregate_close(Op *op)
@@ -100,7 +104,7 @@ static void group_load(const AggregateOp *self, OpenGroup *group, Bytes state, A
     group->is_stored = true;
     group->stored = state;
     group->rows = take_signed(&state);
-    group->spellings = take_sized(&state);
+    group->representations = take_sized(&state);
     calls_load(self->calls, group->slots, &state, arena);
 }
 
@@ -174,26 +178,26 @@ static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Ope
     }
 }
 
-static void count_spelling(AggregateOp *self, OpenGroup *group, const Delta *keys, size_t row,
-                           int64_t weight)
+static void count_representation(AggregateOp *self, OpenGroup *group, const Delta *keys, size_t row,
+                                 int64_t weight)
 {
     self->encoded.len = 0;
     for (size_t i = 0; i < self->key_schema.count; i++)
         value_encode(self->key_schema.columns[i].type, keys->columns[i][row], &self->encoded);
-    Bytes spellings = buf_bytes(&self->encoded);
-    if (self->has_spellings) {
-        bag_add(group->spellings, (BagItem){ spellings, weight }, &self->bag);
-        spellings = buf_bytes(&self->bag);
+    Bytes representations = buf_bytes(&self->encoded);
+    if (self->has_multiple_representations) {
+        bag_add(group->representations, (BagItem){ representations, weight }, &self->bag);
+        representations = buf_bytes(&self->bag);
     }
-    group->spellings = arena_copy(&self->open, spellings);
+    group->representations = arena_copy(&self->open, representations);
 }
 
 /* Computes the group's result row. If that fails, records the failure with `weight` instead. */
 static bool group_result(AggregateOp *self, const OpenGroup *group, int64_t weight, Value *row)
 {
-    BagItem least = { .bytes = group->spellings };
-    if (self->has_spellings)
-        bag_take(&(Bytes){ group->spellings.data, group->spellings.len }, &least);
+    BagItem least = { .bytes = group->representations };
+    if (self->has_multiple_representations)
+        bag_take(&(Bytes){ group->representations.data, group->representations.len }, &least);
     row_decode(&self->key_schema, least.bytes, row);
 
     Error err = { 0 };
@@ -219,11 +223,11 @@ static void close_group(AggregateOp *self, OpenGroup *group, const MapKey *key, 
                         Delta *out)
 {
     Arena *scratch = &self->op.scratch;
-    bool exists = group->rows > 0 || group->is_total;
+    bool exists = group->rows > 0 || group->is_grand_total;
     if (exists) {
         self->encoded.len = 0;
         buf_put_signed(&self->encoded, group->rows);
-        buf_put_sized(&self->encoded, group->spellings);
+        buf_put_sized(&self->encoded, group->representations);
         calls_save(self->calls, group_slots(self, group), &self->encoded);
         if (group->is_stored && bytes_equal(buf_bytes(&self->encoded), group->stored))
             return;
@@ -328,21 +332,21 @@ static size_t set_count(const AggregateOp *self)
 }
 
 /* Opens the one group of a set that groups by nothing. */
-static OpenGroup *open_total(AggregateOp *self, size_t set)
+static OpenGroup *open_grand_total(AggregateOp *self, size_t set)
 {
-    Delta unread = delta_new(&self->op.scratch, 0, 1);
-    unread.count = 1;
-    Delta keys = keys_in_set(self, set, &unread);
+    Delta one_row = delta_new(&self->op.scratch, 0, 1);
+    one_row.count = 1;
+    Delta keys = keys_in_set(self, set, &one_row);
     OpenGroup *group = groups_of(self, &keys)[0];
-    group->is_total = true;
-    if (group->spellings.len == 0)
-        count_spelling(self, group, &keys, 0, 1);
+    group->is_grand_total = true;
+    if (group->representations.len == 0)
+        count_representation(self, group, &keys, 0, 1);
     return group;
 }
 
-static void assign_total(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
+static void assign_grand_total(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
 {
-    OpenGroup *group = open_total(self, set);
+    OpenGroup *group = open_grand_total(self, set);
     for (size_t row = 0; row < delta->count; row++) {
         group->rows += delta->weights[row];
         slots[row] = group_slots(self, group);
@@ -355,8 +359,8 @@ static void assign_groups(AggregateOp *self, size_t set, const Delta *delta, Gro
     OpenGroup **groups = groups_of(self, &keys);
     for (size_t row = 0; row < delta->count; row++) {
         OpenGroup *group = groups[row];
-        if (self->has_spellings || group->rows == 0)
-            count_spelling(self, group, &keys, row, delta->weights[row]);
+        if (self->has_multiple_representations || group->rows == 0)
+            count_representation(self, group, &keys, row, delta->weights[row]);
         group->rows += delta->weights[row];
         slots[row] = group_slots(self, group);
     }
@@ -370,7 +374,7 @@ static void aggregate_push(Op *op, size_t input, const Delta *delta)
         arena_reset(&op->scratch);
         GroupSlots *slots = arena_alloc(&op->scratch, delta->count * sizeof *slots);
         if (plan_set_is_empty(op->plan, set))
-            assign_total(self, set, delta, slots);
+            assign_grand_total(self, set, delta, slots);
         else
             assign_groups(self, set, delta, slots);
         calls_add(self->calls, delta, slots, &self->open);
@@ -387,7 +391,7 @@ static void aggregate_flush(Op *op)
     /* A set that groups by nothing has a result row even if there has been no input. */
     for (size_t set = 0; set < set_count(self) && map_count(self->groups) == 0; set++) {
         if (plan_set_is_empty(op->plan, set))
-            open_total(self, set);
+            open_grand_total(self, set);
     }
     close_all(self);
 }

@@ -1,9 +1,10 @@
 /*
- * Passes each aggregate call its rows, and maintains the folds, whose inputs can be retracted:
+ * Passes each aggregate call its rows, and maintains the folds. A fold is an aggregate with an
+ * accumulator from which inputs can be subtracted:
  *
- *   sum(x)             subtracts a retracted row from its accumulator.
- *   sum(DISTINCT x)    counts each value's occurrences in a map, and updates the accumulator
- *                      only when the first occurrence is added or the last one is removed.
+ *   sum(x)           subtracts a retracted row from its accumulator.
+ *   sum(DISTINCT x)  counts each value's occurrences in a map, and updates the accumulator only
+ *                    when the first occurrence is added or the last one is removed.
  *
  * Every other kind of aggregate has a CallMethod (see calls_internal.h).
  */
@@ -169,7 +170,7 @@ static void add_folded(const CallState *call, const CallInput *in)
     }
 }
 
-/* Of equal values, the accumulator holds the least spelling that is present. */
+/* Of equal values, the accumulator holds the least representation that is present. */
 static void fold_least(const CallState *call, void *slot, Bytes bag, const Value *row_args,
                        int64_t weight, Arena *arena)
 {
@@ -186,16 +187,16 @@ static void fold_least(const CallState *call, void *slot, Bytes bag, const Value
 static void add_distinct(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     const MapKey *keys = call_distinct_keys(calls, call, in);
-    bool has_spellings = false;
+    bool has_multiple_representations = false;
     for (size_t i = 0; i < call->plan->aggregate->arg_count; i++)
-        has_spellings |= type_has_multiple_representations(call->types[i]);
+        has_multiple_representations |= type_has_multiple_representations(call->types[i]);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
         void *slot = call_slot(call, in->groups[row]);
         Value args[AGGREGATE_MAX_ARGS] = { 0 };
         call_args(call, in->delta, row, args);
         calls->item.len = 0;
-        if (has_spellings)
+        if (has_multiple_representations)
             call_encode(call, args, &calls->item);
 
         Bytes before;

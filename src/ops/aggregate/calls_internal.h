@@ -38,7 +38,7 @@ struct AggregateCalls {
     CallState *list;
     size_t count;
     size_t slots_size;
-    Map *distinct;  /* maps (group, call, arguments' key) to the bag of their spellings */
+    Map *distinct;  /* maps (group, call, arguments' key) to the bag of their representations */
     Index *ordered; /* maps (group, call) to the inputs, in order */
     Buf key, item, bag;
 };
@@ -81,7 +81,8 @@ static inline void call_args(const CallState *call, const Delta *delta, size_t r
 /* Starts a key in `calls->key` for the call's state in that group. */
 Bytes call_key(AggregateCalls *calls, const CallState *call, GroupSlots group);
 
-/* These encode and decode the arguments that differ from row to row, keeping their spelling. */
+/* These encode and decode the arguments that differ from row to row, keeping their representation.
+ */
 void call_encode(const CallState *call, const Value *args, Buf *out);
 void call_decode(const CallState *call, Bytes encoded, Value *args);
 
@@ -94,5 +95,5 @@ MapKey *call_distinct_keys(AggregateCalls *calls, const CallState *call, const C
 /*
  * A `compute` function that returns the first ordered input or, for AGGREGATE_GREATEST, the last.
  */
-bool call_take_end(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
-                   Error *err);
+bool call_first_or_last_input(AggregateCalls *calls, const CallState *call, GroupSlots group,
+                              Value *out, Error *err);

@@ -38,7 +38,7 @@ static bool set_compute(AggregateCalls *calls, const CallState *call, GroupSlots
                         Error *err)
 {
     const SetSlot *set = call_slot(call, group);
-    AggregateInputList collection = {
+    AggregateInputList input_list = {
         .types = call->types,
         .inputs = set->changes,
         .count = set->change_count,
@@ -46,7 +46,7 @@ static bool set_compute(AggregateCalls *calls, const CallState *call, GroupSlots
         .arena = &calls->op->scratch,
     };
     *out = VALUE_NULL;
-    return set->size == 0 || call->plan->aggregate->collect(&collection, out, err);
+    return set->size == 0 || call->plan->aggregate->collect(&input_list, out, err);
 }
 
 static void set_save(const CallState *call, const void *slot, Buf *out)
@@ -65,7 +65,7 @@ const CallMethod method_set = { sizeof(SetSlot), set_add, set_compute, set_save,
 
 /*
  * Adds a value to the ranking or, with a negative weight, removes it. `bag` counts the value's
- * spellings. The most frequent value ranks first, and ties are ordered by `sort_key`.
+ * representations. The most frequent value ranks first, and ties are ordered by `sort_key`.
  */
 static void rank_value(AggregateCalls *calls, Bytes prefix, Bytes sort_key, Bytes bag,
                        int64_t weight)
@@ -103,4 +103,4 @@ static void mode_add(AggregateCalls *calls, const CallState *call, const CallInp
 
 const CallMethod method_mode = { .size = sizeof(CachedResult),
                                  .add = mode_add,
-                                 .compute = call_take_end };
+                                 .compute = call_first_or_last_input };

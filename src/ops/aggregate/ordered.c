@@ -23,16 +23,17 @@ static void extreme_add(AggregateCalls *calls, const CallState *call, const Call
     /*
      * If the inputs are sorted by value alone, one that is worse than the result cannot change it.
      */
-    bool result_orders = aggregate->arg_count == 1 && call->plan->order_count == 0;
-    int inward = aggregate->kind == AGGREGATE_LEAST ? 1 : -1;
+    bool sorted_by_value = aggregate->arg_count == 1 && call->plan->order_count == 0;
+    int direction = aggregate->kind == AGGREGATE_LEAST ? 1 : -1;
     const Value *values = in->delta->columns[call->plan->args[0]];
     if (owns_inputs)
         prepare_groups(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
         CachedResult *best = call_slot(call, in->groups[row]);
-        best->needs_compute = best->needs_compute || !best->present || !result_orders ||
-                              value_compare(call->types[0], values[row], best->value) * inward <= 0;
+        best->needs_compute =
+            best->needs_compute || !best->present || !sorted_by_value ||
+            value_compare(call->types[0], values[row], best->value) * direction <= 0;
         if (owns_inputs) {
             IndexRow entry = call_entry(calls, call, in->delta, row);
             index_add(calls->ordered, call_key(calls, call, in->groups[row]), &entry);
@@ -40,8 +41,8 @@ static void extreme_add(AggregateCalls *calls, const CallState *call, const Call
     }
 }
 
-bool call_take_end(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
-                   Error *err)
+bool call_first_or_last_input(AggregateCalls *calls, const CallState *call, GroupSlots group,
+                              Value *out, Error *err)
 {
     (void)err;
     IndexSeek end = call->plan->aggregate->kind == AGGREGATE_GREATEST ? INDEX_LAST : INDEX_FIRST;
@@ -56,7 +57,7 @@ bool call_take_end(AggregateCalls *calls, const CallState *call, GroupSlots grou
 const CallMethod method_extreme = {
     .size = sizeof(CachedResult),
     .add = extreme_add,
-    .compute = call_take_end,
+    .compute = call_first_or_last_input,
 };
 
 static void list_add(AggregateCalls *calls, const CallState *call, const CallInput *in)
@@ -71,7 +72,8 @@ static void list_add(AggregateCalls *calls, const CallState *call, const CallInp
     }
 }
 
-/* Under DISTINCT, only the arguments order the inputs, so the spellings of a value are adjacent. */
+/* Under DISTINCT, only the arguments order the inputs, so the representations of a value are
+ * adjacent. */
 static bool list_compute(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
                          Error *err)
 {
@@ -89,7 +91,7 @@ static bool list_compute(AggregateCalls *calls, const CallState *call, GroupSlot
         call_decode(call, entry.payload, input.args);
         buf_put(inputs, &input, sizeof input);
     }
-    AggregateInputList collection = {
+    AggregateInputList input_list = {
         .types = call->types,
         .inputs = (const AggregateInput *)inputs->data,
         .count = inputs->len / sizeof(AggregateInput),
@@ -97,7 +99,7 @@ static bool list_compute(AggregateCalls *calls, const CallState *call, GroupSlot
         .arena = &calls->op->scratch,
     };
     *out = VALUE_NULL;
-    return collection.count == 0 || call->plan->aggregate->collect(&collection, out, err);
+    return input_list.count == 0 || call->plan->aggregate->collect(&input_list, out, err);
 }
 
 const CallMethod method_list = { .size = sizeof(CachedResult),

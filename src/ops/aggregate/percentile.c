@@ -91,7 +91,7 @@ static bool compute(AggregateCalls *calls, const CallState *call, GroupSlots gro
 {
     PercentileSlot *slot = call_slot(call, group);
     PercentileReader reader = { calls, call, slot, call_key(calls, call, group) };
-    PercentileInput ranking = {
+    PercentileInput input = {
         .types = call->types,
         .fractions = slot->fractions,
         .rows = slot->rows,
@@ -100,7 +100,7 @@ static bool compute(AggregateCalls *calls, const CallState *call, GroupSlots gro
         .arena = &calls->op->scratch,
     };
     *out = VALUE_NULL;
-    return slot->rows == 0 || aggregate_percentiles(call->plan->aggregate, &ranking, out, err);
+    return slot->rows == 0 || aggregate_percentiles(call->plan->aggregate, &input, out, err);
 }
 
 static void save(const CallState *call, const void *state, Buf *out)

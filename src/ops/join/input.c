@@ -45,7 +45,8 @@ static void read_ranges(JoinOp *self, const JoinInput *side, Eval *eval, JoinCha
     }
     for (size_t row = 0; row < eval->input->count; row++) {
         /*
-         * Such a row is paired with every other, so the residual fails on the pairs that reach it.
+         * A row whose range expression failed gets no range, so it is paired with every row of its
+         * key. The residual then raises the error for the pairs that reach that expression.
          */
         if (eval->failures && eval->failures[row])
             continue;

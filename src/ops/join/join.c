@@ -80,7 +80,7 @@ static void join_push(Op *op, size_t input, const Delta *delta)
         join_apply_residual(self, side, changes, count);
     else
         join_apply_keyed(self, side, changes, count);
-    join_send(self, &self->row_results, &self->row_results.delta);
+    join_emit_slice(self, &self->row_results, &self->row_results.delta);
 }
 
 const OpClass op_join = {

@@ -88,7 +88,7 @@ void join_open_slices(JoinOp *self);
 
 /*
  * Adds a pair to the output, and returns the slice's copy of `other`'s payload. The caller must
- * send the slice when it is full.
+ * emit the slice when it is full.
  */
 Bytes join_add_pair(JoinOp *self, const JoinInput *side, const JoinChange *change,
                     const IndexRow *other);
@@ -96,10 +96,11 @@ Bytes join_add_pair(JoinOp *self, const JoinInput *side, const JoinChange *chang
 bool slice_is_full(const JoinSlice *slice);
 
 /* Emits `rows`, which are all or some of the slice's rows, and empties the slice. */
-void join_send(JoinOp *self, JoinSlice *slice, const Delta *rows);
+void join_emit_slice(JoinOp *self, JoinSlice *slice, const Delta *rows);
 
 /*
- * Outputs the row result, if any, of a row with that match count. It outputs no outer join's pairs.
+ * Outputs the row result (see join.c), if any, of a row with that match count. The matching pairs
+ * of an outer join are not part of it.
  */
 void join_put_row_result(JoinOp *self, const JoinInput *side, Bytes payload, MatchCount match_count,
                          int64_t weight);

@@ -45,7 +45,7 @@ static MatchCount emit_pairs(JoinOp *self, const JoinInput *side, const JoinChan
     for (; join_scan_next(self, &scan); match_count.matches++) {
         join_add_pair(self, side, change, &scan.row);
         if (slice_is_full(&self->pairs))
-            join_send(self, &self->pairs, &self->pairs.delta);
+            join_emit_slice(self, &self->pairs, &self->pairs.delta);
     }
     return match_count;
 }
@@ -139,5 +139,5 @@ void join_apply_keyed(JoinOp *self, const JoinInput *side, JoinChange *changes, 
             apply_one(self, side, &changes[i++]);
         }
     }
-    join_send(self, &self->pairs, &self->pairs.delta);
+    join_emit_slice(self, &self->pairs, &self->pairs.delta);
 }

@@ -62,7 +62,7 @@ bool slice_is_full(const JoinSlice *slice)
     return slice->delta.count == DELTA_ROWS || slice->bytes.size > SLICE_BYTES;
 }
 
-void join_send(JoinOp *self, JoinSlice *slice, const Delta *rows)
+void join_emit_slice(JoinOp *self, JoinSlice *slice, const Delta *rows)
 {
     op_emit(&self->op, rows);
     slice->delta.count = 0;
@@ -108,7 +108,7 @@ void join_put_row_result(JoinOp *self, const JoinInput *side, Bytes payload, Mat
         pad(slice, other_side(self, side));
     slice->delta.weights[slice->delta.count++] = weight;
     if (slice_is_full(slice))
-        join_send(self, slice, &slice->delta);
+        join_emit_slice(self, slice, &slice->delta);
 }
 
 bool join_same_row_result(const JoinOp *self, MatchCount a, MatchCount b)

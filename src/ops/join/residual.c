@@ -133,7 +133,7 @@ static void test_pairs(JoinOp *self, const JoinInput *side)
     Delta rows = count == slice->delta.count
                      ? slice->delta
                      : delta_select(&slice->bytes, &slice->delta, matched, count);
-    join_send(self, slice, &rows);
+    join_emit_slice(self, slice, &rows);
 }
 
 static void find_candidates(JoinOp *self, const JoinInput *side, JoinChange *change)

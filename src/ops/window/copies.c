@@ -1,7 +1,7 @@
 /*
  * This operator numbers duplicate rows from 0, so that a window can tell them apart.
  *
- * Each key stores a bag of its rows. The bag has several items only if equal values are spelt
+ * Each key stores a bag of its rows. The bag has several items only if equal values are represented
  * differently. Each item gets the next run of consecutive numbers.
  */
 #include "freshet/ops/bag.h"
@@ -79,7 +79,7 @@ static void copies_push(Op *op, size_t input, const Delta *delta)
         renumber(self, map_get(self->rows, &key, &bag) ? bag : (Bytes){ 0 }, change);
         bag_add_stored(self->rows, &key, change, &self->bag);
     }
-    output_buffer_send(&self->output);
+    output_buffer_emit(&self->output);
 }
 
 const OpClass op_copies = {

@@ -23,7 +23,10 @@ typedef struct FrameExtent {
     BoundRow start, end;
 } FrameExtent;
 
-/* A unit is what a result is computed for: a row or, if `by_peers` is set, a group of peers. */
+/*
+ * A unit is what a result is computed for: a row or, if the WindowPlan has `by_peers`, a group of
+ * peers.
+ */
 typedef struct WindowUnit {
     WindowEntry entry;
     RowSpan span;

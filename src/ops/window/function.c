@@ -403,8 +403,8 @@ static Value compute_extreme(WindowEvaluator *evaluator, const EvaluatorInput *i
     return value_copy(in->arena, value_decode(evaluator->types[0], &search.best.payload));
 }
 
-static bool compute_collection(WindowEvaluator *evaluator, const EvaluatorInput *in, Value *out,
-                               Error *err)
+static bool compute_list_aggregate(WindowEvaluator *evaluator, const EvaluatorInput *in, Value *out,
+                                   Error *err)
 {
     AggregateInput *inputs = NULL;
     size_t count = 0;
@@ -419,13 +419,13 @@ static bool compute_collection(WindowEvaluator *evaluator, const EvaluatorInput 
             *ARENA_PUSH(in->arena, inputs, count) = input;
         }
     }
-    AggregateInputList collection = { .types = evaluator->types,
+    AggregateInputList input_list = { .types = evaluator->types,
                                       .inputs = inputs,
                                       .count = count,
                                       .zone = op_eval(evaluator->partition->op, NULL).zone,
                                       .arena = in->arena };
     *out = VALUE_NULL;
-    return count == 0 || evaluator->plan->aggregate->collect(&collection, out, err);
+    return count == 0 || evaluator->plan->aggregate->collect(&input_list, out, err);
 }
 
 bool evaluator_compute(WindowEvaluator *evaluator, const EvaluatorInput *in, Value *out, Error *err)
@@ -450,7 +450,7 @@ bool evaluator_compute(WindowEvaluator *evaluator, const EvaluatorInput *in, Val
         if (aggregate->kind == AGGREGATE_FOLD)
             return compute_fold(evaluator, in, out, err);
         if (!is_extreme(aggregate))
-            return compute_collection(evaluator, in, out, err);
+            return compute_list_aggregate(evaluator, in, out, err);
         *out = compute_extreme(evaluator, in);
         break;
     }

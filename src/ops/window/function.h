@@ -12,7 +12,7 @@ typedef struct WindowEvaluator {
     WindowPartition *partition;
     Type types[AGGREGATE_MAX_ARGS];
     Map *sizes;          /* for rank: the number of rows in each peer group */
-    Index *groups;       /* for min and max by peers: each group's values */
+    Index *groups;       /* for min and max, if the plan has `by_peers`: each peer group's values */
     Index *frame_values; /* for min and max: the values in one wide frame of each partition */
     Map *frames;         /* the spans of those frames */
     Value *row;

@@ -352,7 +352,7 @@ static void window_flush(Op *op)
     WindowOp *self = (WindowOp *)op;
     while (dirty_partitions_take(&self->dirty, &self->partition.key))
         flush_partition(self);
-    output_buffer_send(&self->output);
+    output_buffer_emit(&self->output);
 }
 
 const OpClass op_window = {

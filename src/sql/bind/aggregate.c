@@ -108,7 +108,10 @@ static bool check_form(Scope *scope, const BoundCall *call, size_t direct_count)
     return true;
 }
 
-/* A sort key that equals an argument as `written` is replaced by that argument after its cast. */
+/*
+ * If a sort key equals an argument as it was before its cast (in `written`), the key is replaced by
+ * the cast argument.
+ */
 static bool resolve_sort_keys(Scope *scope, BoundCall *call, const Expr **written)
 {
     size_t arg_count = call->aggregate->arg_count;

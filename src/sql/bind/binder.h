@@ -453,7 +453,7 @@ KeyOrder bind_key_order(const json_t *item);
  */
 const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width);
 
-/* row_order.c. These are listed in the order in which a SELECT calls them. */
+/* row_order.c. These are listed roughly in the order in which a SELECT calls them. */
 void order_start_select(Scope *scope);
 
 /* Notes a query whose order is part of the input's. */

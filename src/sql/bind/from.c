@@ -132,10 +132,10 @@ static const PlanNode *bind_subquery(Scope *scope, const json_t *fields, Relatio
     if (!bind_only_fields(scope, fields, "subquery alias lateral"))
         return NULL;
     relation->is_lateral = field_flag(fields, "lateral");
-    bool looks_left = relation->is_lateral && scope->lateral;
-    const PlanNode *plan =
-        bind_select_within(scope, looks_left ? scope->lateral : outer_for_error_hints(scope),
-                           json_object_get(fields, "subquery"));
+    bool can_reference_left = relation->is_lateral && scope->lateral;
+    const PlanNode *plan = bind_select_within(
+        scope, can_reference_left ? scope->lateral : outer_for_error_hints(scope),
+        json_object_get(fields, "subquery"));
     relation->order = scope->binder->order;
     return plan;
 }

@@ -120,11 +120,11 @@ static bool check_grouping_args(const Scope *scope, const BoundCall *call)
     return true;
 }
 
-static bool reads_spellings(const Expr *expr)
+static bool reads_multiple_representations(const Expr *expr)
 {
     bool found = expr->kind == EXPR_COLUMN && type_has_multiple_representations(expr->type);
     for (size_t i = 0; !found && i < expr->arg_count; i++)
-        found = reads_spellings(expr->args[i]);
+        found = reads_multiple_representations(expr->args[i]);
     return found;
 }
 
@@ -139,7 +139,7 @@ static bool check_fraction(Scope *scope, const BoundCall *call)
     size_t position = node_start(json_object_get(call->fields, "args"));
     if (scope->sets.count > 1)
         return bind_refuse(scope, position, "a fraction that is not constant, with grouping sets,");
-    if (reads_spellings(call->args[0]))
+    if (reads_multiple_representations(call->args[0]))
         return bind_refuse(scope, position,
                            "a fraction that reads a numeric, float or interval column");
     return true;

@@ -69,11 +69,12 @@ static const Expr *build_range(ExprContext *cx, const Expr *arg, const Expr *low
 static const Expr *build_between(ExprContext *cx, const OperatorCall *op)
 {
     bool outside = strstr(op->name, "NOT") != NULL;
-    const Expr *ways[2] = { build_range(cx, op->left, op->right[0], op->right[1], outside), NULL };
-    if (!ways[0] || !strstr(op->name, "SYMMETRIC"))
-        return ways[0];
-    ways[1] = build_range(cx, op->left, op->right[1], op->right[0], outside);
-    return ways[1] ? expr_logic(cx, outside ? EXPR_AND : EXPR_OR, ways, 2) : NULL;
+    const Expr *alternatives[2] = { build_range(cx, op->left, op->right[0], op->right[1], outside),
+                                    NULL };
+    if (!alternatives[0] || !strstr(op->name, "SYMMETRIC"))
+        return alternatives[0];
+    alternatives[1] = build_range(cx, op->left, op->right[1], op->right[0], outside);
+    return alternatives[1] ? expr_logic(cx, outside ? EXPR_AND : EXPR_OR, alternatives, 2) : NULL;
 }
 
 typedef struct OperatorKind {

@@ -31,8 +31,8 @@ static const Relation *find_relation(const Scope *scope, const char *schema, con
     return NULL;
 }
 
-static void *missing_relation(const Scope *scope, const char *schema, const char *name,
-                              size_t position)
+static void *fail_missing_relation(const Scope *scope, const char *schema, const char *name,
+                                   size_t position)
 {
     Suggestion nearest = { .typed = name };
     for (const Scope *in = scope; in; in = in->outer ? in->outer->scope : NULL) {
@@ -70,7 +70,7 @@ const Relation *scope_qualifier(const Scope *scope, const json_t *reference)
     const char *name = name_part(reference, 1);
     const Relation *relation = find_relation(scope, schema, name);
     if (!relation)
-        return missing_relation(scope, schema, name, position);
+        return fail_missing_relation(scope, schema, name, position);
     for (const Relation *later = relation + 1; later < scope->relations + scope->relation_count;
          later++) {
         if (is_named(later, schema, name))

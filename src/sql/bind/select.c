@@ -270,7 +270,7 @@ static bool bind_body(Scope *scope, const json_t *fields)
            bind_outputs(scope, json_object_get(fields, "targetList"));
 }
 
-static bool check_set_order(const Scope *scope, const json_t *fields)
+static bool check_set_operation_order_by(const Scope *scope, const json_t *fields)
 {
     if (field_is(fields, "op", "SETOP_NONE") || scope->target_count == scope->output_count)
         return true;
@@ -303,7 +303,7 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
     const PlanNode *rows = bind_where(scope, json_object_get(fields, "whereClause"));
     if (!rows || !bind_having(scope, json_object_get(fields, "havingClause")) ||
         !bind_order_by(scope, json_object_get(fields, "sortClause")) ||
-        !check_set_order(scope, fields) || !bind_group_by(scope, fields) ||
+        !check_set_operation_order_by(scope, fields) || !bind_group_by(scope, fields) ||
         !(distinct ? check_distinct(scope, fields) : bind_distinct_on(scope, distinct_on)) ||
         !bind_limit(scope, fields) || !bind_window_clause_finish(scope))
         return NULL;

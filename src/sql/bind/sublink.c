@@ -52,7 +52,7 @@ static Subquery *bind_plan(Scope *scope, const json_t *fields, SubqueryKind kind
     return outer.subquery->plan ? outer.subquery : NULL;
 }
 
-static void *not_one_column(const Scope *scope, const json_t *fields)
+static void *fail_not_one_column(const Scope *scope, const json_t *fields)
 {
     return bind_fail(scope, field_position(fields), SQLSTATE_SYNTAX_ERROR,
                      "subquery must return only one column");
@@ -70,7 +70,7 @@ static const Expr *bind_array_of(Scope *scope, const json_t *fields)
     if (!subquery)
         return NULL;
     if (subquery->plan->schema.count != 1)
-        return not_one_column(scope, fields);
+        return fail_not_one_column(scope, fields);
     const RowOrder *order = &scope->binder->order;
     if (order->kind != ORDER_NONE)
         order_read_output(scope->binder, order->use);
@@ -109,17 +109,18 @@ static bool bind_operands(Scope *scope, const json_t *node, ExprList *out)
 }
 
 /* Rows are ordered by the first fields that differ: a < x OR (a = x AND b < y). */
-static const Expr *order_rows(ExprContext *cx, const char *name, const Expr **left,
-                              const Expr **right, size_t count)
+static const Expr *compare_rows_in_order(ExprContext *cx, const char *name, const Expr **left,
+                                         const Expr **right, size_t count)
 {
     const char strict[] = { name[0], '\0' };
     const Expr *first = expr_operator(cx, count == 1 ? name : strict, left[0], right[0]);
     if (count == 1 || !first)
         return first;
     const Expr *tied[] = { expr_operator(cx, "=", left[0], right[0]),
-                           order_rows(cx, name, left + 1, right + 1, count - 1) };
-    const Expr *ways[] = { first, tied[0] && tied[1] ? expr_logic(cx, EXPR_AND, tied, 2) : NULL };
-    return ways[1] ? expr_logic(cx, EXPR_OR, ways, COUNT_OF(ways)) : NULL;
+                           compare_rows_in_order(cx, name, left + 1, right + 1, count - 1) };
+    const Expr *alternatives[] = { first,
+                                   tied[0] && tied[1] ? expr_logic(cx, EXPR_AND, tied, 2) : NULL };
+    return alternatives[1] ? expr_logic(cx, EXPR_OR, alternatives, COUNT_OF(alternatives)) : NULL;
 }
 
 static bool is_ordering(const char *name)
@@ -153,7 +154,7 @@ static const Expr *compare_rows(Scope *scope, const char *name, ExprList left, c
         return bind_refuse(
             scope, 0,
             arena_printf(cx->arena, "ordering rows of more than %d fields", MAX_ORDERED_FIELDS));
-    return order_rows(cx, name, left.items, right, left.count);
+    return compare_rows_in_order(cx, name, left.items, right, left.count);
 }
 
 /*
@@ -221,6 +222,6 @@ const Expr *bind_sublink(Scope *scope, const json_t *fields)
     if (kind == SUBQUERY_ANY)
         return bind_quantified(scope, fields, subquery);
     if (kind == SUBQUERY_SCALAR && subquery->plan->schema.count != 1)
-        return not_one_column(scope, fields);
+        return fail_not_one_column(scope, fields);
     return finish(scope, fields, subquery);
 }

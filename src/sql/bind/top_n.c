@@ -193,7 +193,8 @@ static bool sorts_before_set_call(const Scope *scope)
 /*
  * Applies DISTINCT ON before the select list's set-returning function. The rows keep their columns.
  */
-static const PlanNode *pick_before_set_call(Scope *scope, const PlanNode *rows, size_t width)
+static const PlanNode *plan_distinct_on_before_set_call(Scope *scope, const PlanNode *rows,
+                                                        size_t width)
 {
     ExprContext *cx = scope->cx;
     ExprList columns = expr_list_of_columns(cx, rows, rows->schema.count);
@@ -253,7 +254,7 @@ const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
     for (size_t i = 0; i < scope->target_count; i++)
         expands |= returns_set(&scope->targets[i]);
     if (expands && scope->order.partition_count > 0 && sorts_before_set_call(scope))
-        rows = pick_before_set_call(scope, rows, width);
+        rows = plan_distinct_on_before_set_call(scope, rows, width);
     Ordering set_ties = { 0 };
     if (expands && scope->order.partition_count == 0) {
         rows = plan_set_call(scope, rows, width, &set_ties);

@@ -1,7 +1,7 @@
 /*
  * Parses CREATE SOURCE and CREATE DYNAMIC TABLE, which PostgreSQL's grammar lacks. This file reads
  * only their outer structure, from PostgreSQL's tokens. The columns and the query become options of
- * the draft, as in a .conf file, and go through PostgreSQL's grammar later.
+ * the RawDef, as in a .conf file, and go through PostgreSQL's grammar later.
  */
 #include "reader.h"
 

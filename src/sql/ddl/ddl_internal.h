@@ -6,7 +6,7 @@
 
 enum { DDL_MAX_COLUMNS = 1600 }; /* PostgreSQL's limit */
 
-/* Makes one draft for each statement of a .sql file. */
+/* Makes one RawDef for each statement of a .sql file. */
 bool ddl_parse(Arena *arena, const Document *document, RawDef **raw_defs, size_t *count,
                Error *err);
 

@@ -47,13 +47,13 @@ bool read_qualified(DdlReader *reader, Name *out, Span *place);
 bool read_string(DdlReader *reader, Span *value);
 bool read_value(DdlReader *reader, Span *value);
 
-/* Reads options in parentheses into the draft. As in PostgreSQL, a name alone means true. */
+/* Reads options in parentheses into `raw_def`. As in PostgreSQL, a name alone means true. */
 bool read_options(DdlReader *reader);
 
-/* create.c. Reads what follows CREATE into the draft. */
+/* create.c. Reads what follows CREATE into `raw_def`. */
 bool read_create(DdlReader *reader, OnConflict *on_conflict);
 
-/* Reads a query and the clauses after it into the draft. */
+/* Reads a query and the clauses after it into `raw_def`. */
 bool read_query(DdlReader *reader);
 
 /* Reads WITH [NO] DATA, if it is there. */

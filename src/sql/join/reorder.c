@@ -16,7 +16,7 @@ typedef enum EdgeKind {
     EDGE_TERM,
     EDGE_EQUALITY,
     EDGE_LOOKUP,
-    EDGE_LAST_LOOKUP /* a lookup into a part that has nothing left to look up itself */
+    EDGE_LAST_LOOKUP /* a lookup into a part that looks up no other part */
 } EdgeKind;
 
 static const Expr *read_from_part(const Expr *expr, void *context)

@@ -83,13 +83,17 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
     const Expr **group = ARENA_NEW(cx->arena, const Expr *, group_count);
     for (size_t i = 0; i < group_count && plan->aggregate.group[i] != NO_COLUMN; i++)
         group[i] = plan_column(cx, plan->inputs[0], plan->aggregate.group[i]);
-    bool has_total = plan_has_grand_total(plan);
+    bool has_grand_total = plan_has_grand_total(plan);
     ExprList above = { 0 };
     ExprList below = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
-        /* A grand total has a row even for no input, which only a filter above it removes. */
-        bool stays = has_total || expr_reads_clock(condition); /* it stores every row it sees */
+        /*
+         * A grand total has a row even for no input, which only a filter above it removes. A
+         * condition on the clock stores every row that reaches it, so it stays above too, where
+         * there are fewer rows.
+         */
+        bool stays = has_grand_total || expr_reads_clock(condition);
         if (!stays && reads_only_group(plan, condition, !infer_only_compares(condition)))
             append(cx->arena, &below, rewrite_columns(cx, condition, group));
         else
@@ -118,7 +122,9 @@ static bool reads_only_partition(const Ordering *ordering, const Expr *expr, boo
     return true;
 }
 
-/* No query can read the number of a copy, so every condition may go below that. */
+/*
+ * No query can read the column that a copies node adds, so every condition may go below that node.
+ */
 static const PlanNode *push_into_ordered(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
     const PlanNode *top = rank_filter_apply(cx, plan, &conditions);

@@ -97,7 +97,9 @@ static const PlanNode *top_rows(ExprContext *cx, const PlanNode *plan, const Ran
     if (input->kind != PLAN_COPIES || ordering->key_count == 0 ||
         ordering->keys[ordering->key_count - 1].column != input->schema.count - 1)
         return plan_top(cx, input, top);
-    /* A TopN counts copies by itself, so only the rows that it keeps need their numbers. */
+    /*
+     * A TopN handles duplicate rows by itself, so only the rows that it keeps need to be numbered.
+     */
     top.ordering.key_count--;
     top.ordering.tie_count -= top.ordering.tie_count > 0;
     return plan_copies(cx, plan_top(cx, input->inputs[0], top), input->copies);

@@ -97,9 +97,9 @@ static size_t side_that_connects(const PlanNode *plan, ExprList conditions)
     const PlanNode *join = plan->inputs[0];
     if (join->kind != PLAN_JOIN || join->join->kind != JOIN_INNER)
         return JOIN_INPUTS;
-    const size_t edges[] = { 0, join->inputs[JOIN_LEFT_INPUT]->schema.count, join->schema.count };
+    const size_t offsets[] = { 0, join->inputs[JOIN_LEFT_INPUT]->schema.count, join->schema.count };
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
-        size_t first = edges[!side], end = edges[!side + 1];
+        size_t first = offsets[!side], end = offsets[!side + 1];
         for (size_t i = 0;
              !rewrite_reads_among(plan->expand.call, first, end) && i < conditions.count; i++) {
             if (rewrite_reads_among(conditions.items[i], first, end) &&

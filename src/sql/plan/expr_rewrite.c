@@ -56,15 +56,15 @@ static ExprSize measure(const Expr *expr, const ExprSize *columns, size_t limit)
 {
     if (expr->kind == EXPR_COLUMN && columns)
         return columns[expr->column];
-    ExprSize extent = { .size = 1, .depth = 1 };
+    ExprSize measured = { .size = 1, .depth = 1 };
     if (expr->kind == EXPR_CONST)
-        extent.size += expr->value.len / CONSTANT_BYTES_PER_NODE;
-    for (size_t i = 0; i < expr->arg_count && extent.size <= limit; i++) {
-        ExprSize arg = measure(expr->args[i], columns, limit - extent.size);
-        extent.size += arg.size;
-        extent.depth = MAX(extent.depth, arg.depth + 1);
+        measured.size += expr->value.len / CONSTANT_BYTES_PER_NODE;
+    for (size_t i = 0; i < expr->arg_count && measured.size <= limit; i++) {
+        ExprSize arg = measure(expr->args[i], columns, limit - measured.size);
+        measured.size += arg.size;
+        measured.depth = MAX(measured.depth, arg.depth + 1);
     }
-    return extent;
+    return measured;
 }
 
 size_t rewrite_size(const Expr *expr, size_t limit)
@@ -74,14 +74,14 @@ size_t rewrite_size(const Expr *expr, size_t limit)
 
 bool rewrite_can_inline(Arena *arena, ExprList exprs, ExprList columns)
 {
-    ExprSize *extents = ARENA_NEW(arena, ExprSize, columns.count);
+    ExprSize *column_sizes = ARENA_NEW(arena, ExprSize, columns.count);
     for (size_t i = 0; i < columns.count; i++)
-        extents[i] = measure(columns.items[i], NULL, MAX_INLINED_SIZE);
+        column_sizes[i] = measure(columns.items[i], NULL, MAX_INLINED_SIZE);
     size_t size = 0;
     for (size_t i = 0; i < exprs.count; i++) {
-        ExprSize extent = measure(exprs.items[i], extents, MAX_INLINED_SIZE);
-        size += extent.size;
-        if (size > MAX_INLINED_SIZE || extent.depth > MAX_EXPR_DEPTH)
+        ExprSize measured = measure(exprs.items[i], column_sizes, MAX_INLINED_SIZE);
+        size += measured.size;
+        if (size > MAX_INLINED_SIZE || measured.depth > MAX_EXPR_DEPTH)
             return false;
     }
     return true;

@@ -31,7 +31,7 @@ const PlanNode *plan_union(ExprContext *cx, const PlanNode **inputs, size_t coun
 }
 
 /* Removes a DISTINCT over whole rows from the top of the plan, if there is one. */
-static const PlanNode *with_duplicates(ExprContext *cx, const PlanNode *plan)
+static const PlanNode *without_distinct(ExprContext *cx, const PlanNode *plan)
 {
     size_t width = plan->schema.count;
     bool distinct = plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == width &&
@@ -48,7 +48,7 @@ const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const
         const PlanNode *both = plan_union(cx, (const PlanNode *[]){ left, right }, 2);
         return plan_intersect_except(cx, both, plan_one_row(cx), (IntersectExceptPlan){ 0 });
     }
-    const PlanNode *inputs[] = { with_duplicates(cx, left), with_duplicates(cx, right) };
+    const PlanNode *inputs[] = { without_distinct(cx, left), without_distinct(cx, right) };
     return plan_aggregate(cx, plan_union(cx, inputs, 2), every_column(cx->arena, width), width,
                           NULL, 0);
 }

@@ -7,7 +7,7 @@
 #include "sql/join/join_internal.h"
 
 /* If the term is a comparison, returns the PASS_* flags for which it is true. Otherwise 0. */
-static unsigned passing_sides(const Expr **term)
+static unsigned passing_flags(const Expr **term)
 {
     static const char *const names[PASS_ANY] = {
         [PASS_BELOW] = "<", [PASS_BELOW | PASS_EQUAL] = "<=", [PASS_EQUAL] = "=",
@@ -16,7 +16,7 @@ static unsigned passing_sides(const Expr **term)
     const Function *function = (*term)->function;
     if (function && strcmp(function->name, "NOT") == 0) {
         *term = (*term)->args[0];
-        unsigned passing = passing_sides(term);
+        unsigned passing = passing_flags(term);
         return passing ? passing ^ PASS_ANY : 0;
     }
     for (unsigned passing = 1; function && !(*term)->element_operator && passing < PASS_ANY;
@@ -36,7 +36,7 @@ static unsigned passing_mirrored(unsigned passing)
 
 bool threshold_term(const Expr *term, size_t side, ThresholdTerm *out)
 {
-    unsigned passing = passing_sides(&term);
+    unsigned passing = passing_flags(&term);
     if (passing)
         *out = (ThresholdTerm){ term->args[side], term->args[!side],
                                 side ? passing_mirrored(passing) : passing, term->collation };

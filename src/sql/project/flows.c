@@ -1,11 +1,11 @@
 /* Finds groups and flows by union-find. The root of each set is the member that should name it. */
 #include "freshet/sql/flows.h"
 
-typedef struct Sets {
+typedef struct DisjointSets {
     const Project *project;
     size_t *parents;
     bool (*comes_first)(const Project *project, size_t a, size_t b);
-} Sets;
+} DisjointSets;
 
 static size_t *separate_sets(Arena *arena, size_t count)
 {
@@ -22,7 +22,7 @@ static size_t find_root(size_t *parents, size_t member)
     return member;
 }
 
-static void unite(Sets *sets, size_t a, size_t b)
+static void unite(DisjointSets *sets, size_t a, size_t b)
 {
     a = find_root(sets->parents, a);
     b = find_root(sets->parents, b);
@@ -44,7 +44,7 @@ static bool is_earlier(const Project *project, size_t a, size_t b)
 
 const size_t *project_groups(Arena *arena, const Project *project)
 {
-    Sets sets = { project, separate_sets(arena, project->table_count), is_earlier };
+    DisjointSets sets = { project, separate_sets(arena, project->table_count), is_earlier };
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
         for (size_t n = 0; table->def.group && n < i; n++) {
@@ -93,7 +93,7 @@ const size_t *project_flows(Arena *arena, const Project *project, const Relation
                             size_t link_count)
 {
     size_t first_table = project->source_count, count = first_table + project->table_count;
-    Sets sets = { project, separate_sets(arena, count), is_better_anchor };
+    DisjointSets sets = { project, separate_sets(arena, count), is_better_anchor };
     const size_t *groups = project_groups(arena, project);
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];

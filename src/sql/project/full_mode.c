@@ -213,7 +213,7 @@ static const char *name_copy(void *context, Name relation)
                : NULL;
 }
 
-/* The plan with that collation on each column of text that has none. */
+/* Returns a copy of the plan in which each text column without a collation has `collation`. */
 static const PlanNode *collate_columns(Arena *arena, const PlanNode *plan,
                                        const Collation *collation)
 {

@@ -1,6 +1,6 @@
 /*
  * Builds a project from documents. This takes three passes, so that the order of definitions does
- * not matter: documents become drafts, then the sources are built, then the tables are planned.
+ * not matter: documents become RawDefs, then the sources are built, then the tables are planned.
  */
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"

@@ -31,11 +31,11 @@ bool rewriter_is_any(const VerifyRewriter *r, size_t at, const char *words)
     return false;
 }
 
-size_t rewriter_find(const VerifyRewriter *r, TokenSlice range, const char *words)
+size_t rewriter_find(const VerifyRewriter *r, TokenSlice slice, const char *words)
 {
-    while (!range_is_empty(range) && !rewriter_is_any(r, range.from, words))
-        range.from = r->ends[range.from];
-    return MIN(range.from, range.to);
+    while (!slice_is_empty(slice) && !rewriter_is_any(r, slice.from, words))
+        slice.from = r->ends[slice.from];
+    return MIN(slice.from, slice.to);
 }
 
 TokenSlice rewriter_inside(const VerifyRewriter *r, size_t at)
@@ -191,7 +191,10 @@ static void emit_first_value(VerifyRewriter *r, TokenSlice arguments, size_t end
     rewriter_put(r, ", NULL))[1]");
 }
 
-/* After the name of an aggregate, `((SELECT x) ORDER BY y)` is no query. */
+/*
+ * Whether the parentheses after `word` enclose a query. After the name of an aggregate, `((SELECT
+ * x) ORDER BY y)` looks like one, but is an argument and its ORDER BY.
+ */
 static bool encloses_query(const VerifyRewriter *r, size_t word, TokenSlice inside)
 {
     return rewriter_is_query(r, inside) &&
@@ -200,12 +203,12 @@ static bool encloses_query(const VerifyRewriter *r, size_t word, TokenSlice insi
 }
 
 /* Emits a word and the parentheses after it, whether or not they are a call. */
-static size_t emit_call(VerifyRewriter *r, TokenSlice range)
+static size_t emit_call(VerifyRewriter *r, TokenSlice slice)
 {
-    size_t name = range.from;
+    size_t name = slice.from;
     TokenSlice arguments = rewriter_inside(r, name + 1);
     size_t end = rewriter_call_end(r, name + 1);
-    bool is_window = r->select && end < range.to && rewriter_is(r, end, "over");
+    bool is_window = r->select && end < slice.to && rewriter_is(r, end, "over");
     if (!is_window && takes_first_in_order(r, name, arguments)) {
         emit_first_value(r, arguments, end);
         return end;
@@ -229,9 +232,9 @@ static size_t emit_call(VerifyRewriter *r, TokenSlice range)
 }
 
 /* Emits the next token or construct, and returns where it ends. */
-static size_t emit_next(VerifyRewriter *r, TokenSlice range)
+static size_t emit_next(VerifyRewriter *r, TokenSlice slice)
 {
-    size_t at = range.from;
+    size_t at = slice.from;
     if (r->numbered[at])
         return rewriter_emit_numbered_item(r, r->numbered[at]);
     if (rewriter_is(r, at, "(") && rewriter_is_query(r, rewriter_inside(r, at))) {
@@ -244,17 +247,17 @@ static size_t emit_next(VerifyRewriter *r, TokenSlice range)
         size_t end = emit_clock(r, at);
         if (end)
             return end;
-        if (at + 1 < range.to && rewriter_is(r, at + 1, "(") && !r->numbered[at + 1])
-            return emit_call(r, range);
+        if (at + 1 < slice.to && rewriter_is(r, at + 1, "(") && !r->numbered[at + 1])
+            return emit_call(r, slice);
     }
     rewriter_put_token(r, at);
     return at + 1;
 }
 
-void rewriter_emit(VerifyRewriter *r, TokenSlice range)
+void rewriter_emit(VerifyRewriter *r, TokenSlice slice)
 {
-    while (!range_is_empty(range))
-        range.from = emit_next(r, range);
+    while (!slice_is_empty(slice))
+        slice.from = emit_next(r, slice);
 }
 
 static size_t *match_brackets(Arena *arena, const SqlTokens *tokens)

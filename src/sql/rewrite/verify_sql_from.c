@@ -33,7 +33,7 @@ TokenSlice rewriter_find_cte(const VerifyRewriter *r, size_t name)
         depth -= depth > 0 && rewriter_is(r, at, "(");
         TokenSlice query = depth == 0 && rewriter_same_name(r, at, name) ? cte_defined_at(r, at)
                                                                          : (TokenSlice){ 0 };
-        if (!range_is_empty(query) && query.to < name)
+        if (!slice_is_empty(query) && query.to < name)
             return query;
     }
     return (TokenSlice){ 0 };
@@ -72,38 +72,38 @@ static FromItem read_item(const VerifyRewriter *r, TokenSlice tokens)
     return item;
 }
 
-static void read_items(const VerifyRewriter *r, TokenSlice range, FromClause *from)
+static void read_items(const VerifyRewriter *r, TokenSlice slice, FromClause *from)
 {
-    while (!range_is_empty(range)) {
-        TokenSlice item = { range.from,
-                            rewriter_find(r, range,
+    while (!slice_is_empty(slice)) {
+        TokenSlice item = { slice.from,
+                            rewriter_find(r, slice,
                                           ", join inner left right full cross natural on using ") };
         if (rewriter_is(r, item.from, "(") &&
             !rewriter_is_query(r, rewriter_inside(r, item.from))) {
             from->hides_items |= r->ends[item.from] < item.to;
             read_items(r, rewriter_inside(r, item.from), from);
-        } else if (!range_is_empty(item)) {
+        } else if (!slice_is_empty(item)) {
             FromItem found = read_item(r, item);
             from->kind = MAX(from->kind, found.kind);
             *ARENA_PUSH(r->arena, from->items, from->item_count) = found;
         }
         TokenSlice between = { item.to,
-                               rewriter_find(r, (TokenSlice){ item.to, range.to }, ", join ") };
+                               rewriter_find(r, (TokenSlice){ item.to, slice.to }, ", join ") };
         from->merges_columns |= rewriter_find(r, between, "natural using ") < between.to;
-        range.from = between.to + 1;
+        slice.from = between.to + 1;
     }
 }
 
-FromClause rewriter_read_from(const VerifyRewriter *r, TokenSlice range)
+FromClause rewriter_read_from(const VerifyRewriter *r, TokenSlice slice)
 {
     FromClause from = { 0 };
-    read_items(r, range, &from);
+    read_items(r, slice, &from);
     return from;
 }
 
 static bool is_source(const FromItem *item)
 {
-    return !item->function && range_is_empty(item->query);
+    return !item->function && slice_is_empty(item->query);
 }
 
 static void start_numbers(VerifyRewriter *r, size_t id, bool has_order)
@@ -160,7 +160,7 @@ static void emit_scalar_function(VerifyRewriter *r, const FromItem *item,
     end_numbers(r, item->start);
     buf_printf(&r->out, "coalesce(\"freshet row %zu\") AS ", item->start);
     rewriter_put_token(r, item->name);
-    if (!range_is_empty(item->column_names))
+    if (!slice_is_empty(item->column_names))
         rewriter_emit(r, item->column_names);
     else if (function->value_name)
         buf_printf(&r->out, "(%s) ", function->value_name);

@@ -16,9 +16,9 @@ typedef struct TokenSlice {
     size_t from, to;
 } TokenSlice;
 
-static inline bool range_is_empty(TokenSlice range)
+static inline bool slice_is_empty(TokenSlice slice)
 {
-    return range.from >= range.to;
+    return slice.from >= slice.to;
 }
 
 typedef enum Clause {
@@ -107,8 +107,8 @@ bool rewriter_is(const VerifyRewriter *r, size_t at, const char *word);
 /* The same for any of several words. In `words`, each is followed by a space. */
 bool rewriter_is_any(const VerifyRewriter *r, size_t at, const char *words);
 
-/* Finds the first of the words that is outside brackets. Returns `range.to` if there is none. */
-size_t rewriter_find(const VerifyRewriter *r, TokenSlice range, const char *words);
+/* Finds the first of the words that is outside brackets. Returns `slice.to` if there is none. */
+size_t rewriter_find(const VerifyRewriter *r, TokenSlice slice, const char *words);
 
 /* The tokens between the bracket at `at` and its closing bracket. */
 TokenSlice rewriter_inside(const VerifyRewriter *r, size_t at);
@@ -128,7 +128,7 @@ bool rewriter_is_list_aggregate(const VerifyRewriter *r, size_t at);
 /* These append to the output. The first two copy their text unchanged; the third rewrites it. */
 void rewriter_put(VerifyRewriter *r, const char *text);
 void rewriter_put_token(VerifyRewriter *r, size_t at);
-void rewriter_emit(VerifyRewriter *r, TokenSlice range);
+void rewriter_emit(VerifyRewriter *r, TokenSlice slice);
 
 /* Records a construct that depends on the order of rows. Returns whether to break its ties. */
 bool rewriter_should_break_ties(VerifyRewriter *r, const char *construct);
@@ -136,19 +136,19 @@ bool rewriter_should_break_ties(VerifyRewriter *r, const char *construct);
 /* Records a construct whose ties PostgreSQL may order differently from Freshet. */
 void rewriter_note_unbroken_ties(VerifyRewriter *r, const char *construct);
 
-/* verify_sql_query.c. Each range is a whole query. */
-bool rewriter_is_query(const VerifyRewriter *r, TokenSlice range);
-OrderKind rewriter_order_kind(const VerifyRewriter *r, TokenSlice range);
-void rewriter_emit_query(VerifyRewriter *r, TokenSlice range);
+/* verify_sql_query.c. Each slice is a whole query. */
+bool rewriter_is_query(const VerifyRewriter *r, TokenSlice slice);
+OrderKind rewriter_order_kind(const VerifyRewriter *r, TokenSlice slice);
+void rewriter_emit_query(VerifyRewriter *r, TokenSlice slice);
 
 /* Like rewriter_emit_query, for the query inside ARRAY(). */
-void rewriter_emit_array(VerifyRewriter *r, TokenSlice range);
+void rewriter_emit_array(VerifyRewriter *r, TokenSlice slice);
 
 /* Notes that something depends on the query's order. */
-void rewriter_read_order(VerifyRewriter *r, TokenSlice range);
+void rewriter_read_order(VerifyRewriter *r, TokenSlice slice);
 
 /* Sets a flag of an OrderNotes. If it was not set before, another pass is needed. */
-void rewriter_set_flag(VerifyRewriter *r, bool *note);
+void rewriter_set_flag(VerifyRewriter *r, bool *flag);
 
 /* Whether to sort the query's rows so that none tie. `picks_first` is for DISTINCT ON. */
 bool rewriter_needs_order(VerifyRewriter *r, const QueryParts *query, const OrderNotes *notes,
@@ -164,7 +164,7 @@ void rewriter_emit_select(VerifyRewriter *r, const QueryParts *query, OrderNotes
 void rewriter_emit_tie_breaks(VerifyRewriter *r, bool has_order_by);
 
 /* verify_sql_from.c */
-FromClause rewriter_read_from(const VerifyRewriter *r, TokenSlice range);
+FromClause rewriter_read_from(const VerifyRewriter *r, TokenSlice slice);
 
 /* The WITH query that a relation's name means; empty if it means none. */
 TokenSlice rewriter_find_cte(const VerifyRewriter *r, size_t name);

@@ -7,32 +7,32 @@
  */
 #include "verify_sql_internal.h"
 
-bool rewriter_is_query(const VerifyRewriter *r, TokenSlice range)
+bool rewriter_is_query(const VerifyRewriter *r, TokenSlice slice)
 {
-    while (!range_is_empty(range) && rewriter_is(r, range.from, "(")) {
-        size_t next = r->ends[range.from];
-        if (next < range.to &&
+    while (!slice_is_empty(slice) && rewriter_is(r, slice.from, "(")) {
+        size_t next = r->ends[slice.from];
+        if (next < slice.to &&
             !rewriter_is_any(r, next, "union intersect except order limit offset fetch "))
             return false;
-        range = rewriter_inside(r, range.from);
+        slice = rewriter_inside(r, slice.from);
     }
-    return !range_is_empty(range) &&
-           (rewriter_is_any(r, range.from, "select with table ") ||
-            (rewriter_is(r, range.from, "values") && rewriter_is(r, range.from + 1, "(")));
+    return !slice_is_empty(slice) &&
+           (rewriter_is_any(r, slice.from, "select with table ") ||
+            (rewriter_is(r, slice.from, "values") && rewriter_is(r, slice.from + 1, "(")));
 }
 
-static size_t end_of_with(const VerifyRewriter *r, TokenSlice range)
+static size_t end_of_with(const VerifyRewriter *r, TokenSlice slice)
 {
-    if (!rewriter_is(r, range.from, "with"))
-        return range.from;
+    if (!rewriter_is(r, slice.from, "with"))
+        return slice.from;
     do {
-        range.from = rewriter_find(r, range, "as ");
-        range.from = rewriter_find(r, range, "( ");
-        range.from = range_is_empty(range) ? range.to : r->ends[range.from];
-        if (rewriter_is_any(r, range.from, "search cycle "))
-            return rewriter_find(r, range, "select ");
-    } while (rewriter_is(r, range.from, ","));
-    return range.from;
+        slice.from = rewriter_find(r, slice, "as ");
+        slice.from = rewriter_find(r, slice, "( ");
+        slice.from = slice_is_empty(slice) ? slice.to : r->ends[slice.from];
+        if (rewriter_is_any(r, slice.from, "search cycle "))
+            return rewriter_find(r, slice, "select ");
+    } while (rewriter_is(r, slice.from, ","));
+    return slice.from;
 }
 
 /* The operator that is applied last: INTERSECT binds more tightly, and all go from the left. */
@@ -47,28 +47,28 @@ static size_t find_operator(const VerifyRewriter *r, TokenSlice body)
     return found;
 }
 
-static QueryParts split_query(const VerifyRewriter *r, TokenSlice range)
+static QueryParts split_query(const VerifyRewriter *r, TokenSlice slice)
 {
-    size_t body = end_of_with(r, range);
-    size_t limit = rewriter_find(r, (TokenSlice){ body, range.to }, "limit offset fetch ");
+    size_t body = end_of_with(r, slice);
+    size_t limit = rewriter_find(r, (TokenSlice){ body, slice.to }, "limit offset fetch ");
     size_t order = rewriter_find(r, (TokenSlice){ body, limit }, "order ");
-    return (QueryParts){ .with = { range.from, body },
+    return (QueryParts){ .with = { slice.from, body },
                          .body = { body, order },
                          .order = { MIN(order + 2, limit), limit },
-                         .limit = { limit, range.to },
+                         .limit = { limit, slice.to },
                          .operator_at = find_operator(r, (TokenSlice){ body, order }) };
 }
 
 static TokenSlice first_non_empty(TokenSlice a, TokenSlice b)
 {
-    return range_is_empty(a) ? b : a;
+    return slice_is_empty(a) ? b : a;
 }
 
 /* `(SELECT ...) ORDER BY x` is `(SELECT ... ORDER BY x)`. The parser allows no clause on both
  * sides. */
-static QueryParts read_query(const VerifyRewriter *r, TokenSlice range)
+static QueryParts read_query(const VerifyRewriter *r, TokenSlice slice)
 {
-    QueryParts query = split_query(r, range);
+    QueryParts query = split_query(r, slice);
     while (rewriter_is(r, query.body.from, "(") && r->ends[query.body.from] == query.body.to) {
         QueryParts inner = split_query(r, rewriter_inside(r, query.body.from));
         inner.with = first_non_empty(query.with, inner.with);
@@ -112,7 +112,7 @@ static size_t list_inputs(const VerifyRewriter *r, const QueryParts *query, Toke
     }
     inputs[0] =
         rewriter_is(r, first, "table") ? rewriter_find_cte(r, first + 1) : (TokenSlice){ 0 };
-    return !range_is_empty(inputs[0]);
+    return !slice_is_empty(inputs[0]);
 }
 
 static OrderKind compound_input_kind(const VerifyRewriter *r, const QueryParts *query)
@@ -128,27 +128,27 @@ static OrderKind compound_input_kind(const VerifyRewriter *r, const QueryParts *
     return kind;
 }
 
-OrderKind rewriter_order_kind(const VerifyRewriter *r, TokenSlice range)
+OrderKind rewriter_order_kind(const VerifyRewriter *r, TokenSlice slice)
 {
-    QueryParts query = read_query(r, range);
+    QueryParts query = read_query(r, slice);
     OrderNotes *notes = notes_of(r, &query);
     if (!notes->kind_is_known)
-        notes->kind = !range_is_empty(query.order) ? ORDER_SORTED
+        notes->kind = !slice_is_empty(query.order) ? ORDER_SORTED
                       : is_plain_select(r, &query) ? rewriter_select_kind(r, &query)
                                                    : compound_input_kind(r, &query);
     notes->kind_is_known = true;
     return notes->kind;
 }
 
-void rewriter_set_flag(VerifyRewriter *r, bool *note)
+void rewriter_set_flag(VerifyRewriter *r, bool *flag)
 {
-    r->has_new_notes |= !*note;
-    *note = true;
+    r->has_new_notes |= !*flag;
+    *flag = true;
 }
 
-void rewriter_read_order(VerifyRewriter *r, TokenSlice range)
+void rewriter_read_order(VerifyRewriter *r, TokenSlice slice)
 {
-    QueryParts query = read_query(r, range);
+    QueryParts query = read_query(r, slice);
     rewriter_set_flag(r, &notes_of(r, &query)->output_is_read);
 }
 
@@ -177,7 +177,7 @@ static void emit_body(VerifyRewriter *r, const QueryParts *query)
  */
 static void emit_compound(VerifyRewriter *r, const QueryParts *query)
 {
-    bool has_order_by = !range_is_empty(query->order);
+    bool has_order_by = !slice_is_empty(query->order);
     if (!rewriter_needs_order(r, query, notes_of(r, query), false)) {
         emit_body(r, query);
         rewriter_put(r, has_order_by ? "ORDER BY" : "");
@@ -209,7 +209,7 @@ bool rewriter_needs_order(VerifyRewriter *r, const QueryParts *query, const Orde
             rewriter_note_unbroken_ties(r, "the order of a subquery that has WITH TIES");
         return false;
     }
-    const char *construct = !range_is_empty(limit)  ? "LIMIT"
+    const char *construct = !slice_is_empty(limit)  ? "LIMIT"
                             : picks_first           ? "DISTINCT ON"
                             : notes->output_is_read ? "the order of a subquery"
                                                     : NULL;
@@ -218,7 +218,7 @@ bool rewriter_needs_order(VerifyRewriter *r, const QueryParts *query, const Orde
 
 static void emit_limit(VerifyRewriter *r, TokenSlice limit)
 {
-    while (!range_is_empty(limit)) {
+    while (!slice_is_empty(limit)) {
         rewriter_put_token(r, limit.from++);
         size_t next = rewriter_find(r, limit, "limit offset fetch ");
         rewriter_emit(r, (TokenSlice){ limit.from, next });
@@ -226,9 +226,9 @@ static void emit_limit(VerifyRewriter *r, TokenSlice limit)
     }
 }
 
-void rewriter_emit_query(VerifyRewriter *r, TokenSlice range)
+void rewriter_emit_query(VerifyRewriter *r, TokenSlice slice)
 {
-    QueryParts query = read_query(r, range);
+    QueryParts query = read_query(r, slice);
     for (size_t i = 0; i < query.brackets; i++)
         rewriter_put(r, "(");
     rewriter_emit(r, query.with);
@@ -241,16 +241,16 @@ void rewriter_emit_query(VerifyRewriter *r, TokenSlice range)
         rewriter_put(r, ")");
 }
 
-void rewriter_emit_array(VerifyRewriter *r, TokenSlice range)
+void rewriter_emit_array(VerifyRewriter *r, TokenSlice slice)
 {
     bool breaks_ties = rewriter_should_break_ties(r, "ARRAY(query)");
-    if (breaks_ties && rewriter_order_kind(r, range) == ORDER_NONE) {
+    if (breaks_ties && rewriter_order_kind(r, slice) == ORDER_NONE) {
         rewriter_put(r, "SELECT * FROM");
-        emit_operand(r, range);
+        emit_operand(r, slice);
         rewriter_put(r, "\"freshet rows\" ORDER BY 1");
         return;
     }
-    QueryParts query = read_query(r, range);
+    QueryParts query = read_query(r, slice);
     notes_of(r, &query)->output_is_read = notes_of(r, &query)->ties_by_value = breaks_ties;
-    rewriter_emit_query(r, range);
+    rewriter_emit_query(r, slice);
 }

@@ -24,9 +24,9 @@ static Clause clause_at(const VerifyRewriter *r, size_t at, Clause current)
     return current;
 }
 
-static void find_clauses(const VerifyRewriter *r, TokenSlice range, SelectParts *select)
+static void find_clauses(const VerifyRewriter *r, TokenSlice slice, SelectParts *select)
 {
-    size_t at = range.from + 1;
+    size_t at = slice.from + 1;
     if (rewriter_is(r, at, "distinct") && rewriter_is(r, at + 1, "on")) {
         select->distinct_on = rewriter_inside(r, at + 2);
         at = r->ends[at + 2];
@@ -35,7 +35,7 @@ static void find_clauses(const VerifyRewriter *r, TokenSlice range, SelectParts 
     }
     Clause current = CLAUSE_TARGETS;
     select->clauses[current].from = at;
-    for (; at < range.to; at = r->ends[at]) {
+    for (; at < slice.to; at = r->ends[at]) {
         Clause next = clause_at(r, at, current);
         if (next == current)
             continue;
@@ -60,11 +60,11 @@ static bool calls_set_function(const VerifyRewriter *r, size_t at)
     return rewriter_set_function(r, at) != NULL;
 }
 
-/* Whether `range` has a call, outside subqueries, for whose name token `is_wanted` is true. */
-static bool has_call(const VerifyRewriter *r, TokenSlice range,
+/* Whether `slice` has a call, outside subqueries, for whose name token `is_wanted` is true. */
+static bool has_call(const VerifyRewriter *r, TokenSlice slice,
                      bool (*is_wanted)(const VerifyRewriter *, size_t))
 {
-    for (size_t at = range.from; at < range.to; at++) {
+    for (size_t at = slice.from; at < slice.to; at++) {
         if (rewriter_is(r, at, "(") && rewriter_is_any(r, at + 1, "select with "))
             at = r->ends[at] - 1;
         else if (rewriter_is(r, at + 1, "(") && is_wanted(r, at))
@@ -88,13 +88,13 @@ static SelectParts read_select(const VerifyRewriter *r, const QueryParts *query)
     SelectParts select = { .query = query };
     find_clauses(r, query->body, &select);
     const TokenSlice *clauses = select.clauses;
-    select.is_grouped = !range_is_empty(clauses[CLAUSE_GROUP]) ||
-                        !range_is_empty(clauses[CLAUSE_HAVING]) ||
+    select.is_grouped = !slice_is_empty(clauses[CLAUSE_GROUP]) ||
+                        !slice_is_empty(clauses[CLAUSE_HAVING]) ||
                         has_call(r, clauses[CLAUSE_TARGETS], calls_aggregate) ||
                         has_call(r, query->order, calls_aggregate);
     select.from = rewriter_read_from(r, clauses[CLAUSE_FROM]);
     select.can_number_items = !select.from.hides_items;
-    for (TokenSlice targets = clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+    for (TokenSlice targets = clauses[CLAUSE_TARGETS]; !slice_is_empty(targets);) {
         if (is_bare_star(r, rewriter_take_item(r, &targets)) && select.from.merges_columns)
             select.can_number_items = false;
     }
@@ -104,7 +104,7 @@ static SelectParts read_select(const VerifyRewriter *r, const QueryParts *query)
 OrderKind rewriter_select_kind(const VerifyRewriter *r, const QueryParts *query)
 {
     SelectParts select = read_select(r, query);
-    if (!range_is_empty(select.distinct_on))
+    if (!slice_is_empty(select.distinct_on))
         return ORDER_SORTED;
     if (select.distinct || select.is_grouped)
         return ORDER_NONE;
@@ -134,11 +134,11 @@ static TokenSlice without_alias(const VerifyRewriter *r, TokenSlice target)
     return target;
 }
 
-static bool mentions(const VerifyRewriter *r, TokenSlice range, size_t name)
+static bool mentions(const VerifyRewriter *r, TokenSlice slice, size_t name)
 {
-    while (!range_is_empty(range) && !rewriter_same_name(r, range.from, name))
-        range.from++;
-    return !range_is_empty(range);
+    while (!slice_is_empty(slice) && !rewriter_same_name(r, slice.from, name))
+        slice.from++;
+    return !slice_is_empty(slice);
 }
 
 /* An item of GROUP BY can be the number or the alias of a target. */
@@ -150,7 +150,7 @@ static TokenSlice resolve_grouped(VerifyRewriter *r, TokenSlice item)
     long number =
         token->kind == TOKEN_NUMBER ? strtol((const char *)token->text.data, NULL, 10) : 0;
     TokenSlice targets = r->select->clauses[CLAUSE_TARGETS];
-    for (long position = 1; !range_is_empty(targets); position++) {
+    for (long position = 1; !slice_is_empty(targets); position++) {
         TokenSlice target = rewriter_take_item(r, &targets), expr = without_alias(r, target);
         if (number && is_star(r, target))
             rewriter_note_unbroken_ties(r, "GROUP BY a position among the columns of *");
@@ -171,7 +171,7 @@ static void put_separator(VerifyRewriter *r, size_t *count)
 static void put_grouped(VerifyRewriter *r, TokenSlice items, size_t *count)
 {
     items.from += rewriter_is_any(r, items.from, "distinct all ");
-    while (!range_is_empty(items)) {
+    while (!slice_is_empty(items)) {
         TokenSlice item = rewriter_take_item(r, &items);
         size_t open = item.from + rewriter_is_any(r, item.from, "rollup cube ");
         if (rewriter_is(r, item.from, "grouping") && rewriter_is(r, item.from + 1, "sets"))
@@ -231,9 +231,9 @@ static void put_whole_row(VerifyRewriter *r)
     const TokenSlice *clauses = r->select->clauses;
     size_t count = 0;
     rewriter_put(r, "ROW(");
-    if (!range_is_empty(clauses[CLAUSE_GROUP]))
+    if (!slice_is_empty(clauses[CLAUSE_GROUP]))
         put_grouped(r, clauses[CLAUSE_GROUP], &count);
-    else if (!range_is_empty(clauses[CLAUSE_FROM]) && !r->select->is_grouped)
+    else if (!slice_is_empty(clauses[CLAUSE_FROM]) && !r->select->is_grouped)
         put_from_columns(r, clauses[CLAUSE_FROM], &count);
     rewriter_put(r, ")");
 }
@@ -253,7 +253,7 @@ void rewriter_emit_tie_breaks(VerifyRewriter *r, bool has_order_by)
 static void put_positions(VerifyRewriter *r)
 {
     TokenSlice targets = r->select->clauses[CLAUSE_TARGETS];
-    for (size_t count = 0; !range_is_empty(targets);) {
+    for (size_t count = 0; !slice_is_empty(targets);) {
         if (is_star(r, rewriter_take_item(r, &targets)))
             rewriter_note_unbroken_ties(r, "the order of SELECT DISTINCT *");
         put_separator(r, &count);
@@ -265,20 +265,20 @@ static void put_positions(VerifyRewriter *r)
 static bool breaks_ties_by_value(VerifyRewriter *r, bool has_order_by)
 {
     const SelectParts *select = r->select;
-    if (!select->notes->ties_by_value || !range_is_empty(select->distinct_on) ||
+    if (!select->notes->ties_by_value || !slice_is_empty(select->distinct_on) ||
         returns_set(r, select) ||
         (!select->is_grouped && order_is_followed(select->from.kind, has_order_by)))
         return false;
-    if (!range_is_empty(select->query->limit))
+    if (!slice_is_empty(select->query->limit))
         rewriter_note_unbroken_ties(r, "ARRAY(query) with a LIMIT");
-    return range_is_empty(select->query->limit);
+    return slice_is_empty(select->query->limit);
 }
 
 static void emit_order(VerifyRewriter *r)
 {
     const SelectParts *select = r->select;
-    bool has_order_by = !range_is_empty(select->query->order);
-    bool picks_first = !range_is_empty(select->distinct_on);
+    bool has_order_by = !slice_is_empty(select->query->order);
+    bool picks_first = !slice_is_empty(select->distinct_on);
     rewriter_put(r, has_order_by ? "ORDER BY" : "");
     rewriter_emit(r, select->query->order);
     if (!rewriter_needs_order(r, select->query, select->notes, picks_first))
@@ -301,7 +301,7 @@ static void emit_order(VerifyRewriter *r)
 static void emit_targets(VerifyRewriter *r, const SelectParts *select)
 {
     size_t count = 0;
-    for (TokenSlice targets = select->clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+    for (TokenSlice targets = select->clauses[CLAUSE_TARGETS]; !slice_is_empty(targets);) {
         TokenSlice target = rewriter_take_item(r, &targets);
         put_separator(r, &count);
         if (select->notes->input_is_read && is_bare_star(r, target))

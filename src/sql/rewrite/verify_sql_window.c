@@ -15,7 +15,7 @@ static WindowParts read_window(const VerifyRewriter *r, TokenSlice spec);
 static WindowParts find_named(const VerifyRewriter *r, size_t name)
 {
     TokenSlice definitions = r->select->clauses[CLAUSE_WINDOW];
-    while (!range_is_empty(definitions)) {
+    while (!slice_is_empty(definitions)) {
         TokenSlice item = rewriter_take_item(r, &definitions);
         if (item.from <= name && name < item.to)
             break;
@@ -30,7 +30,7 @@ static size_t find_frame(const VerifyRewriter *r, TokenSlice spec)
 {
     for (;; spec.from++) {
         spec.from = rewriter_find(r, spec, "rows range groups ");
-        if (range_is_empty(spec) ||
+        if (slice_is_empty(spec) ||
             (!rewriter_is_any(r, spec.from - 1, "by , ") &&
              rewriter_find(r, spec, "preceding following current ") < spec.to))
             return spec.from;
@@ -54,8 +54,8 @@ static WindowParts read_window(const VerifyRewriter *r, TokenSlice spec)
 static bool is_whole_partition(const VerifyRewriter *r, const WindowParts *window)
 {
     TokenSlice frame = window->frame;
-    if (range_is_empty(frame))
-        return range_is_empty(window->order);
+    if (slice_is_empty(frame))
+        return slice_is_empty(window->order);
     return rewriter_is(r, frame.from + 2, "unbounded") &&
            rewriter_is(r, frame.from + 5, "unbounded");
 }
@@ -74,7 +74,7 @@ static bool depends_on_peer_order(const VerifyRewriter *r, size_t name, const Wi
     return rewriter_is_any(r, name,
                            "row_number ntile lag lead first_value last_value nth_value ") ||
            rewriter_is_list_aggregate(r, name) ||
-           (!range_is_empty(window->frame) && rewriter_is(r, window->frame.from, "rows") &&
+           (!slice_is_empty(window->frame) && rewriter_is(r, window->frame.from, "rows") &&
             !is_whole_partition(r, window));
 }
 
@@ -88,7 +88,7 @@ static bool can_separate_peers(const VerifyRewriter *r, size_t name, WindowParts
         window->frame = (TokenSlice){ 0 };
         return true;
     }
-    if (!range_is_empty(window->frame))
+    if (!slice_is_empty(window->frame))
         return !excludes_peers(r, window->frame) &&
                (rewriter_is(r, window->frame.from, "rows") || is_whole_partition(r, window));
     if (is_whole_partition(r, window))
@@ -117,8 +117,8 @@ size_t rewriter_emit_over(VerifyRewriter *r, size_t name, size_t over)
     rewriter_put(r, "(");
     rewriter_emit(r, window.partition);
     rewriter_emit(r, window.order);
-    rewriter_put(r, range_is_empty(window.order) ? "ORDER BY" : ",");
-    rewriter_emit_tie_breaks(r, !range_is_empty(window.order));
+    rewriter_put(r, slice_is_empty(window.order) ? "ORDER BY" : ",");
+    rewriter_emit_tie_breaks(r, !slice_is_empty(window.order));
     rewriter_emit(r, window.frame);
     rewriter_put(r, new_frame);
     rewriter_put(r, ")");

@@ -125,7 +125,7 @@ static const PlanNode *push_groups(const SubqueryDomain *domain, const PlanNode 
 }
 
 /* A grand total has a row for every row of the domain, even one that selects no input. */
-static const PlanNode *push_total(const SubqueryDomain *domain, const PlanNode *plan)
+static const PlanNode *push_grand_total(const SubqueryDomain *domain, const PlanNode *plan)
 {
     ExprContext *cx = domain->cx;
     if (plan->aggregate.sets.count > 0)
@@ -216,7 +216,8 @@ static const PlanNode *push(const SubqueryDomain *domain, const PlanNode *plan)
     case PLAN_SHARED:
         return push(domain, plan->inputs[0]);
     case PLAN_AGGREGATE:
-        return plan_has_grand_total(plan) ? push_total(domain, plan) : push_groups(domain, plan);
+        return plan_has_grand_total(plan) ? push_grand_total(domain, plan)
+                                          : push_groups(domain, plan);
     case PLAN_TOP:
     case PLAN_WINDOW:
     case PLAN_COPIES:
@@ -291,8 +292,8 @@ bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanN
     domain.rows = plan_share(
         cx, plan_aggregate(cx, build_project(cx, outer, values), all, domain.width, NULL, 0));
 
-    bool is_total = plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == 0;
-    const PlanNode *pushed = is_total ? push_groups(&domain, plan) : push(&domain, plan);
+    bool is_grand_total = plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == 0;
+    const PlanNode *pushed = is_grand_total ? push_groups(&domain, plan) : push(&domain, plan);
     *out = (Decorrelated){ .rows = subquery_bounded(cx, subquery, pushed) };
     if (out->rows)
         match(&domain, contents.items, domain_columns(&domain, out->rows, 0), &out->conditions);

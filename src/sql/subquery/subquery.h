@@ -57,7 +57,11 @@ const Subquery *subquery_find(const Expr *expr);
 bool subquery_is_read_by(const Subquery *subquery, const Expr *expr, bool *used);
 bool subquery_correlates(const Subquery *subquery, const PlanNode *plan, bool *used);
 
-/* Whether the plan computes anything but comparisons; whether it has a scalar subquery's join. */
+/*
+ * subquery_can_fail tells whether the plan may raise an error: it computes more than comparisons,
+ * or has a single join. subquery_has_single_join tests only for that join, which a scalar subquery
+ * makes.
+ */
 bool subquery_can_fail(const PlanNode *plan);
 bool subquery_has_single_join(const PlanNode *plan);
 

@@ -127,13 +127,13 @@ static bool side_of(ExprContext *cx, const SubqueryUse *use, SubquerySide *out)
     else
         core = plan_filter(cx, core, build_and(cx, terms));
 
-    Decorrelated flat;
-    if (!decorrelate(cx, use, core, &flat))
+    Decorrelated decorrelated;
+    if (!decorrelate(cx, use, core, &decorrelated))
         return false;
     size_t offset = use->rows->schema.count;
-    const Expr **columns = build_shifted_columns(cx, flat.rows, offset);
-    out->rows = flat.rows;
-    out->conditions = flat.conditions;
+    const Expr **columns = build_shifted_columns(cx, decorrelated.rows, offset);
+    out->rows = decorrelated.rows;
+    out->conditions = decorrelated.conditions;
     rewrite_all(cx, subquery, out->conditions, use->arguments, columns);
     if (out->is_one_row && out->conditions.count > 0)
         columns = total_columns(cx, core, offset);

@@ -157,7 +157,7 @@ static IntervalUnit default_unit(Type type)
 typedef struct IntervalParser {
     IntervalTotal total;
     IntervalUnit unit; /* of the next number */
-    unsigned supplied; /* a bit for each Unit, which may appear only once */
+    unsigned supplied; /* a bit for each IntervalUnit, which may appear only once */
     bool minutes_first;
     bool ago;
 } IntervalParser;

@@ -116,7 +116,7 @@ static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *er
     if (!options)
         return false;
     const Column *column = column_of(source, options);
-    if (options->encoding != ENCODING_USUAL)
+    if (options->encoding != ENCODING_DEFAULT)
         return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "column \"%s\" has two encodings",
                          column->name);
     return parse_encoding(word, options, err) &&

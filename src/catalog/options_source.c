@@ -55,7 +55,7 @@ static bool set_invalid_text(DefBuilder *builder, const char *text, Error *err)
 static bool set_excess_digits(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
-    builder->source->rounds = builder->choice != 0;
+    builder->source->rounds_excess_digits = builder->choice != 0;
     return true;
 }
 

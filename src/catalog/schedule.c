@@ -277,7 +277,7 @@ int64_t schedule_next_ms(const Schedule *schedule, const Zone *zone, int64_t aft
     return (MIN(first, next_day) + UNIX_EPOCH_US) / 1000;
 }
 
-int64_t schedule_next_in_step_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
+int64_t schedule_next_aligned_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
                                  int64_t after_ms)
 {
     if (schedule->interval_ms && started_ms <= after_ms)

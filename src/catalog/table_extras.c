@@ -110,7 +110,7 @@ static bool read_grantee(ListScanner *scanner)
 {
     const char *role = take_name(scanner);
     if (role)
-        table_extras_set_reader(scanner->arena, scanner->out, role, true);
+        table_extras_set_grant(scanner->arena, scanner->out, role, true);
     return role != NULL;
 }
 
@@ -156,9 +156,9 @@ const char *table_extras_print_comments(Arena *arena, const TableExtras *extras)
 const char *table_extras_print_grants(Arena *arena, const TableExtras *extras)
 {
     Buf list = { 0 };
-    for (size_t i = 0; i < extras->reader_count; i++) {
+    for (size_t i = 0; i < extras->grantee_count; i++) {
         buf_put_str(&list, i ? ", " : "");
-        name_quote_part(extras->readers[i], &list);
+        name_quote_part(extras->grantees[i], &list);
     }
     return finish(arena, &list);
 }
@@ -177,16 +177,16 @@ void table_extras_set_comment(Arena *arena, TableExtras *extras, const char *col
             (ColumnComment){ column, text };
 }
 
-void table_extras_set_reader(Arena *arena, TableExtras *extras, const char *role, bool granted)
+void table_extras_set_grant(Arena *arena, TableExtras *extras, const char *role, bool granted)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < extras->reader_count; i++) {
-        if (strcmp(extras->readers[i], role) != 0)
-            extras->readers[kept++] = extras->readers[i];
+    for (size_t i = 0; i < extras->grantee_count; i++) {
+        if (strcmp(extras->grantees[i], role) != 0)
+            extras->grantees[kept++] = extras->grantees[i];
     }
-    extras->reader_count = kept;
+    extras->grantee_count = kept;
     if (granted)
-        *ARENA_PUSH(arena, extras->readers, extras->reader_count) = role;
+        *ARENA_PUSH(arena, extras->grantees, extras->grantee_count) = role;
 }
 
 static bool has_column(const Schema *schema, const char *name)

@@ -6,7 +6,7 @@
 void result_init(Result *result, const ProjectTable *spec, Store *store)
 {
     *result = (Result){ .mirror_def = { .name = spec->def.name, .schema = spec->plan->schema },
-                        .is_first = true };
+                        .awaits_first_refresh = true };
     edge_list_init(&result->edges, store, NULL);
 }
 
@@ -45,7 +45,7 @@ void result_reset(Result *result)
 {
     pending_free(result->pending);
     result->pending = NULL;
-    result->is_first = true;
+    result->awaits_first_refresh = true;
     result->is_sealed = false;
     result->published = (Checksum){ 0 };
     if (result->mirror)
@@ -62,7 +62,7 @@ void result_confirm(Result *result)
 {
     pending_confirm(result->pending);
     result->published = result->sealed;
-    result->is_sealed = result->is_first = false;
+    result->is_sealed = result->awaits_first_refresh = false;
 }
 
 void result_unseal(Result *result)
@@ -90,7 +90,7 @@ static Checksum take_checksum(Bytes *in)
 
 void result_save(const Result *result, Buf *out)
 {
-    buf_put_byte(out, result->is_first);
+    buf_put_byte(out, result->awaits_first_refresh);
     put_checksum(out, result->published);
     buf_put_byte(out, result->is_sealed);
     put_checksum(out, result->sealed);
@@ -98,7 +98,7 @@ void result_save(const Result *result, Buf *out)
 
 void result_load(Result *result, Bytes *in)
 {
-    result->is_first = take_byte(in);
+    result->awaits_first_refresh = take_byte(in);
     result->published = take_checksum(in);
     result->is_sealed = take_byte(in);
     result->sealed = take_checksum(in);

@@ -237,7 +237,7 @@ size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, Failing
     return count;
 }
 
-bool pipeline_check(Pipeline *pipeline, Error *err)
+bool pipeline_check_failing_rows(Pipeline *pipeline, Error *err)
 {
     enum { SHOWN_CHARACTERS = 200 };
     Arena arena = { 0 };

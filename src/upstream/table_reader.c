@@ -282,7 +282,7 @@ static bool read_value(const SourceDef *source, const PGresult *result, int row,
     if (column->type.mod < 0)
         return true;
     return value_apply_typmod(column->type, false, arena, out, err) &&
-           (source->rounds || value_compare(bare, sent, *out) == 0 ||
+           (source->rounds_excess_digits || value_compare(bare, sent, *out) == 0 ||
             error_set(err, SQLSTATE_DATA_EXCEPTION, "a value would be cut short to fit"));
 }
 

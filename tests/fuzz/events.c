@@ -18,7 +18,7 @@ static const char definitions[] =
     "CREATE SOURCE keyless (id int, " COLUMNS ");"
     "CREATE SOURCE flat (id int PRIMARY KEY, " COLUMNS ", envelope = 'flat');";
 
-enum { PATH_COUNT = DECODER_GENERAL + 1 };
+enum { PATH_COUNT = DECODER_FULL_SCAN + 1 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

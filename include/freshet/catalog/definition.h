@@ -42,7 +42,7 @@ typedef enum InvalidText { INVALID_TEXT_FAIL, INVALID_TEXT_REPLACE } InvalidText
 
 /* How a column's values are encoded in events, where its declared type does not tell. */
 typedef enum ColumnEncoding {
-    ENCODING_USUAL,
+    ENCODING_DEFAULT,
     ENCODING_UNSIGNED, /* 64 bits, which Java prints as if they had a sign */
     ENCODING_BITS,
     ENCODING_MILLISECONDS,
@@ -71,7 +71,7 @@ typedef struct SourceDef {
     Envelope envelope;
     InvalidText invalid_text;
     /* round a value that has more digits than its column keeps, instead of failing */
-    bool rounds;
+    bool rounds_excess_digits;
     const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
     ColumnOptions *column_options; /* one for each column, or NULL */
     bool partial_history;

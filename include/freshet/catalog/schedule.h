@@ -14,5 +14,5 @@ int64_t schedule_next_ms(const Schedule *schedule, const Zone *zone, int64_t aft
 /*
  * The same, except that "N seconds" counts whole intervals from `started_ms`, so it does not drift.
  */
-int64_t schedule_next_in_step_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
+int64_t schedule_next_aligned_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
                                  int64_t after_ms);

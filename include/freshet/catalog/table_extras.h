@@ -24,8 +24,8 @@ struct TableExtras {
     size_t comment_count;
     IndexDef *indexes;
     size_t index_count;
-    const char **readers; /* roles; "public" is everyone */
-    size_t reader_count;
+    const char **grantees; /* roles; "public" is everyone */
+    size_t grantee_count;
 };
 
 /*
@@ -43,7 +43,7 @@ const char *table_extras_print_grants(Arena *arena, const TableExtras *extras);
 /* A NULL `text` removes the comment. */
 void table_extras_set_comment(Arena *arena, TableExtras *extras, const char *column,
                               const char *text);
-void table_extras_set_reader(Arena *arena, TableExtras *extras, const char *role, bool granted);
+void table_extras_set_grant(Arena *arena, TableExtras *extras, const char *role, bool granted);
 
 /* Returns the first column that the extras name and the schema lacks, or NULL. */
 const char *table_extras_unknown_column(const TableExtras *extras, const Schema *schema);

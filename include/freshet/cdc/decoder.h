@@ -12,7 +12,7 @@ typedef struct Registry Registry; /* schema_registry.h */
 typedef enum DecoderPath {
     DECODER_FASTEST,  /* learned layouts, with the best instructions that the processor has */
     DECODER_PORTABLE, /* learned layouts, with the instructions that every processor has */
-    DECODER_GENERAL   /* a full scan of every message */
+    DECODER_FULL_SCAN /* a full scan of every message */
 } DecoderPath;
 
 typedef struct DecoderOptions {
@@ -30,7 +30,7 @@ void decoder_free(Decoder *decoder);
 const char *decoder_drift(const Decoder *decoder);
 
 /* How many keys and values have needed a full scan. */
-uint64_t decoder_general_scans(const Decoder *decoder);
+uint64_t decoder_full_scans(const Decoder *decoder);
 
 /*
  * The event's bytes live in `arena`. An error names the field and the cause; the caller adds where

@@ -22,8 +22,9 @@ typedef struct Result {
     EdgeList edges; /* to those tables */
 
     /* A checkpoint holds the rest. */
-    bool is_first;      /* nothing is confirmed since the build began, so pending has every row */
-    Checksum published; /* of the confirmed rows, to which pending is a change */
+    bool awaits_first_refresh; /* nothing is confirmed since the build began, so pending has every
+                                  row */
+    Checksum published;        /* of the confirmed rows, to which pending is a change */
     bool is_sealed;
     Checksum sealed; /* what `published` will be if the sealed changes are confirmed */
 } Result;

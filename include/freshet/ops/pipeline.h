@@ -62,4 +62,4 @@ uint64_t pipeline_failure_count(const Pipeline *pipeline);
 size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows);
 
 /* Fails if there are failing rows, with an error that describes one of them. */
-bool pipeline_check(Pipeline *pipeline, Error *err);
+bool pipeline_check_failing_rows(Pipeline *pipeline, Error *err);

@@ -17,7 +17,7 @@ bool *full_tables_changed(Arena *arena, const Project *project, const Project *r
  * Looks for mistyped function names when there is no server to ask. Fails if the query calls a
  * function that is not built into PostgreSQL and whose name is one edit away from a built-in one.
  */
-bool full_check_spelling(const ProjectTable *table, Error *err);
+bool full_check_function_names(const ProjectTable *table, Error *err);
 
 /*
  * Takes PostgreSQL's error about `sql`, which was generated from the table's query, and moves the

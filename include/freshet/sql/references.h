@@ -45,7 +45,7 @@ typedef struct RelationRenaming {
      * Returns the name, or the subquery in parentheses, to read in place of a relation. Returns
      * NULL to keep the relation.
      */
-    const char *(*stand_in)(void *context, Name relation);
+    const char *(*replacement)(void *context, Name relation);
     void *context;
 } RelationRenaming;
 

@@ -58,7 +58,7 @@ static bool check_double(const WireType *wire, double real, size_t digits, Error
     int precision, scale = 0;
     bool has_scale =
         wire->type.id != TYPE_NUMERIC || type_numeric_limits(wire->type, &precision, &scale);
-    if (wire->source->rounds || (digits <= DBL_DIG && fabs(real) < 1e15) ||
+    if (wire->source->rounds_excess_digits || (digits <= DBL_DIG && fabs(real) < 1e15) ||
         (has_scale && fabs(real) * pow(10, scale) < 1 / DBL_EPSILON))
         return true;
     error_fill(err, SQLSTATE_DATA_EXCEPTION,

@@ -239,7 +239,7 @@ void source_put_encodings(const SourceDef *source, Buf *out)
                                                            : DEFAULT_PLACEHOLDER));
     for (size_t column = 0; column < source->schema.count; column++) {
         ColumnOptions options = source_column_options(source, column);
-        if (options.encoding == ENCODING_USUAL || options.encoding == ENCODING_SIGNED)
+        if (options.encoding == ENCODING_DEFAULT || options.encoding == ENCODING_SIGNED)
             continue;
         buf_put_sized(out, bytes_str(source->schema.columns[column].name));
         buf_put_byte(out, options.encoding);
@@ -313,7 +313,7 @@ bool wire_refuse(const WireType *wire, const char *what, Error *err)
 
 bool wire_permit_rounding(const WireType *wire, Error *err)
 {
-    if (wire->source->rounds)
+    if (wire->source->rounds_excess_digits)
         return true;
     Buf type = { 0 };
     type_format(wire->type, &type);

@@ -67,7 +67,7 @@ const char *decoder_drift(const Decoder *decoder)
     return drift_text(column_matcher_drift(decoder->matcher));
 }
 
-uint64_t decoder_general_scans(const Decoder *decoder)
+uint64_t decoder_full_scans(const Decoder *decoder)
 {
     return json_reader_scans(decoder->keys) + json_reader_scans(decoder->envelopes);
 }

@@ -61,7 +61,7 @@ JsonReader *json_reader_new(const SourceDef *source, ColumnMatcher *matcher, Rec
     reader->source = source;
     reader->matcher = matcher;
     reader->kind = kind;
-    if (path != DECODER_GENERAL)
+    if (path != DECODER_FULL_SCAN)
         reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
     reader->parts.slots = MEM_NEW(JsonToken, slot_count(reader));
     reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;

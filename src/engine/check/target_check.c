@@ -33,7 +33,7 @@ static bool check_without_target(Arena *arena, const Project *project, const boo
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
         bool is_unchecked = chosen[i] && !table->full->plan;
-        if (is_unchecked && !full_check_spelling(table, err))
+        if (is_unchecked && !full_check_function_names(table, err))
             return false;
         if (!is_unchecked && !lacks_collation(project, table))
             continue;

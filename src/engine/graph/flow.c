@@ -102,7 +102,7 @@ bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms)
     for (size_t i = 0; i < flow->source_count; i++) {
         Source *source = flow->sources[i];
         if (is_stalled)
-            source_pause(source);
+            source_stop_read(source);
         else
             source_read(source, goal_of(flow, source, recovering));
     }

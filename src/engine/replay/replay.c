@@ -137,7 +137,7 @@ static bool check_failing_rows(Replay *replay, Error *err)
         const TableNode *node = replay->dataflow.tables[i];
         if (node->spec->def.on_error == ON_ERROR_SKIP) {
             log_skipped_rows(node, &replay->arena);
-        } else if (!pipeline_check(node->pipeline, err)) {
+        } else if (!pipeline_check_failing_rows(node->pipeline, err)) {
             error_context(err, "table \"%s\"", node->spec->def.name.display);
             error_hint(err, "on_error = \"skip\" leaves such rows out.");
             return false;

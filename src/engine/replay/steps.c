@@ -146,7 +146,7 @@ void steps_note_events(Steps *steps, const Event *events, size_t count)
 static bool has_unpublished_table(const Steps *steps)
 {
     for (size_t i = 0; i < steps->table_count; i++) {
-        if (steps->tables[i].node.result.is_first)
+        if (steps->tables[i].node.result.awaits_first_refresh)
             return true;
     }
     return false;

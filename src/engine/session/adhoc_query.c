@@ -175,7 +175,7 @@ static bool seal(AdhocQuery *query, const Store *store, Error *err)
     for (size_t i = 0; i < query->count; i++) {
         TableNode *node = query->nodes[i];
         table_node_flush(node, clock_us);
-        if (!pipeline_check(node->pipeline, err))
+        if (!pipeline_check_failing_rows(node->pipeline, err))
             return false;
         result_seal(&node->result, &(Output){ spool_row, &query->rows[i] });
     }

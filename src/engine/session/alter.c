@@ -59,9 +59,9 @@ static bool edit_grants(Execution *run, RawDef *raw_def)
     if ((option && !table_extras_parse_grants(&run->arena, option->value.text, &list, run->err)) ||
         !table_extras_parse_grants(&run->arena, statement->value.text, &named, run->err))
         return span_locate_error(&statement->value, run->err);
-    for (size_t i = 0; i < named.reader_count; i++)
-        table_extras_set_reader(&run->arena, &list, named.readers[i],
-                                statement->kind == STATEMENT_GRANT);
+    for (size_t i = 0; i < named.grantee_count; i++)
+        table_extras_set_grant(&run->arena, &list, named.grantees[i],
+                               statement->kind == STATEMENT_GRANT);
     raw_def_set_option(&run->arena, raw_def, "grants",
                        table_extras_print_grants(&run->arena, &list));
     return true;

@@ -117,7 +117,7 @@ void source_close(Source *source)
     source_lag_free(&source->metrics.lag);
 }
 
-void source_pause(Source *source)
+void source_stop_read(Source *source)
 {
     topic_read_stop(&source->read);
 }
@@ -141,7 +141,7 @@ void source_read(Source *source, const Offsets *goal)
     if (can_read && !(until && offsets_reach(from, until)))
         topic_read_start(&source->read, from, until, &position->fingerprint);
     else
-        source_pause(source);
+        source_stop_read(source);
 }
 
 void source_set_hold(Source *source, Hold hold)

@@ -90,7 +90,7 @@ static inline Source *source_of_node(SourceNode *node)
 void source_read(Source *source, const Offsets *goal);
 
 /* Stops the read until the next source_read. Batches that are on their way are ignored. */
-void source_pause(Source *source);
+void source_stop_read(Source *source);
 
 /* Tells the mirror what is known about the topic by now. */
 void source_update_topic_facts(Source *source);

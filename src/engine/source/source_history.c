@@ -55,7 +55,7 @@ static void stop_for_lost_events(const History *history)
 {
     Source *source = history->source;
     repair_state_await_any_snapshot(&source->repair, earliest_kept_end(history));
-    source_pause(source);
+    source_stop_read(source);
 
     Error err = { 0 };
     int gap = position_first_gap(&source->position, &history->topic_status->low);
@@ -138,7 +138,7 @@ void source_take_topic_status(Source *source, TopicStatus *topic_status,
         return;
     /* A topic that comes back may be another of the same name. Only a new read finds that out. */
     if (topic_status->state != source->topic.state && topic_status->state != TOPIC_UNREACHABLE)
-        source_pause(source);
+        source_stop_read(source);
     source_topic_update(&source->topic, topic_status);
     if (topic_status->state == TOPIC_PRESENT) {
         source_lag_note_topic(&source->metrics.lag, topic_status);
@@ -156,6 +156,6 @@ void source_take_topic_status(Source *source, TopicStatus *topic_status,
         (source->position.partition_count == 0 && !check_history(&history)))
         return;
     position_set_partitions(&source->position, &topic_status->high);
-    source_pause(source);
+    source_stop_read(source);
     source_check_caught_up(source);
 }

@@ -23,7 +23,7 @@ static void note_applied(Source *source, const Event *events, size_t count, int6
 static void stop_at(Source *source, Error *cause, RejectedEvent event)
 {
     source_errors_fail_at(&source->errors, cause, event);
-    source_pause(source);
+    source_stop_read(source);
     source_note_urgent(source);
 }
 
@@ -46,7 +46,7 @@ static void rewind_other_partitions(Source *source, int32_t partition)
     log_write(LOG_INFO, "source \"%s\": reading again the rows that followed a TRUNCATE",
               source->def->name.display);
     position_rewind_others(&source->position, partition);
-    source_pause(source);
+    source_stop_read(source);
     transaction_counter_leave(&source->counter);
 }
 

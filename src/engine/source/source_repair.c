@@ -25,7 +25,7 @@ bool source_poll(Source *source)
 void source_start_resync(Source *source, const Offsets *began)
 {
     repair_state_await_new_snapshot(&source->repair, began);
-    source_pause(source);
+    source_stop_read(source);
     source_errors_fail_for_resync(&source->errors, source->def, source->repair.missing_row_count);
 }
 

@@ -43,7 +43,7 @@ static RefreshTrigger trigger_of(const TableSchedule *schedule)
     const RequestedRefresh *request = &schedule->request;
     if (request->by && !(schedule->published->is_outdated && request->trigger == TRIGGER_WAIT))
         return request->trigger;
-    if (schedule->node->result.is_first && !schedule->published->is_unpopulated)
+    if (schedule->node->result.awaits_first_refresh && !schedule->published->is_unpopulated)
         return TRIGGER_BUILD;
     return def->schedule     ? TRIGGER_SCHEDULE
            : def->downstream ? TRIGGER_DOWNSTREAM
@@ -110,7 +110,7 @@ void publication_seal(PublicationBuilder *builder, TableNode *node, int64_t cloc
 {
     Publication *publication = &builder->publication;
     result_seal(&node->result, &(Output){ spool_change, publication });
-    publication->whole = node->result.is_first;
+    publication->whole = node->result.awaits_first_refresh;
     publication->before = node->result.published;
     publication->after = node->result.sealed;
     add_frontier(publication, node, clock_us);

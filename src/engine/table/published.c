@@ -34,7 +34,8 @@ void published_compare(PublishedState *state, const StoredTableState *claimed, b
     state->is_outdated = !is_same_build && !claimed->no_data;
     state->is_lost = claimed->refresh_id > 0 && !claimed->populated && !claimed->no_data;
     state->expected = claimed->checksum;
-    state->is_recovering = !result->is_first && !checksum_equal(state->expected, result->published);
+    state->is_recovering =
+        !result->awaits_first_refresh && !checksum_equal(state->expected, result->published);
 }
 
 void published_end_recovery(PublishedState *state)

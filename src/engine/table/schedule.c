@@ -28,7 +28,7 @@ static int64_t firing_after_ms(const TableSchedule *schedule, int64_t after_ms)
     const TableDef *def = def_of(schedule);
     int64_t last_us = schedule->published->clock_us;
     int64_t start_ms = last_us ? (last_us + UNIX_EPOCH_US) / 1000 : after_ms;
-    return schedule_next_in_step_ms(def->schedule, def->zone, start_ms, after_ms);
+    return schedule_next_aligned_ms(def->schedule, def->zone, start_ms, after_ms);
 }
 
 int64_t table_schedule_next_firing_ms(const TableSchedule *schedule)
@@ -81,7 +81,7 @@ void table_schedule_note_change(TableSchedule *schedule, int64_t received_ms)
 void table_schedule_note_input(TableSchedule *schedule, int64_t received_ms)
 {
     const Result *result = &schedule->node->result;
-    if (result->is_first && !result->is_sealed && !schedule->published->is_unpopulated)
+    if (result->awaits_first_refresh && !result->is_sealed && !schedule->published->is_unpopulated)
         schedule->due_ms = MIN(schedule->due_ms, received_ms);
     else
         table_schedule_note_change(schedule, received_ms);

@@ -105,7 +105,7 @@ static inline const Table *table_serving(const Table *table)
 /* Whether its next refresh writes the whole result, because it is new or has been rebuilt. */
 static inline bool table_is_building(const Table *table)
 {
-    return table->node.result.is_first;
+    return table->node.result.awaits_first_refresh;
 }
 
 /* Whether it has a refresh whose outcome is not known yet. */

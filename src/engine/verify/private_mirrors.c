@@ -147,7 +147,7 @@ static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal
         } else if (clock_steady_ms() < deadline_ms) {
             wakeup_wait(&mirrors->wakeup, deadline_ms);
         } else {
-            source_pause(source);
+            source_stop_read(source);
             return fail_no_answer(source, err);
         }
     }

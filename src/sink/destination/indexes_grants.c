@@ -23,7 +23,7 @@ static void describe(const TableDef *def, Buf *out)
     if (!def->extras && !def->description)
         return;
     const TableExtras *extras = def->extras ? def->extras : &(TableExtras){ 0 };
-    json_t *comments = json_object(), *indexes = json_array(), *readers = json_array();
+    json_t *comments = json_object(), *indexes = json_array(), *grantees = json_array();
     for (size_t i = 0; i < extras->comment_count; i++)
         json_object_set_new(comments, extras->comments[i].column,
                             json_text(extras->comments[i].text));
@@ -31,10 +31,10 @@ static void describe(const TableDef *def, Buf *out)
         json_object_set_new(comments, "", json_text(def->description));
     for (size_t i = 0; i < extras->index_count; i++)
         json_array_append_new(indexes, describe_index(&extras->indexes[i]));
-    for (size_t i = 0; i < extras->reader_count; i++)
-        json_array_append_new(readers, json_text(extras->readers[i]));
+    for (size_t i = 0; i < extras->grantee_count; i++)
+        json_array_append_new(grantees, json_text(extras->grantees[i]));
     json_t *all =
-        json_pack("{so so so}", "comments", comments, "indexes", indexes, "readers", readers);
+        json_pack("{so so so}", "comments", comments, "indexes", indexes, "readers", grantees);
     json_put(out, all, JSON_COMPACT);
     json_decref(all);
 }
@@ -72,15 +72,15 @@ bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err)
     const TableExtras *extras = table->def->extras;
     if (!extras)
         return true;
-    for (size_t i = 0; i < extras->reader_count; i++) {
+    for (size_t i = 0; i < extras->grantee_count; i++) {
         if (!PG_RUN(
                 pg,
                 "SELECT WHERE $1 = 'public' OR EXISTS (SELECT FROM pg_roles WHERE rolname = $1)",
-                err, extras->readers[i]))
+                err, extras->grantees[i]))
             return false;
         if (!pg_rows(pg))
             return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "role \"%s\" does not exist",
-                             extras->readers[i]);
+                             extras->grantees[i]);
     }
     const char *column =
         table->keyed ? table_extras_unknown_column(extras, &table->keyed->schema) : NULL;

@@ -111,7 +111,7 @@ static bool is_lookalike(const char *name)
     return false;
 }
 
-bool full_check_spelling(const ProjectTable *table, Error *err)
+bool full_check_function_names(const ProjectTable *table, Error *err)
 {
     const References *references = &table->full->references;
     for (size_t i = 0; table->def.refresh_mode != REFRESH_FULL && i < references->function_count;

@@ -12,13 +12,14 @@ static const RelationUse *use_at(const RelationUse *uses, size_t count, const Sq
     return NULL;
 }
 
-static void put_relation(const RelationUse *use, const char *stand_in, bool after_table, Buf *out)
+static void put_relation(const RelationUse *use, const char *replacement, bool after_table,
+                         Buf *out)
 {
-    if (!stand_in) {
+    if (!replacement) {
         name_quote(use->name, out);
         return;
     }
-    buf_put_str(out, stand_in);
+    buf_put_str(out, replacement);
     if (!use->aliased && !after_table) {
         buf_put_str(out, " AS ");
         name_quote_part(use->name.name, out);
@@ -36,12 +37,12 @@ static void rewrite(const char *text, const SqlTokens *tokens, const References 
         const RelationUse *use = use_at(references->relations, references->relation_count, token);
         const RelationUse *qualifier =
             use_at(references->qualifiers, references->qualifier_count, token);
-        if (!use && !(qualifier && renaming.stand_in(renaming.context, qualifier->name)))
+        if (!use && !(qualifier && renaming.replacement(renaming.context, qualifier->name)))
             continue;
-        const char *stand_in = use ? renaming.stand_in(renaming.context, use->name) : NULL;
+        const char *replacement = use ? renaming.replacement(renaming.context, use->name) : NULL;
         /* TABLE takes only a name. */
         bool after_table = i > 0 && token_is(token - 1, "table");
-        bool drops_table = after_table && stand_in && *stand_in == '(';
+        bool drops_table = after_table && replacement && *replacement == '(';
         buf_put(out, text + copied, token[-drops_table].offset - copied);
         buf_put_str(out, drops_table ? "SELECT * FROM " : "");
         if (!use) {
@@ -51,7 +52,7 @@ static void rewrite(const char *text, const SqlTokens *tokens, const References 
         while (i + 2 < end && token_is(&tokens->items[i + 1], "."))
             i += 2;
         copied = tokens->items[i].offset + tokens->items[i].text.len;
-        put_relation(use, stand_in, after_table && !drops_table, out);
+        put_relation(use, replacement, after_table && !drops_table, out);
     }
     const SqlToken *last = &tokens->items[end - 1];
     buf_put(out, text + copied, last->offset + last->text.len - copied);

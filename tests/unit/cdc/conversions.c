@@ -309,7 +309,7 @@ static void times_as_text(void **state)
 static void rounding_on_request(void **state)
 {
     (void)state;
-    CHECK(.rounds = true,
+    CHECK(.rounds_excess_digits = true,
           BARE("int4", "2.5", "3"),
           BARE("float4", "16777217", "1.6777216e+07"),
           BARE("numeric(10,2)", "1.005", "1.01"),

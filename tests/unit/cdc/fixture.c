@@ -105,9 +105,9 @@ static void decode_on(Fixture *fixture, DecoderPath path, Bytes key, Bytes value
 const char *fixture_decode_bytes(Fixture *fixture, Bytes key, Bytes value)
 {
     const Event *general = &fixture->event;
-    decode_on(fixture, DECODER_GENERAL, key, value, &fixture->event, &fixture->outcome);
+    decode_on(fixture, DECODER_FULL_SCAN, key, value, &fixture->event, &fixture->outcome);
     Buf outcome = { 0 };
-    for (DecoderPath path = DECODER_FASTEST; path < DECODER_GENERAL; path++) {
+    for (DecoderPath path = DECODER_FASTEST; path < DECODER_FULL_SCAN; path++) {
         Event event;
         decode_on(fixture, path, key, value, &event, &outcome);
         assert_string_equal(buf_str(&outcome), buf_str(&fixture->outcome));

@@ -10,7 +10,7 @@
 
 #include "freshet/cdc/decoder.h"
 
-enum { PATH_COUNT = DECODER_GENERAL + 1 };
+enum { PATH_COUNT = DECODER_FULL_SCAN + 1 };
 
 typedef struct Fixture {
     Arena arena;

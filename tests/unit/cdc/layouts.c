@@ -160,9 +160,9 @@ static void a_steady_stream_seldom_needs_a_general_scan(void **state)
             generate(&g);
             assert_true(judge(f, buf_bytes(&g.key), buf_bytes(&g.value)));
         }
-        assert_in_range(decoder_general_scans(f->decoders[DECODER_FASTEST]), 4, 50);
-        assert_in_range(decoder_general_scans(f->decoders[DECODER_PORTABLE]), 4, 50);
-        assert_int_equal(decoder_general_scans(f->decoders[DECODER_GENERAL]), 6000);
+        assert_in_range(decoder_full_scans(f->decoders[DECODER_FASTEST]), 4, 50);
+        assert_in_range(decoder_full_scans(f->decoders[DECODER_PORTABLE]), 4, 50);
+        assert_int_equal(decoder_full_scans(f->decoders[DECODER_FULL_SCAN]), 6000);
         finish(f, &g);
     }
 }

@@ -160,7 +160,7 @@ static const TableCopy *publish(Driver *driver, size_t table)
     TableCopy *copy = &driver->copies[table];
     Result *result = &driver->tables[table].result;
     memset(copy->changes, 0, sizeof copy->changes);
-    if (result->is_first)
+    if (result->awaits_first_refresh)
         empty(copy);
     seal(driver, table, &(Output){ write_change, copy });
     result_confirm(result);

@@ -136,7 +136,7 @@ static void a_batch_of_a_stopped_read_is_ignored(void **state)
     simulation_run(sim);
     simulation_produce(sim, 2, 20);
     Batch *batch = simulation_fetch(sim);
-    source_pause(sim->source);
+    source_stop_read(sim->source);
     graph_take_batch(&sim->graph, batch);
     simulation_free_batch(batch);
     assert_int_equal(offsets_get(&sim->source->position.offsets, 0), 1);

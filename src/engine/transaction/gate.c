@@ -78,8 +78,9 @@ EventSpan gate_take_transaction(Gate *gate, size_t partition, uint64_t identity,
 {
     BufferedEvents *buffered = &gate->partitions[partition];
     size_t until = buffered->first;
-    for (size_t i = gate->sought == identity ? MAX(buffered->searched, until) : until;
-         i < buffered->count; i++) {
+    if (gate->sought != identity)
+        buffered->searched = 0;
+    for (size_t i = MAX(buffered->searched, until); i < buffered->count; i++) {
         const Event *event = &buffered->events[i];
         if (event->transaction == identity || (i == until && !event->transaction))
             until = i + 1;

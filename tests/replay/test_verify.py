@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from rig.kafka import Record
 from support.cases import CASE_FILES, read_cases
 from support.compare import assert_mentions
 from support.load import QUERIES, Load
@@ -255,3 +256,37 @@ def test_against_finds_lasting_differences_only(site, items, verify, freshet):
     assert differences(found) == (["(1,a,11)", "(5,missed,5)"], ["(1,a,10)", "(2,a,20)"])
     malformed = freshet.run("verify", "-c", site.worker.file, "--against", "hunter2'", status=2)
     assert "hunter2" not in run.stdout + run.stderr + malformed.stdout + malformed.stderr
+
+
+def leave_behind_the_checkpoint(site, run, stream, table):
+    """Stops the worker with a checkpoint that has read further than the table has published."""
+    site.worker.sql(f"ALTER DYNAMIC TABLE {table} SUSPEND")
+    stream.insert((50, "z", 1))
+    site.wait("totals")
+    run.stop()
+
+
+def test_a_topic_with_skipped_events_is_read_again(site, verify):
+    stream = site.source(ITEMS, errors_tolerance="all")
+    site.table("totals", TOTALS)
+    site.table("copy", "SELECT * FROM items")
+    stream.insert(*ROWS)
+    stream.records.append(Record(None, b"{"))
+    leave_behind_the_checkpoint(site, site.serve(), stream, "copy")
+    assert verdicts(verify()) == {"totals": "equal", "copy": "equal"}
+
+
+def test_a_bootstrapped_source_is_not_judged_by_its_topic_alone(site, items, verify):
+    site.table("totals", TOTALS)
+    site.table("copy", "SELECT * FROM items")
+    run = site.serve()
+    items.copy_to(site.oracle)
+    site.oracle.execute("INSERT INTO items VALUES (9, 'only upstream', 1)")
+    site.worker.command("source", "bootstrap", "items", "--from", site.oracle.conninfo)
+    site.wait()
+    leave_behind_the_checkpoint(site, run, items, "copy")
+
+    assert verdicts(verify("totals")) == {"totals": "equal"}
+    found = verify("copy", status=1)["copy"]
+    assert found["verdict"] == "unverified"
+    assert_mentions(found["reason"], "items", "repaired")

@@ -117,6 +117,18 @@ void source_close(Source *source)
     source_lag_free(&source->metrics.lag);
 }
 
+/* Each part that has a map under the source's prefix must open it again. */
+void source_start_over(Source *source)
+{
+    Store *store = source->node.store;
+    const char *prefix = source->node.prefix;
+    repair_state_close(&source->repair);
+    source_node_clear(&source->node);
+    repair_state_open(&source->repair, source->def, store, prefix, true);
+    rejected_events_open(&source->rejects, store, prefix);
+    position_rewind_all(&source->position);
+}
+
 void source_stop_read(Source *source)
 {
     topic_read_stop(&source->read);

@@ -77,6 +77,9 @@ void source_close(Source *source);
 /* Puts into the store all that a checkpoint must hold. */
 void source_save(Source *source);
 
+/* Deletes its state, and goes back to the topic's beginning. No open table may read it. */
+void source_start_over(Source *source);
+
 /* For a node of a dataflow whose sources are all Sources. */
 static inline Source *source_of_node(SourceNode *node)
 {

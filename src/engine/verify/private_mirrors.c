@@ -117,7 +117,7 @@ bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *sour
                                const Offsets *goal)
 {
     return offsets_reach(goal, &source->position.offsets) ||
-           offsets_reach(&(Offsets){ 0 }, &mirrors->low[source->index]);
+           (offsets_are_at_start(&mirrors->low[source->index]) && !source->repair.is_repaired);
 }
 
 static void rewind_to_beginning(PrivateMirrors *mirrors, Source *source)
@@ -127,8 +127,7 @@ static void rewind_to_beginning(PrivateMirrors *mirrors, Source *source)
               "the checkpoint",
               source->def->name.display);
     mirrors->version++;
-    source_node_clear(&source->node);
-    position_rewind_all(&source->position);
+    source_start_over(source);
 }
 
 static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal, uint64_t *events,

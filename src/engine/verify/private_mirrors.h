@@ -30,8 +30,8 @@ void private_mirrors_close(PrivateMirrors *mirrors);
 bool private_mirrors_query_topics(PrivateMirrors *mirrors, Error *err);
 
 /*
- * Whether the mirror can be brought to `goal`. It can if it has not passed those offsets, or if
- * Kafka still has the topic's beginning, so that it can start over.
+ * Whether the mirror can be brought to `goal`. It can if it has not passed those offsets, or if it
+ * can start over: Kafka still has the topic's beginning, and no repair has changed the rows.
  */
 bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *source,
                                const Offsets *goal);

@@ -86,10 +86,17 @@ static bool check_published(const Verifier *verifier, const TableCheck *check, E
     const Source *source_ahead = find_source_past_frontier(verifier, check);
     if (!source_ahead)
         return true;
-    error_fill(err, SQLSTATE_WRONG_STATE,
-               "it was last refreshed before the checkpoint, and the beginning of topic \"%s\" is "
-               "gone from Kafka",
-               source_ahead->def->topic);
+    if (source_ahead->repair.is_repaired)
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "it was last refreshed before the checkpoint, and source \"%s\" has been "
+                   "repaired, so its topic alone does not give its rows",
+                   source_ahead->def->name.display);
+    else
+        error_fill(
+            err, SQLSTATE_WRONG_STATE,
+            "it was last refreshed before the checkpoint, and the beginning of topic \"%s\" is "
+            "gone from Kafka",
+            source_ahead->def->topic);
     error_hint(err, "Give a --timeout that lasts until the table's next refresh.");
     return false;
 }

@@ -90,3 +90,19 @@ size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena
     size_t count = MIN(rejected_events_count(rejects), limit);
     return list(rejects, rejects->count - count, count, arena, out);
 }
+
+void rejected_events_copy_unsent(const RejectedEvents *rejects, Store *store, const char *prefix)
+{
+    RejectedEvents copy;
+    rejected_events_open(&copy, store, prefix);
+    Arena arena = { 0 };
+    for (uint64_t number = rejects->sent; number < rejects->count; number++) {
+        RejectedEvent *event;
+        list(rejects, number, 1, &arena, &event);
+        rejected_events_add(&copy, event);
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    rejected_events_forget(&copy);
+    rejected_events_save(&copy);
+}

@@ -29,6 +29,12 @@ void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent);
 /* The events that have been rejected so far no longer count against the source. */
 void rejected_events_forget(RejectedEvents *rejects);
 
+/*
+ * Starts a list under another prefix with the events that have not been sent. There they are only
+ * sent, and do not count against the source.
+ */
+void rejected_events_copy_unsent(const RejectedEvents *rejects, Store *store, const char *prefix);
+
 static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
 {
     return rejects->count - rejects->forgotten;

@@ -1,5 +1,6 @@
 /* Tests how a worker goes on after a restart, and what stops a source. */
 #include "engine/graph/graph_input.h"
+#include "engine/repair/mirror_replace.h"
 #include "engine/source/source_input.h"
 #include "engine/source/source_repair.h"
 #include "simulation.h"
@@ -171,6 +172,28 @@ static void a_bad_event_stops_the_source_and_what_came_before_is_published(void 
     assert_int_equal(rejected_events_count(&sim->source->rejects), 1);
 }
 
+static void a_replaced_mirror_keeps_the_dead_letters_that_are_not_sent(void **state)
+{
+    Simulation *sim = stopped_after_a_build(state);
+    simulation_start(sim);
+    for (int64_t offset = 5; offset <= 7; offset++)
+        rejected_events_add(&sim->source->rejects,
+                            &(RejectedEvent){ .offset = offset, .cause = "it is bad" });
+    rejected_events_note_sent(&sim->source->rejects, 1);
+    WorkerRequests requests;
+    requests_init(&requests, sim->project, false);
+
+    mirror_replace_from_offsets(&requests, sim->source, &(Offsets){ &sim->high, 1 });
+    requests_free(&requests);
+    simulation_stop(sim, true);
+    simulation_start(sim);
+
+    RejectedEvent *unsent;
+    assert_int_equal(rejected_events_unsent(&sim->source->rejects, 10, &sim->arena, &unsent), 2);
+    assert_true(unsent[0].offset == 6 && unsent[1].offset == 7);
+    assert_int_equal(rejected_events_count(&sim->source->rejects), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +206,7 @@ int main(void)
         SIMULATION_TEST(a_topic_that_is_shorter_than_the_target_stops_the_source),
         SIMULATION_TEST(a_batch_of_a_stopped_read_is_ignored),
         SIMULATION_TEST(a_bad_event_stops_the_source_and_what_came_before_is_published),
+        SIMULATION_TEST(a_replaced_mirror_keeps_the_dead_letters_that_are_not_sent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,7 +94,8 @@ bool upstream_build_conninfo(const UpstreamOptions *options, Buf *out, Error *er
     }
     bool ok = !options->untrusted || check_untrusted(settings, err);
     if (!ok)
-        error_hint(err, "The worker does not lend its files or its identity. With the worker "
+        error_hint(err, "A running worker does not use its own files or credentials for this "
+                        "connection. With the worker "
                         "stopped, the command takes any connection string.");
     buf_put_str(out, options->untrusted ? untrusted_defaults : "");
     if (options->password)

@@ -249,3 +249,15 @@ def test_validation_blames_the_setting_and_a_failure_shows_in_the_task(site, ser
     [task] = api.request("GET", "/connectors/items/status").json["tasks"]
     assert task["state"] == "FAILED"
     assert_mentions(task["trace"], stream.topic, '"v"')
+
+
+def test_a_query_on_a_paused_source_that_is_behind_says_so(site):
+    stream = site.source(ITEMS)
+    site.table("totals", TOTALS)
+    site.serve()
+    assert site.worker.api.request("PUT", "/connectors/items/pause").status == 202
+    stream.insert((1, "a", 5))
+    site.send()
+    refusal = site.refusal("SELECT * FROM items")
+    assert_mentions(refusal, 'source "items" is paused', "Resume")
+    assert "null" not in refusal

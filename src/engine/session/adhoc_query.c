@@ -144,6 +144,11 @@ static bool check_source(const AdhocQuery *query, const Source *source, Error *e
                            (!is_up_to_date(query, source) && source_is_stuck(source));
     if (!cannot_catch_up || source->backup.is_restoring)
         return true;
+    if (source->hold) {
+        error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" is paused", source->def->name.display);
+        error_hint(err, "Resume it, so that it can read the events that the query needs.");
+        return false;
+    }
     Condition condition = source_condition(source);
     error_move(err, &condition.reason);
     error_context(err, "source \"%s\" is %s", source->def->name.display, condition.state);

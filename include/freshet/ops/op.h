@@ -5,7 +5,7 @@
  * change that fans out needs only bounded memory. Every operator guarantees that it retracts a row
  * only after inserting it, and may assume the same of its inputs.
  *
- * To add an operator, write its file, add it to the registry in pipeline.c, and add a planner rule.
+ * CONTRIBUTING.md has a worked example of adding an operator.
  */
 #pragma once
 

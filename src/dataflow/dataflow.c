@@ -85,26 +85,27 @@ bool dataflow_build(Dataflow *dataflow, size_t row_count)
     return is_building;
 }
 
-typedef struct ParallelFlush {
+typedef struct ParallelRun {
     const Dataflow *dataflow;
-    int64_t clock_us;
-} ParallelFlush;
+    TableTask *task;
+    void *context;
+} ParallelRun;
 
-static void flush_if_parallel(void *context, size_t index)
+static void run_if_parallel(void *context, size_t index)
 {
-    const ParallelFlush *flush = context;
-    TableNode *node = flush->dataflow->tables[index];
+    const ParallelRun *run = context;
+    TableNode *node = run->dataflow->tables[index];
     if (node->is_parallel)
-        table_node_flush(node, flush->clock_us);
+        run->task(run->context, node);
 }
 
-void dataflow_flush_in_parallel(Dataflow *dataflow, int64_t clock_us)
+void dataflow_run_in_parallel(Dataflow *dataflow, TableTask *task, void *context)
 {
     if (!dataflow->pool)
         return;
     store_pin(dataflow->store);
-    thread_pool_run(dataflow->pool, dataflow->table_count, flush_if_parallel,
-                    &(ParallelFlush){ dataflow, clock_us });
+    thread_pool_run(dataflow->pool, dataflow->table_count, run_if_parallel,
+                    &(ParallelRun){ dataflow, task, context });
     store_unpin(dataflow->store);
 }
 

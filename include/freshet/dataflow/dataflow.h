@@ -72,10 +72,11 @@ void dataflow_remove_table(Dataflow *dataflow, TableNode *node);
 bool dataflow_build(Dataflow *dataflow, size_t row_count);
 
 /*
- * Flushes the tables that have `is_parallel` set, on several threads. The others need
- * table_node_flush.
+ * Calls `task` for each table that has `is_parallel` set, on several threads at once. The task may
+ * flush and seal its table, but not confirm it. The store evicts nothing meanwhile.
  */
-void dataflow_flush_in_parallel(Dataflow *dataflow, int64_t clock_us);
+typedef void TableTask(void *context, TableNode *node);
+void dataflow_run_in_parallel(Dataflow *dataflow, TableTask *task, void *context);
 
 /*
  * If one topic proves that a connector's converter keeps NULLs, the same is true of all that

@@ -71,19 +71,34 @@ static int64_t clock_us(const Steps *steps)
 }
 
 /* The tables that it reads have been published before it, so only its own ids can be missing. */
+static void flush_and_seal(const Steps *steps, ReplayedTable *table)
+{
+    while (!table_node_flush(&table->node, clock_us(steps)))
+        replay_ids_supply(steps->dataflow->store, &table->node);
+    Output output = sorted_rows_output(&table->output);
+    result_seal(&table->node.result, table->output.rows ? &output : NULL);
+}
+
+/* This is a TableTask. Changes are reported one table at a time, so then it only flushes. */
+static void seal_in_parallel(void *context, TableNode *node)
+{
+    const Steps *steps = context;
+    if (steps->options->on_step || !table_node_has_scanned(node))
+        table_node_flush(node, clock_us(steps));
+    else
+        flush_and_seal(steps, (ReplayedTable *)node);
+}
+
 static void publish(Steps *steps, ReplayedTable *table)
 {
     const ReplayOptions *options = steps->options;
     Store *store = steps->dataflow->store;
     SortedRows *sorted = &table->output;
     bool reports_changes = options->on_step && table->is_shown;
-    while (!table_node_flush(&table->node, clock_us(steps)))
-        replay_ids_supply(store, &table->node);
-
     if (reports_changes)
         sorted_rows_record_changes(sorted, store_index(store, "changes"));
-    Output output = sorted_rows_output(sorted);
-    result_seal(&table->node.result, sorted->rows ? &output : NULL);
+    if (!table->node.result.is_sealed)
+        flush_and_seal(steps, table);
     result_confirm(&table->node.result);
     if (reports_changes) {
         options->on_step(options->context, steps->step_count,
@@ -107,7 +122,7 @@ static void end_step(Steps *steps)
     steps->step_count++;
     if (!steps->are_open)
         return;
-    dataflow_flush_in_parallel(steps->dataflow, clock_us(steps));
+    dataflow_run_in_parallel(steps->dataflow, seal_in_parallel, steps);
     for (size_t i = 0; i < steps->table_count; i++) {
         if (table_node_has_scanned(&steps->tables[i].node))
             publish(steps, &steps->tables[i]);

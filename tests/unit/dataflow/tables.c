@@ -303,6 +303,12 @@ static void a_rebuild_changes_nothing_in_the_tables_that_read_it(void **state)
     driver_free(driver);
 }
 
+static void flush(void *context, TableNode *node)
+{
+    (void)context;
+    table_node_flush(node, 0);
+}
+
 static void results_do_not_depend_on_the_number_of_threads(void **state)
 {
     (void)state;
@@ -311,7 +317,7 @@ static void results_do_not_depend_on_the_number_of_threads(void **state)
     assert_false(drivers[1]->tables[COPY].is_parallel || drivers[1]->tables[DOUBLED].is_parallel);
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         change_at_random(drivers[i], &(Random){ 1 }, 3 * IDS);
-        dataflow_flush_in_parallel(&drivers[i]->dataflow, 0);
+        dataflow_run_in_parallel(&drivers[i]->dataflow, flush, NULL);
         publish_and_compare_all(drivers[i]);
     }
     assert_true(checksum_equal(drivers[0]->tables[FILTERED].result.published,

@@ -154,7 +154,8 @@ static int compare_doubles(const void *a, const void *b)
 static double finish(Workload *workload)
 {
     Error err = { 0 };
-    if (!store_check(workload->store, &err) || !pipeline_check_failing_rows(workload->pipeline, &err))
+    if (!store_check(workload->store, &err) ||
+        !pipeline_check_failing_rows(workload->pipeline, &err))
         die(&err);
     pipeline_free(workload->pipeline);
     store_close(workload->store);

@@ -171,5 +171,5 @@ def test_a_table_that_starts_late_is_first_published_whole(replay):
 @pytest.mark.parametrize("count", ["-1", "", "5x"])
 def test_build_after_takes_a_number(replay, count):
     definitions = definitions_sql([ITEMS], {"result": "SELECT 1"})
-    run = replay.run(definitions, {}, "--build-after", count, status=2)
+    run = replay.run(definitions, {"items": b""}, "--build-after", count, status=2)
     assert f'--build-after takes a number of events from 0 up, not "{count}"' in run.stderr

@@ -36,7 +36,7 @@ void edge_list_free(EdgeList *list);
  * Passes a delta along every edge. This is a mirror's `emit`, with an EdgeList as its context.
  * `places` has each row's position in the order in which a build scans the mirror.
  */
-void edge_list_push(void *list, const Delta *delta, const uint64_t *places);
+void edge_list_push(void *context, const Delta *delta, const uint64_t *places);
 
 /* The edge starts out zeroed, or as edge_load has left it. */
 void edge_attach(Edge *edge, EdgeList *list, const SourceDef *relation, Pipeline *pipeline,

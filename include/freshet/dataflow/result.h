@@ -50,7 +50,7 @@ void result_open_mirror(Result *result, Store *store, const char *prefix);
 void result_close(Result *result);
 
 /* Takes a delta from the pipeline. This is a pipeline's `emit`, with a Result as its context. */
-void result_take(void *result, const Delta *delta);
+void result_take(void *context, const Delta *delta);
 
 /* For a rebuild: closes pending, and retracts every row from the tables that read this one. */
 void result_reset(Result *result);

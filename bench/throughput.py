@@ -87,9 +87,11 @@ def median(runs: list[Usage], what: str) -> float:
 
 
 HEADING = (
-    "| Workload | System | Thousand events a CPU second | Times Flink"
+    "| Workload | System | Thousand events per CPU second | Multiple of Flink's rate"
     " | CPU time, as a multiple of only reading Kafka"
-    " | Wall s | Peak RSS MB | Rows written | PostgreSQL's CPU s |\n" + "|---" * 9 + "|"
+    " | Elapsed seconds | Peak RSS, MB | Rows written | PostgreSQL's CPU seconds |\n"
+    + "|---" * 9
+    + "|"
 )
 
 

@@ -32,6 +32,12 @@ static inline bool offsets_equal(const Offsets *a, const Offsets *b)
     return offsets_reach(a, b) && offsets_reach(b, a);
 }
 
+/* Whether no partition is past offset 0. */
+static inline bool offsets_are_at_start(const Offsets *offsets)
+{
+    return offsets_reach(&(Offsets){ 0 }, offsets);
+}
+
 /* How many offsets lie between the two, in the partitions where `goal` is ahead. */
 uint64_t offsets_distance(const Offsets *offsets, const Offsets *goal);
 

@@ -17,7 +17,7 @@ bool backup_is_unnecessary(BackupClient *client, const char *source_topic, bool 
     Watermarks watermarks = { 0 };
     bool ok = !*is_unnecessary ||
               blocking_reader_watermarks(client->reader, source_topic, &watermarks, err);
-    *is_unnecessary &= offsets_reach(&(Offsets){ 0 }, &watermarks.low);
+    *is_unnecessary &= offsets_are_at_start(&watermarks.low);
     watermarks_free(&watermarks);
     return ok;
 }

@@ -68,7 +68,7 @@ static bool check_start(const SourceDef *source, const Watermarks *watermarks, O
                          "topic \"%s\" does not reach those offsets", source->topic);
     for (size_t i = 0; i < watermarks->low.count; i++)
         offsets_set(from, i, MAX(offsets_get(from, i), watermarks->low.next[i]));
-    if (source->partial_history || offsets_reach(&(Offsets){ 0 }, from))
+    if (source->partial_history || offsets_are_at_start(from))
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER,
                "source \"%s\" would start in mid-topic, and lack the rows that last changed before",

@@ -70,8 +70,3 @@ bool position_has_read_since(const ReadPosition *position, int64_t since_ms);
 
 /* The first partition whose unread events Kafka has deleted, given the topic's start; or -1. */
 int position_first_gap(const ReadPosition *position, const Offsets *low);
-
-static inline bool offsets_are_at_start(const Offsets *offsets)
-{
-    return offsets_reach(&(Offsets){ 0 }, offsets);
-}

@@ -150,8 +150,8 @@ void transaction_counter_take_topic_status(TransactionCounter *counter,
         return;
     offsets_copy(&counter->history, &topic_status->high);
     counter->history_ms = topic_status->asked_ms;
-    counter->has_gaps |= !offsets_reach(&(Offsets){ 0 }, received) ||
-                         !offsets_reach(&(Offsets){ 0 }, &topic_status->low) ||
+    counter->has_gaps |= !offsets_are_at_start(received) ||
+                         !offsets_are_at_start(&topic_status->low) ||
                          counter->log->offsets.count > 1;
 }
 

@@ -15,7 +15,7 @@ AC_PROG_RANLIB
 PKG_CHECK_MODULES([DEPS],
     [rdkafka >= 2.0.2 libpq libconfig rocksdb jansson libxxhash gmp icu-i18n icu-uc
      mpfr libpcre2-8 >= 10.40 libcrypto >= 3.0 libcurl avro-c libmicrohttpd >= 0.9.75 libedit
-     zlib libzstd snappy])
+     zlib libzstd snappy libmariadb])
 AC_CHECK_LIB([pg_query], [pg_query_parse], [], [AC_MSG_ERROR([libpg_query is required])])
 AC_CHECK_LIB([roaring], [roaring_bitmap_create], [], [AC_MSG_ERROR([CRoaring is required])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([the tests need cmocka])])

@@ -28,7 +28,7 @@ install_build_tools() {
     install_packages build-essential autoconf automake pkg-config librdkafka-dev libpq-dev \
         libconfig-dev librocksdb-dev libpg-query-dev libprotobuf-c-dev libjansson-dev \
         libmpfr-dev libpcre2-dev libssl-dev libcurl4-openssl-dev libavro-dev libmicrohttpd-dev \
-        libedit-dev zlib1g-dev libzstd-dev libsnappy-dev \
+        libedit-dev zlib1g-dev libzstd-dev libsnappy-dev libmariadb-dev \
         libxxhash-dev libgmp-dev libicu-dev libroaring-dev libcmocka-dev tzdata
 }
 

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "freshet/base/log.h"
+#include "freshet/catalog/upstream_config.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/value.h"
 
@@ -53,6 +54,7 @@ typedef struct Config {
     const Collation *collation; /* the default collation for text; NULL if not given */
     KafkaConfig kafka;
     const char *conninfo; /* NULL if not given; may hold a password */
+    UpstreamConfigs upstreams;
     const char *state_dir;
     size_t state_memory;
     int64_t checkpoint_interval_ms;

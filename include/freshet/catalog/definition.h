@@ -51,7 +51,17 @@ typedef enum ColumnEncoding {
     ENCODING_SIGNED /* a negative number is really negative, not a wrapped unsigned one */
 } ColumnEncoding;
 
+/* Where a column's values come from. */
+typedef enum ColumnOrigin {
+    COLUMN_FROM_EVENT,
+    COLUMN_GENERATED,   /* queries compute it from the other columns; the mirror has NULL */
+    COLUMN_TOPIC,       /* __topic: the topic of the row's last event */
+    COLUMN_SOURCE_TABLE /* __source_table: that event's source.table */
+} ColumnOrigin;
+
 typedef struct ColumnOptions {
+    ColumnOrigin origin;
+    const char *generated_as; /* the SQL expression of a COLUMN_GENERATED */
     ColumnEncoding encoding;
     int bit_length;
     bool optional;            /* an event that lacks it means NULL */

@@ -19,6 +19,7 @@
 #include "freshet/catalog/placeholder.h"
 #include "freshet/types/zone.h"
 #include "registry_internal.h"
+#include "upstream_settings.h"
 
 typedef struct ConfigLoader {
     Arena *arena;
@@ -144,6 +145,11 @@ static bool set_conninfo(ConfigLoader *loader, const char *text, Error *err)
     (void)err;
     loader->config->conninfo = text;
     return true;
+}
+
+static bool set_upstream(ConfigLoader *loader, const char *text, Error *err)
+{
+    return upstream_config_set(&loader->config->upstreams, loader->setting, text, err);
 }
 
 static bool set_history_size(ConfigLoader *loader, const char *text, Error *err)
@@ -285,6 +291,12 @@ static const ConfigSetting settings[] = {
     { .name = "target", .kind = CONF_GROUP },
     { .name = "target.conninfo", .set = set_conninfo, .secret = true },
     { .name = "target.history_size", .set = set_history_size },
+    { .name = "upstream", .kind = CONF_GROUP },
+    { .name = "upstream.conninfo", .set = set_upstream, .secret = true },
+    { .name = "upstream.connector", .set = set_upstream, .secret = true },
+    { .name = "upstream.topic_prefix", .set = set_upstream },
+    { .name = "upstream.reconcile_every", .set = set_upstream },
+    { .name = "upstream.rows_per_second", .set = set_upstream },
     { .name = "state", .kind = CONF_GROUP },
     { .name = "state.dir", .set = set_state_dir },
     { .name = "state.memory", .set = set_state_memory },
@@ -368,12 +380,26 @@ static bool read_value(ConfigLoader *loader, const ConfigSetting *setting, const
 
 static bool read_group(ConfigLoader *loader, const char *group, const ConfNode *node, Error *err);
 
+/* `upstream` is one group, or a list of groups. */
+static bool read_upstreams(ConfigLoader *loader, const ConfNode *node, Error *err)
+{
+    bool is_list = node->kind == CONF_LIST;
+    for (size_t i = 0; i < (is_list ? node->count : 1); i++) {
+        upstream_config_add(loader->arena, &loader->config->upstreams);
+        if (!read_group(loader, "upstream", is_list ? &node->children[i] : node, err))
+            return false;
+    }
+    return true;
+}
+
 static bool read_setting(ConfigLoader *loader, const char *name, const ConfNode *node, Error *err)
 {
     const ConfigSetting *setting = find_setting(name);
     loader->current_node = node;
     if (!setting)
         return refuse_unknown(name, node, err);
+    if (strcmp(name, "upstream") == 0)
+        return read_upstreams(loader, node, err);
     if (setting->kind == CONF_GROUP)
         return read_group(loader, name, node, err);
     if (setting->kind != CONF_LIST || node->kind != CONF_LIST)
@@ -466,5 +492,5 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
                          "%s: kafka.max_silence needs kafka.heartbeat_topic", path);
     if (out->kafka.heartbeat_topic && !out->kafka.max_silence_ms)
         out->kafka.max_silence_ms = DEFAULT_SILENCE_MS;
-    return registry_config_finish(arena, out, err);
+    return upstream_config_finish(out, err) && registry_config_finish(arena, out, err);
 }

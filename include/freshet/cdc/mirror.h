@@ -135,6 +135,9 @@ void mirror_explain_doubt(Mirror *mirror, Error *err);
 /* Fails if a value is in doubt in a column for which `columns` is true. `err` may be NULL. */
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err);
 
+/* Puts the column's value in doubt in every row, until an event or a repair brings that row. */
+void mirror_doubt_column(Mirror *mirror, size_t column);
+
 /*
  * One mirror may have seen that the connector's converter keeps NULLs, which clears another's
  * doubts about default values. The first says whether a mirror has such doubts, and the second

@@ -182,6 +182,8 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
                                "events "
                                "that were not read. Run ALTER TABLE ... REPLICA IDENTITY FULL "
                                "upstream." },
+        [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared",
+                             "No event that was read since has brought those values." },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
@@ -191,6 +193,36 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
         error_detail(err, "%s", texts[batch->kind][1]);
     }
     return !batch;
+}
+
+/* Returns `marks` with one more, for a value that was never read. */
+static Bytes add_unread_mark(SuspectValues *suspects, Bytes marks, size_t column)
+{
+    suspects->marks.len = 0;
+    buf_put_bytes(&suspects->marks, marks);
+    suspects_mark(suspects, column, SUSPECT_UNREAD);
+    return buf_bytes(&suspects->marks);
+}
+
+static void mark_unread(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+{
+    size_t column = *(size_t *)context;
+    if (mirror->class == &mirror_keyless) {
+        RowCounts counts = counts_decode(mirror, key, value);
+        counts.marks = add_unread_mark(&mirror->suspects, counts.marks, column);
+        counts_store(mirror, &counts);
+        return;
+    }
+    KeyedEntry stored = entry_decode(value), next = stored;
+    if (!entry_has_values(&stored))
+        return;
+    next.marks = add_unread_mark(&mirror->suspects, stored.marks, column);
+    entry_replace(mirror, key, &stored, &next);
+}
+
+void mirror_doubt_column(Mirror *mirror, size_t column)
+{
+    mirror_for_each(mirror, mirror->rows, mark_unread, &column);
 }
 
 bool mirror_wants_null_handling(const Mirror *mirror)

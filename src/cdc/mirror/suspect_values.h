@@ -13,8 +13,8 @@ typedef enum SuspectKind {
     SUSPECT_DEFAULT,  /* the column's default, from a converter that may send it for NULL */
     SUSPECT_REPLACED, /* the column's default, from a converter that is known to do so */
     SUSPECT_LOST,     /* NULL in place of a large value that the update may not have changed */
-    SUSPECT_OUTDATED  /* kept from an older event, though compaction may have removed a newer value
-                       */
+    SUSPECT_OUTDATED, /* kept from an older event, though compaction may have removed a newer one */
+    SUSPECT_UNREAD    /* of a column that was declared after the row's last event was read */
 } SuspectKind;
 
 typedef struct SuspectBatch {

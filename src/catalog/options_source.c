@@ -2,12 +2,12 @@
 #include <strings.h>
 
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/topic_set.h"
 #include "options.h"
 
 static bool set_topic(DefBuilder *builder, const char *text, Error *err)
 {
-    builder->source->topic = text;
-    return topic_check("topic", text, TOPIC_MAX_BYTES, err);
+    return source_set_topic(builder->arena, builder->source, builder->config, text, err);
 }
 
 static bool set_format(DefBuilder *builder, const char *text, Error *err)
@@ -113,7 +113,7 @@ const OptionRule source_rules[] = {
     { "columns", .set = option_set_body,
       .help = "What stands between the parentheses of CREATE TABLE" },
     { "topic", .set = set_topic,
-      .help = "The table's topic, if not as Debezium names it" },
+      .help = "Its topic, a list of topics, or a pattern that begins with ^" },
     { "format", .set = set_format,
       .choices.words = { "auto", "json", "avro" },
       .help = "How events are serialised" },

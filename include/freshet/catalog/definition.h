@@ -68,9 +68,16 @@ typedef struct ColumnOptions {
     const char *sent_default; /* as text, what a converter may send in place of NULL; or NULL */
 } ColumnOptions;
 
+typedef struct TopicSet TopicSet; /* topic_set.h */
+
 typedef struct SourceDef {
     Name name;
-    const char *topic; /* NULL only when there is neither an option nor a topic prefix */
+    /*
+     * The topic's name, or the list or the pattern of `topics` as text. NULL only when there is
+     * neither an option nor a topic prefix.
+     */
+    const char *topic;
+    TopicSet *topics; /* NULL for a source with a single topic */
     Schema schema;
     size_t *key;      /* the primary key's columns */
     size_t key_count; /* 0 for a keyless source */

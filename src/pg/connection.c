@@ -2,10 +2,6 @@
  * Opens, checks and closes a connection. Calls block. TCP's timeouts limit the wait for a server
  * that has vanished, and pg_interrupt ends the wait by shutting the socket down.
  */
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include "freshet/pg/pg.h"
 
 bool pg_check_conninfo(const char *conninfo, Error *err)
@@ -23,46 +19,27 @@ bool pg_check_conninfo(const char *conninfo, Error *err)
 
 void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance)
 {
-    *pg = (Pg){ .conninfo = conninfo,
-                .worker = worker,
-                .instance = instance,
-                .mutex = PTHREAD_MUTEX_INITIALIZER,
-                .socket = -1 };
-}
-
-/* Duplicates the socket for pg_interrupt, since libpq may close its own descriptor at any time. */
-static void watch_socket(Pg *pg, int socket)
-{
-    pthread_mutex_lock(&pg->mutex);
-    if (pg->socket >= 0)
-        close(pg->socket);
-    pg->socket = socket >= 0 ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
-    if (pg->interrupted && pg->socket >= 0)
-        shutdown(pg->socket, SHUT_RDWR);
-    pthread_mutex_unlock(&pg->mutex);
+    *pg = (Pg){ .conninfo = conninfo, .worker = worker, .instance = instance };
+    interrupt_init(&pg->interrupt);
 }
 
 void pg_interrupt(Pg *pg)
 {
-    pthread_mutex_lock(&pg->mutex);
-    pg->interrupted = true;
-    if (pg->socket >= 0)
-        shutdown(pg->socket, SHUT_RDWR);
-    pthread_mutex_unlock(&pg->mutex);
+    interrupt_raise(&pg->interrupt);
 }
 
 void pg_disconnect(Pg *pg)
 {
     PQfinish(pg->conn);
     pg->conn = NULL;
-    watch_socket(pg, -1);
+    interrupt_watch(&pg->interrupt, -1);
 }
 
 void pg_destroy(Pg *pg)
 {
     pg_disconnect(pg);
     arena_free(&pg->arena);
-    pthread_mutex_destroy(&pg->mutex);
+    interrupt_destroy(&pg->interrupt);
 }
 
 static void ignore_notice(void *context, const char *message)
@@ -107,13 +84,15 @@ static bool use_connection(Pg *pg, PGconn *conn, Error *err)
     if (PQstatus(conn) != CONNECTION_OK)
         return pg_connection_error(pg, err);
     PQsetNoticeProcessor(conn, ignore_notice, NULL);
-    watch_socket(pg, PQsocket(conn));
+    interrupt_watch(&pg->interrupt, PQsocket(conn));
     if (!pg_runf(pg, err,
-                 "SELECT current_setting('transaction_read_only')::bool AS is_read_only, is_pooled,"
+                 "SELECT %s AS is_read_only, is_pooled,"
                  "  CASE WHEN NOT is_pooled THEN set_config('application_name', %s, false) END,"
                  "  CASE WHEN NOT is_pooled THEN (SELECT set_config(name, '0', false)"
                  "    FROM pg_settings WHERE name = 'idle_session_timeout') END "
                  "FROM (SELECT pg_backend_pid() <> %d) AS session (is_pooled)",
+                 pg->only_reads ? "pg_is_in_recovery()"
+                                : "current_setting('transaction_read_only')::bool",
                  pg_literal(pg, pg->instance), PQbackendPID(conn)))
         return false;
     pg->is_read_only = pg_bool(pg, 0, "is_read_only");
@@ -129,7 +108,7 @@ static bool use_connection(Pg *pg, PGconn *conn, Error *err)
  */
 static bool prefer_writable(Pg *pg, Error *err)
 {
-    PGconn *writable = open_connection(pg, "read-write");
+    PGconn *writable = open_connection(pg, pg->only_reads ? "primary" : "read-write");
     if (PQstatus(writable) == CONNECTION_OK)
         return use_connection(pg, writable, err);
     PQfinish(writable);

@@ -9,11 +9,11 @@
 #pragma once
 
 #include <libpq-fe.h>
-#include <pthread.h>
 
 #include "freshet/base/arena.h"
 #include "freshet/base/error.h"
 #include "freshet/base/fault.h"
+#include "freshet/pg/interrupt.h"
 
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 #define SQLSTATE_READ_ONLY "25006"
@@ -25,14 +25,13 @@ typedef struct Pg {
     const char *instance;          /* this run of the worker; its transactions' application_name */
     const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
+    bool only_reads; /* set it if a primary will do even though the role cannot write */
     PGconn *conn;
     bool is_pooled;    /* each transaction may run in another session of the server */
     bool is_read_only; /* the server takes no writes */
     PGresult *result;  /* of the last statement */
     Arena arena;
-    pthread_mutex_t mutex; /* guards the next two fields, which pg_interrupt uses */
-    int socket;
-    bool interrupted;
+    Interrupt interrupt;
 } Pg;
 
 /* Checks a connection string's syntax. The error never quotes it, since it may hold a password. */

@@ -62,7 +62,11 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     if (!statements)
         return NULL;
     ExprContext cx = {
-        .arena = arena, .zone = input->zone, .err = err, .collation = input->collation
+        .arena = arena,
+        .zone = input->zone,
+        .err = err,
+        .collation = input->collation,
+        .types = input->types,
     };
     const json_t *select = parse_only_select(statements, err);
     const PlanNode *plan = select ? bind_query(&cx, input, select) : NULL;

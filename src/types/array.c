@@ -200,11 +200,11 @@ int array_compare(Type type, Value a, Value b)
     return compare_shapes(&left.shape, &right.shape);
 }
 
-void array_key(Type type, Value array, Buf *out)
+void array_key(Type type, Value array, bool ordered, Buf *out)
 {
     ArrayReader in = array_read(type, array);
     for (Value element; array_next(&in, &element);)
-        key_put(in.element, element, out);
+        key_put(in.element, element, ordered, out);
     buf_put_byte(out, 0);
     buf_put_byte(out, (uint8_t)in.shape.dims);
     for (int i = 0; i < in.shape.dims; i++)

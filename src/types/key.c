@@ -87,13 +87,15 @@ static void put_interval(Buf *out, Value value)
     stored_put_int(out, span.us);
 }
 
-void key_put(Type type, Value value, Buf *out)
+void key_put(Type type, Value value, bool ordered, Buf *out)
 {
     if (value.null) {
         buf_put_byte(out, STORED_NULL_LAST);
         return;
     }
-    if (!collation_is_bytewise(type.collation) && !type_is_array(type.id)) {
+    const TypeClass *class = type_classes[type.id];
+    if (!collation_is_bytewise(type.collation) && class->storage != STORAGE_ARRAY &&
+        class->storage != STORAGE_NAMED) {
         buf_put_byte(out, STORED_PRESENT);
         if (type.id == TYPE_JSONB)
             jsonb_collated_key(type.collation, value, out);
@@ -101,7 +103,6 @@ void key_put(Type type, Value value, Buf *out)
             collation_key(type.collation, text_to_compare(type.id, value), out);
         return;
     }
-    const TypeClass *class = type_classes[type.id];
     switch (class->storage) {
     case STORAGE_INT:
         stored_put_int(out, value.i);
@@ -124,9 +125,13 @@ void key_put(Type type, Value value, Buf *out)
         buf_put_byte(out, STORED_PRESENT);
         class->key(value, out);
         break;
+    case STORAGE_NAMED:
+        buf_put_byte(out, STORED_PRESENT);
+        class->named_key(type, value, ordered, out);
+        break;
     case STORAGE_ARRAY:
         buf_put_byte(out, STORED_PRESENT);
-        array_key(type, value, out);
+        array_key(type, value, ordered, out);
         break;
     }
 }
@@ -134,7 +139,7 @@ void key_put(Type type, Value value, Buf *out)
 void key_encode(Type type, Value value, Buf *out)
 {
     type.collation = NULL;
-    key_put(type, value, out);
+    key_put(type, value, false, out);
 }
 
 void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out)
@@ -144,7 +149,7 @@ void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out)
         return;
     }
     size_t start = out->len;
-    key_put(type, value, out);
+    key_put(type, value, true, out);
     if (order.descending)
         invert_from(out, start);
 }

@@ -48,6 +48,7 @@ HOT void encode(TypeId id, Value value, Buf *out)
         buf_put(out, value.data, sizeof(Interval));
         break;
     case STORAGE_TEXT:
+    case STORAGE_NAMED:
     case STORAGE_BYTES:
     case STORAGE_ARRAY:
         put_sized(out, value);
@@ -82,6 +83,7 @@ HOT Value decode(TypeId id, Bytes *in)
     case STORAGE_INTERVAL:
         return value_of_bytes(take_bytes(in, sizeof(Interval)));
     case STORAGE_TEXT:
+    case STORAGE_NAMED:
     case STORAGE_BYTES:
     case STORAGE_ARRAY:
         break;

@@ -25,6 +25,10 @@
  *   numeric, small    INT 4 * scale, INT unscaled         see key.c
  *            large    INT 4 * scale + form, INT length, bytes
  *            other    INT -form
+ *   bit, carried      INT length, bytes                   01 bytes 00
+ *   inet, cidr        INT length, bytes                   01 size, network, bits, address
+ *   citext            INT length, bytes                   01, the key of the text in lower case
+ *   enum              INT length, label                   01, for sorting INT position, label 00
  *   arrays            INT length, bytes (see array.c)     01 the elements' keys 00 the shape
  *
  * The exact form leads with what tells equal values apart, so memcmp puts 1.0 before 1.00, -0

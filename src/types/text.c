@@ -4,19 +4,6 @@
 
 enum { MAX_CHARACTERS = 10 * 1024 * 1024 };
 
-static bool text_parse(const TypeInput *in, Value *out, Error *err)
-{
-    (void)err;
-    *out = value_of_bytes(arena_copy(in->arena, in->text));
-    return true;
-}
-
-static void text_format(Type type, Value value, const Zone *zone, Buf *out)
-{
-    (void)type, (void)zone;
-    buf_put_bytes(out, value_bytes(value));
-}
-
 static Bytes without_padding(Value value)
 {
     while (value.len && value.data[value.len - 1] == ' ')
@@ -43,14 +30,8 @@ static void bpchar_key(Value value, Buf *out)
 static bool length_parse_typmod(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     const char *name = type->id == TYPE_BPCHAR ? "char" : "varchar";
-    if (count != 1)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
-    if (mods[0] < 1)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s must be at least 1",
-                         name);
-    if (mods[0] > MAX_CHARACTERS)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s cannot exceed %d",
-                         name, MAX_CHARACTERS);
+    if (!class_check_length(name, mods, count, MAX_CHARACTERS, err))
+        return false;
     type->mod = mods[0] + TYPMOD_BIAS;
     return true;
 }
@@ -93,8 +74,8 @@ const TypeClass unknown_class = {
     .sql_name = "unknown",
     .oid = 705,
     .storage = STORAGE_TEXT,
-    .parse = text_parse,
-    .format = text_format,
+    .parse = class_parse_text,
+    .format = class_format_text,
     .send = class_send_bytes,
     .compare = class_compare_bytes,
 };
@@ -104,8 +85,8 @@ const TypeClass text_class = {
     .sql_name = "text",
     .oid = 25,
     .storage = STORAGE_TEXT,
-    .parse = text_parse,
-    .format = text_format,
+    .parse = class_parse_text,
+    .format = class_format_text,
     .send = class_send_bytes,
     .compare = class_compare_bytes,
 };
@@ -115,8 +96,8 @@ const TypeClass varchar_class = {
     .sql_name = "character varying",
     .oid = 1043,
     .storage = STORAGE_TEXT,
-    .parse = text_parse,
-    .format = text_format,
+    .parse = class_parse_text,
+    .format = class_format_text,
     .send = class_send_bytes,
     .compare = class_compare_bytes,
     .parse_typmod = length_parse_typmod,
@@ -129,8 +110,8 @@ const TypeClass bpchar_class = {
     .sql_name = "character",
     .oid = 1042,
     .storage = STORAGE_BYTES,
-    .parse = text_parse,
-    .format = text_format,
+    .parse = class_parse_text,
+    .format = class_format_text,
     .send = class_send_bytes,
     .compare = bpchar_compare,
     .key = bpchar_key,

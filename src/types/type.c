@@ -1,6 +1,6 @@
 /* Holds the registry of types, and the functions that dispatch to a type's TypeClass. */
-#include "freshet/base/suggest.h"
 #include "freshet/types/collation.h"
+#include "freshet/types/named.h"
 #include "freshet/types/utf8.h"
 #include "type_class.h"
 
@@ -26,6 +26,15 @@ __extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
     [TYPE_UUID] = &uuid_class,
     [TYPE_JSON] = &json_class,
     [TYPE_JSONB] = &jsonb_class,
+    [TYPE_TIMETZ] = &timetz_class,
+    [TYPE_MONEY] = &money_class,
+    [TYPE_INET] = &inet_class,
+    [TYPE_CIDR] = &cidr_class,
+    [TYPE_BIT] = &bit_class,
+    [TYPE_VARBIT] = &varbit_class,
+    [TYPE_CITEXT] = &citext_class,
+    [TYPE_ENUM] = &enum_class,
+    [TYPE_CARRIED] = &carried_class,
 };
 
 /* The names and oids of the array types, indexed by the id of the element. */
@@ -52,67 +61,47 @@ static const struct {
     [TYPE_UUID] = { "uuid[]", 2951 },
     [TYPE_JSON] = { "json[]", 199 },
     [TYPE_JSONB] = { "jsonb[]", 3807 },
+    [TYPE_TIMETZ] = { "time with time zone[]", 1270 },
+    [TYPE_MONEY] = { "money[]", 791 },
+    [TYPE_INET] = { "inet[]", 1041 },
+    [TYPE_CIDR] = { "cidr[]", 651 },
+    [TYPE_BIT] = { "bit[]", 1561 },
+    [TYPE_VARBIT] = { "bit varying[]", 1563 },
+    [TYPE_CITEXT] = { "citext[]", 1263 },
+    [TYPE_ENUM] = { "enum[]", 2277 },
+    [TYPE_CARRIED] = { "carried type[]", 2287 },
 };
 _Static_assert(COUNT_OF(array_types) == TYPE_COUNT, "every type needs a row in array_types");
 
-/* PostgreSQL has these, so it would mislead to say that they do not exist. */
-static const char *const unsupported_types[] = {
-    "bit",       "box",       "char",     "cidr",   "circle",  "daterange", "inet",
-    "int4range", "int8range", "jsonpath", "line",   "lseg",    "macaddr",   "macaddr8",
-    "money",     "name",      "numrange", "oid",    "path",    "pg_lsn",    "point",
-    "polygon",   "regclass",  "regtype",  "timetz", "tsquery", "tsrange",   "tstzrange",
-    "tsvector",  "varbit",    "xml"
-};
-
-static bool find_type(const char *name, TypeId *out, Error *err)
+/* Whether the type is written with brackets, which a domain over an array is not. */
+static bool has_brackets(Type type)
 {
-    for (TypeId id = 0; id < TYPE_COUNT; id++) {
-        if (strcmp(name, type_classes[id]->name) == 0) {
-            *out = id;
-            return true;
-        }
-    }
-    for (size_t i = 0; i < COUNT_OF(unsupported_types); i++) {
-        if (strcmp(name, unsupported_types[i]) == 0)
-            return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "type \"%s\" is not supported",
-                             name);
-    }
-    Suggestion suggestion = { .typed = name };
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
-        suggestion_offer(&suggestion, type_classes[id]->sql_name);
-        suggestion_offer(&suggestion, type_classes[id]->name);
-    }
-    error_fill(err, SQLSTATE_UNDEFINED_OBJECT, "type \"%s\" does not exist", name);
-    suggestion_hint(&suggestion, err);
-    return false;
-}
-
-bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *out, Error *err)
-{
-    TypeId id;
-    if (!find_type(name, &id, err))
-        return false;
-    *out = type_of(id);
-    if (mod_count == 0)
-        return true;
-    if (!type_classes[id]->parse_typmod)
-        return error_set(err, SQLSTATE_SYNTAX_ERROR, "type modifier is not allowed for type \"%s\"",
-                         name);
-    return type_classes[id]->parse_typmod(out, mods, mod_count, err);
+    return type_is_array(type.id) && type_element(type).named == type.named;
 }
 
 void type_format(Type type, Buf *out)
 {
     const TypeClass *class = type_classes[type.id];
-    if (type_is_array(type.id)) {
+    if (has_brackets(type)) {
         type_format(type_element(type), out);
         buf_put_str(out, "[]");
-        return;
-    }
-    if (type.mod >= 0 && class->format_name)
+    } else if (type.named) {
+        buf_printf(out, "%s%s", type.named->sql, type.named->modifiers);
+    } else if (type.mod >= 0 && class->format_name) {
         class->format_name(type, out);
-    else /* a bare "character" would mean character(1) */
+    } else if (type.id == TYPE_BIT) { /* a bare "bit" would mean bit(1) */
+        buf_put_str(out, "\"bit\"");
+    } else { /* and a bare "character" character(1) */
         buf_put_str(out, type.id == TYPE_BPCHAR ? class->name : class->sql_name);
+    }
+}
+
+void type_put_name(Type type, Buf *out)
+{
+    if (type.named)
+        buf_printf(out, "%s%s", type.named->display, has_brackets(type) ? "[]" : "");
+    else
+        buf_put_str(out, type_name(type.id));
 }
 
 const char *type_name(TypeId id)
@@ -141,6 +130,8 @@ int value_compare(Type type, Value a, Value b)
     const TypeClass *class = type_classes[type.id];
     if (class->storage == STORAGE_ARRAY)
         return array_compare(type, a, b);
+    if (class->storage == STORAGE_NAMED)
+        return class->named_compare(type, a, b);
     if (type.id == TYPE_JSONB)
         return jsonb_collated_compare(type.collation, a, b);
     if (!collation_is_bytewise(type.collation))
@@ -171,6 +162,33 @@ bool value_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *valu
     const TypeClass *class = type_classes[type.id];
     return type.mod < 0 || value->null || !class->apply_typmod ||
            class->apply_typmod(type, explicit_cast, arena, value, err);
+}
+
+bool class_parse_text(const TypeInput *in, Value *out, Error *err)
+{
+    (void)err;
+    *out = value_of_bytes(arena_copy(in->arena, in->text));
+    return true;
+}
+
+void class_format_text(Type type, Value value, const Zone *zone, Buf *out)
+{
+    (void)type, (void)zone;
+    buf_put_bytes(out, value_bytes(value));
+}
+
+bool class_check_length(const char *name, const int32_t *mods, size_t count, int32_t max,
+                        Error *err)
+{
+    if (count != 1)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
+    if (mods[0] < 1)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s must be at least 1",
+                         name);
+    if (mods[0] > max)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s cannot exceed %d",
+                         name, max);
+    return true;
 }
 
 int class_compare_bytes(Value a, Value b)

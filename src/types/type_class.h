@@ -16,6 +16,7 @@ enum { TYPMOD_BIAS = 4 };
 typedef enum ValueStorage {
     STORAGE_BYTES, /* data and len; the class supplies the key */
     STORAGE_TEXT,  /* data and len, without NUL, in byte order */
+    STORAGE_NAMED, /* data and len, without NUL; the order depends on the Type's NamedType */
     STORAGE_INT,
     STORAGE_FLOAT,
     STORAGE_NUMERIC,
@@ -47,6 +48,10 @@ typedef struct TypeClass {
     /* For STORAGE_BYTES: appends the key form, apart from its first byte. */
     void (*key)(Value value, Buf *out);
 
+    /* For STORAGE_NAMED, in place of those two. */
+    int (*named_compare)(Type type, Value a, Value b);
+    void (*named_key)(Type type, Value value, bool ordered, Buf *out);
+
     /* Absent if equal values always have equal bytes. */
     bool (*has_multiple_representations)(Type type);
 
@@ -64,17 +69,21 @@ extern const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT];
 /* One class serves every array type. It has no name and no oid. */
 extern const TypeClass array_class;
 int array_compare(Type type, Value a, Value b);
-void array_key(Type type, Value array, Buf *out);
+void array_key(Type type, Value array, bool ordered, Buf *out);
 bool array_parse(const TypeInput *in, Value *out, Error *err);
 void array_format(Type type, Value array, const Zone *zone, Buf *out);
 
 extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_class, float8_class,
     numeric_class, unknown_class, text_class, varchar_class, bpchar_class, bytea_class, uuid_class,
     date_class, time_class, timestamp_class, timestamptz_class, interval_class, json_class,
-    jsonb_class;
+    jsonb_class, timetz_class, money_class, inet_class, cidr_class, bit_class, varbit_class,
+    citext_class, enum_class, carried_class;
 
-/* Appends the ascending key, under the type's collation. Defined in key.c. */
-void key_put(Type type, Value value, Buf *out);
+/*
+ * Appends the ascending key, under the type's collation. Unless it is `ordered`, an enum's key is
+ * only its label. Defined in key.c.
+ */
+void key_put(Type type, Value value, bool ordered, Buf *out);
 
 /* jsonb's `compare` and `key`, with the strings ordered by a collation. Defined in json/jsonb.c. */
 int jsonb_collated_compare(const Collation *collation, Value a, Value b);
@@ -87,6 +96,11 @@ void jsonb_collated_key(const Collation *collation, Value value, Buf *out);
 Bytes text_to_compare(TypeId id, Value value);
 
 /* Functions that several classes share. Defined in type.c. */
+bool class_parse_text(const TypeInput *in, Value *out, Error *err);
+void class_format_text(Type type, Value value, const Zone *zone, Buf *out);
+/* Checks the modifier of a type that has a length. */
+bool class_check_length(const char *name, const int32_t *mods, size_t count, int32_t max,
+                        Error *err);
 int class_compare_bytes(Value a, Value b);
 void class_send_int32(Type type, Value value, Buf *out);
 void class_send_int64(Type type, Value value, Buf *out);

@@ -54,6 +54,7 @@ typedef struct ExprContext {
     const Zone *zone;
     Error *err;
     const Collation *collation; /* the default; NULL for byte order */
+    const TypeSet *types;       /* the enums and domains that casts can name, or NULL */
     /* Set by expr_use_collation, which also sees calls that are then folded into constants. */
     bool uses_default_collation;
     const Collation *unusable_collation;

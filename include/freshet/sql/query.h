@@ -7,6 +7,7 @@ typedef struct QueryInput {
     const char *text; /* one statement; a final semicolon is allowed */
     const SourceDef *sources;
     size_t source_count;
+    const TypeSet *types; /* the enums and domains that casts can name, or NULL */
     const Zone *zone;
     const Collation *collation;      /* for text that has no collation; NULL for byte order */
     const char *const *column_names; /* replace the names of the first output columns */

@@ -26,7 +26,7 @@ typedef struct KeyOrder {
 
 /*
  * Appends a key for grouping and lookups. It is ascending with NULL last, and holds text as its
- * bytes whatever the collation.
+ * bytes whatever the collation. An enum is held as its label, whatever its position.
  */
 void key_encode(Type type, Value value, Buf *out);
 

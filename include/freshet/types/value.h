@@ -10,6 +10,11 @@
  *   uuid, interval          data and len (16), not aligned
  *   numeric                 see numeric.h
  *   json, jsonb             see json.h and jsonb.h
+ *   timetz, inet, cidr      see timetz.h and network.h
+ *   money                   i: cents
+ *   bit, varbit             data and len: the characters 0 and 1
+ *   citext, enums           data and len: the text or the label
+ *   carried types           data and len: PostgreSQL's text form
  *   arrays                  see array.h
  *
  * `len` is 0 whenever a value points to nothing, so a value can be copied without its type.

@@ -60,7 +60,8 @@ static void read_ranges(JoinOp *self, const JoinInput *side, Eval *eval, JoinCha
             if (!values[i])
                 continue;
             self->encoded.len = 0;
-            Type type = { exprs[i]->type.id, -1, self->join->range_collation };
+            Type type = exprs[i]->type;
+            type.collation = self->join->range_collation;
             key_encode_ordered(type, values[i][row], (KeyOrder){ 0 }, &self->encoded);
             *forms[i] = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
         }

@@ -32,7 +32,9 @@ static void add_exprs(CollationUses *uses, const Expr *const *exprs, size_t coun
         unsigned use = expr_collation_use(expr);
         if (use)
             *ARENA_PUSH(&uses->arena, uses->items, uses->count) =
-                (CollationUse){ { expr->args[0]->type.id, -1, expr->collation }, use == FN_CASE };
+                (CollationUse){ { expr->args[0]->type.id, -1, expr->collation,
+                                  expr->args[0]->type.named },
+                                use == FN_CASE };
         add_exprs(uses, expr->args, expr->arg_count);
     }
 }

@@ -169,7 +169,7 @@ static void put_node_key(const Collation *collation, Bytes node, Buf *out)
 {
     buf_put_byte(out, (uint8_t)(1 + jsonb_kind(node)));
     if (jsonb_is_scalar(node)) {
-        key_put(scalar_type(jsonb_kind(node), collation), jsonb_scalar(node), out);
+        key_put(scalar_type(jsonb_kind(node), collation), jsonb_scalar(node), true, out);
         return;
     }
     JsonbItems items = jsonb_items(node);

@@ -1,5 +1,6 @@
-/* Defines the types date, time, timestamp and timestamptz. datetime_parse.c parses their text. */
+/* Defines the types date, time, timetz, timestamp and timestamptz. See also datetime_parse.c. */
 #include "freshet/types/digits.h"
+#include "freshet/types/timetz.h"
 #include "time_internal.h"
 #include "zone_internal.h"
 
@@ -30,6 +31,22 @@ static void time_format(Type type, Value value, const Zone *zone, Buf *out)
     clock_put(out, (uint64_t)value.i);
 }
 
+static void timetz_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    (void)type, (void)zone;
+    TimeTz time = value_timetz(value);
+    clock_put(out, (uint64_t)time.us);
+    zone_put_offset(out, time.offset_s);
+}
+
+static void timetz_send(Type type, Value value, Buf *out)
+{
+    (void)type;
+    TimeTz time = value_timetz(value);
+    buf_put_be64(out, (uint64_t)time.us);
+    buf_put_be32(out, (uint32_t)-time.offset_s);
+}
+
 static bool timestamp_is_infinite(Value value)
 {
     return value.i == TIMESTAMP_INFINITY || value.i == TIMESTAMP_MINUS_INFINITY;
@@ -58,9 +75,10 @@ static bool precision_parse_typmod(Type *type, const int32_t *mods, size_t count
     if (count != 1)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
     if (mods[0] < 0)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "%s(%d)%s precision must not be negative",
-                         type->id == TYPE_TIME ? "TIME" : "TIMESTAMP", mods[0],
-                         type->id == TYPE_TIMESTAMPTZ ? " WITH TIME ZONE" : "");
+        return error_set(
+            err, SQLSTATE_INVALID_PARAMETER, "%s(%d)%s precision must not be negative",
+            type->id == TYPE_TIME || type->id == TYPE_TIMETZ ? "TIME" : "TIMESTAMP", mods[0],
+            type->id == TYPE_TIMESTAMPTZ || type->id == TYPE_TIMETZ ? " WITH TIME ZONE" : "");
     type->mod = MIN(mods[0], MAX_SECOND_PLACES);
     return true;
 }
@@ -78,6 +96,16 @@ static bool precision_apply_typmod(Type type, bool explicit_cast, Arena *arena, 
     (void)explicit_cast, (void)arena;
     return timestamp_is_infinite(*value) || clock_round(&value->i, type.mod) ||
            error_set(err, SQLSTATE_DATETIME_OVERFLOW, "timestamp out of range");
+}
+
+static bool timetz_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                Error *err)
+{
+    (void)explicit_cast, (void)arena, (void)err;
+    TimeTz time = value_timetz(*value);
+    clock_round(&time.us, type.mod);
+    *value = value_of_timetz(time);
+    return true;
 }
 
 const TypeClass date_class = {
@@ -101,6 +129,19 @@ const TypeClass time_class = {
     .parse_typmod = precision_parse_typmod,
     .format_name = precision_format_name,
     .apply_typmod = precision_apply_typmod,
+};
+
+const TypeClass timetz_class = {
+    .name = "timetz",
+    .sql_name = "time with time zone",
+    .oid = 1266,
+    .storage = STORAGE_INT,
+    .parse = datetime_parse,
+    .format = timetz_format,
+    .send = timetz_send,
+    .parse_typmod = precision_parse_typmod,
+    .format_name = precision_format_name,
+    .apply_typmod = timetz_apply_typmod,
 };
 
 const TypeClass timestamp_class = {

@@ -9,6 +9,7 @@
  */
 #include <math.h>
 
+#include "freshet/types/timetz.h"
 #include "time_internal.h"
 #include "types/scan.h"
 #include "zone_internal.h"
@@ -57,7 +58,7 @@ static ParseFailure mark_supplied(DatetimeParser *p, unsigned parts)
 
 static bool time_only(const DatetimeParser *p)
 {
-    return p->in->type.id == TYPE_TIME;
+    return p->in->type.id == TYPE_TIME || p->in->type.id == TYPE_TIMETZ;
 }
 
 static int take_two_digits(Bytes *digits)
@@ -404,8 +405,27 @@ static bool to_timestamp(const DatetimeParser *p, int64_t *us)
     return timestamp_in_range(*us);
 }
 
+static bool to_timetz(const DatetimeParser *p, Value *out)
+{
+    TimeTz time = { clock_us(p->clock), p->offset_s };
+    const Zone *zone = has(p, PART_ZONE) ? p->zone : p->in->zone;
+    if (zone && !zone_is_fixed(zone) && !has(p, PART_DATE))
+        return error_set(p->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                         "the time \"%.*s\" has no offset, and that of the time zone varies",
+                         BYTES_ARGS(p->in->text));
+    int64_t local_us = 0;
+    if (has(p, PART_DATE) && !to_timestamp(p, &local_us))
+        return parse_failure_report(FAILURE_FIELD, p->in, p->err);
+    if (zone)
+        time.offset_s = zone_offset_of_local(zone, local_us);
+    *out = value_of_timetz(time);
+    return true;
+}
+
 static bool to_value(const DatetimeParser *p, Value *out)
 {
+    if (p->in->type.id == TYPE_TIMETZ)
+        return to_timetz(p, out);
     bool date = p->in->type.id == TYPE_DATE;
     *out = value_int(date ? civil_to_days(p->date) : clock_us(p->clock));
     if (time_only(p) || (date ? date_in_range(out->i) : to_timestamp(p, &out->i)))
@@ -433,7 +453,7 @@ bool datetime_parse(const TypeInput *in, Value *out, Error *err)
     TimeTokens tokens;
     if (!tokens_split(in, &tokens))
         return parse_failure_report(FAILURE_SYNTAX, in, err);
-    if (tokens.count == 1 && in->type.id != TYPE_TIME &&
+    if (tokens.count == 1 && in->type.id != TYPE_TIME && in->type.id != TYPE_TIMETZ &&
         read_special(in->type.id, tokens.items[0], out))
         return true;
     DatetimeParser parser = { .in = in, .err = err };

@@ -166,9 +166,10 @@ static bool scan_token(Bytes *rest, TimeToken *token)
 bool tokens_split(const TypeInput *in, TimeTokens *out)
 {
     TypeId id = in->type.id;
-    size_t max_bytes = id == TYPE_INTERVAL                  ? INTERVAL_MAX_BYTES
-                       : id == TYPE_DATE || id == TYPE_TIME ? DATE_MAX_BYTES
-                                                            : TIMESTAMP_MAX_BYTES;
+    size_t max_bytes = id == TYPE_INTERVAL ? INTERVAL_MAX_BYTES
+                       : id == TYPE_DATE || id == TYPE_TIME || id == TYPE_TIMETZ
+                           ? DATE_MAX_BYTES
+                           : TIMESTAMP_MAX_BYTES;
     size_t used = 0;
     Bytes rest = in->text;
     out->count = 0;

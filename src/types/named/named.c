@@ -1,0 +1,193 @@
+/* Makes enums, domains and carried types, and keeps sets of them. */
+#include "freshet/types/named.h"
+
+#include <stdlib.h>
+
+#define SQLSTATE_DUPLICATE_OBJECT "42710"
+
+static void put_quoted(Buf *out, const char *name)
+{
+    buf_put_byte(out, '"');
+    for (; *name; name++) {
+        if (*name == '"')
+            buf_put_byte(out, '"');
+        buf_put_byte(out, (uint8_t)*name);
+    }
+    buf_put_byte(out, '"');
+}
+
+static NamedType *named_new(Arena *arena, NamedKind kind, const char *schema, const char *name)
+{
+    NamedType *named = ARENA_NEW(arena, NamedType, 1);
+    named->kind = kind;
+    named->schema = schema ? arena_strdup(arena, schema) : NULL;
+    named->name = arena_strdup(arena, name);
+    bool is_plain = !schema || strcmp(schema, "public") == 0;
+    named->display = is_plain ? named->name : arena_printf(arena, "%s.%s", schema, name);
+    named->modifiers = "";
+    Buf sql = { 0 };
+    if (schema) {
+        put_quoted(&sql, schema);
+        buf_put_byte(&sql, '.');
+    }
+    put_quoted(&sql, name);
+    named->sql = arena_string(arena, buf_bytes(&sql));
+    buf_free(&sql);
+    return named;
+}
+
+static int compare_labels(const void *a, const void *b, void *labels)
+{
+    const char *const *list = labels;
+    return strcmp(list[*(const uint32_t *)a], list[*(const uint32_t *)b]);
+}
+
+static Type enum_new(Arena *arena, const char *schema, const char *name, const char *const *labels,
+                     size_t count)
+{
+    const char **copies = ARENA_NEW(arena, const char *, count + 1);
+    uint32_t *by_text = ARENA_NEW(arena, uint32_t, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = arena_strdup(arena, labels[i]);
+        by_text[i] = (uint32_t)i;
+    }
+    qsort_r(by_text, count, sizeof *by_text, compare_labels, (void *)copies);
+    NamedType *named = named_new(arena, NAMED_ENUM, schema ? schema : "public", name);
+    named->labels = copies;
+    named->label_count = count;
+    named->by_text = by_text;
+    return (Type){ .id = TYPE_ENUM, .mod = -1, .named = named };
+}
+
+bool type_new_enum(Arena *arena, const char *schema, const char *name, const char *const *labels,
+                   size_t label_count, Type *out, Error *err)
+{
+    *out = enum_new(arena, schema, name, labels, label_count);
+    const uint32_t *by_text = out->named->by_text;
+    for (size_t i = 1; i < label_count; i++) {
+        if (strcmp(labels[by_text[i - 1]], labels[by_text[i]]) == 0)
+            return error_set(err, SQLSTATE_DUPLICATE_OBJECT, "enum %s has the label \"%s\" twice",
+                             out->named->display, labels[by_text[i]]);
+    }
+    return true;
+}
+
+Type type_new_domain(Arena *arena, const char *schema, const char *name, Type base,
+                     bool constrained)
+{
+    NamedType *named = named_new(arena, NAMED_DOMAIN, schema ? schema : "public", name);
+    named->base = base;
+    named->constrained = constrained || (base.named && base.named->constrained);
+    base.named = named;
+    return base;
+}
+
+Type type_new_carried(Arena *arena, const char *schema, const char *name, const char *modifiers)
+{
+    NamedType *named = named_new(arena, NAMED_CARRIED, schema, name);
+    if (modifiers)
+        named->modifiers = arena_strdup(arena, modifiers);
+    return (Type){ .id = TYPE_CARRIED, .mod = -1, .named = named };
+}
+
+Type type_citext(Arena *arena, const Collation *folding)
+{
+    NamedType *named = named_new(arena, NAMED_CITEXT, NULL, "citext");
+    named->sql = named->name;
+    named->folding = folding;
+    return (Type){ .id = TYPE_CITEXT, .mod = -1, .named = named };
+}
+
+static Type copy_definition(Arena *arena, const NamedType *n)
+{
+    if (n->kind == NAMED_ENUM)
+        return enum_new(arena, n->schema, n->name, n->labels, n->label_count);
+    if (n->kind == NAMED_DOMAIN)
+        return type_new_domain(arena, n->schema, n->name, type_copy(arena, n->base),
+                               n->constrained);
+    if (n->kind == NAMED_CARRIED)
+        return type_new_carried(arena, n->schema, n->name, n->modifiers);
+    return type_citext(arena, n->folding);
+}
+
+Type type_copy(Arena *arena, Type type)
+{
+    if (type.named)
+        type.named = copy_definition(arena, type.named).named;
+    return type;
+}
+
+static bool is_domain(const NamedType *named)
+{
+    return named && named->kind == NAMED_DOMAIN;
+}
+
+const NamedType *named_of_elements(const NamedType *named)
+{
+    while (is_domain(named) && type_is_array(named->base.id))
+        named = named->base.named;
+    return named;
+}
+
+Type type_base(Type type)
+{
+    while (is_domain(type.named))
+        type.named = type.named->base.named;
+    return type;
+}
+
+const NamedType *type_definition(Type type)
+{
+    const NamedType *named = type_base(type).named;
+    return named && named->kind != NAMED_CITEXT ? named : NULL;
+}
+
+bool type_same(Type a, Type b)
+{
+    const NamedType *x = type_definition(a), *y = type_definition(b);
+    return a.id == b.id && (x == y || (x && y && strcmp(x->display, y->display) == 0));
+}
+
+size_t enum_position(const NamedType *type, Bytes label)
+{
+    size_t low = 0, high = type->label_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int order = bytes_compare(label, bytes_str(type->labels[type->by_text[middle]]));
+        if (order == 0)
+            return type->by_text[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return type->label_count;
+}
+
+bool enum_same_labels(const NamedType *a, const NamedType *b)
+{
+    bool same = a->label_count == b->label_count;
+    for (size_t i = 0; same && i < a->label_count; i++)
+        same = strcmp(a->labels[i], b->labels[i]) == 0;
+    return same;
+}
+
+const Type *type_set_find(const TypeSet *set, const char *schema, const char *name)
+{
+    for (size_t i = 0; set && i < set->count; i++) {
+        const NamedType *named = set->types[i].named;
+        if (strcmp(named->name, name) == 0 &&
+            strcmp(named->schema ? named->schema : "public", schema ? schema : "public") == 0)
+            return &set->types[i];
+    }
+    return NULL;
+}
+
+bool type_set_add(TypeSet *set, Arena *arena, Type type, Error *err)
+{
+    if (type_set_find(set, type.named->schema, type.named->name))
+        return error_set(err, SQLSTATE_DUPLICATE_OBJECT, "type \"%s\" already exists",
+                         type.named->display);
+    *ARENA_PUSH(arena, set->types, set->count) = type;
+    return true;
+}

@@ -32,6 +32,9 @@ extern const OptionRule table_rules[];
 /* For the option that holds the columns or the query. */
 bool option_set_body(DefBuilder *builder, const char *text, Error *err);
 
+/* The length of the name in double quotes with which the text begins; 0 if there is none. */
+size_t option_quoted_length(Bytes text);
+
 /* Runs after the last option. It fills in defaults, and checks the options against each other. */
 bool table_options_finish(DefBuilder *builder, Error *err);
 

@@ -1,11 +1,12 @@
 /*
  * Applies a source's options column_encodings and optional_columns. Both are lists whose entries
- * begin with a column's name.
+ * begin with a column's name, which needs double quotes if it holds a comma.
  */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "freshet/base/suggest.h"
+#include "freshet/catalog/topic_set.h"
 #include "options.h"
 
 enum { BIT_LENGTH_MAX = 83886080 }; /* PostgreSQL's limit */
@@ -24,11 +25,23 @@ static Bytes take_entry(Bytes *list)
 {
     Bytes entry = { 0 };
     while (list->len && !entry.len) {
-        const uint8_t *comma = memchr(list->data, ',', list->len);
+        *list = trim(*list);
+        size_t quoted = option_quoted_length(*list);
+        const uint8_t *comma = memchr(list->data + quoted, ',', list->len - quoted);
         entry = trim(take_bytes(list, comma ? (size_t)(comma - list->data) : list->len));
         take_byte(list);
     }
     return entry;
+}
+
+static const char *unquote(Arena *arena, Bytes name)
+{
+    if (option_quoted_length(name) != name.len)
+        return arena_string(arena, name);
+    char *text = ARENA_NEW(arena, char, name.len), *end = text;
+    for (size_t i = 1; i + 1 < name.len; i += name.data[i] == '"' ? 2 : 1)
+        *end++ = (char)name.data[i];
+    return text;
 }
 
 /* Prefers the column with exactly this name, and otherwise ignores case. */
@@ -57,7 +70,7 @@ static const Column *column_of(const SourceDef *source, const ColumnOptions *opt
 
 static bool set_optional(Arena *arena, SourceDef *source, Bytes entry, Error *err)
 {
-    ColumnOptions *options = find_column_options(source, arena_string(arena, entry), err);
+    ColumnOptions *options = find_column_options(source, unquote(arena, entry), err);
     if (!options)
         return false;
     options->optional = true;
@@ -112,7 +125,7 @@ static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *er
     }
     Bytes name = trim(take_bytes(&entry, name_len));
     const char *word = arena_string(arena, entry);
-    ColumnOptions *options = find_column_options(source, arena_string(arena, name), err);
+    ColumnOptions *options = find_column_options(source, unquote(arena, name), err);
     if (!options)
         return false;
     const Column *column = column_of(source, options);
@@ -133,6 +146,7 @@ bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef
         bool (*apply)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
     } lists[] = { { "column_encodings", set_encoding }, { "optional_columns", set_optional } };
 
+    source_mark_topic_columns(source);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const RawOption *option = raw_def_option(raw_def, lists[i].name);
         Bytes list = bytes_str(option ? option->value.text : "");

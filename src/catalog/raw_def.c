@@ -279,30 +279,22 @@ static bool refuse_worker_file(const ConfNode *root, Error *err)
     return true;
 }
 
-static bool is_list_option(const char *name)
-{
-    static const char *const names[] = { "external", "indexes", "grants", "column_comments" };
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(names[i], name) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A .conf file may write some options as lists of strings. They are joined into one, as in SQL. */
-static Span option_value(Arena *arena, const ConfNode *node)
+/* A list that the option cannot take keeps no text, and is refused when the option is applied. */
+static bool add_conf_option(Arena *arena, RawDef *raw_def, const ConfNode *node, Error *err)
 {
     Span value = node->value;
-    if (node->kind != CONF_LIST || !is_list_option(node->name.text))
-        return value;
-    const char *text = "";
-    for (size_t i = 0; i < node->count; i++) {
+    Span *entries = ARENA_NEW(arena, Span, node->count);
+    bool is_list = node->kind == CONF_LIST && raw_def_takes_list(node->name.text);
+    for (size_t i = 0; is_list && i < node->count; i++) {
+        entries[i] = node->children[i].value;
         if (node->children[i].kind != CONF_STRING)
-            return value;
-        text = arena_printf(arena, "%s%s%s", text, i ? ", " : "", node->children[i].value.text);
+            return span_error(&entries[i], err, SQLSTATE_INVALID_PARAMETER,
+                              "%s takes a list of strings", node->name.text);
     }
-    value.text = text;
-    return value;
+    if (is_list && !raw_def_join_list(arena, node->name.text, entries, node->count, &value, err))
+        return false;
+    raw_def_add_option(arena, raw_def, node->name, value);
+    return true;
 }
 
 bool raw_def_from_conf(Arena *arena, const Document *document, RawDef *out, Error *err)
@@ -322,8 +314,8 @@ bool raw_def_from_conf(Arena *arena, const Document *document, RawDef *out, Erro
         const ConfNode *node = &root.children[i];
         if (strcmp(node->name.text, "name") == 0)
             out->place = node->value;
-        else
-            raw_def_add_option(arena, out, node->name, option_value(arena, node));
+        else if (!add_conf_option(arena, out, node, err))
+            return false;
     }
     if (!out->place.text) {
         span_error(&out->place, err, SQLSTATE_INVALID_DEFINITION, "the definition has no name");

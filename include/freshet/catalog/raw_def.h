@@ -31,6 +31,12 @@ bool raw_def_from_conf(Arena *arena, const Document *document, RawDef *out, Erro
 
 void raw_def_add_option(Arena *arena, RawDef *raw_def, Span name, Span value);
 
+bool raw_def_takes_list(const char *option);
+
+/* For an option that takes a list, sets the text of `value` to the entries, joined by commas. */
+bool raw_def_join_list(Arena *arena, const char *option, const Span *entries, size_t count,
+                       Span *value, Error *err);
+
 /* Returns the option with that name or alias, or NULL. */
 const RawOption *raw_def_option(const RawDef *raw_def, const char *name);
 

@@ -153,6 +153,28 @@ bool read_value(DdlReader *reader, Span *value)
     return true;
 }
 
+/* Reads a single value, or a list: ARRAY['a', 'b'], ['a', 'b'] or ('a', 'b'). */
+static bool read_option_value(DdlReader *reader, const Span *name, Span *value)
+{
+    size_t bracket = next_is(reader, 0, "ARRAY");
+    const char *close = next_is(reader, bracket, "[") ? "]" : next_is(reader, 0, "(") ? ")" : NULL;
+    if (!close)
+        return read_value(reader, value);
+    *value = span_at_cursor(reader, NULL);
+    if (!raw_def_takes_list(name->text))
+        return span_error(value, reader->err, SQLSTATE_INVALID_PARAMETER, "%s takes a single value",
+                          name->text);
+    reader->at += bracket + 1;
+    Span *entries = NULL;
+    size_t count = 0;
+    for (bool more = !next_is(reader, 0, close); more; more = skip_if(reader, ",")) {
+        if (!read_value(reader, ARENA_PUSH(reader->arena, entries, count)))
+            return false;
+    }
+    return expect(reader, close) &&
+           raw_def_join_list(reader->arena, name->text, entries, count, value, reader->err);
+}
+
 bool read_options(DdlReader *reader)
 {
     const char *syntax_hint = reader->syntax_hint;
@@ -165,7 +187,7 @@ bool read_options(DdlReader *reader)
         if (!read_name(reader, &name))
             return false;
         if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
-            !(expect(reader, "=") && read_value(reader, &value)))
+            !(expect(reader, "=") && read_option_value(reader, &name, &value)))
             return false;
         raw_def_add_option(reader->arena, reader->raw_def, name, value);
     } while (skip_if(reader, ","));

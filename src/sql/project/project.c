@@ -5,6 +5,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/topic_set.h"
 #include "loader.h"
 
 enum { MAX_DEFINITIONS = 10000 };
@@ -62,6 +63,18 @@ static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
            raw_def_apply_column_options(loader->arena, raw_def, source, loader->err);
 }
 
+/* A source's pattern must not read what Freshet itself writes. */
+static void exclude_own_topics(Project *project)
+{
+    for (size_t i = 0; i < project->source_count; i++) {
+        SourceDef *source = &project->sources[i];
+        for (size_t n = 0; source->topics && n < project->table_count; n++)
+            source_exclude_topic(&project->arena, source, project->tables[n].def.sink_topic);
+        for (size_t n = 0; source->topics && n < project->source_count; n++)
+            source_exclude_topic(&project->arena, source, project->sources[n].dead_letter_topic);
+    }
+}
+
 static void copy_documents(Project *project, const Document *documents, size_t count)
 {
     Arena *arena = &project->arena;
@@ -110,8 +123,10 @@ Project *project_build(const Config *config, const Document *documents, size_t c
     for (size_t i = 0; ok && i < loader.raw_def_count; i++)
         ok = loader.raw_defs[i].kind != DEF_SOURCE || add_source(&loader, &loader.raw_defs[i]);
     if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
-        loader_add_copies(&loader))
+        loader_add_copies(&loader)) {
+        exclude_own_topics(project);
         return project;
+    }
     project_free(project);
     return NULL;
 }

@@ -14,6 +14,10 @@
 
 typedef enum NamedKind { NAMED_ENUM, NAMED_DOMAIN, NAMED_CARRIED, NAMED_CITEXT } NamedKind;
 
+typedef struct LabelRename {
+    const char *from, *to;
+} LabelRename;
+
 struct NamedType {
     NamedKind kind;
     const char *schema; /* NULL for a carried type that was written without one */
@@ -23,7 +27,9 @@ struct NamedType {
 
     const char *const *labels; /* NAMED_ENUM: in the enum's order */
     size_t label_count;
-    const uint32_t *by_text; /* the positions of the labels, in byte order */
+    const uint32_t *by_text;    /* the positions of the labels, in byte order */
+    const LabelRename *renames; /* oldest first; value_parse follows them for an unknown label */
+    size_t rename_count;
 
     Type base;        /* NAMED_DOMAIN */
     bool constrained; /* it, or a domain under it, has CHECK or NOT NULL */
@@ -41,6 +47,9 @@ bool type_new_enum(Arena *arena, const char *schema, const char *name, const cha
                    size_t label_count, Type *out, Error *err);
 Type type_new_domain(Arena *arena, const char *schema, const char *name, Type base,
                      bool constrained);
+
+/* Returns the same enum, with copies of these renames. `type` must be what type_new_enum made. */
+Type type_with_renames(Arena *arena, Type type, const LabelRename *renames, size_t count);
 
 /* `modifiers` is SQL, with its parentheses, or NULL. */
 Type type_new_carried(Arena *arena, const char *schema, const char *name, const char *modifiers);
@@ -65,6 +74,9 @@ const NamedType *type_definition(Type type);
 
 /* Returns a label's position in the enum, or `label_count` if the enum lacks it. */
 size_t enum_position(const NamedType *type, Bytes label);
+
+/* Returns what a label is called now. That is the label itself, if the enum has it. */
+Bytes enum_current_label(const NamedType *type, Bytes label);
 bool enum_same_labels(const NamedType *a, const NamedType *b);
 
 /* The types that definitions have declared. It starts zeroed, and a NULL pointer is an empty set.

@@ -72,6 +72,19 @@ bool type_new_enum(Arena *arena, const char *schema, const char *name, const cha
     return true;
 }
 
+Type type_with_renames(Arena *arena, Type type, const LabelRename *renames, size_t count)
+{
+    LabelRename *copies = ARENA_NEW(arena, LabelRename, count + 1);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = (LabelRename){ arena_strdup(arena, renames[i].from),
+                                   arena_strdup(arena, renames[i].to) };
+    NamedType *named = arena_memdup(arena, type.named, sizeof *named);
+    named->renames = copies;
+    named->rename_count = count;
+    type.named = named;
+    return type;
+}
+
 Type type_new_domain(Arena *arena, const char *schema, const char *name, Type base,
                      bool constrained)
 {
@@ -101,7 +114,9 @@ Type type_citext(Arena *arena, const Collation *folding)
 static Type copy_definition(Arena *arena, const NamedType *n)
 {
     if (n->kind == NAMED_ENUM)
-        return enum_new(arena, n->schema, n->name, n->labels, n->label_count);
+        return type_with_renames(arena,
+                                 enum_new(arena, n->schema, n->name, n->labels, n->label_count),
+                                 n->renames, n->rename_count);
     if (n->kind == NAMED_DOMAIN)
         return type_new_domain(arena, n->schema, n->name, type_copy(arena, n->base),
                                n->constrained);
@@ -162,6 +177,17 @@ size_t enum_position(const NamedType *type, Bytes label)
             low = middle + 1;
     }
     return type->label_count;
+}
+
+Bytes enum_current_label(const NamedType *type, Bytes label)
+{
+    if (enum_position(type, label) < type->label_count)
+        return label;
+    for (size_t i = 0; i < type->rename_count; i++) {
+        if (bytes_equal(label, bytes_str(type->renames[i].from)))
+            label = bytes_str(type->renames[i].to);
+    }
+    return label;
 }
 
 bool enum_same_labels(const NamedType *a, const NamedType *b)

@@ -26,6 +26,7 @@ typedef struct ConfigLoader {
     Config *config;
     const ConfNode *current_node; /* the node being read */
     const char *setting;          /* that node's full name */
+    bool is_for_client;
 } ConfigLoader;
 
 typedef struct ConfigSetting {
@@ -293,6 +294,7 @@ static const ConfigSetting settings[] = {
     { .name = "target.history_size", .set = set_history_size },
     { .name = "upstream", .kind = CONF_GROUP },
     { .name = "upstream.conninfo", .set = set_upstream, .secret = true },
+    { .name = "upstream.password", .set = set_upstream, .secret = true },
     { .name = "upstream.connector", .set = set_upstream, .secret = true },
     { .name = "upstream.topic_prefix", .set = set_upstream },
     { .name = "upstream.reconcile_every", .set = set_upstream },
@@ -369,6 +371,10 @@ static bool read_value(ConfigLoader *loader, const ConfigSetting *setting, const
         return false;
     }
     const char *text = placeholders_expand(loader->arena, loader->config, true, value->text, err);
+    if (!text && loader->is_for_client && setting->set == set_conninfo) {
+        error_clear(err);
+        return true;
+    }
     if (!text)
         return span_locate_error(value, err);
     if (setting->set(loader, text, err))
@@ -399,7 +405,7 @@ static bool read_setting(ConfigLoader *loader, const char *name, const ConfNode 
     if (!setting)
         return refuse_unknown(name, node, err);
     if (strcmp(name, "upstream") == 0)
-        return read_upstreams(loader, node, err);
+        return loader->is_for_client || read_upstreams(loader, node, err);
     if (setting->kind == CONF_GROUP)
         return read_group(loader, name, node, err);
     if (setting->kind != CONF_LIST || node->kind != CONF_LIST)
@@ -455,7 +461,7 @@ static void hide_secret_excerpt(const ConfNode *root, const ConfNode *current_no
 
 enum { DEFAULT_SILENCE_MS = 5 * 60 * 1000 };
 
-bool config_load(Arena *arena, const char *path, Config *out, Error *err)
+static bool load(Arena *arena, const char *path, bool is_for_client, Config *out, Error *err)
 {
     *out = (Config){ .name = "freshet",
                      .state_dir = "state",
@@ -473,7 +479,9 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
         document_hide_excerpt(err);
         return false;
     }
-    ConfigLoader loader = { .arena = arena, .config = out, .current_node = &root };
+    ConfigLoader loader = {
+        .arena = arena, .config = out, .current_node = &root, .is_for_client = is_for_client
+    };
     if (!read_group(&loader, NULL, &root, err)) {
         hide_secret_excerpt(&root, loader.current_node, err);
         return false;
@@ -493,4 +501,14 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
     if (out->kafka.heartbeat_topic && !out->kafka.max_silence_ms)
         out->kafka.max_silence_ms = DEFAULT_SILENCE_MS;
     return upstream_config_finish(out, err) && registry_config_finish(arena, out, err);
+}
+
+bool config_load(Arena *arena, const char *path, Config *out, Error *err)
+{
+    return load(arena, path, false, out, err);
+}
+
+bool config_load_for_client(Arena *arena, const char *path, Config *out, Error *err)
+{
+    return load(arena, path, true, out, err);
 }

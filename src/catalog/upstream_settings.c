@@ -52,6 +52,10 @@ bool upstream_config_set(UpstreamConfigs *configs, const char *setting, const ch
         upstream->topic_prefix = text;
         return topic_check("topic prefix", text, TOPIC_MAX_BYTES, err);
     }
+    if (strcmp(name, "password") == 0) {
+        upstream->password = text;
+        return true;
+    }
     *(strcmp(name, "connector") == 0 ? &upstream->connector_url : &upstream->conninfo) = text;
     return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "%s cannot be empty", setting);
 }

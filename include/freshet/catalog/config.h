@@ -73,6 +73,12 @@ typedef struct Config {
 /* Reads the file into `arena`; with a NULL path, gives the defaults. */
 bool config_load(Arena *arena, const char *path, Config *out, Error *err);
 
+/*
+ * The same for a command that only talks to the worker, and so needs no database password. It
+ * passes over `upstream`, and over a target.conninfo whose placeholder has no value.
+ */
+bool config_load_for_client(Arena *arena, const char *path, Config *out, Error *err);
+
 /* These parse sizes such as "512MB" or "1 GB", and durations such as "200 ms" or "5 minutes". */
 bool config_parse_size(const char *text, size_t *bytes, Error *err);
 bool config_parse_duration(const char *text, int64_t *duration_ms, Error *err);

@@ -8,6 +8,7 @@ enum { RECONCILE_NEVER = 0 };
 typedef struct UpstreamConfig {
     /* libpq's string or URI, or a mysql:// or mariadb:// URL. It may hold a password. */
     const char *conninfo;
+    const char *password;       /* used if the conninfo has none; or NULL */
     const char *topic_prefix;   /* its connector's; NULL if every source comes from this database */
     const char *connector_url;  /* in Kafka Connect's REST API; or NULL */
     int64_t reconcile_every_ms; /* or RECONCILE_NEVER */

@@ -132,7 +132,10 @@ typedef enum Doubt {
 Doubt mirror_doubt(const Mirror *mirror);
 void mirror_explain_doubt(Mirror *mirror, Error *err);
 
-/* Fails if a value is in doubt in a column for which `columns` is true. `err` may be NULL. */
+/*
+ * Fails if a value is in doubt in a column for which `columns` is true, or in any column if that is
+ * NULL. `err` may be NULL.
+ */
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err);
 
 /* Puts the column's value in doubt in every row, until an event or a repair brings that row. */

@@ -3,6 +3,7 @@
 
 #include "cdc/decode/table_names.h"
 #include "freshet/base/memory.h"
+#include "freshet/cdc/mirror_repair.h"
 #include "keyed_entry.h"
 #include "keyless_counts.h"
 
@@ -256,12 +257,9 @@ void mirror_accept_losses(Mirror *mirror)
         mirror_for_each(mirror, mirror->rows, drop_unmatched_deletes, NULL);
 }
 
-void mirror_accept(Mirror *mirror, const bool *columns)
+void mirror_end_row_doubts(Mirror *mirror)
 {
-    snapshots_settle_all(mirror);
     mirror_accept_losses(mirror);
-    suspects_accept(&mirror->suspects, columns);
-    mirror->allows_overlap |= map_count(mirror->clashes) > 0;
     map_clear(mirror->clashes);
     map_clear(mirror->omitted);
     mirror->may_be_filtered = false;
@@ -269,6 +267,14 @@ void mirror_accept(Mirror *mirror, const bool *columns)
         mirror->tables.list[i]->is_unfinished = false;
     free(mirror->doubt);
     mirror->doubt = NULL;
+}
+
+void mirror_accept(Mirror *mirror, const bool *columns)
+{
+    snapshots_settle_all(mirror);
+    suspects_accept(&mirror->suspects, columns);
+    mirror->allows_overlap |= map_count(mirror->clashes) > 0;
+    mirror_end_row_doubts(mirror);
 }
 
 static void drop_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)

@@ -33,6 +33,8 @@ void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
     else if (stored->found)
         map_delete(mirror->rows, key);
 
+    mirror_note_change(mirror, key->bytes,
+                       next && (next->marks.len || (next->flags & AWAITS_VALUES)));
     if (!next || !entry_has_values(next))
         map_delete_bytes(mirror->omitted, key->bytes);
     if ((stored->flags & AWAITS_VALUES) && !(next && (next->flags & AWAITS_VALUES)))

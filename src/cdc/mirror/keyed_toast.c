@@ -184,7 +184,7 @@ bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored
     }
     if (!(next->flags & AWAITS_VALUES))
         return true;
-    if (mirror->topic_partitions == 1)
+    if (mirror->topic_partitions == 1 && !mirror->lookups.list)
         return refuse_missing_value(mirror, next, err);
 
     if (next->awaited_change)

@@ -139,6 +139,7 @@ void counts_store(Mirror *mirror, const RowCounts *counts)
         map_put(mirror->rows, key, buf_bytes(&mirror->value));
     else
         map_delete(mirror->rows, key);
+    mirror_note_change(mirror, key->bytes, visible && counts->marks.len);
     if (mirror->similar_rows && (visible > 0) != (counts->visible > 0))
         keyless_index_row(mirror, key->bytes, visible > 0 ? 1 : -1);
     if (visible != counts->visible)

@@ -1,5 +1,6 @@
 /* Applies batches of events and emits deltas, for keyed and keyless mirrors alike. */
 #include "freshet/base/memory.h"
+#include "freshet/cdc/mirror_repair.h"
 #include "keyed_entry.h"
 
 enum { PREPARED_KEYS = 256 };
@@ -56,6 +57,14 @@ size_t mirror_table_count(const Mirror *mirror)
     return mirror->tables.named_count;
 }
 
+const UpstreamTable *mirror_table(const Mirror *mirror, size_t index)
+{
+    MirrorTable *const *table = mirror->tables.list;
+    while (!(*table)->upstream.id || index--)
+        table++;
+    return &(*table)->upstream;
+}
+
 void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered)
 {
     mirror->has_missing_events = true;
@@ -90,16 +99,20 @@ void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
         mirror_flush(mirror);
 }
 
+size_t map_scan_copies(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries)
+{
+    size_t count = map_scan(map, cursor, limit, arena, entries);
+    for (MapEntry *entry = *entries; count && entry < *entries + count; entry++)
+        *entry = (MapEntry){ arena_copy(arena, entry->key), arena_copy(arena, entry->value) };
+    return count;
+}
+
 void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *context)
 {
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
         MapEntry *entries;
-        size_t count = map_scan(map, &cursor, DELTA_ROWS / 2, &arena, &entries);
-        /* The entries are copied, because the store may evict them when a visitor emits rows. */
-        for (size_t i = 0; i < count; i++)
-            entries[i] = (MapEntry){ arena_copy(&arena, entries[i].key),
-                                     arena_copy(&arena, entries[i].value) };
+        size_t count = map_scan_copies(map, &cursor, DELTA_ROWS / 2, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
             MapKey key = map_key(map, entries[i].key);
             visitor(mirror, &key, entries[i].value, context);

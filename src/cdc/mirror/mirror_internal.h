@@ -1,5 +1,5 @@
 /*
- * Declares the state of a mirror, and the functions that the files of mirror/ and snapshot/ share.
+ * Declares the state of a mirror, and the functions that mirror/, snapshot/ and repair/ share.
  *
  * A "repeat" is an event that the connector or its producer has sent again. A "run" lasts from one
  * start of the connector to the next.
@@ -80,6 +80,17 @@ typedef struct MapSweep {
     int64_t horizon_ms; /* entries older than this are removed by the current or the last pass */
 } MapSweep;
 
+/* See repair/difference.c. The maps are NULL until the first reconciliation. */
+typedef struct MirrorDifference {
+    Map *fetched, *candidates, *unchanged;
+} MirrorDifference;
+
+/* See repair/lookups.c. */
+typedef struct MirrorLookups {
+    Map *list;        /* NULL if there is no upstream database to ask */
+    MapCursor cursor; /* how far `rows` has been scanned for rows to list */
+} MirrorLookups;
+
 struct Mirror {
     MirrorOptions options;
     const MirrorClass *class;
@@ -90,6 +101,8 @@ struct Mirror {
     Map *clashes; /* keys that two upstream tables both use, each with a KeyClash */
     Index *similar_rows; /* NULL until it is needed; see keyless_old_row.c */
     Map *saved;
+    MirrorDifference difference;
+    MirrorLookups lookups;
 
     /* saved_state.c stores this group of fields in checkpoints. */
     MirrorPartition *partitions;
@@ -149,6 +162,24 @@ static inline void map_delete_bytes(Map *map, Bytes bytes)
         return;
     MapKey key = map_key(map, bytes);
     map_delete(map, &key);
+}
+
+/* Like map_scan, but the entries are copies, which outlast writes and evictions. */
+size_t map_scan_copies(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries);
+
+static inline void mirror_list_for_lookup(Mirror *mirror, Bytes key_bytes)
+{
+    MapKey key = map_key(mirror->lookups.list, key_bytes);
+    map_put(mirror->lookups.list, &key, (Bytes){ 0 });
+}
+
+/* Call it whenever an entry of `rows` is written or removed. */
+static inline void mirror_note_change(Mirror *mirror, Bytes key, bool has_doubtful_value)
+{
+    if (mirror->difference.unchanged)
+        map_delete_bytes(mirror->difference.unchanged, key);
+    if (has_doubtful_value && mirror->lookups.list)
+        mirror_list_for_lookup(mirror, key);
 }
 
 /* saved_state.c */

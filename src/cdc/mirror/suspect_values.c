@@ -208,23 +208,24 @@ void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind)
     mark_in(suspects, column, open_batch(suspects, kind, 0));
 }
 
-static const SuspectBatch *batch_of(const SuspectValues *suspects, Bytes marks, size_t column)
+const SuspectBatch *suspects_batch_of(const SuspectValues *suspects, Bytes marks, size_t column)
 {
     uint8_t mark = column < marks.len ? marks.data[column] : 0;
-    return mark ? &suspects->batches[mark - 1] : NULL;
+    const SuspectBatch *batch = mark ? &suspects->batches[mark - 1] : NULL;
+    return batch && !batch->cleared[column] ? batch : NULL;
 }
 
 void suspects_keep_mark(SuspectValues *suspects, size_t column, Bytes other)
 {
-    const SuspectBatch *batch = batch_of(suspects, other, column);
+    const SuspectBatch *batch = suspects_batch_of(suspects, other, column);
     if (batch)
         mark_in(suspects, column, batch);
 }
 
 bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column, SuspectKind kind)
 {
-    const SuspectBatch *batch = batch_of(suspects, marks, column);
-    return batch && batch->kind == kind && !batch->cleared[column];
+    const SuspectBatch *batch = suspects_batch_of(suspects, marks, column);
+    return batch && batch->kind == kind;
 }
 
 void suspects_count(SuspectValues *suspects, Bytes marks, int sign)
@@ -241,7 +242,8 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
     for (size_t i = suspects->count; i-- > 0;) {
         const SuspectBatch *batch = &suspects->batches[i];
         for (*column = 0; *column < suspects->width; ++*column) {
-            if (batch->counts[*column] && !batch->cleared[*column] && columns[*column])
+            if (batch->counts[*column] && !batch->cleared[*column] &&
+                (!columns || columns[*column]))
                 return batch;
         }
     }

@@ -58,13 +58,19 @@ void suspects_start_row(SuspectValues *suspects, const Event *event);
 void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind);
 void suspects_keep_mark(SuspectValues *suspects, size_t column, Bytes other);
 
+/* The batch that the column's value is in, unless it has no mark or has been cleared; or NULL. */
+const SuspectBatch *suspects_batch_of(const SuspectValues *suspects, Bytes marks, size_t column);
+
 /* Whether the column's value has a mark of that kind that has not been cleared. */
 bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column, SuspectKind kind);
 
 /* Adds a row's marks to the batches' counts if `sign` is 1, or subtracts them if it is -1. */
 void suspects_count(SuspectValues *suspects, Bytes marks, int sign);
 
-/* Finds a batch with uncleared values in one of `columns`, and sets `*column`; or NULL. */
+/*
+ * Finds a batch with uncleared values in one of `columns`, or in any column if that is NULL, and
+ * sets `*column`. Returns NULL if there is none.
+ */
 const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
                                   size_t *column);
 

@@ -99,6 +99,13 @@ static bool set_history(DefBuilder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool set_reconcile(DefBuilder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->never_reconciled = builder->choice != 0;
+    return true;
+}
+
 /*
  * DDL that is copied from upstream may have this option, but a source has no table to distribute.
  */
@@ -139,11 +146,17 @@ const OptionRule source_rules[] = {
       .help = "What events without a schema do not tell of a column" },
     { "optional_columns", .set = set_after_columns,
       .help = "Columns that are NULL in an event that lacks them" },
+    { "added_columns", .set = set_after_columns,
+      .help = "Columns that have their default in an event that lacks them" },
+    { "renamed_columns", .set = set_after_columns,
+      .help = "The names that columns have in older events" },
     { "errors_tolerance", .set = set_errors_tolerance, .choices.words = { "none", "all" },
       .help = "Whether a bad event stops the source" },
     { "history", .set = set_history,
       .choices.words = { "complete", "partial" },
       .help = "Whether the topic must have its beginning" },
+    { "reconcile", .set = set_reconcile, .choices.words = { "on", "off" },
+      .help = "Whether it is compared with the upstream database" },
     { "dead_letter_topic", .set = set_dead_letter_topic,
       .help = "Where skipped events go" },
     { "transaction_collection", .set = set_transaction_collection,

@@ -128,7 +128,8 @@ void source_mark_topic_columns(SourceDef *source)
     for (size_t i = 0; i < source->schema.count; i++) {
         const Column *column = &source->schema.columns[i];
         ColumnOptions *options = &source->column_options[i];
-        if (options->origin != COLUMN_FROM_EVENT || !type_is_collatable(column->type.id))
+        if (options->generated_as ||
+            (column->type.id != TYPE_TEXT && column->type.id != TYPE_VARCHAR))
             continue;
         if (strcmp(column->name, "__topic") == 0)
             options->origin = COLUMN_TOPIC;

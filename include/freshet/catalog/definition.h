@@ -59,13 +59,16 @@ typedef enum ColumnOrigin {
     COLUMN_SOURCE_TABLE /* __source_table: that event's source.table */
 } ColumnOrigin;
 
+typedef struct ColumnHistory ColumnHistory; /* column_history.h */
+
 typedef struct ColumnOptions {
     ColumnOrigin origin;
     const char *generated_as; /* the SQL expression of a COLUMN_GENERATED */
     ColumnEncoding encoding;
     int bit_length;
-    bool optional;            /* an event that lacks it means NULL */
-    const char *sent_default; /* as text, what a converter may send in place of NULL; or NULL */
+    bool optional;                /* an event that lacks it means NULL */
+    const char *sent_default;     /* as text, what a converter may send in place of NULL; or NULL */
+    const ColumnHistory *history; /* how it was added or renamed, for older events; or NULL */
 } ColumnOptions;
 
 typedef struct TopicSet TopicSet; /* topic_set.h */
@@ -92,6 +95,7 @@ typedef struct SourceDef {
     const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
     ColumnOptions *column_options; /* one for each column, or NULL */
     bool partial_history;
+    bool never_reconciled; /* the worker never compares it with the upstream database */
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
     /*

@@ -78,6 +78,13 @@ typedef struct UpstreamTable {
  */
 typedef enum NullHandling { NULLS_UNKNOWN, NULLS_KEPT, NULLS_REPLACED } NullHandling;
 
+/* How a message's Kafka key, which chooses its partition, relates to the source's primary key. */
+typedef enum KafkaKeyKind {
+    KAFKA_KEY_PRIMARY, /* the primary key, perhaps with a router's field; or there is no key */
+    KAFKA_KEY_WIDER,   /* the primary key, and columns that an update can change */
+    KAFKA_KEY_OTHER    /* not the whole primary key, so several rows may share it */
+} KafkaKeyKind;
+
 /* A position in the source database's log. All zero if the event does not say. */
 typedef struct LogPosition {
     uint64_t major, middle, minor;
@@ -99,8 +106,8 @@ typedef struct Event {
     uint8_t database; /* a DatabaseKind, told by the form of the log position; unknown for TiDB */
     uint8_t nulls;    /* a NullHandling */
     bool has_before;  /* the event has the whole old row, so the new row lacks no unchanged value */
-    int32_t partition;
-    uint32_t xid; /* PostgreSQL's number for the transaction; 0 if the event does not say */
+    int32_t partition; /* for a source with several topics, its number in a PartitionMap */
+    uint32_t xid;      /* PostgreSQL's number for the transaction; 0 if the event does not say */
     int64_t offset;
     uint64_t position; /* in the source database's log; 0 if the event does not say */
     int64_t time_ms;   /* source.ts_ms; 0 if the event does not say */
@@ -121,18 +128,20 @@ typedef struct Event {
     Bytes row;                  /* inserts and updates: the new row */
     /*
      * Keyless sources: the old row of an update or delete. Keyed sources: usually empty. It is the
-     * old key of an update that changes the primary key and either has no Kafka key or comes from
-     * TiCDC.
+     * old key of an update that changes the primary key and is not split into a delete and an
+     * insert, because its Kafka key stays the same or it comes from TiCDC.
      */
     Bytes before;
     /*
-     * Each of these four is NULL, or has a flag for each column. In `unchanged`, a flag means that
+     * Each of these is NULL, or has a flag for each column. In `unchanged`, a flag means that
      * `row` lacks the value, which is an unchanged TOAST value.
      */
     const bool *unchanged;
     const bool *unavailable; /* a keyless `before` lacks the value, and has NULL there */
     const bool *defaulted;   /* the value equals the column's default, so may stand for NULL */
     const bool *kept_nulls;  /* the value is NULL although the column has a default */
+    const bool *absent;      /* the event is older than the added column, and lacks it */
+    const bool *lacked; /* a generated column that the event lacks and Freshet cannot compute */
     /*
      * Identifies the connector's run, and rises with each restart. It is 0 if the event does not
      * say, or if its headers were not read; see message_metadata_is_needed.
@@ -146,6 +155,13 @@ typedef struct Event {
     bool follows_gap; /* set by the reader: compaction may have removed events just before this */
     /* a delete that may be half of a key change, whose insert needs its values */
     bool may_move;
+    bool lacks_schema; /* no schema came with it, so it was read by the declared types alone */
+    uint8_t kafka_key; /* a KafkaKeyKind */
+    /*
+     * A tombstone whose `key` is a guess, or is empty because its Kafka key names no row. It is not
+     * needed if it follows its delete.
+     */
+    bool key_is_unsure;
 } Event;
 
 /* A copy whose rows live in `arena`, for a source of `width` columns. */

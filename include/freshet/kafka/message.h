@@ -17,12 +17,15 @@ typedef struct MessageClass {
 } MessageClass;
 
 typedef struct Message {
-    int32_t partition;
+    int32_t partition; /* for a source with several topics, its number in a PartitionMap */
     int64_t offset;
     Bytes key;                 /* empty if there is none */
     Bytes value;               /* empty for a tombstone */
     const MessageClass *class; /* NULL if there are no headers and no timestamp */
     const void *record;
+    /* Where it is in Kafka. If `topic` is NULL, that is the source's topic and `partition`. */
+    const char *topic;
+    int32_t topic_partition;
 } Message;
 
 /* Returns false past the last one. */

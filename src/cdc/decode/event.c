@@ -16,5 +16,7 @@ Event event_copy(Arena *arena, const Event *event, size_t width)
     copy.unavailable = copy_flags(arena, event->unavailable, width);
     copy.defaulted = copy_flags(arena, event->defaulted, width);
     copy.kept_nulls = copy_flags(arena, event->kept_nulls, width);
+    copy.absent = copy_flags(arena, event->absent, width);
+    copy.lacked = copy_flags(arena, event->lacked, width);
     return copy;
 }

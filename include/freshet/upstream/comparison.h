@@ -1,13 +1,15 @@
 /*
  * Finds the rows in which a mirror differs from its upstream tables, without fetching the others.
  *
- * The rows are divided into ranges of the primary key, or without one into ranges of the row's
- * hash. The database adds up the hashes of each range's rows, and the caller subtracts the mirror's
- * rows. A range with a remainder differs. The statements do not share a snapshot, so live writes
- * make ranges differ too: only comparison_fetch_rows gives rows as of one moment.
+ * The rows are divided into ranges of the primary key if Freshet knows its order upstream, and
+ * otherwise into ranges of the row's hash. The database adds up the hashes of each range's rows,
+ * and the caller subtracts the mirror's rows. A range with a remainder differs. The statements do
+ * not share a snapshot, so live writes make ranges differ too: only comparison_fetch_rows gives
+ * rows as of one moment.
  *
  * Order of calls: comparison_hash_next until it is done, comparison_subtract for every row of the
  * mirror, and comparison_fetch_next until it is done. comparison_fetch_rows works at any time.
+ * A call that failed has changed nothing, and can be repeated.
  *
  * Rows come as the insert events that a connector would send, with `row` and `key` set. Generated
  * columns are NULL in them, as they are in the mirror.
@@ -34,6 +36,12 @@ typedef struct ComparisonStep {
 /* `databases` and `source` must outlive the result. */
 Comparison *comparison_open(Databases *databases, const SourceDef *source, Error *err);
 void comparison_close(Comparison *comparison);
+
+/*
+ * Fails if the topic may hold rows of a table that is not compared, because it belongs to another
+ * database or is hidden from the user. Check each topic that a source's pattern has matched.
+ */
+bool comparison_check_topic(Comparison *comparison, const char *topic, Error *err);
 
 /* Has the database hash its next rows, about 10,000 at most. */
 bool comparison_hash_next(Comparison *comparison, ComparisonStep *step, Error *err);

@@ -13,11 +13,19 @@ typedef struct EnumLabels {
 } EnumLabels;
 
 typedef struct TableFacts {
-    /* Set if the source cannot be compared, as when there is no such table or it has a row filter.
-     */
+    /* Set if the source cannot be compared, as when its table is missing or has a row filter. */
     Error obstacle;
-    /* Set if a declared type, scale or unit would make the worker misread the events. */
+    /* Set if a declared column is missing, or a declared type or key misreads the events. */
     Error mismatch;
+    /* Set if a declared scale or unit misreads those events that have no schema. */
+    Error mismatch_if_bare;
+    /* As "schema.table": the tables that are compared, with their partitions. */
+    const char **tables;
+    size_t table_count;
+    /* Other tables whose events reach the source's topics, such as a detached partition. */
+    const char **excluded;
+    size_t excluded_count;
+    bool is_found_by_name; /* no table has one of the source's topics */
     /*
      * All that can change the rows with no event: the set of tables and partitions, file nodes,
      * columns, enum labels and membership of the publication. Checkpoints store it.

@@ -4,10 +4,21 @@
  * parsed as its type.
  */
 #include "freshet/types/array.h"
+#include "freshet/types/named.h"
 #include "scan.h"
 #include "type_class.h"
 
+/* What separates the elements. A few types have commas in their own text. */
+static uint8_t delimiter_of(Type type)
+{
+    const char *name = type_is_carried(type.id) ? type_definition(type)->name : "";
+    if (strcmp(name, "box") == 0)
+        return ';';
+    return strcmp(name, "geometry") == 0 || strcmp(name, "geography") == 0 ? ':' : ',';
+}
+
 typedef struct ArrayLiteral {
+    uint8_t delimiter;
     Bytes rest;
     Bytes shown; /* the text that error messages quote */
     ArrayShape shape;
@@ -88,7 +99,8 @@ static bool take_unquoted(ArrayLiteral *lit, bool *is_null)
 {
     size_t kept = 0;
     bool any_escaped = false;
-    while (lit->rest.len && !strchr("{},\"", scan_peek(lit->rest))) {
+    while (lit->rest.len && !strchr("{}\"", scan_peek(lit->rest)) &&
+           scan_peek(lit->rest) != lit->delimiter) {
         bool escaped = scan_char(&lit->rest, '\\');
         uint8_t byte = take_byte(&lit->rest);
         buf_put_byte(&lit->item, byte);
@@ -127,7 +139,7 @@ static bool take_list(ArrayLiteral *lit, int depth)
         return false;
     int32_t length = 0;
     for (; !take_punctuation(lit, '}'); length++) {
-        if (length > 0 && !take_punctuation(lit, ','))
+        if (length > 0 && !take_punctuation(lit, lit->delimiter))
             return fail_malformed(lit, "An element must be followed by \",\" or \"}\".");
         if (!(take_punctuation(lit, '{') ? take_list(lit, depth + 1) : take_item(lit, depth)))
             return false;
@@ -169,7 +181,9 @@ static bool take_literal(ArrayLiteral *lit)
 
 bool array_parse(const TypeInput *in, Value *out, Error *err)
 {
-    ArrayLiteral lit = { .rest = in->text, .shown = in->text, .err = err };
+    ArrayLiteral lit = {
+        .delimiter = delimiter_of(in->type), .rest = in->text, .shown = in->text, .err = err
+    };
     bool ok = take_literal(&lit) && array_shape_check(&lit.shape, err);
     ArrayBuilder builder = array_builder(in->type, &lit.item);
     for (size_t i = 0; ok && i < lit.count; i++) {
@@ -186,13 +200,14 @@ bool array_parse(const TypeInput *in, Value *out, Error *err)
 
 static bool is_plain_in_array(int c)
 {
-    return !is_space(c) && !strchr("\"\\{},", c);
+    return !is_space(c) && !strchr("\"\\{}", c);
 }
 
-static void put_element(Bytes text, Buf *out)
+static void put_element(Bytes text, uint8_t delimiter, Buf *out)
 {
     Bytes rest = text;
-    if (scan_while(&rest, is_plain_in_array).len && rest.len == 0 && !text_is(text, "NULL")) {
+    if (scan_while(&rest, is_plain_in_array).len && rest.len == 0 && !text_has(text, delimiter) &&
+        !text_is(text, "NULL")) {
         buf_put_bytes(out, text);
         return;
     }
@@ -207,17 +222,18 @@ static void put_element(Bytes text, Buf *out)
 
 static void put_list(ArrayReader *in, int dim, const Zone *zone, Buf *scratch, Buf *out)
 {
+    uint8_t delimiter = delimiter_of(in->element);
     buf_put_byte(out, '{');
     for (int32_t i = 0; i < in->shape.length[dim]; i++) {
         if (i > 0)
-            buf_put_byte(out, ',');
+            buf_put_byte(out, delimiter);
         Value element;
         if (dim + 1 < in->shape.dims) {
             put_list(in, dim + 1, zone, scratch, out);
         } else if (array_next(in, &element) && !element.null) {
             scratch->len = 0;
             value_format(in->element, element, zone, scratch);
-            put_element(buf_bytes(scratch), out);
+            put_element(buf_bytes(scratch), delimiter, out);
         } else {
             buf_put_str(out, "NULL");
         }

@@ -1,5 +1,6 @@
 /* Defines the type money, as it is where lc_monetary is C or en_US: a number of cents. */
 #include "freshet/types/digits.h"
+#include "freshet/types/numeric.h"
 #include "scan.h"
 #include "type_class.h"
 
@@ -73,6 +74,12 @@ static void money_format(Type type, Value value, const Zone *zone, Buf *out)
     put_thousands(out, cents / 100);
     buf_put_byte(out, '.');
     digits_put(out, cents % 100, 2);
+}
+
+bool numeric_to_money(Value value, Arena *scratch, int64_t *cents, Error *err)
+{
+    return numeric_multiply(value, numeric_small(100, 0), scratch, &value, err) &&
+           numeric_to_int(TYPE_INT8, value, cents, err);
 }
 
 const TypeClass money_class = {

@@ -53,6 +53,7 @@ typedef struct WireType {
     bool unit_is_given;   /* by the schema or by column_encodings */
     bool unit_is_assumed; /* neither a declared precision nor an option says it */
     bool is_double;       /* an exact number that is sent as a double, and may have lost digits */
+    bool is_unknown;      /* an element of an array that Debezium sends as the bytes of its text */
     uint16_t step_ns;     /* every timestamp upstream is a multiple of this; 0 if not known */
 } WireType;
 
@@ -112,6 +113,9 @@ bool wire_hint_invalid_text(Error *err);
 /* `text` is UTF-8 without NUL. The result may borrow it, or `bytes`. */
 bool wire_read_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err);
 bool wire_read_bytes(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err);
+
+/* Converts an object or an array of JSON, for a carried type. The result may be WIRE_UNSENT. */
+Value wire_read_carried_json(const WireType *wire, Bytes json, Arena *arena);
 
 /* Converts a decimal that comes with its own scale. */
 bool wire_read_decimal(const WireType *wire, Bytes unscaled, int64_t scale, Arena *arena,

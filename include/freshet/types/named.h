@@ -69,6 +69,8 @@ Type type_copy(Arena *arena, Type type);
 /* Removes all domains from a type, or from the elements of an array. */
 Type type_base(Type type);
 
+bool type_is_array_of_domain(Type type);
+
 /* Returns the enum or the carried type behind any domains and arrays. NULL for other types. */
 const NamedType *type_definition(Type type);
 

@@ -45,6 +45,10 @@ bool numeric_to_float(TypeId type, Value value, double *out, Error *err);
 /* Rounds half away from zero, and checks the range of `type`, which is an integer type. */
 bool numeric_to_int(TypeId type, Value value, int64_t *out, Error *err);
 
+/* Rounds to cents in the same way. */
+enum { MONEY_SCALE = 2 };
+bool numeric_to_money(Value value, Arena *scratch, int64_t *cents, Error *err);
+
 int numeric_compare(Value a, Value b);
 int numeric_sign(Value value); /* 0 for NaN */
 Value numeric_negate(Value value, Arena *arena);

@@ -17,8 +17,20 @@ static bool takes_number(const WireType *wire)
     return wire_is_number(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
 }
 
+static bool assign_money(const WireType *wire, Value number, Value *out, Error *err)
+{
+    Arena scratch = { 0 };
+    *out = value_int(0);
+    bool ok = numeric_to_money(number, &scratch, &out->i, err) &&
+              (numeric_min_scale(number) <= MONEY_SCALE || wire_permit_rounding(wire, err));
+    arena_free(&scratch);
+    return ok;
+}
+
 static bool assign_numeric(const WireType *wire, Value number, Value *out, Error *err)
 {
+    if (wire->type.id == TYPE_MONEY)
+        return assign_money(wire, number, out, err);
     if (wire->type.id == TYPE_NUMERIC) {
         *out = number;
         return true;
@@ -32,6 +44,14 @@ static bool assign_numeric(const WireType *wire, Value number, Value *out, Error
 
 bool wire_read_bool(const WireType *wire, bool value, Value *out, Error *err)
 {
+    if (wire->type.id == TYPE_BIT || wire->type.id == TYPE_VARBIT) {
+        *out = value_of_bytes(bytes_str(value ? "1" : "0"));
+        return true;
+    }
+    if (wire->type.id == TYPE_CARRIED) {
+        *out = WIRE_UNSENT;
+        return true;
+    }
     /* MySQL's tinyint(1) comes as a boolean or an integer, so integer columns take both. */
     if (wire->type.id != TYPE_BOOL && wire_family(wire) != FAMILY_INTEGER)
         return wire_refuse(wire, "a boolean", err);
@@ -73,6 +93,12 @@ bool wire_read_integer(const WireType *wire, int64_t value, Arena *arena, Value 
     TypeId id = wire->type.id;
     if (wire_family(wire) == FAMILY_TIME)
         return wire_read_time_count(wire, value, arena, out, err);
+    if (id == TYPE_CARRIED) {
+        *out = wire_read_carried_integer(wire, value, arena);
+        return true;
+    }
+    if (id == TYPE_MONEY)
+        return assign_money(wire, numeric_small(value, 0), out, err);
     if (!takes_number(wire) && (id != TYPE_BOOL || wire->kind != WIRE_PLAIN))
         return wire_refuse(wire, "an integer", err);
     if (value < 0 && wire->sign >= SIGN_UNSIGNED)
@@ -171,6 +197,10 @@ static bool read_duration(const WireType *wire, Bytes digits, Arena *arena, Valu
 
 bool wire_read_digits(const WireType *wire, Bytes digits, Arena *arena, Value *out, Error *err)
 {
+    if (wire->type.id == TYPE_CARRIED) {
+        *out = WIRE_UNSENT;
+        return true;
+    }
     if (wire->type.id == TYPE_INTERVAL && wire->kind == WIRE_DURATION)
         return read_duration(wire, digits, arena, out, err);
     if (wire->is_double && !(value_parse(type_of(TYPE_FLOAT8), digits, NULL, arena, out, err) &&
@@ -185,8 +215,9 @@ bool wire_read_digits(const WireType *wire, Bytes digits, Arena *arena, Value *o
 bool wire_read_decimal(const WireType *wire, Bytes unscaled, int64_t scale, Arena *arena,
                        Value *out, Error *err)
 {
+    *out = WIRE_UNSENT;
     if (!wire_is_number(wire))
-        return wire_refuse(wire, "a decimal", err);
+        return wire->type.id == TYPE_CARRIED || wire_refuse(wire, "a decimal", err);
     if (unscaled.len == 0)
         return error_set(err, SQLSTATE_INVALID_TEXT, "the decimal has no bytes");
     if (scale < SCALE_MIN || scale > SCALE_MAX)

@@ -14,7 +14,7 @@ bool wire_hint_invalid_text(Error *err)
     return false;
 }
 
-static bool is_valid(Bytes text)
+bool wire_is_valid_text(Bytes text)
 {
     Error err = { 0 };
     bool valid = utf8_check(text, &err);
@@ -29,7 +29,7 @@ Bytes wire_replace_invalid(Bytes text, Arena *arena)
         uint8_t first = text.data[0];
         size_t len = first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : UTF8_MAX;
         bool valid = len == 1 ? first > 0 && first < 0x80
-                              : len <= text.len && is_valid(bytes_of(text.data, len));
+                              : len <= text.len && wire_is_valid_text(bytes_of(text.data, len));
         Bytes character = take_bytes(&text, valid ? len : 1);
         buf_put_bytes(&out, valid ? character : bytes_str(REPLACEMENT));
     }
@@ -59,7 +59,10 @@ static size_t count_bits(const WireType *wire, Bytes bytes)
     size_t count = bytes.len * 8;
     while (count && !(bytes.data[(count - 1) / 8] >> (count - 1) % 8 & 1))
         count--;
-    return MAX(count, (size_t)wire->length);
+    if (wire->type.id == TYPE_VARBIT)
+        return count;
+    return MAX(count, (size_t)(wire->type.id == TYPE_BIT && wire->type.mod > 0 ? wire->type.mod
+                                                                               : wire->length));
 }
 
 static bool read_bit_string(const WireType *wire, Bytes bytes, Arena *arena, Value *out)
@@ -70,6 +73,9 @@ static bool read_bit_string(const WireType *wire, Bytes bytes, Arena *arena, Val
         digits[count - 1 - bit] =
             bit / 8 < bytes.len && bytes.data[bit / 8] >> bit % 8 & 1 ? '1' : '0';
     *out = value_of_bytes(bytes_of(digits, count));
+    /* Unless a varbit is as long as it can be, it may have had zeros in front. */
+    if (wire->type.id == TYPE_VARBIT && (int64_t)count != wire->type.mod)
+        out->form = FORM_GUESSED;
     return true;
 }
 
@@ -84,7 +90,8 @@ static Bytes reverse_bytes(Bytes bytes, size_t len, Arena *arena)
 
 static bool read_bits(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
-    if (wire_family(wire) == FAMILY_TEXT)
+    if (wire_family(wire) == FAMILY_TEXT || wire->type.id == TYPE_BIT ||
+        wire->type.id == TYPE_VARBIT)
         return read_bit_string(wire, bytes, arena, out);
     /* A zero byte in front keeps the highest bit from being taken for a sign. */
     if (wire_is_number(wire))
@@ -96,8 +103,22 @@ static bool read_bits(const WireType *wire, Bytes bytes, Arena *arena, Value *ou
     return true;
 }
 
+static bool parse_unknown(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
+{
+    *out = WIRE_UNAVAILABLE;
+    return bytes_equal(text, wire->placeholder) ||
+           value_parse(wire->type, text, NULL, arena, out, err);
+}
+
 bool wire_read_bytes(const WireType *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
+    if (wire->type.id == TYPE_CARRIED) {
+        *out = wire_read_carried_bytes(wire, bytes);
+        return true;
+    }
+    /* An array of a type that Debezium does not know can come whole, as the bytes of its text. */
+    if ((wire->is_unknown || wire->type.id == ARRAY_OF(TYPE_CARRIED)) && wire->kind == WIRE_BYTES)
+        return parse_unknown(wire, bytes, arena, out, err);
     if (wire->kind == WIRE_DECIMAL)
         return wire_read_decimal(wire, bytes, wire->scale, arena, out, err);
     if (wire->kind == WIRE_BITS)
@@ -174,6 +195,10 @@ static bool is_map_placeholder(Bytes text, Bytes placeholder)
 bool wire_read_text(const WireType *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     WireFamily family = wire_family(wire);
+    Bytes decoded;
+    if ((wire->is_unknown || wire->type.id == ARRAY_OF(TYPE_CARRIED)) &&
+        wire_decode_unknown(wire, text, arena, &decoded))
+        return parse_unknown(wire, decoded, arena, out, err);
     if (family == FAMILY_TIME)
         return wire_read_time_text(wire, text, arena, out, err);
     if (bytes_equal(text, wire->placeholder) || is_map_placeholder(text, wire->placeholder)) {
@@ -190,7 +215,23 @@ bool wire_read_text(const WireType *wire, Bytes text, Arena *arena, Value *out, 
         return wire_read_number_text(wire, text, arena, out, err);
     if (wire->type.id == TYPE_BYTEA)
         return read_binary_text(wire, text, arena, out, err);
-    if (wire->type.id == TYPE_UUID)
+    switch (wire->type.id) {
+    case TYPE_CARRIED:
+        *out = wire_read_carried_text(wire, text, arena);
+        return true;
+    case TYPE_ENUM:
+        if (value_parse(wire->type, text, NULL, arena, out, err))
+            return true;
+        error_hint(err, "If the label was added upstream, add it to the type's definition.");
+        return false;
+    case TYPE_UUID:
+    case TYPE_TIMETZ:
+    case TYPE_INET:
+    case TYPE_CIDR:
+    case TYPE_BIT:
+    case TYPE_VARBIT:
         return value_parse(wire->type, text, NULL, arena, out, err);
-    return wire_refuse(wire, "a string", err);
+    default:
+        return wire_refuse(wire, "a string", err);
+    }
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "freshet/types/datetime.h"
+#include "freshet/types/timetz.h"
 #include "wire_internal.h"
 
 enum { TEXT_SHOWN_MAX = 64, YEAR_DIGITS_MAX = 9 };
@@ -246,6 +247,11 @@ static bool parse_iso_time(TypeId id, Bytes in, ParsedTime *parsed)
 /* In text, the infinities appear as the distant dates that the driver's values stand for. */
 static bool value_of_parsed_time(TypeId id, ParsedTime parsed, int64_t *out)
 {
+    if (id == TYPE_TIMETZ) {
+        TimeTz time = { parsed.clock_us, (int32_t)(parsed.offset_us / US_PER_SECOND) };
+        *out = value_of_timetz(time).i;
+        return true;
+    }
     if (id == TYPE_DATE)
         return date_of(parsed.days + UNIX_EPOCH_DAYS, out);
     if (id == TYPE_TIME) {
@@ -337,7 +343,7 @@ static bool parsed_time_of_parts(TypeId id, const TimeParts *parts, ParsedTime *
         return false;
     *parsed = (ParsedTime){ .clock_us = (int64_t)clock_of(parts),
                             .offset_us = values[PART_OFFSET] * US_PER_SECOND };
-    if (id == TYPE_TIME)
+    if (id == TYPE_TIME || id == TYPE_TIMETZ)
         return true;
     if (!in_range(parts, PART_YEAR, -999999999, 999999999) || !in_range(parts, PART_MONTH, 1, 12) ||
         !in_range(parts, PART_DAY, 1,
@@ -353,6 +359,8 @@ static bool parts_suit(TypeId id, const TimeParts *parts)
     bool has_date = parts->present & 1U << PART_YEAR, has_clock = parts->present & 1U << PART_HOUR;
     if (parts->is_duration || id == TYPE_INTERVAL)
         return parts->is_duration && (id == TYPE_INTERVAL || id == TYPE_TIME);
+    if (id == TYPE_TIMETZ)
+        return !has_date && has_clock && parts->present & 1U << PART_OFFSET;
     if (id == TYPE_TIME || id == TYPE_DATE)
         return has_date == (id == TYPE_DATE) && has_clock == (id == TYPE_TIME);
     return has_date && (id == TYPE_TIMESTAMP || parts->present & 1U << PART_OFFSET);

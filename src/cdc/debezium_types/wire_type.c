@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "freshet/base/hash.h"
+#include "freshet/types/numeric.h"
 #include "freshet/types/row.h"
 #include "freshet/types/utf8.h"
 #include "wire_internal.h"
@@ -72,6 +73,7 @@ static WireType wire_of(const SourceDef *source, size_t column)
     return (WireType){ .source = source,
                        .type = source->schema.columns[column].type,
                        .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
+                       .is_unknown = type_is_array_of_domain(source->schema.columns[column].type),
                        .sign = options.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
                                : options.encoding == ENCODING_SIGNED ? SIGN_SIGNED
                                                                      : SIGN_UNSPECIFIED };
@@ -175,12 +177,21 @@ WireType wire_declared(const SourceDef *source, size_t column, DatabaseKind data
     WireType wire = wire_of(source, column);
     Type type = type_element(wire.type);
     int precision;
-    switch (type.id) {
+    switch (wire.is_unknown ? TYPE_UNKNOWN : type.id) {
     case TYPE_NUMERIC:
         if (source->decimal_handling == DECIMAL_PRECISE &&
             type_numeric_limits(type, &precision, &wire.scale))
             wire.kind = WIRE_DECIMAL;
         wire.is_double = wire.scale > 0;
+        break;
+    case TYPE_MONEY:
+        if (source->decimal_handling == DECIMAL_PRECISE)
+            wire.kind = WIRE_DECIMAL;
+        wire.scale = MONEY_SCALE;
+        break;
+    case TYPE_BIT:
+    case TYPE_VARBIT:
+        wire.kind = WIRE_BITS;
         break;
     case TYPE_BYTEA:
         if (source->binary_handling == BINARY_BYTES)
@@ -227,6 +238,8 @@ WireType wire_described(const SourceDef *source, size_t column, Bytes logical_na
             wire.unit = logical_types[i].unit;
         }
     }
+    if (wire.kind == WIRE_BYTES && (wire.type.id == TYPE_BIT || wire.type.id == TYPE_VARBIT))
+        wire.kind = WIRE_BITS;
     if (wire.kind == WIRE_BITS)
         wire_set_bit_length(&wire, source_column_options(source, column).bit_length);
     return wire;
@@ -304,8 +317,10 @@ bool wire_refuse(const WireType *wire, const char *what, Error *err)
         [WIRE_DURATION] = "an interval",
         [WIRE_TIMESTAMP] = "a timestamp without time zone",
     };
-    error_fill(err, SQLSTATE_DATATYPE_MISMATCH, "cannot read %s as %s", what,
-               type_name(wire->type.id));
+    Buf name = { 0 };
+    type_put_name(wire->type, &name);
+    error_fill(err, SQLSTATE_DATATYPE_MISMATCH, "cannot read %s as %s", what, buf_str(&name));
+    buf_free(&name);
     if (wire->described && wire->kind != WIRE_PLAIN)
         error_detail(err, "The event's schema says that the field holds %s.", meanings[wire->kind]);
     return wire_hint(wire, err);

@@ -59,6 +59,10 @@ static bool read_container(const WireType *wire, JsonToken token, Arena *arena, 
 {
     if (wire->type.id == TYPE_JSON || wire->type.id == TYPE_JSONB)
         return wire_read_text(wire, token.text, arena, out, err);
+    if (wire->type.id == TYPE_CARRIED) {
+        *out = wire_read_carried_json(wire, token.text, arena);
+        return true;
+    }
     if (token.kind == TOKEN_OBJECT)
         return json_column_read_struct(wire, token, arena, out, err);
     return type_is_array(wire->type.id) ? json_column_read_array(wire, token, arena, out, err)

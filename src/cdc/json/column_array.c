@@ -2,6 +2,7 @@
 #include <openssl/evp.h>
 
 #include "column.h"
+#include "freshet/cdc/unsent.h"
 #include "freshet/types/array.h"
 
 enum { UUID_LEN = 16 };
@@ -65,7 +66,7 @@ bool json_column_read_array(const WireType *wire, JsonToken array, Arena *arena,
         return true;
     Buf scratch = { 0 };
     ArrayBuilder builder = array_builder(wire->type, &scratch);
-    bool ok = true, unavailable = false;
+    bool ok = true, unavailable = false, is_guessed = false;
     for (JsonWalk walk = token_walk(array); ok && token_next(&walk);) {
         Value element = VALUE_NULL;
         ok = walk.value.kind == TOKEN_NULL ||
@@ -75,12 +76,15 @@ bool json_column_read_array(const WireType *wire, JsonToken array, Arena *arena,
             break;
         if (ok && wire_is_placeholder(element))
             ok = read_literally(&element_wire, &walk.value, arena, &element, err);
+        is_guessed |= element.form == FORM_GUESSED;
         if (ok)
             array_add(&builder, element);
         else
             error_context(err, "element %zu", builder.count + 1);
     }
     ok = ok && (unavailable || array_finish(&builder, arena, out, err));
+    if (ok && is_guessed)
+        out->form = FORM_GUESSED;
     buf_free(&scratch);
     return ok;
 }

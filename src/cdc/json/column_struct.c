@@ -91,6 +91,7 @@ bool json_column_read_struct(const WireType *wire, JsonToken object, Arena *aren
     switch ((int)wire->type.id) {
     case TYPE_DATE:
     case TYPE_TIME:
+    case TYPE_TIMETZ:
     case TYPE_TIMESTAMP:
     case TYPE_TIMESTAMPTZ:
     case TYPE_INTERVAL:

@@ -151,6 +151,11 @@ Type type_base(Type type)
     return type;
 }
 
+bool type_is_array_of_domain(Type type)
+{
+    return type_is_array(type.id) && is_domain(type.named) && !type_is_array(type.named->base.id);
+}
+
 const NamedType *type_definition(Type type)
 {
     const NamedType *named = type_base(type).named;

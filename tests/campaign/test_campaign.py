@@ -67,6 +67,7 @@ def crash_at(site, point, step):
 def test_a_crash_at_every_point_and_again_in_the_recovery(workload, checkout):
     site = workload.site
     steps = re.findall(r"DURABLE_(\w+),", (checkout / "include/freshet/base/fault.h").read_text())
+    assert steps.pop() == "REPAIR"  # it needs an upstream database: see tests/upstream
     in_recovery = [steps.index(step) for step in ("CLAIM", "PUBLISH", "CHECKPOINT")]
     run = site.worker.serve()
     workload.await_progress(run)

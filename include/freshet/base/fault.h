@@ -25,6 +25,8 @@ typedef enum DurableStep {
     DURABLE_INGEST, /* adding a checkpoint's changes to the live RocksDB database */
     DURABLE_CHECKPOINT,
     DURABLE_BACKUP,
+    DURABLE_REPAIR, /* a slice of a reconciliation's repairs, which lasts once a checkpoint has it
+                     */
 } DurableStep;
 
 void fault_before(DurableStep step);

@@ -73,6 +73,9 @@ void lookups_enable(Mirror *mirror, const char *prefix);
 /* Whether any value is in doubt, or missing. */
 bool lookups_are_needed(const Mirror *mirror);
 
+/* Whether lookups can end the doubts about `columns`, or about all columns if that is NULL. */
+bool lookups_can_settle(const Mirror *mirror, const bool *columns);
+
 /* Whether lookups_take has work. Rows stay on the list even if events have ended their doubts. */
 bool lookups_are_listed(const Mirror *mirror);
 

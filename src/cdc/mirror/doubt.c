@@ -4,6 +4,7 @@
 #include "cdc/decode/table_names.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/mirror_repair.h"
+#include "freshet/cdc/unsent.h"
 #include "keyed_entry.h"
 #include "keyless_counts.h"
 
@@ -185,15 +186,24 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
                                "upstream." },
         [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared",
                              "No event that was read since has brought those values." },
+        [SUSPECT_UNSENT] = { "has values that the events do not carry",
+                             "It is generated upstream, and Freshet cannot compute its expression: "
+                             "freshet check says why. Write that expression in the query "
+                             "instead." },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
-    if (batch && err) {
-        error_fill(err, SQLSTATE_WRONG_STATE, "column \"%s\" %s",
-                   mirror->options.source->schema.columns[column].name, texts[batch->kind][0]);
-        error_detail(err, "%s", texts[batch->kind][1]);
-    }
-    return !batch;
+    if (!batch || !err)
+        return !batch;
+    const SourceDef *source = mirror->options.source;
+    bool is_of_unsent_type =
+        batch->kind == SUSPECT_UNSENT && !source_column_options(source, column).generated_as;
+    error_fill(err, SQLSTATE_WRONG_STATE, "column \"%s\" %s", source->schema.columns[column].name,
+               texts[batch->kind][0]);
+    error_detail(err, "%s",
+                 is_of_unsent_type ? unsent_remedy(source->schema.columns[column].type)
+                                   : texts[batch->kind][1]);
+    return false;
 }
 
 /* Returns `marks` with one more, for a value that was never read. */

@@ -1,4 +1,5 @@
 /* Marks the values of a keyed row that may be wrong, judging by the row's earlier values. */
+#include "freshet/cdc/unsent.h"
 #include "freshet/types/row.h"
 #include "keyed_entry.h"
 
@@ -9,9 +10,11 @@ enum { LARGE_VALUE_BYTES = 500 };
  * For these types Debezium has no placeholder, and sends null if an update does not change a TOAST
  * value. An array of dates has a placeholder only in some modes.
  */
-static bool lacks_placeholder(const SourceDef *source, TypeId id)
+static bool lacks_placeholder(const SourceDef *source, Type type)
 {
-    TypeId element = ELEMENT_OF(id);
+    TypeId id = type.id, element = ELEMENT_OF(id);
+    if (unsent_lacks_placeholder(type))
+        return true;
     if (element == TYPE_BYTEA)
         return source->binary_handling != BINARY_BYTES &&
                (type_is_array(id) || source->binary_handling != BINARY_HEX);
@@ -38,7 +41,7 @@ static void mark_lost_values(Mirror *mirror, const Event *event, const KeyedEntr
         Type type = source->schema.columns[column].type;
         Value was = value_decode(type, &before), is = value_decode(type, &after);
         if (!is.null || (event->unchanged && event->unchanged[column]) ||
-            !lacks_placeholder(source, type.id))
+            !lacks_placeholder(source, type))
             continue;
         if (suspects_has_mark(suspects, old->marks, column, SUSPECT_LOST))
             suspects_keep_mark(suspects, column, old->marks);
@@ -65,6 +68,10 @@ Bytes keyed_find_suspects(Mirror *mirror, const IncomingEvent *incoming, const K
 {
     const Event *event = incoming->event;
     suspects_start_row(&mirror->suspects, event);
+    for (size_t column = 0; event->lacked && column < mirror->suspects.width; column++) {
+        if (event->lacked[column] && !mirror->suspects.accepted[column])
+            suspects_mark(&mirror->suspects, column, SUSPECT_UNSENT);
+    }
     if (event->unchanged && entry_has_values(old))
         mark_kept_values(mirror, incoming, old);
     if ((old->row.len >= LARGE_VALUE_BYTES || old->marks.len) &&

@@ -222,6 +222,8 @@ static MirrorOutcome keyless_apply(Mirror *mirror, const IncomingEvent *incoming
     if (event->op == EVENT_TRUNCATE)
         return mirror_needs_truncate(mirror, incoming) ? truncate_rows(mirror, incoming)
                                                        : MIRROR_APPLIED;
+    if (event->lacked)
+        suspects_doubt_columns(&mirror->suspects, event->lacked);
     if (mirror_truncated_after(mirror, incoming))
         return MIRROR_REPEATED;
     if (incoming->snapshot || event->snapshot == SNAPSHOT_INCREMENTAL) {

@@ -203,6 +203,13 @@ void suspects_start_row(SuspectValues *suspects, const Event *event)
     }
 }
 
+void suspects_doubt_columns(SuspectValues *suspects, const bool *columns)
+{
+    SuspectBatch *batch = open_batch(suspects, SUSPECT_UNSENT, 0);
+    for (size_t column = 0; column < suspects->width; column++)
+        batch->counts[column] |= columns[column] && !suspects->accepted[column];
+}
+
 void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind)
 {
     mark_in(suspects, column, open_batch(suspects, kind, 0));
@@ -250,15 +257,15 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
     return NULL;
 }
 
-/* Default values keep coming, so they are accepted permanently. Each lost value is a new doubt. */
+/* Defaults and unsent values keep coming, so are accepted for good. Each lost value is new. */
 void suspects_accept(SuspectValues *suspects, const bool *columns)
 {
     size_t column;
     for (SuspectBatch *batch;
          (batch = (SuspectBatch *)suspects_find(suspects, columns, &column));) {
-        bool is_default = batch->kind <= SUSPECT_REPLACED;
+        bool keeps_coming = batch->kind <= SUSPECT_REPLACED || batch->kind == SUSPECT_UNSENT;
         batch->cleared[column] = true;
-        batch->is_closed |= !is_default;
-        suspects->accepted[column] |= is_default;
+        batch->is_closed |= !keeps_coming;
+        suspects->accepted[column] |= keeps_coming;
     }
 }

@@ -14,7 +14,8 @@ typedef enum SuspectKind {
     SUSPECT_REPLACED, /* the column's default, from a converter that is known to do so */
     SUSPECT_LOST,     /* NULL in place of a large value that the update may not have changed */
     SUSPECT_OUTDATED, /* kept from an older event, though compaction may have removed a newer one */
-    SUSPECT_UNREAD    /* of a column that was declared after the row's last event was read */
+    SUSPECT_UNREAD,   /* of a column that was declared after the row's last event was read */
+    SUSPECT_UNSENT    /* the event lacks it, or has only part of it: see Event.lacked */
 } SuspectKind;
 
 typedef struct SuspectBatch {
@@ -50,6 +51,12 @@ void suspects_clear_run(SuspectValues *suspects, uint64_t run);
 
 /* Whether suspects_clear_run would change anything, for some run. */
 bool suspects_await_proof(const SuspectValues *suspects);
+
+/*
+ * For a keyless mirror, whose rows cannot take a value that their events lack: puts those columns
+ * in doubt for good, without marking any row.
+ */
+void suspects_doubt_columns(SuspectValues *suspects, const bool *columns);
 
 /* Resets `marks` for an event's row, and marks the values that equal their column's default. */
 void suspects_start_row(SuspectValues *suspects, const Event *event);

@@ -63,6 +63,13 @@ bool lookups_are_needed(const Mirror *mirror)
     return !mirror_has_all_values(mirror) || !mirror_check_columns(mirror, NULL, NULL);
 }
 
+bool lookups_can_settle(const Mirror *mirror, const bool *columns)
+{
+    size_t column;
+    const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
+    return !batch || batch->kind != SUSPECT_UNSENT || mirror->class == &mirror_keyed;
+}
+
 /* Continues the scan for rows that were in doubt before lookups_enable. */
 static void list_older_rows(Mirror *mirror, size_t limit, Arena *arena)
 {

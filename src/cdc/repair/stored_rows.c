@@ -15,7 +15,8 @@ Bytes stored_key_of(const Mirror *mirror, const Delta *rows, size_t index, Arena
         delta_encode(rows, &source->schema, index, &key);
     for (const size_t *column = source->key; column && column < source->key + source->key_count;
          column++)
-        key_encode(source->schema.columns[*column].type, rows->columns[*column][index], &key);
+        key_encode(type_for_identity(source->schema.columns[*column].type),
+                   rows->columns[*column][index], &key);
     Bytes copy = arena_copy(arena, buf_bytes(&key));
     buf_free(&key);
     return copy;

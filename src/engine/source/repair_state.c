@@ -92,6 +92,11 @@ void repair_state_note_change(RepairState *repair)
     repair->is_saving = false;
 }
 
+void repair_state_note_upstream_rows(RepairState *repair)
+{
+    repair->is_repaired = repair->is_bootstrapped = true;
+}
+
 void repair_state_note_checkpoint_start(RepairState *repair, bool is_caught_up_or_stuck)
 {
     repair->is_saving = repair->is_unsaved && is_caught_up_or_stuck;

@@ -59,6 +59,9 @@ void repair_state_draft_from_snapshot(const SourceDef *def, Store *store, const 
  */
 void repair_state_note_change(RepairState *repair);
 
+/* The mirror has taken rows from the upstream database. */
+void repair_state_note_upstream_rows(RepairState *repair);
+
 /* A checkpoint is about to start. It saves the repair only if the source is caught up or stuck. */
 void repair_state_note_checkpoint_start(RepairState *repair, bool is_caught_up_or_stuck);
 

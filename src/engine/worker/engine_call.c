@@ -112,7 +112,11 @@ bool engine_calls_step(EngineCalls *calls, Engine *engine)
 {
     calls->served = true;
     finish_calls_if(calls, take_step, engine);
-    return calls->active_count > 0;
+    for (size_t i = 0; i < calls->active_count; i++) {
+        if (!calls->active[i]->is_patient)
+            return true;
+    }
+    return false;
 }
 
 void engine_calls_detach(EngineCalls *calls, Graph *graph)

@@ -33,6 +33,7 @@ struct EngineCall {
     /* May be NULL. Called before the graph is closed, if the call is not finished by then. */
     void (*detach)(EngineCall *call, Graph *graph);
     int64_t timeout_ms; /* after this the call fails with SQLSTATE_CANCELED; 0 for no limit */
+    bool is_patient;    /* it waits for something that only a turn can change, so adds no turns */
 
     /* engine_call.c sets the rest. */
     int64_t sent_ms;
@@ -57,7 +58,8 @@ bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err);
 /* For any thread. Whether the engine is taking calls. */
 bool engine_calls_are_served(const EngineCalls *calls);
 
-/* The rest is for the engine's thread. This steps each call, and returns whether any is left. */
+/* The rest is for the engine's thread. This steps each call, and returns whether any is left
+ * that is not patient. */
 bool engine_calls_step(EngineCalls *calls, Engine *engine);
 
 /* Call it before the graph is closed, and before engine_calls_close if a graph is open. */

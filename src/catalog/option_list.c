@@ -19,6 +19,8 @@ static const struct ListOption {
     { "topic", ENTRY_TOPIC },
     { "optional_columns", ENTRY_COLUMN },
     { "column_encodings", ENTRY_COLUMN_AND_WORD },
+    { "added_columns", ENTRY_COLUMN },
+    { "renamed_columns", ENTRY_AS_WRITTEN },
     { "external", ENTRY_AS_WRITTEN },
     { "indexes", ENTRY_AS_WRITTEN },
     { "grants", ENTRY_AS_WRITTEN },

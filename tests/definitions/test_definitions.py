@@ -110,7 +110,7 @@ def test_the_text_report(check):
     ("marked", "words"),
     [
         ("§INSERT INTO orders VALUES (1);", ["upstream"]),
-        ("CREATE §INDEX ON orders (id);", ["CREATE SOURCE"]),
+        ("CREATE §VIEW v AS TABLE orders;", ["CREATE SOURCE"]),
         ("CREATE §MATERIALIZED VIEW v AS SELECT 1;", ["CREATE DYNAMIC TABLE"]),
         ("CREATE TABLE t §AS SELECT 1;", ["CREATE DYNAMIC TABLE"]),
         ("\nCREATE SOURCE §Orders (id int);", ["defined twice", "a.sql:1:15"]),
@@ -120,9 +120,7 @@ def test_the_text_report(check):
         ("CREATE SOURCE s (§);", ["at least one column"]),
         ('CREATE SOURCE s ("é" int, §"é" text);', ["more than once"]),
         ("CREATE SOURCE s (a §intger);", ["intger"]),
-        ("CREATE SOURCE s (a §public.mood);", ["enum"]),
         ("CREATE SOURCE s (§order int);", ["keyword"]),
-        ("CREATE SOURCE s (a §inet);", ["inet", "hint"]),
         ("CREATE SOURCE s (a int, name text, PRIMARY KEY (a, §nmae));", ['"name"?']),
         ("CREATE SOURCE s (a int, PRIMARY KEY (a, §a));", ["twice"]),
         ("CREATE SOURCE s (a int PRIMARY KEY, b int §PRIMARY KEY);", ["multiple"]),

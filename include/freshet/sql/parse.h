@@ -80,8 +80,9 @@ size_t node_start(const json_t *node);
 /* Whether the node is an integer constant that fits 32 bits. */
 bool node_integer(const json_t *node, int32_t *out);
 
-/* Reads a type from the fields of a TypeName. */
-bool parse_type(const json_t *type_name, Type *out, Error *err);
+/* Reads a type from the fields of a TypeName. `declared` may be NULL. */
+bool parse_type(Arena *arena, const TypeSet *declared, const json_t *type_name, Type *out,
+                Error *err);
 
 /* Reads a collation from the fields of a CollateClause. */
 bool parse_collation(Arena *arena, const json_t *clause, const Collation **out, Error *err);

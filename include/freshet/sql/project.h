@@ -10,8 +10,10 @@
 #include <stdatomic.h>
 
 #include "freshet/catalog/raw_def.h"
+#include "freshet/catalog/raw_type.h"
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
+#include "freshet/types/named.h"
 
 /*
  * The copy of a source that has a primary key. A copy is a view, so it cannot declare that key; a
@@ -35,6 +37,7 @@ typedef struct FullQuery {
     const char *reason;
     Span span;                  /* of the query, in its definition */
     const Collation *collation; /* the project's */
+    const TypeSet *types;       /* likewise */
 } FullQuery;
 
 /* The prefix that the names of a table's copies share. */
@@ -59,6 +62,20 @@ typedef struct ProjectTable {
     bool hidden; /* it is a copy that a full-mode table reads */
 } ProjectTable;
 
+/* What a column takes from its domain, besides the type. */
+typedef struct DomainRules {
+    const NamedType *type;
+    bool nullable;
+    const char *sent_default;
+} DomainRules;
+
+/* A relation that a file describes, but that cannot be a source: a view, or a partition. */
+typedef struct UnreadableRelation {
+    Name name;
+    const char *obstacle; /* the rest of a sentence that begins with its name */
+    const char *remedy;   /* or NULL */
+} UnreadableRelation;
+
 typedef struct Project {
     Arena arena;
     atomic_size_t ref_count;
@@ -66,6 +83,11 @@ typedef struct Project {
     size_t source_count;
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
+    TypeSet types;
+    DomainRules *domains;
+    size_t domain_count;
+    UnreadableRelation *unreadable;
+    size_t unreadable_count;
 
     /*
      * The collation of text that has none of its own. NULL, which means byte order, if neither a
@@ -84,6 +106,10 @@ typedef struct Project {
     size_t document_count;
     RawDef *raw_defs;
     size_t raw_def_count;
+    RawType *raw_types; /* with the collations */
+    size_t raw_type_count;
+    RawType *replaced_enums;
+    size_t replaced_enum_count;
     Notices notices;
 } Project;
 
@@ -96,6 +122,13 @@ bool project_read_files(Arena *arena, const char *const *paths, size_t path_coun
  * the collation, which must outlive the project. An error has its file, line and column.
  */
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err);
+
+/*
+ * The same, but a declared enum takes the labels and the renames of the entry of `enums` that has
+ * its name. An entry whose `labels` are NULL gives only its renames.
+ */
+Project *project_build_with_enums(const Config *config, const Document *documents, size_t count,
+                                  const RawType *enums, size_t enum_count, Error *err);
 
 /* Replaces the project by one that is planned for a target with that locale. */
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
@@ -117,6 +150,16 @@ void project_log_notices(const Project *project);
 
 /* The raw definition of the source, table or id mapping of that name, or NULL. */
 const RawDef *project_raw_def(const Project *project, Name name);
+
+/* These return NULL if no definition has declared such a type or collation. */
+const RawType *project_raw_type(const Project *project, Name name);
+const RawType *project_raw_collation(const Project *project, Name name);
+
+/* Returns the CREATE statement that parses to the same RawType. */
+const char *ddl_print_type(Arena *arena, const RawType *type);
+
+/* Fails, with the reason, if the name is that of an UnreadableRelation and of no definition. */
+bool project_check_readable(const Project *project, Name name, Error *err);
 
 /* These find a definition by its exact name, and return NULL if there is none. */
 const SourceDef *project_source_named(const Project *project, Name name);

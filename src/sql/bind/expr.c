@@ -119,7 +119,12 @@ static const Expr *bind_constant(Scope *scope, const json_t *fields)
         return expr_const(
             cx, type_of(TYPE_UNKNOWN),
             value_of_bytes(arena_copy(cx->arena, bytes_str(field_text(value, "sval")))));
-    return bind_refuse(scope, field_position(fields), "a bit string");
+    Type type = type_of(TYPE_BIT);
+    Value bits;
+    const char *text = field_text(json_object_get(fields, "bsval"), "bsval");
+    bool ok = value_parse(type, bytes_str(text), NULL, cx->arena, &bits, cx->err);
+    return bind_locate_error(scope, ok ? expr_const(cx, type, bits) : NULL, field_position(fields),
+                             NULL, NULL);
 }
 
 static const Expr *bind_cast(Scope *scope, const json_t *fields)
@@ -127,7 +132,7 @@ static const Expr *bind_cast(Scope *scope, const json_t *fields)
     const json_t *type_name = json_object_get(fields, "typeName");
     const json_t *node = json_object_get(fields, "arg");
     Type type;
-    if (!parse_type(type_name, &type, scope->cx->err))
+    if (!parse_type(scope->cx->arena, scope->cx->types, type_name, &type, scope->cx->err))
         return NULL;
     const json_t *array = type_is_array(type.id) ? node_as(node, "A_ArrayExpr") : NULL;
     const Expr *arg = array ? bind_array_as(scope, array, &type) : bind_expr(scope, node);

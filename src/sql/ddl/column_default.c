@@ -11,6 +11,7 @@ static const char *zero_of(TypeId id)
     case TYPE_TEXT:
     case TYPE_VARCHAR:
     case TYPE_BPCHAR:
+    case TYPE_CITEXT:
     case TYPE_BYTEA:
         return "";
     case TYPE_JSON:
@@ -24,6 +25,9 @@ static const char *zero_of(TypeId id)
         return "1970-01-01 00:00:00+00";
     case TYPE_TIME:
         return "00:00";
+    case TYPE_ENUM:
+    case TYPE_CARRIED:
+        return NULL;
     default:
         return "0";
     }
@@ -43,6 +47,8 @@ const char *ddl_sent_default(Arena *arena, const json_t *expression, Type type)
         return field_flag(value, "boolval") ? "true" : "false";
     if ((value = json_object_get(constant, "fval")))
         return arena_strdup(arena, field_text(value, "fval"));
+    if ((value = json_object_get(constant, "bsval")))
+        return arena_strdup(arena, field_text(value, "bsval"));
     if (!(value = json_object_get(constant, "sval")))
         return NULL;
     return arena_strdup(arena, field_text(value, "sval") ? field_text(value, "sval") : "");

@@ -5,7 +5,7 @@
  */
 #include "reader.h"
 
-static bool read_relation(DdlReader *reader, OnConflict *on_conflict)
+bool read_relation(DdlReader *reader, OnConflict *on_conflict)
 {
     if (next_is(reader, 0, "IF") && next_is(reader, 1, "NOT")) {
         reader->at += 2;
@@ -17,18 +17,6 @@ static bool read_relation(DdlReader *reader, OnConflict *on_conflict)
     if (next_is(reader, 0, "AS"))
         return fail_expected(reader, "a name");
     return read_qualified(reader, &reader->raw_def->name, &reader->raw_def->place);
-}
-
-static bool skip_parentheses(DdlReader *reader)
-{
-    if (!expect(reader, "("))
-        return false;
-    for (int depth = 1; depth > 0; reader->at++) {
-        if (reader->at == reader->end)
-            return fail_expected(reader, "\")\"");
-        depth += token_is(reader->at, "(") - token_is(reader->at, ")");
-    }
-    return true;
 }
 
 /* Reads a list of names in parentheses, and stores it as the value of an option. */
@@ -55,7 +43,7 @@ static bool at_distribution(const DdlReader *reader)
 }
 
 /* The target is a single server, so DISTRIBUTED RANDOMLY and REPLICATED are ignored. */
-static bool read_distribution(DdlReader *reader)
+bool read_distribution(DdlReader *reader)
 {
     if (!at_distribution(reader))
         return true;
@@ -79,24 +67,21 @@ static bool read_partitioning(DdlReader *reader)
     return ok;
 }
 
-/* How the upstream table is partitioned does not show in its events. */
-static bool skip_partitioning(DdlReader *reader)
+bool read_partition_key(DdlReader *reader, Span *key)
 {
     if (!at_partitioning(reader))
         return true;
-    Span place = span_at_cursor(reader, NULL);
-    span_notice(&place, "PARTITION BY has no effect on a source");
     while (reader->at < reader->end && !next_is(reader, 0, "("))
         reader->at++;
-    return skip_parentheses(reader);
+    size_t from = span_at_cursor(reader, NULL).offset + 1;
+    if (!skip_parentheses(reader))
+        return false;
+    *key = span_between(reader, from, reader->at[-1].offset);
+    return true;
 }
 
-static bool read_source(DdlReader *reader, OnConflict *on_conflict)
+bool read_columns(DdlReader *reader)
 {
-    reader->syntax_hint = SOURCE_SYNTAX_HINT;
-    reader->raw_def->kind = DEF_SOURCE;
-    if (!read_relation(reader, on_conflict))
-        return false;
     if (next_is(reader, 0, "AS"))
         return refuse(reader, "a source cannot have a query", TABLE_SYNTAX_HINT);
     Span name = span_at_cursor(reader, "columns");
@@ -104,8 +89,21 @@ static bool read_source(DdlReader *reader, OnConflict *on_conflict)
         return false;
     raw_def_add_option(reader->arena, reader->raw_def, name,
                        span_between(reader, name.offset + 1, reader->at[-1].offset));
-    return skip_partitioning(reader) && (!skip_if(reader, "WITH") || read_options(reader)) &&
-           read_distribution(reader) && expect_end(reader);
+    return true;
+}
+
+static bool read_source(DdlReader *reader, OnConflict *on_conflict)
+{
+    reader->syntax_hint = SOURCE_SYNTAX_HINT;
+    reader->raw_def->kind = DEF_SOURCE;
+    Span partition_key = { 0 };
+    if (!read_relation(reader, on_conflict) || !read_columns(reader) ||
+        !read_partition_key(reader, &partition_key))
+        return false;
+    if (partition_key.text)
+        span_notice(&partition_key, NO_PARTITIONS_NOTICE);
+    return (!skip_if(reader, "WITH") || read_options(reader)) && read_distribution(reader) &&
+           expect_end(reader);
 }
 
 static bool read_column_name(DdlReader *reader)
@@ -207,35 +205,6 @@ static bool read_table(DdlReader *reader, OnConflict *on_conflict)
     return read_query(reader);
 }
 
-static const char *hint_for_statement(const DdlReader *reader)
-{
-    static const struct {
-        const char *words[5];
-        const char *hint;
-    } hints[] = {
-        { { "INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY" }, UPSTREAM_HINT },
-        { { "ALTER", "DROP" },
-          "Edit or remove the CREATE statement. A source's PRIMARY KEY goes among its columns." },
-        { { "SELECT", "WITH", "VALUES" }, TABLE_SYNTAX_HINT },
-        { { "REFRESH" }, "Run it with freshet sql. A table also refreshes by itself." },
-    };
-    for (size_t i = 0; i < COUNT_OF(hints); i++) {
-        for (size_t j = 0; j < COUNT_OF(hints[i].words) && hints[i].words[j]; j++) {
-            if (next_is(reader, 0, hints[i].words[j]))
-                return hints[i].hint;
-        }
-    }
-    if (next_is(reader, 0, "VIEW") || next_is(reader, 0, "MATERIALIZED"))
-        return TABLE_SYNTAX_HINT;
-    return "A file of definitions holds CREATE SOURCE, CREATE TABLE and CREATE DYNAMIC TABLE.";
-}
-
-static bool refuse_in_file(const DdlReader *reader)
-{
-    return refuse(reader, "this statement is not supported in a file of definitions",
-                  hint_for_statement(reader));
-}
-
 bool read_create(DdlReader *reader, OnConflict *on_conflict)
 {
     reader->syntax_hint = TABLE_SYNTAX_HINT;
@@ -246,34 +215,6 @@ bool read_create(DdlReader *reader, OnConflict *on_conflict)
         return read_source(reader, on_conflict);
     if (next_is(reader, 0, "DYNAMIC"))
         return read_table(reader, on_conflict);
-    if (reader->document->is_statement)
-        return refuse(reader, "Freshet creates only sources and dynamic tables", TABLE_SYNTAX_HINT);
-    return refuse_in_file(reader);
-}
-
-bool ddl_parse(Arena *arena, const Document *document, RawDef **raw_defs, size_t *count, Error *err)
-{
-    SqlTokens tokens;
-    *raw_defs = NULL;
-    *count = 0;
-    if (!read_tokens(arena, document, &tokens, err))
-        return false;
-    for (size_t first = 0, end = 0; first < tokens.count; first = ++end) {
-        while (end < tokens.count && !token_is(&tokens.items[end], ";"))
-            end++;
-        if (end == first)
-            continue;
-        DdlReader reader = { .arena = arena,
-                             .document = document,
-                             .at = tokens.items + first,
-                             .end = tokens.items + end,
-                             .raw_def = ARENA_PUSH(arena, *raw_defs, *count),
-                             .err = err };
-        *reader.raw_def = (RawDef){ 0 };
-        OnConflict ignored;
-        if (!(skip_if(&reader, "CREATE") ? read_create(&reader, &ignored)
-                                         : refuse_in_file(&reader)))
-            return false;
-    }
-    return true;
+    return refuse(reader, "Freshet creates only sources, dynamic tables, enums and domains",
+                  TABLE_SYNTAX_HINT);
 }

@@ -1,17 +1,22 @@
 /* Reads and writes definitions as SQL. Every error has its file, line and column. */
 #pragma once
 
-#include "freshet/catalog/raw_def.h"
 #include "freshet/sql/parse.h"
+#include "freshet/sql/project.h"
 
 enum { DDL_MAX_COLUMNS = 1600 }; /* PostgreSQL's limit */
 
-/* Makes one RawDef for each statement of a .sql file. */
-bool ddl_parse(Arena *arena, const Document *document, RawDef **raw_defs, size_t *count,
-               Error *err);
+#define DOMAIN_SYNTAX_HINT "Write CREATE DOMAIN name AS type [NOT NULL] [CHECK (...)];"
 
-/* Sets a source's schema and key from what stands between the parentheses of a CREATE TABLE. */
-bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Error *err);
+/*
+ * Sets a source's schema and key from what stands between the parentheses of a CREATE TABLE. The
+ * project supplies the declared types and collations, and may be NULL.
+ */
+bool ddl_parse_columns(Arena *arena, const Span *columns, const Project *project, SourceDef *source,
+                       Error *err);
+
+/* newer_syntax.c. Edits `text`, which is a copy of the text that has these tokens. */
+void ddl_mask_newer_syntax(char *text, const SqlTokens *tokens);
 
 /* column_default.c. Computes ColumnOptions.sent_default from the expression after DEFAULT. */
 const char *ddl_sent_default(Arena *arena, const json_t *expression, Type type);

@@ -16,7 +16,7 @@ static void put_quoted(Buf *out, char quote, const char *text)
 static void put_name(Buf *out, const char *name)
 {
     bool plain = !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_0123456789")] && name[0] > '9' &&
-                 strcmp(name, "as") != 0; /* the only keyword that ddl_parse refuses as a name */
+                 strcmp(name, "as") != 0; /* the only keyword that a statement refuses as a name */
     if (plain)
         buf_put_str(out, name);
     else
@@ -112,6 +112,29 @@ const char *ddl_print(Arena *arena, const RawDef *raw_def)
     const char *ddl = arena_string(arena, buf_bytes(&out));
     buf_free(&out);
     arena_free(&scratch);
+    return ddl;
+}
+
+const char *ddl_print_type(Arena *arena, const RawType *type)
+{
+    Buf out = { 0 };
+    buf_printf(&out, "CREATE %s ",
+               type->kind == RAW_DOMAIN      ? "DOMAIN"
+               : type->kind == RAW_COLLATION ? "COLLATION"
+                                             : "TYPE");
+    ddl_put_name(&out, type->name);
+    if (type->kind == RAW_ENUM) {
+        buf_put_str(&out, " AS ENUM (");
+        for (size_t i = 0; i < type->label_count; i++) {
+            buf_put_str(&out, i ? ", " : "");
+            put_quoted(&out, '\'', type->labels[i]);
+        }
+        buf_put_str(&out, ");");
+    } else {
+        buf_printf(&out, " %s%s;", type->kind == RAW_DOMAIN ? "AS " : "", type->body.text);
+    }
+    const char *ddl = arena_string(arena, buf_bytes(&out));
+    buf_free(&out);
     return ddl;
 }
 

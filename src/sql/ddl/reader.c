@@ -1,6 +1,8 @@
 /* Reads the elements of Freshet's own statements: keywords, names, strings and lists of options. */
 #include "reader.h"
 
+#include <strings.h>
+
 #include "freshet/catalog/name.h"
 
 bool read_tokens(Arena *arena, const Document *document, SqlTokens *tokens, Error *err)
@@ -47,6 +49,62 @@ bool skip_if(DdlReader *reader, const char *text)
     bool found = next_is(reader, 0, text);
     reader->at += found;
     return found;
+}
+
+/* Returns how many tokens the first matching choice has, or 0. */
+static size_t match_choices(const DdlReader *reader, const char *choices)
+{
+    const SqlToken *token = reader->at;
+    for (const char *word = choices;; word++) {
+        size_t len = strcspn(word, " |");
+        bool matches = token < reader->end && token->text.len == len &&
+                       strncasecmp((const char *)token->text.data, word, len) == 0;
+        word += matches ? len : strcspn(word, "|");
+        token = matches ? token + 1 : reader->at;
+        if (!*word || (matches && *word == '|'))
+            return (size_t)(token - reader->at);
+    }
+}
+
+bool next_are(const DdlReader *reader, const char *choices)
+{
+    return match_choices(reader, choices) > 0;
+}
+
+bool skip_any(DdlReader *reader, const char *choices)
+{
+    size_t count = match_choices(reader, choices);
+    reader->at += count;
+    return count > 0;
+}
+
+const SqlToken *parentheses_end(const SqlToken *open, const SqlToken *end)
+{
+    int depth = 0;
+    for (const SqlToken *token = open; token < end; token++) {
+        depth += token_is(token, "(") - token_is(token, ")");
+        if (depth == 0)
+            return token + 1;
+    }
+    return NULL;
+}
+
+bool skip_parentheses(DdlReader *reader)
+{
+    if (!expect(reader, "("))
+        return false;
+    const SqlToken *end = parentheses_end(reader->at - 1, reader->end);
+    reader->at = end ? end : reader->end;
+    return end || fail_expected(reader, "\")\"");
+}
+
+const SqlToken *list_entry_end(const SqlToken *first, const SqlToken *end)
+{
+    const SqlToken *token = first;
+    for (int depth = 0; token < end && (depth > 0 || !token_is(token, ",")); token++)
+        depth += token_is(token, "(") + token_is(token, "[") - token_is(token, ")") -
+                 token_is(token, "]");
+    return token;
 }
 
 bool refuse(const DdlReader *reader, const char *what, const char *hint)
@@ -153,6 +211,20 @@ bool read_value(DdlReader *reader, Span *value)
     return true;
 }
 
+/* PostgreSQL has options such as toast.autovacuum_enabled. */
+static bool read_option_name(DdlReader *reader, Span *name)
+{
+    Span part;
+    if (!read_name(reader, name))
+        return false;
+    if (!skip_if(reader, "."))
+        return true;
+    if (!read_name(reader, &part))
+        return false;
+    name->text = arena_printf(reader->arena, "%s.%s", name->text, part.text);
+    return true;
+}
+
 /* Reads a single value, or a list: ARRAY['a', 'b'], ['a', 'b'] or ('a', 'b'). */
 static bool read_option_value(DdlReader *reader, const Span *name, Span *value)
 {
@@ -184,7 +256,7 @@ bool read_options(DdlReader *reader)
     do {
         Span name;
         Span value = span_at_cursor(reader, "true");
-        if (!read_name(reader, &name))
+        if (!read_option_name(reader, &name))
             return false;
         if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
             !(expect(reader, "=") && read_option_value(reader, &name, &value)))

@@ -1,11 +1,12 @@
 /*
  * Parses a source's columns, as pasted from the upstream CREATE TABLE. It keeps each column's name,
- * type, nullability and default, and the primary key. The upstream database has already enforced
- * the other constraints, so they need only be well formed.
+ * type, nullability, default and generation expression, and the primary key. The upstream database
+ * has already enforced the other constraints, so they need only be well formed.
  */
-#include "ddl_internal.h"
 #include "freshet/base/suggest.h"
+#include "freshet/catalog/name.h"
 #include "freshet/types/collation.h"
+#include "reader.h"
 
 #define PREFIX "CREATE TABLE t ("
 #define SUFFIX "\n)"
@@ -15,7 +16,7 @@ enum { PREFIX_LEN = sizeof PREFIX - 1 };
 /* Error positions count from the start of PREFIX, until ddl_parse_columns subtracts its length. */
 typedef struct ColumnReader {
     Arena *arena;
-    const Span *span;
+    const Project *project; /* or NULL */
     SqlTokens tokens;
     SourceDef *source;
     const json_t *primary_key;
@@ -66,15 +67,26 @@ static bool read_type(const ColumnReader *reader, const json_t *type_name, Colum
             return true;
         }
     }
-    Error *err = reader->err;
-    if (parse_type(type_name, &column->type, err))
+    const TypeSet *types = reader->project ? &reader->project->types : NULL;
+    return parse_type(reader->arena, types, type_name, &column->type, reader->err);
+}
+
+/* A collation that a file declares stands for the built-in one that has the same rules. */
+static bool open_collation(const ColumnReader *reader, const json_t *clause, const Collation **out)
+{
+    size_t count = json_array_size(json_object_get(clause, "collname"));
+    const char *schema = count > 1 ? node_string(list_item(clause, "collname", count - 2)) : NULL;
+    Name name =
+        name_of(reader->arena, schema, node_string(list_item(clause, "collname", count - 1)));
+    const RawType *declared = reader->project ? project_raw_collation(reader->project, name) : NULL;
+    if (!declared)
+        return parse_collation(reader->arena, clause, out, reader->err);
+    if (declared->equivalent &&
+        collation_open(reader->arena, declared->equivalent, out, reader->err))
         return true;
-    if (!err->position)
-        err->position = field_position(type_name);
-    if (!err->hint && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
-        error_hint(err, "Leave the column out if no query needs it.");
-    else if (!err->hint && error_is(err, SQLSTATE_UNDEFINED_OBJECT))
-        error_hint(err, "Declare an enum as text, and a domain as its base type.");
+    fail_at(reader, field_position(clause), SQLSTATE_FEATURE_NOT_SUPPORTED,
+            "collation \"%s\" does not have the rules of any built-in collation", name.display);
+    error_hint(reader->err, "Leave the column out if no query needs it.");
     return false;
 }
 
@@ -83,7 +95,7 @@ static bool read_collation(const ColumnReader *reader, const json_t *clause, Typ
     if (!clause)
         return true;
     if (collation_check_type(type->id, reader->err))
-        return parse_collation(reader->arena, clause, &type->collation, reader->err);
+        return open_collation(reader, clause, &type->collation);
     reader->err->position = field_position(clause);
     return false;
 }
@@ -117,12 +129,31 @@ static void add_key_column(ColumnReader *reader, size_t index)
     source->schema.columns[index].nullable = false;
 }
 
-static void notice_generated(const ColumnReader *reader, const json_t *constraint, const char *name)
+/*
+ * Returns the expression if the constraint is GENERATED ALWAYS AS (...), and otherwise NULL. The
+ * grammar has seen a CHECK there: see newer_syntax.c.
+ */
+static const char *generation_expression(const ColumnReader *reader, const json_t *constraint)
 {
-    Span place = { .document = reader->span->document,
-                   .offset =
-                       span_offset(reader->span, field_position(constraint) - 1 - PREFIX_LEN) };
-    span_notice(&place, "generated column \"%s\" is read from the events, not computed", name);
+    const SqlTokens *tokens = &reader->tokens;
+    DdlReader clause = { .at = tokens->items + token_index(reader, field_position(constraint)),
+                         .end = tokens->items + tokens->count };
+    clause.at += next_is(&clause, 0, "CONSTRAINT") ? 2 : 0;
+    if (!skip_any(&clause, "GENERATED ALWAYS AS"))
+        return NULL;
+    const SqlToken *first = clause.at + 1, *last = parentheses_end(clause.at, clause.end) - 2;
+    return arena_string(reader->arena, bytes_of(first->text.data, token_end(last) - first->offset));
+}
+
+/* An array of a domain has none of that domain's rules. */
+static const DomainRules *domain_of(const ColumnReader *reader, Type type)
+{
+    for (size_t i = 0; reader->project && i < reader->project->domain_count; i++) {
+        const DomainRules *domain = &reader->project->domains[i];
+        if (domain->type == type.named && domain->type->base.id == type.id)
+            return domain;
+    }
+    return NULL;
 }
 
 /* Reads the constraints of the column that was added last. */
@@ -130,6 +161,9 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
 {
     size_t index = reader->source->schema.count - 1;
     Column *column = &reader->source->schema.columns[index];
+    ColumnOptions *options = &reader->source->column_options[index];
+    const DomainRules *domain = domain_of(reader, column->type);
+    options->sent_default = domain ? domain->sent_default : NULL;
     const json_t *previous = NULL;
     const json_t *says_null = NULL;
     for (size_t i = 0; list_item(definition, "constraints", i); i++) {
@@ -144,10 +178,10 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
         } else if (field_is(constraint, "contype", "CONSTR_NULL")) {
             says_null = constraint;
         } else if (field_is(constraint, "contype", "CONSTR_DEFAULT")) {
-            reader->source->column_options[index].sent_default = ddl_sent_default(
+            options->sent_default = ddl_sent_default(
                 reader->arena, json_object_get(constraint, "raw_expr"), column->type);
-        } else if (field_is(constraint, "contype", "CONSTR_GENERATED")) {
-            notice_generated(reader, constraint, column->name);
+        } else if (field_is(constraint, "contype", "CONSTR_CHECK") && !options->generated_as) {
+            options->generated_as = generation_expression(reader, constraint);
         } else if (field_is(previous, "contype", "CONSTR_PRIMARY") &&
                    (field_is(constraint, "contype", "CONSTR_ATTR_DEFERRABLE") ||
                     field_is(constraint, "contype", "CONSTR_ATTR_DEFERRED"))) {
@@ -158,6 +192,7 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
     if (says_null && !column->nullable)
         return fail_at(reader, field_position(says_null), SQLSTATE_SYNTAX_ERROR,
                        "conflicting NULL/NOT NULL declarations for column \"%s\"", column->name);
+    column->nullable &= !domain || domain->nullable;
     return true;
 }
 
@@ -234,7 +269,7 @@ static bool check_key_types(const ColumnReader *reader)
     const SourceDef *source = reader->source;
     for (size_t i = 0; i < source->key_count; i++) {
         const Column *column = &source->schema.columns[source->key[i]];
-        if (type_is_comparable(column->type.id))
+        if (type_is_comparable(column->type.id) || type_is_carried(column->type.id))
             continue;
         fail_at(reader, field_position(reader->primary_key), SQLSTATE_UNDEFINED_OBJECT,
                 "data type %s has no default operator class for access method \"btree\"",
@@ -280,16 +315,20 @@ static bool check_enclosed(const ColumnReader *reader)
     return true;
 }
 
-bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Error *err)
+bool ddl_parse_columns(Arena *arena, const Span *columns, const Project *project, SourceDef *source,
+                       Error *err)
 {
     Arena scratch = { 0 };
-    ColumnReader reader = { .arena = arena, .span = columns, .source = source, .err = err };
+    ColumnReader reader = { .arena = arena, .project = project, .source = source, .err = err };
     Bytes sql = bytes_str(arena_printf(&scratch, PREFIX "%s" SUFFIX, columns->text));
     /* Scanned without the suffix, which the error for an unterminated quote would show. */
     bool scanned =
         parse_tokens(&scratch, bytes_of(sql.data, sql.len - strlen(SUFFIX)), &reader.tokens, err) &&
         check_enclosed(&reader);
-    json_t *statements = scanned ? parse_sql(sql, err) : NULL;
+    char *masked = arena_string(&scratch, sql);
+    if (scanned)
+        ddl_mask_newer_syntax(masked, &reader.tokens);
+    json_t *statements = scanned ? parse_sql(bytes_str(masked), err) : NULL;
     bool ok = statements && read_elements(&reader, node_fields(json_array_get(statements, 0)));
     if (!statements && !err->hint && error_is(err, SQLSTATE_SYNTAX_ERROR))
         error_hint(err, "List the columns as in CREATE TABLE, with double quotes around a name "

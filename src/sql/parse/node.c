@@ -1,8 +1,7 @@
 /* Accessors for the nodes of a parse tree. */
 #include "freshet/sql/parse.h"
 #include "freshet/types/collation.h"
-
-enum { MAX_TYPE_MODIFIERS = 8 };
+#include "freshet/types/named.h"
 
 /* jansson's iterators take no const, though they change nothing. */
 static void *first_member(const json_t *object)
@@ -76,41 +75,52 @@ bool node_integer(const json_t *node, int32_t *out)
     return integer != NULL;
 }
 
-static bool read_type(const json_t *type_name, Type *out, Error *err)
+/* Returns a type modifier as text, or NULL if it is neither a constant nor a name. */
+static const char *modifier_text(Arena *arena, const json_t *node)
+{
+    int32_t integer;
+    if (node_integer(node, &integer))
+        return arena_printf(arena, "%d", integer);
+    const json_t *constant = node_as(node, "A_Const");
+    const json_t *parts = json_object_get(node_as(node, "ColumnRef"), "fields");
+    if (json_array_size(parts) == 1)
+        return node_string(json_array_get(parts, 0));
+    const char *number = field_text(json_object_get(constant, "fval"), "fval");
+    return number ? number : field_text(json_object_get(constant, "sval"), "sval");
+}
+
+static bool read_type(Arena *arena, const TypeSet *declared, const json_t *type_name, Type *out,
+                      Error *err)
 {
     const json_t *names = json_object_get(type_name, "names");
     size_t name_count = json_array_size(names);
-    const char *first = node_string(json_array_get(names, 0));
-    const char *name = node_string(json_array_get(names, name_count - 1));
-    if (name_count > 2 || (name_count == 2 && strcmp(first, "pg_catalog") != 0))
-        return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "type \"%s.%s\" does not exist", first,
-                         name);
+    if (name_count > 3)
+        return error_set(err, SQLSTATE_SYNTAX_ERROR, "a type's name has too many parts");
     if (field_flag(type_name, "setof"))
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "SETOF is not supported");
 
-    const json_t *written = json_object_get(type_name, "typmods");
-    size_t count = json_array_size(written);
-    int32_t mods[MAX_TYPE_MODIFIERS] = { 0 };
-    if (count > MAX_TYPE_MODIFIERS)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
-    for (size_t i = 0; i < count; i++) {
-        if (!node_integer(json_array_get(written, i), &mods[i]))
-            return error_set(err, SQLSTATE_SYNTAX_ERROR, "type modifiers must be integers");
+    const json_t *typmods = json_object_get(type_name, "typmods");
+    const char **modifiers = ARENA_NEW(arena, const char *, json_array_size(typmods));
+    for (size_t i = 0; i < json_array_size(typmods); i++) {
+        if (!(modifiers[i] = modifier_text(arena, json_array_get(typmods, i))))
+            return error_set(err, SQLSTATE_SYNTAX_ERROR,
+                             "type modifiers must be simple constants or identifiers");
     }
-    if (!type_lookup(name, mods, count, out, err))
-        return false;
-    /* As in PostgreSQL, the declared sizes and the number of dimensions mean nothing. */
-    if (!json_object_get(type_name, "arrayBounds"))
-        return true;
-    if (out->id == TYPE_UNKNOWN)
-        return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "type \"unknown[]\" does not exist");
-    *out = type_array(*out);
-    return true;
+    /* As in PostgreSQL, an array's declared sizes and number of dimensions mean nothing. */
+    WrittenType written = {
+        .schema = name_count > 1 ? node_string(json_array_get(names, name_count - 2)) : NULL,
+        .name = node_string(json_array_get(names, name_count - 1)),
+        .modifiers = modifiers,
+        .modifier_count = json_array_size(typmods),
+        .is_array = json_object_get(type_name, "arrayBounds") != NULL,
+    };
+    return type_resolve(arena, declared, &written, out, err);
 }
 
-bool parse_type(const json_t *type_name, Type *out, Error *err)
+bool parse_type(Arena *arena, const TypeSet *declared, const json_t *type_name, Type *out,
+                Error *err)
 {
-    if (read_type(type_name, out, err))
+    if (read_type(arena, declared, type_name, out, err))
         return true;
     err->position = field_position(type_name);
     return false;

@@ -15,12 +15,21 @@ typedef struct ProjectLoader {
 
 /* project.c */
 const RawDef *loader_find(const ProjectLoader *loader, Name name);
+bool loader_fail_duplicate(const ProjectLoader *loader, Name name, const Span *place,
+                           const Span *first);
+
+/* types.c */
+void loader_replace_enums(Project *project, const RawType *enums, size_t count);
+bool loader_add_types(ProjectLoader *loader);
 
 /* files.c */
 bool is_conf_file(const char *path);
 
 /* tables.c. Plans every table over the project's current sources. */
 bool loader_add_tables(ProjectLoader *loader);
+
+/* Whether the table's option `external` names the relation. */
+bool table_has_external(const TableDef *def, Name name);
 
 /* id_mappings.c. Removes from the sources the tables that serve as id mappings. */
 bool loader_separate_mappings(ProjectLoader *loader);

@@ -1,12 +1,14 @@
 /*
- * Builds a project from documents. This takes three passes, so that the order of definitions does
- * not matter: documents become RawDefs, then the sources are built, then the tables are planned.
+ * Builds a project from documents. This takes several passes, so that the order of definitions does
+ * not matter: the documents are read, then the types and the sources are built, and then the tables
+ * are planned.
  */
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/topic_set.h"
 #include "loader.h"
+#include "sql/script/script.h"
 
 enum { MAX_DEFINITIONS = 10000 };
 
@@ -19,48 +21,101 @@ const RawDef *loader_find(const ProjectLoader *loader, Name name)
     return NULL;
 }
 
-static bool add_raw_def(ProjectLoader *loader, const RawDef *raw_def)
+bool loader_fail_duplicate(const ProjectLoader *loader, Name name, const Span *place,
+                           const Span *first)
 {
-    Error *err = loader->err;
-    const RawDef *earlier = loader_find(loader, raw_def->name);
-    if (earlier) {
-        span_error(&raw_def->place, err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" is defined twice",
-                   raw_def->name.display);
-        error_detail(err, "It is first defined at %s.", span_place(loader->arena, &earlier->place));
-        error_hint(err, "Rename or remove one. Sources and tables share one set of names.");
-        return false;
-    }
-    if (loader->raw_def_count == MAX_DEFINITIONS)
-        return span_error(&raw_def->place, err, SQLSTATE_LIMIT_EXCEEDED,
-                          "there can be at most %d definitions", MAX_DEFINITIONS);
-    *ARENA_PUSH(loader->arena, loader->raw_defs, loader->raw_def_count) = *raw_def;
-    return true;
+    span_error(place, loader->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" is defined twice",
+               name.display);
+    error_detail(loader->err, "It is first defined at %s.", span_place(loader->arena, first));
+    error_hint(loader->err, "Rename or remove one.");
+    return false;
 }
 
-static bool read_document(ProjectLoader *loader, const Document *document)
+static bool check_new_name(const ProjectLoader *loader, const RawDef *raw_def)
 {
-    if (!document->is_statement && is_conf_file(document->path)) {
-        RawDef raw_def;
-        return raw_def_from_conf(loader->arena, document, &raw_def, loader->err) &&
-               add_raw_def(loader, &raw_def);
+    const RawDef *earlier = loader_find(loader, raw_def->name);
+    if (earlier) {
+        loader_fail_duplicate(loader, raw_def->name, &raw_def->place, &earlier->place);
+        error_hint(loader->err, "Rename or remove one. Sources and tables share one set of names.");
+        return false;
     }
-    RawDef *raw_defs;
-    size_t count;
-    bool ok = ddl_parse(loader->arena, document, &raw_defs, &count, loader->err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = add_raw_def(loader, &raw_defs[i]);
+    return loader->raw_def_count < MAX_DEFINITIONS ||
+           span_error(&raw_def->place, loader->err, SQLSTATE_LIMIT_EXCEEDED,
+                      "there can be at most %d definitions", MAX_DEFINITIONS);
+}
+
+static bool read_documents(ProjectLoader *loader, Script *script)
+{
+    Project *project = loader->project;
+    bool ok = true;
+    for (size_t i = 0; ok && i < project->document_count; i++) {
+        const Document *document = &project->documents[i];
+        ok = !document->is_statement && is_conf_file(document->path)
+                 ? raw_def_from_conf(loader->arena, document, &script_add_relation(script)->raw_def,
+                                     loader->err)
+                 : script_read(script, document, loader->err);
+    }
+    ok = ok && script_resolve(script, loader->config->kafka.topic_prefix, loader->err);
+    project->raw_types = script->types;
+    project->raw_type_count = script->type_count;
     return ok;
 }
 
 static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
 {
     Project *project = loader->project;
-    SourceDef *source = ARENA_PUSH(loader->arena, project->sources, project->source_count);
+    SourceDef source;
     Span columns;
-    return raw_def_to_source(loader->arena, raw_def, loader->config, source, &columns,
-                             loader->err) &&
-           ddl_parse_columns(loader->arena, &columns, source, loader->err) &&
-           raw_def_apply_column_options(loader->arena, raw_def, source, loader->err);
+    if (!raw_def_to_source(loader->arena, raw_def, loader->config, &source, &columns,
+                           loader->err) ||
+        !ddl_parse_columns(loader->arena, &columns, project, &source, loader->err) ||
+        !raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err))
+        return false;
+    *ARENA_PUSH(loader->arena, project->sources, project->source_count) = source;
+    return true;
+}
+
+/* Nobody expects a view or a partition to be a source, so only other tables get a notice. */
+static void add_unreadable(ProjectLoader *loader, const ScriptRelation *relation)
+{
+    Project *project = loader->project;
+    const RawDef *raw_def = &relation->raw_def;
+    *ARENA_PUSH(loader->arena, project->unreadable, project->unreadable_count) =
+        (UnreadableRelation){ raw_def->name, relation->obstacle, relation->remedy };
+    if (relation->is_table && !relation->parent)
+        span_notice(&raw_def->place, "table \"%s\" is passed over, as it %s", raw_def->name.display,
+                    relation->obstacle);
+}
+
+static bool add_relation(ProjectLoader *loader, ScriptRelation *relation)
+{
+    const RawDef *raw_def = &relation->raw_def;
+    if (!relation->obstacle && !check_new_name(loader, raw_def))
+        return false;
+    if (!relation->obstacle && raw_def->kind == DEF_SOURCE && !add_source(loader, raw_def)) {
+        if (!relation->is_dumped)
+            return false;
+        script_set_obstacle(loader->arena, relation, loader->err);
+    }
+    if (relation->obstacle)
+        add_unreadable(loader, relation);
+    else
+        *ARENA_PUSH(loader->arena, loader->raw_defs, loader->raw_def_count) = *raw_def;
+    return true;
+}
+
+bool project_check_readable(const Project *project, Name name, Error *err)
+{
+    for (size_t i = 0; i < project->unreadable_count; i++) {
+        const UnreadableRelation *relation = &project->unreadable[i];
+        if (!name_equal(relation->name, name) || project_raw_def(project, name))
+            continue;
+        error_fill(err, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" %s", name.display, relation->obstacle);
+        if (relation->remedy)
+            error_hint(err, "%s", relation->remedy);
+        return false;
+    }
+    return true;
 }
 
 /* A source's pattern must not read what Freshet itself writes. */
@@ -108,6 +163,12 @@ static void choose_collation(Project *project, const Config *config)
 
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)
 {
+    return project_build_with_enums(config, documents, count, NULL, 0, err);
+}
+
+Project *project_build_with_enums(const Config *config, const Document *documents, size_t count,
+                                  const RawType *enums, size_t enum_count, Error *err)
+{
     Project *project = MEM_NEW(Project, 1);
     project->ref_count = 1;
     copy_documents(project, documents, count);
@@ -115,13 +176,13 @@ Project *project_build(const Config *config, const Document *documents, size_t c
     ProjectLoader loader = {
         .project = project, .arena = &project->arena, .config = config, .err = err
     };
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = read_document(&loader, &project->documents[i]);
+    loader_replace_enums(project, enums, enum_count);
+    Script script = { .arena = &project->arena };
+    bool ok = read_documents(&loader, &script) && loader_add_types(&loader);
+    for (size_t i = 0; ok && i < script.relation_count; i++)
+        ok = add_relation(&loader, &script.relations[i]);
     project->raw_defs = loader.raw_defs;
     project->raw_def_count = loader.raw_def_count;
-    for (size_t i = 0; ok && i < loader.raw_def_count; i++)
-        ok = loader.raw_defs[i].kind != DEF_SOURCE || add_source(&loader, &loader.raw_defs[i]);
     if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
         loader_add_copies(&loader)) {
         exclude_own_topics(project);
@@ -136,8 +197,9 @@ bool project_use_locale(Project **project, const Config *config, const DatabaseL
 {
     Config with_locale = *config;
     with_locale.target_locale = locale;
-    Project *next =
-        project_build(&with_locale, (*project)->documents, (*project)->document_count, err);
+    const Project *old = *project;
+    Project *next = project_build_with_enums(&with_locale, old->documents, old->document_count,
+                                             old->replaced_enums, old->replaced_enum_count, err);
     if (!next)
         return false;
     project_free(*project);

@@ -112,6 +112,7 @@ static bool plan_table(ProjectLoader *loader, const RawDef *raw_def, TableQuery 
                          .sources = loader->project->sources,
                          .source_count =
                              loader->project->source_count + loader->project->table_count,
+                         .types = &loader->project->types,
                          .zone = table->def.zone,
                          .collation = loader->project->collation,
                          .uses_collation = &table->uses_default_collation,
@@ -182,6 +183,29 @@ static bool check_chain(ProjectLoader *loader, const ReaderChain *chain, const R
                      "a chain of dynamic tables can be at most %d long", MAX_CHAIN);
 }
 
+bool table_has_external(const TableDef *def, Name name)
+{
+    for (size_t i = 0; i < def->external_count; i++) {
+        if (name_equal(def->externals[i], name))
+            return true;
+    }
+    return false;
+}
+
+/* A relation of the target may have the name of one that is unreadable upstream. */
+static bool check_readable(const ProjectLoader *loader, const TableDef *def, TableQuery *query)
+{
+    for (size_t i = 0; i < query->references.relation_count; i++) {
+        const RelationUse *use = &query->references.relations[i];
+        if (table_has_external(def, use->name) ||
+            project_check_readable(loader->project, use->name, loader->err))
+            continue;
+        loader->err->position = use->position;
+        return span_locate_error(&query->span, loader->err);
+    }
+    return true;
+}
+
 static bool add_tables_read(ProjectLoader *loader, const ReaderChain *chain, TableQuery *query)
 {
     Error *err = loader->err;
@@ -227,8 +251,8 @@ static bool add_table(ProjectLoader *loader, const ReaderChain *chain)
     if (ok && !(parse_tokens(&query.scratch, bytes_str(table.def.query), &query.tokens, err) &&
                 check_name_lengths(&query, err)))
         ok = span_locate_error(&query.span, err);
-    ok =
-        ok && add_tables_read(loader, chain, &query) && plan_table(loader, raw_def, &query, &table);
+    ok = ok && add_tables_read(loader, chain, &query) &&
+         check_readable(loader, &table.def, &query) && plan_table(loader, raw_def, &query, &table);
     if (ok)
         register_table(loader, &table);
     arena_free(&query.scratch);

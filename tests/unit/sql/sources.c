@@ -23,7 +23,7 @@ static void add_column(Arena *arena, SourceDef *source, const json_t *fields)
     *column = (Column){ .name = arena_strdup(arena, field_text(fields, "colname")),
                         .nullable = constraints == NULL };
     Error err = { 0 };
-    if (!parse_type(json_object_get(fields, "typeName"), &column->type, &err))
+    if (!parse_type(arena, NULL, json_object_get(fields, "typeName"), &column->type, &err))
         abort();
     if (field_is(node_fields(json_array_get(constraints, 0)), "contype", "CONSTR_PRIMARY"))
         *ARENA_PUSH(arena, source->key, source->key_count) = source->schema.count - 1;

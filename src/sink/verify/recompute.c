@@ -110,6 +110,35 @@ static size_t primary_key_count(const SourceDef *relation)
     return relation->key_count;
 }
 
+static bool in_class(const Error *err, const char *class)
+{
+    return strncmp(err->sqlstate, class, 2) == 0;
+}
+
+/*
+ * Has PostgreSQL compute a generated column where the mirror has no value. If that fails for some
+ * row, the column stays as it is: in a table that reads it, that row fails too.
+ */
+static bool compute_column(Recomputation *recomputation, const char *table, const SourceDef *source,
+                           size_t column)
+{
+    Pg *pg = recomputation->pg;
+    Error *err = recomputation->err;
+    const char *name = pg_identifier(pg, source->schema.columns[column].name);
+    const char *update =
+        arena_printf(&pg->arena, "UPDATE pg_temp.%s AS %s SET %s = (%s) WHERE %s IS NULL", table,
+                     pg_identifier(pg, source->name.name), name,
+                     source->column_options[column].generated_as, name);
+    if (!pg_run(pg, "SAVEPOINT generating", err))
+        return false;
+    if (pg_run_with(pg, update, NULL, 0, err))
+        return pg_run(pg, "RELEASE generating", err);
+    if (!in_class(err, "22"))
+        return false;
+    error_clear(err);
+    return pg_run(pg, "ROLLBACK TO generating; RELEASE generating", err);
+}
+
 static bool fill_from_source(Recomputation *recomputation, const StagedRelation *staged,
                              const SourceDef *source)
 {
@@ -124,6 +153,9 @@ static bool fill_from_source(Recomputation *recomputation, const StagedRelation 
         comparison->spool_source(comparison->context, source, &table.rows, recomputation->err) &&
         temp_table_stage(recomputation->pg, &table, recomputation->err);
     spool_free(&table.rows);
+    for (size_t i = 0; ok && i < source->schema.count; i++)
+        ok = source_column_options(source, i).origin != COLUMN_GENERATED ||
+             compute_column(recomputation, table.name, source, i);
     return ok;
 }
 
@@ -237,11 +269,6 @@ bool verify_stage_sources(VerifySession *verify_session, const TableComparison *
         ok = stage(&recomputation, table->sources[i]->name, recomputation.collation);
     verify_session->kept_count = verify_session->staged_count;
     return ok;
-}
-
-static bool in_class(const Error *err, const char *class)
-{
-    return strncmp(err->sqlstate, class, 2) == 0;
 }
 
 /* Whether the error is the query's own, and not one of the server, the connection or the role. */

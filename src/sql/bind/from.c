@@ -1,6 +1,7 @@
 /* Binds WITH and FROM: the relations that a SELECT reads, and their names. */
 #include "binder.h"
 #include "freshet/base/suggest.h"
+#include "generated.h"
 
 const char **bind_aliases(const Scope *scope, const char **names, size_t count,
                           const json_t *aliases, const char *what, const char *name)
@@ -107,10 +108,13 @@ static const SourceDef *find_source(const Scope *scope, const json_t *fields)
     return NULL;
 }
 
-/* ONLY, which clears "inh", is ignored because a source has no child tables. */
+/*
+ * ONLY, which clears "inh", is ignored because a source has no child tables. So is the name of a
+ * database, as in shop.public.orders, because all sources are in one.
+ */
 static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *relation)
 {
-    if (!bind_only_fields(scope, fields, "schemaname relname inh relpersistence alias"))
+    if (!bind_only_fields(scope, fields, "catalogname schemaname relname inh relpersistence alias"))
         return NULL;
     relation->name = field_text(fields, "relname");
     const Cte *cte =
@@ -124,7 +128,7 @@ static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *
         return cte->plan;
     }
     relation->source = find_source(scope, fields);
-    return relation->source ? plan_scan(scope->cx, relation->source) : NULL;
+    return relation->source ? bind_source_rows(scope->cx, relation->source) : NULL;
 }
 
 static const PlanNode *bind_subquery(Scope *scope, const json_t *fields, Relation *relation)

@@ -68,8 +68,10 @@ static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
     Span columns;
     if (!raw_def_to_source(loader->arena, raw_def, loader->config, &source, &columns,
                            loader->err) ||
-        !ddl_parse_columns(loader->arena, &columns, project, &source, loader->err) ||
-        !raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err))
+        !ddl_parse_columns(loader->arena, &columns, project, &source, loader->err))
+        return false;
+    loader_choose_generated(loader, raw_def, &source);
+    if (!raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err))
         return false;
     *ARENA_PUSH(loader->arena, project->sources, project->source_count) = source;
     return true;

@@ -1,0 +1,45 @@
+/* Decides which generated columns queries compute, and which must come with the events. */
+#include "loader.h"
+#include "sql/bind/generated.h"
+
+static bool is_in_key(const SourceDef *source, size_t column)
+{
+    for (size_t i = 0; i < source->key_count; i++) {
+        if (source->key[i] == column)
+            return true;
+    }
+    return false;
+}
+
+/* A delete names its row by the key alone, so a column of the key cannot be computed from it. */
+void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def, SourceDef *source)
+{
+    for (size_t i = 0; i < source->schema.count; i++) {
+        Column *column = &source->schema.columns[i];
+        ColumnOptions *options = &source->column_options[i];
+        if (!options->generated_as)
+            continue;
+        options->sent_default = NULL;
+        column->nullable = !is_in_key(source, i); /* the mirror has NULL where events lack it */
+        Error why = { 0 };
+        if (!column->nullable)
+            error_fill(&why, SQLSTATE_FEATURE_NOT_SUPPORTED, "it is in the primary key");
+        else if (generated_check(source, &loader->project->types, i, NULL, &why))
+            options->origin = COLUMN_GENERATED;
+        if (error_is_set(&why))
+            span_notice(&raw_def->place,
+                        "generated column \"%s\" is read from the events, not computed: %s",
+                        column->name, why.message);
+        error_clear(&why);
+    }
+}
+
+void project_mark_generation_inputs(const Project *project, const SourceDef *source, bool *read)
+{
+    Error ignored = { 0 };
+    for (size_t i = 0; i < source->schema.count; i++) {
+        if (read[i] && source_column_options(source, i).origin == COLUMN_GENERATED)
+            generated_check(source, &project->types, i, read, &ignored);
+    }
+    error_clear(&ignored);
+}

@@ -31,7 +31,11 @@ typedef struct FullQuery {
     size_t column_name_count;
     KeyedCopy *keyed;
     size_t keyed_count;
-    bool varies;           /* its result can change when no source does */
+    bool varies; /* its result can change when no source does */
+    /* If it varies only in that it may call a function that is not immutable, these are the calls.
+     */
+    FunctionUse *unknown_calls;
+    size_t unknown_call_count;
     References references; /* of the query as it was written */
     const PlanNode *plan;  /* NULL if it cannot be incremental; `reason` then says why */
     const char *reason;
@@ -133,6 +137,12 @@ Project *project_build_with_enums(const Config *config, const Document *document
 /* Replaces the project by one that is planned for a target with that locale. */
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
                         Error *err);
+
+/*
+ * Records that all `unknown_calls` of a full-mode table are immutable in the target. This changes
+ * the project, so call it before any other thread has the project.
+ */
+void project_note_immutable(const ProjectTable *table);
 
 /* The name by which the target knows the project's `collation_override`, or NULL. */
 const char *project_override_name(const Project *project);

@@ -11,10 +11,13 @@ typedef struct RelationUse {
     Name name;
     size_t position;
     bool aliased;
+    bool names_database; /* of a qualifier: it is written database.schema.table */
 } RelationUse;
 
 typedef struct FunctionUse {
-    const char *name; /* the last part of the function's name */
+    const char *name;   /* the last part of the function's name */
+    const char *schema; /* NULL if none is written */
+    size_t argument_count;
     size_t position;
     const char *second_argument; /* NULL unless that argument is a quoted literal */
 } FunctionUse;
@@ -22,7 +25,7 @@ typedef struct FunctionUse {
 typedef struct References {
     RelationUse *relations; /* in FROM, at any depth; not those of WITH queries */
     size_t relation_count;
-    RelationUse *qualifiers; /* of columns that are written schema.table.column */
+    RelationUse *qualifiers; /* of columns that are written [database.]schema.table.column */
     size_t qualifier_count;
     FunctionUse *functions;
     size_t function_count;

@@ -79,8 +79,16 @@ bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, E
 bool admin_prepare_queries(Admin *admin, const QueryPreparation *preparation, Error *err)
 {
     Pg *pg = &admin->pg;
-    return !memchr(preparation->chosen, true, preparation->project->table_count) ||
-           admin_finish(admin, pg_connect(pg, err) && prepare_queries(pg, preparation, err));
+    const Project *project = preparation->project;
+    if (memchr(preparation->chosen, true, project->table_count))
+        return admin_finish(admin, pg_connect(pg, err) && volatility_settle(pg, project, err) &&
+                                       prepare_queries(pg, preparation, err));
+    /* Without an answer the tables only refresh more often, so the target need not be up. */
+    Error ignored = { 0 };
+    if (volatility_is_open(project))
+        admin_finish(admin, pg_connect(pg, &ignored) && volatility_settle(pg, project, &ignored));
+    error_clear(&ignored);
+    return true;
 }
 
 static bool release_hold(Pg *pg, Name name, Error *err)

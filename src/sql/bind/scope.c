@@ -64,8 +64,9 @@ static void *fail_missing_relation(const Scope *scope, const char *schema, const
 const Relation *scope_qualifier(const Scope *scope, const json_t *reference)
 {
     size_t position = field_position(reference);
-    if (name_part(reference, 3))
-        return bind_refuse(scope, position, "a cross-database reference");
+    if (name_part(reference, 4))
+        return bind_fail(scope, position, SQLSTATE_SYNTAX_ERROR,
+                         "improper qualified name (too many dotted names)");
     const char *schema = name_part(reference, 2);
     const char *name = name_part(reference, 1);
     const Relation *relation = find_relation(scope, schema, name);

@@ -41,17 +41,19 @@ static void add_relation(ReferenceWalk *walk, const VisibleCtes *visible, const 
     if (schema || !is_with_query(visible, name))
         *ARENA_PUSH(walk->arena, walk->found->relations, walk->found->relation_count) =
             (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields),
-                           json_object_get(fields, "alias") != NULL };
+                           .aliased = json_object_get(fields, "alias") != NULL };
 }
 
 static void add_qualifier(ReferenceWalk *walk, const json_t *fields)
 {
     const json_t *parts = json_object_get(fields, "fields");
-    const char *schema = node_string(json_array_get(parts, 0));
-    const char *name = node_string(json_array_get(parts, 1));
-    if (json_array_size(parts) == 3 && schema && name)
+    size_t count = json_array_size(parts);
+    const char *schema = node_string(json_array_get(parts, count - 3));
+    const char *name = node_string(json_array_get(parts, count - 2));
+    if (count <= 4 && schema && name)
         *ARENA_PUSH(walk->arena, walk->found->qualifiers, walk->found->qualifier_count) =
-            (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields), false };
+            (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields),
+                           .names_database = count == 4 };
 }
 
 static void add_function(ReferenceWalk *walk, const json_t *fields)
@@ -59,10 +61,14 @@ static void add_function(ReferenceWalk *walk, const json_t *fields)
     const json_t *names = json_object_get(fields, "funcname");
     const json_t *second = node_as(json_array_get(json_object_get(fields, "args"), 1), "A_Const");
     const char *literal = field_text(json_object_get(second, "sval"), "sval");
+    size_t count = json_array_size(names);
+    const char *schema = node_string(json_array_get(names, count - 2));
     *ARENA_PUSH(walk->arena, walk->found->functions, walk->found->function_count) = (FunctionUse){
-        arena_strdup(walk->arena, node_string(json_array_get(names, json_array_size(names) - 1))),
-        field_position(fields),
-        literal ? arena_strdup(walk->arena, literal) : NULL,
+        .name = arena_strdup(walk->arena, node_string(json_array_get(names, count - 1))),
+        .schema = schema ? arena_strdup(walk->arena, schema) : NULL,
+        .argument_count = json_array_size(json_object_get(fields, "args")),
+        .position = field_position(fields),
+        .second_argument = literal ? arena_strdup(walk->arena, literal) : NULL,
     };
 }
 

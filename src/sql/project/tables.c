@@ -278,3 +278,8 @@ bool loader_add_tables(ProjectLoader *loader)
     }
     return ok;
 }
+
+void project_note_immutable(const ProjectTable *table)
+{
+    ((FullQuery *)table->full)->varies = false;
+}

@@ -37,7 +37,12 @@ static void rewrite(const char *text, const SqlTokens *tokens, const References 
         const RelationUse *use = use_at(references->relations, references->relation_count, token);
         const RelationUse *qualifier =
             use_at(references->qualifiers, references->qualifier_count, token);
-        if (!use && !(qualifier && renaming.replacement(renaming.context, qualifier->name)))
+        /* A qualifier loses its database and, if its relation is replaced, its schema too. */
+        size_t dropped_parts = qualifier
+                                   ? qualifier->names_database +
+                                         !!renaming.replacement(renaming.context, qualifier->name)
+                                   : 0;
+        if (!use && !dropped_parts)
             continue;
         const char *replacement = use ? renaming.replacement(renaming.context, use->name) : NULL;
         /* TABLE takes only a name. */
@@ -46,7 +51,7 @@ static void rewrite(const char *text, const SqlTokens *tokens, const References 
         buf_put(out, text + copied, token[-drops_table].offset - copied);
         buf_put_str(out, drops_table ? "SELECT * FROM " : "");
         if (!use) {
-            copied = tokens->items[i + 2].offset;
+            copied = tokens->items[i + 2 * dropped_parts].offset;
             continue;
         }
         while (i + 2 < end && token_is(&tokens->items[i + 1], "."))

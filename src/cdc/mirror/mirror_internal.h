@@ -120,8 +120,9 @@ struct Mirror {
     bool may_be_filtered;    /* the snapshot that makes up for them may have had a filter */
     char *doubt;             /* the message of a doubt that no later event can clear, or NULL */
 
-    size_t topic_partitions; /* how many the topic has; 0 if that is not known */
-    bool lacks_events;       /* this and `is_compacted` are as in TopicFacts */
+    const struct PartitionMap *partition_map; /* see mirror_set_partition_map; or NULL */
+    size_t topic_partitions;                  /* how many the topic has; 0 if that is not known */
+    bool lacks_events;                        /* this and `is_compacted` are as in TopicFacts */
     bool is_compacted;
     Horizon horizon;
     MapSweep rows_sweep;

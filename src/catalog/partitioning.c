@@ -53,7 +53,7 @@ bool partition_key_init(const TableDef *table, TypeId type, PartitionKey *key, E
     if (partition_key_is_range(key) && !key->format)
         key->format = default_format(BY_DAY);
     if (partition_key_is_range(key) || is_integer(type) ||
-        (type_is_collatable(type) && !type_is_array(type)))
+        (type >= TYPE_TEXT && type <= TYPE_BPCHAR))
         return check_format(options, key, err);
     error_fill(err, SQLSTATE_DATATYPE_MISMATCH,
                "the type of column \"%s\" cannot be partitioned by", options->column.text);

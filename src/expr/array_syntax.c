@@ -72,7 +72,7 @@ const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const 
               .format = format_constructor),
     };
     if (count == 0 && cast_to)
-        return expr_const(cx, *cast_to, array_empty());
+        return expr_const(cx, expr_use_type(cx, *cast_to), array_empty());
     if (count == 0) {
         error_fill(cx->err, SQLSTATE_INDETERMINATE_TYPE, "cannot determine type of empty array");
         error_hint(cx->err, "Cast it to the type that you mean, as in ARRAY[]::integer[].");
@@ -177,6 +177,8 @@ const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subs
                .format = format_subscripts),
     };
     if (!type_is_array(array->type.id)) {
+        if (!check_not_carried(&array, 1, cx->err))
+            return NULL;
         error_fill(cx->err, SQLSTATE_DATATYPE_MISMATCH,
                    "cannot subscript type %s because it does not support subscripting",
                    type_name(array->type.id));
@@ -190,8 +192,8 @@ const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subs
         if (!args[i + 1])
             return NULL;
     }
-    return node_call(cx, &rows[slice], slice ? array->type : type_element(array->type), args,
-                     count + 1);
+    return node_call(cx, &rows[slice], slice ? type_array(array->type) : type_element(array->type),
+                     args, count + 1);
 }
 
 /*
@@ -266,6 +268,8 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
         BINARY("ANY", ARG_ANY, ARG_ARRAY, TYPE_BOOL, test_elements, .variant = true,
                .nulls = NULLS_ANY_TIME, .prepare = prepare_test, .format = format_quantified),
     };
+    if (!check_not_carried(&array, 1, cx->err))
+        return NULL;
     if (array->type.id != TYPE_UNKNOWN && !type_is_array(array->type.id))
         return refuse_quantified(cx, "array on right side");
     const Expr *args[] = { left, expr_const(cx, type_element(array->type), VALUE_NULL) };
@@ -281,7 +285,7 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
                    type_name(args[1]->type.id));
         return NULL;
     }
-    args[1] = coerce(cx, array, ARRAY_OF(args[1]->type.id));
+    args[1] = coerce(cx, array, type_among(ARRAY_OF(args[1]->type.id), args, 2));
     Expr shape = { .kind = EXPR_CALL,
                    .type = type_of(TYPE_BOOL),
                    .arg_count = 2,

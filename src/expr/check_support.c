@@ -12,7 +12,7 @@ static bool dummy_value(const Expr *arg, Value *out)
     TypeId type = arg->type.id;
     if (arg->kind == EXPR_CONST)
         *out = arg->value;
-    else if (type == TYPE_TEXT || type == TYPE_BYTEA)
+    else if (type == TYPE_TEXT || type == TYPE_CITEXT || type == TYPE_BYTEA)
         *out = value_of_bytes(bytes_str("1"));
     else if (type == TYPE_FLOAT4 || type == TYPE_FLOAT8)
         *out = value_float(1);
@@ -38,7 +38,8 @@ bool expr_check_support(ExprContext *cx, const Expr *expr)
         if (!dummy_value(expr->args[i], &args[i]))
             return true;
         has_constant_text |=
-            expr->args[i]->kind == EXPR_CONST && expr->args[i]->type.id == TYPE_TEXT;
+            expr->args[i]->kind == EXPR_CONST &&
+            (expr->args[i]->type.id == TYPE_TEXT || expr->args[i]->type.id == TYPE_CITEXT);
     }
     if (!has_constant_text)
         return true;

@@ -6,6 +6,7 @@
 
 #include "expr/functions/family.h"
 #include "expr_internal.h"
+#include "freshet/types/named.h"
 
 const Expr *expr_logic(ExprContext *cx, ExprKind kind, const Expr **args, size_t count)
 {
@@ -41,6 +42,9 @@ const Expr *expr_is_null(ExprContext *cx, const Expr *arg)
 {
     static const Function row =
         UNARY("IS NULL", ARG_ANY, TYPE_BOOL, is_null, .flags = FN_KEYWORD, .nulls = NULLS_NEVER);
+    /* Only PostgreSQL knows whether a type is a row, which is NULL if all its fields are. */
+    if (type_is_carried(arg->type.id) && !type_may_be_row(arg->type))
+        return node_call(cx, &row, type_of(TYPE_BOOL), &arg, 1);
     return function_apply(cx, &row, &arg, 1);
 }
 
@@ -51,7 +55,7 @@ static bool is_distinct(FunctionCall *call, const Value *args, Value *out)
     return result_int(out, compare_args(call, args[0], args[1]) != 0);
 }
 
-static bool is_null_literal(const Expr *expr)
+bool is_null_literal(const Expr *expr)
 {
     return expr->kind == EXPR_CONST && expr->type.id == TYPE_UNKNOWN && expr->value.null;
 }
@@ -80,7 +84,8 @@ const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right)
     static const Function row = BINARY("NULLIF", ARG_ANY, ARG_ANY, ARG_ANY, null_if_equal,
                                        .flags = FN_COMPARES, .nulls = NULLS_ANY_TIME);
     const Expr *args[] = { left, right };
-    return operator_resolve(cx, "=", args) ? node_call(cx, &row, args[0]->type, args, 2) : NULL;
+    return operator_resolve(cx, "=", args) ? node_call(cx, &row, type_base(args[0]->type), args, 2)
+                                           : NULL;
 }
 
 /* Evaluates GREATEST (variant 1) or LEAST (variant -1). Of equal values, the first is returned. */
@@ -99,7 +104,8 @@ static const Expr *build_greatest_or_least(ExprContext *cx, const Function *row,
 {
     args = args_copy(cx->arena, args, count);
     Type type;
-    if (!coerce_to_common(cx, args, count, row->name, &type))
+    if (!check_not_carried(args, count, cx->err) ||
+        !coerce_to_common(cx, args, count, row->name, &type))
         return NULL;
     if (type_is_comparable(type.id))
         return node_call(cx, row, type, args, count);
@@ -168,7 +174,8 @@ static const void *sort_items(const Expr *call, Arena *arena)
     Value *items = ARENA_NEW(arena, Value, count);
     for (size_t i = 0; i < count; i++)
         items[i] = call->args[i + 1]->value;
-    Type type = type_of(call->args[1]->type.id);
+    Type type = call->args[1]->type;
+    type.collation = NULL;
     qsort_r(items, count, sizeof *items, compare_items, &type);
     return items;
 }
@@ -208,12 +215,12 @@ static bool add_test(ExprContext *cx, InConditions *tests, const Expr *test)
  * which are all converted to `common`.
  */
 static bool add_search(ExprContext *cx, InConditions *tests, const Expr **args, size_t count,
-                       TypeId common)
+                       Type common)
 {
     static const Function row =
         BINARY("IN", ARG_ANY, ARG_ANY, TYPE_BOOL, search_items,
                .flags = FN_KEYWORD | FN_LIST | FN_COMPARES, .prepare = sort_items);
-    const Expr *pair[] = { args[0], expr_const(cx, type_of(common), VALUE_NULL) };
+    const Expr *pair[] = { args[0], expr_const(cx, common, VALUE_NULL) };
     const Function *equal = operator_resolve(cx, "=", pair);
     if (!equal)
         return false;
@@ -221,7 +228,7 @@ static bool add_search(ExprContext *cx, InConditions *tests, const Expr **args, 
     size_t kept = 1;
     for (size_t i = 1; i < count; i++) {
         const Expr *item = coerce(cx, args[i], common);
-        if (!item || !(item = coerce(cx, item, equal->args[1])))
+        if (!item || !(item = coerce(cx, item, type_among(equal->args[1], pair, 2))))
             return false;
         if (item->kind == EXPR_CONST && !item->value.null)
             args[kept++] = item;
@@ -241,7 +248,7 @@ const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, s
         if (items[i]->constant)
             search[search_count++] = items[i];
     }
-    TypeId common;
+    Type common;
     Error ignored = { 0 };
     bool searched = search_count > 2 && common_type(search, search_count, "IN", &common, &ignored);
     error_clear(&ignored);

@@ -175,7 +175,7 @@ bool expr_equal(const Expr *a, const Expr *b)
     if (a->kind != b->kind || a->type.id != b->type.id || a->type.mod != b->type.mod ||
         a->arg_count != b->arg_count || a->function != b->function || a->column != b->column)
         return false;
-    if (a->element_operator != b->element_operator ||
+    if (a->element_operator != b->element_operator || !named_equal(a->type.named, b->type.named) ||
         !collation_equal(a->collation, b->collation) ||
         !collation_equal(a->type.collation, b->type.collation))
         return false;

@@ -20,6 +20,7 @@ const Expr *node_of_shape(ExprContext *cx, Expr shape, const Expr **args);
  */
 const Expr *node_const_for(ExprContext *cx, const Expr *source, Type type, Value value);
 
+bool is_null_literal(const Expr *expr);
 const Expr **args_copy(Arena *arena, const Expr **args, size_t count);
 
 /* collate.c. This sets a new node's collations from those of its arguments. */
@@ -44,6 +45,9 @@ typedef enum TypeCategory {
     CATEGORY_STRING,
     CATEGORY_DATETIME,
     CATEGORY_TIMESPAN,
+    CATEGORY_NETWORK,
+    CATEGORY_BITS,
+    CATEGORY_ENUM,
     CATEGORY_ARRAY,
     CATEGORY_OTHER
 } TypeCategory;
@@ -53,7 +57,7 @@ bool type_is_preferred(TypeId id);
 bool can_coerce(TypeId from, TypeId to, CastKind kind);
 
 /* Converts implicitly to a type of a signature. An argument of that type keeps its modifier. */
-const Expr *coerce(ExprContext *cx, const Expr *arg, TypeId to);
+const Expr *coerce(ExprContext *cx, const Expr *arg, Type to);
 
 /*
  * Widens `*common`, which starts as TYPE_UNKNOWN, to cover `next`. Returns false if their
@@ -65,11 +69,31 @@ bool common_type_widen(TypeId *common, TypeId next);
  * Finds the type that all of `args` convert to. `construct` names the place in an error:
  * "COALESCE".
  */
-bool common_type(const Expr **args, size_t count, const char *construct, TypeId *out, Error *err);
+bool common_type(const Expr **args, size_t count, const char *construct, Type *out, Error *err);
 
 /* Converts `args` in place to their common type, which keeps a modifier that they all have. */
 bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const char *construct,
                       Type *out);
+
+/* named_types.c */
+
+/* Returns the type with that id. For an enum or a carried type, it is the one that `args` have. */
+Type type_among(TypeId id, const Expr *const *args, size_t count);
+
+/* Gives citext the default collation's case rules, and records that those are used. */
+Type expr_use_type(ExprContext *cx, Type type);
+
+/* Whether both are NULL, or are the same type with the same modifiers. */
+bool named_equal(const NamedType *a, const NamedType *b);
+
+/* These fail, so that the query runs in full mode, on what only PostgreSQL can do. */
+bool check_not_carried(const Expr *const *args, size_t count, Error *err);
+bool check_carried_conversion(const Expr *arg, Type type, Error *err);
+bool check_domain_cast(const Expr *arg, Type type, Error *err);
+
+/* Fails with a message that names two types. */
+bool fail_two_types(Error *err, const char *sqlstate, const char *before, Type a,
+                    const char *between, Type b);
 
 /* resolve.c */
 

@@ -110,6 +110,12 @@ static void keep_like_other_args(OverloadChoice *choice, TypeId *types)
     keep_accepting(choice, types);
 }
 
+/* get_bit('abc', 1) takes a bytea, although PostgreSQL finds that it might take a bit string. */
+static bool avoids_bit_literal(const OverloadChoice *choice, size_t index, TypeId want)
+{
+    return choice->args[index]->type.id != TYPE_UNKNOWN || want != TYPE_BIT;
+}
+
 size_t candidates_narrow(Overload *candidates, size_t count, const Expr **args, size_t arg_count)
 {
     if (count == 0)
@@ -152,13 +158,16 @@ static void format_signature(const char *name, bool is_operator, const Expr **ar
 {
     if (is_operator) {
         if (count == 2)
-            buf_printf(out, "%s ", type_name(args[0]->type.id));
-        buf_printf(out, "%s %s", name, type_name(args[count - 1]->type.id));
+            type_put_name(args[0]->type, out);
+        buf_printf(out, "%s%s ", count == 2 ? " " : "", name);
+        type_put_name(args[count - 1]->type, out);
         return;
     }
     buf_printf(out, "%s(", name);
-    for (size_t i = 0; i < count; i++)
-        buf_printf(out, "%s%s", i ? ", " : "", type_name(args[i]->type.id));
+    for (size_t i = 0; i < count; i++) {
+        buf_put_str(out, i ? ", " : "");
+        type_put_name(args[i]->type, out);
+    }
     buf_put_byte(out, ')');
 }
 
@@ -219,11 +228,15 @@ static void fail_operator_choice(Error *err, const char *name, const Expr **args
 static const Function *choose_operator(ExprContext *cx, const char *name, const Expr **args,
                                        size_t count)
 {
+    if (!check_not_carried(args, count, cx->err))
+        return NULL;
     OverloadChoice choice = candidates_named(cx->arena, name, true, args, count);
-
-    /* A literal is first taken to be of the other operand's type. */
     TypeId left = args[0]->type.id;
     TypeId right = args[count - 1]->type.id;
+    if (left == right && !type_same(args[0]->type, args[count - 1]->type))
+        choice.count = 0; /* two different enums */
+
+    /* A literal is first taken to be of the other operand's type. */
     for (size_t i = 0; i < choice.count; i++) {
         const TypeId *want = choice.candidates[i].args;
         if (want[0] == (left == TYPE_UNKNOWN ? right : left) &&
@@ -242,7 +255,7 @@ static bool convert_args(ExprContext *cx, const Function *function, const Expr *
                          Type *result)
 {
     Overload signature = { function, function->args, function_arg_count(function) };
-    if (!signature_convert(cx, &signature, args, count))
+    if (!check_not_carried(args, count, cx->err) || !signature_convert(cx, &signature, args, count))
         return false;
     Type *types = ARENA_NEW(cx->arena, Type, count);
     for (size_t i = 0; i < count; i++)
@@ -295,6 +308,8 @@ static bool names_cast(const char *name, const Expr *arg, Type *type)
 const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count)
 {
     OverloadChoice choice = candidates_named(cx->arena, name, false, args, count);
+    if (choice.count > 1)
+        keep_best(&choice, avoids_bit_literal, 0, cx->arena);
     size_t remaining = candidates_narrow(choice.candidates, choice.count, args, count);
     if (remaining == 1)
         return function_apply(cx, choice.candidates[0].row, args, count);

@@ -3,6 +3,7 @@
  * and result types it then has.
  */
 #include "expr_internal.h"
+#include "freshet/types/named.h"
 
 /* What ARG_ELEMENT and ARG_COMMON stand for in one call; TYPE_UNKNOWN if no argument says. */
 typedef struct MarkerTypes {
@@ -90,7 +91,7 @@ bool signature_convert(ExprContext *cx, const Overload *signature, const Expr **
         if (want == TYPE_UNKNOWN)
             return error_set(cx->err, SQLSTATE_DATATYPE_MISMATCH,
                              "could not determine polymorphic type because input has type unknown");
-        args[i] = coerce(cx, args[i], want);
+        args[i] = coerce(cx, args[i], type_among(want, args, count));
         if (!args[i])
             return false;
     }
@@ -110,8 +111,12 @@ Type signature_result(const Overload *signature, TypeId result, const Type *args
             TypeId bound = type_is_array(want) ? ELEMENT_OF(have) : have;
             type.id = type_is_array(result) ? ARRAY_OF(bound) : bound;
             type.collation = args[i].collation;
+            type.named = is_element_marker(result) ? named_of_elements(args[i].named)
+                                                   : type_base(args[i]).named;
             return type;
         }
+        if (have == result)
+            type.named = type_base(args[i]).named;
         if (!type.collation && type_is_collatable(result))
             type.collation = args[i].collation;
     }

@@ -36,7 +36,7 @@ struct NamedType {
 
     const char *modifiers; /* NAMED_CARRIED: "(point,4326)", or "" */
 
-    const Collation *folding; /* NAMED_CITEXT: see type_citext */
+    const Collation *folding; /* NAMED_CITEXT: see type_with_folding */
 };
 
 /*
@@ -55,10 +55,10 @@ Type type_with_renames(Arena *arena, Type type, const LabelRename *renames, size
 Type type_new_carried(Arena *arena, const char *schema, const char *name, const char *modifiers);
 
 /*
- * Returns a citext that ignores case by the rules of `folding`, the database's default collation.
- * A plain type_of(TYPE_CITEXT) uses Unicode's simple mappings.
+ * Makes a citext ignore case by the rules of `folding`, the database's default collation. Without
+ * this it uses Unicode's simple mappings. Other types are returned as they are.
  */
-Type type_citext(Arena *arena, const Collation *folding);
+Type type_with_folding(Arena *arena, Type type, const Collation *folding);
 
 /* Returns the text in the form that a citext of this type is compared in. */
 Bytes citext_fold(Type type, Bytes text, Arena *arena);
@@ -74,8 +74,17 @@ bool type_is_array_of_domain(Type type);
 /* Returns the enum or the carried type behind any domains and arrays. NULL for other types. */
 const NamedType *type_definition(Type type);
 
+/* Whether a carried type may be a composite type, which is so unless its name is a known one. */
+bool type_may_be_row(Type type);
+
+/* Fails with the error that sends a query which looks into a carried value to full mode. */
+bool type_refuse_carried(Type type, Error *err);
+
 /* Returns a label's position in the enum, or `label_count` if the enum lacks it. */
 size_t enum_position(const NamedType *type, Bytes label);
+
+/* Fails with SQLSTATE_INVALID_TEXT unless the enum has the label. */
+bool enum_check_label(const NamedType *type, Bytes label, Error *err);
 
 /* Returns what a label is called now. That is the label itself, if the enum has it. */
 Bytes enum_current_label(const NamedType *type, Bytes label);

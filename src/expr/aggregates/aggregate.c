@@ -58,6 +58,7 @@ static const Aggregate rows[] = {
     FOLD("sum", TYPE_FLOAT4, TYPE_FLOAT4, fold_sum_real),
     FOLD("sum", TYPE_FLOAT8, TYPE_FLOAT8, fold_sum_double),
     FOLD("sum", TYPE_NUMERIC, TYPE_NUMERIC, fold_sum_numeric),
+    FOLD("sum", TYPE_MONEY, TYPE_MONEY, fold_sum_money),
     FOLD("sum", TYPE_INTERVAL, TYPE_INTERVAL, fold_sum_interval),
     FOLD("avg", TYPE_INT2, TYPE_NUMERIC, fold_avg_narrow),
     FOLD("avg", TYPE_INT4, TYPE_NUMERIC, fold_avg_narrow),
@@ -79,6 +80,11 @@ static const Aggregate rows[] = {
     MIN_MAX(TYPE_TIMESTAMP),
     MIN_MAX(TYPE_TIMESTAMPTZ),
     MIN_MAX(TYPE_INTERVAL),
+    MIN_MAX(TYPE_TIMETZ),
+    MIN_MAX(TYPE_MONEY),
+    MIN_MAX(TYPE_INET),
+    MIN_MAX(TYPE_CITEXT),
+    MIN_MAX(TYPE_ENUM),
     MIN_MAX(ARG_ARRAY),
     OF_ONE("any_value", ARG_ELEMENT, ARG_ELEMENT, .kind = AGGREGATE_LEAST),
     MIN_MAX_BY("min_by", AGGREGATE_LEAST),
@@ -134,6 +140,8 @@ bool aggregate_exists(const char *name)
 const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr **args,
                                    size_t count)
 {
+    if (strcmp(name, "count") != 0 && !check_not_carried(args, count, cx->err))
+        return NULL;
     Overload candidates[COUNT_OF(rows)];
     size_t found = 0;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

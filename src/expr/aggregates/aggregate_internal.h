@@ -4,7 +4,8 @@
 #include "freshet/expr/aggregate.h"
 
 /* count_sum_integer.c. The narrow sums take smallint and integer. */
-extern const Fold fold_count, fold_sum_narrow, fold_avg_narrow, fold_sum_bigint, fold_avg_bigint;
+extern const Fold fold_count, fold_sum_narrow, fold_avg_narrow, fold_sum_bigint, fold_avg_bigint,
+    fold_sum_money;
 
 /* sum_float.c */
 extern const Fold fold_sum_real, fold_sum_double, fold_avg_float;

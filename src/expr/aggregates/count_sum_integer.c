@@ -1,4 +1,4 @@
-/* Computes count, and sum and avg of integers. */
+/* Computes count, and sum and avg of integers, and sum of money. */
 #include "aggregate_internal.h"
 #include "expr/functions/family.h"
 #include "freshet/types/numeric.h"
@@ -115,6 +115,14 @@ static bool bigint_avg(const void *accumulator, Arena *arena, Value *out, Error 
     return average(total->sum, total->count, arena, out, err);
 }
 
+static bool money_sum(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    (void)arena;
+    const BigintSum *total = accumulator;
+    *out = total->count ? value_int((int64_t)total->sum) : VALUE_NULL;
+    return total->sum == (int64_t)total->sum || fail_money_range(err);
+}
+
 static void bigint_save(const void *accumulator, Buf *out)
 {
     const BigintSum *total = accumulator;
@@ -134,3 +142,4 @@ const Fold fold_sum_bigint = { sizeof(BigintSum), bigint_add, bigint_sum, bigint
                                bigint_load };
 const Fold fold_avg_bigint = { sizeof(BigintSum), bigint_add, bigint_avg, bigint_save,
                                bigint_load };
+const Fold fold_sum_money = { sizeof(BigintSum), bigint_add, money_sum, bigint_save, bigint_load };

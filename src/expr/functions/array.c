@@ -178,7 +178,8 @@ static bool fill(FunctionCall *call, const Value *args, Value *out)
 /* Equality is the same under every collation, so this uses the cheapest comparison, by bytes. */
 static bool is_equal(Type type, Value a, Value b)
 {
-    return !a.null && !b.null && value_compare(type_of(type.id), a, b) == 0;
+    type.collation = NULL;
+    return !a.null && !b.null && value_compare(type, a, b) == 0;
 }
 
 static bool is_same(Type type, Value a, Value b)

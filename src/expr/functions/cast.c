@@ -8,6 +8,7 @@
 #include "family.h"
 #include "freshet/types/array.h"
 #include "freshet/types/jsonb.h"
+#include "freshet/types/named.h"
 #include "freshet/types/numeric.h"
 
 static TypeId target(const FunctionCall *call)
@@ -162,8 +163,11 @@ static bool to_text(FunctionCall *call, const Value *args, Value *out)
 
 static bool from_text(FunctionCall *call, const Value *args, Value *out)
 {
-    return value_parse(call->expr->type, value_bytes(args[0]), call->zone, call->arena, out,
-                       call->err);
+    Type type = call->expr->type;
+    Bytes text = value_bytes(args[0]);
+    /* Literals and events may have a label that was renamed, but a row's text may not. */
+    return (type.id != TYPE_ENUM || enum_check_label(type_definition(type), text, call->err)) &&
+           value_parse(type, text, call->zone, call->arena, out, call->err);
 }
 
 /*
@@ -274,6 +278,36 @@ static const Function rows[] = {
     ASSIGNED(TYPE_TIMESTAMPTZ, TYPE_TIMESTAMP, change_zone),
     IMPLICIT(TYPE_TIME, TYPE_INTERVAL, time_to_interval),
     ASSIGNED(TYPE_INTERVAL, TYPE_TIME, interval_to_time),
+
+    ASSIGNED(TYPE_TIMETZ, TYPE_TIME, cast_timetz_to_time),
+    UNARY("cast", TYPE_TIMESTAMPTZ, TYPE_TIMETZ, cast_timestamp_to_timetz,
+          .flags = FN_CAST | FN_ASSIGNMENT, .nulls = NULLS_STRICT_OR_MORE),
+    /* This uses the offset that the time zone has today. */
+    CAST(TYPE_TIME, TYPE_TIMETZ, NULL, FN_IMPLICIT | FN_UNSUPPORTED),
+
+    ASSIGNED(TYPE_INT4, TYPE_MONEY, cast_to_money),
+    ASSIGNED(TYPE_INT8, TYPE_MONEY, cast_to_money),
+    ASSIGNED(TYPE_NUMERIC, TYPE_MONEY, cast_to_money),
+    ASSIGNED(TYPE_MONEY, TYPE_NUMERIC, cast_from_money),
+
+    UNCHANGED(TYPE_CIDR, TYPE_INET),
+    ASSIGNED(TYPE_INET, TYPE_CIDR, cast_to_cidr),
+    ASSIGNED(TYPE_INET, TYPE_TEXT, cast_network_to_text),
+    ASSIGNED(TYPE_INET, TYPE_VARCHAR, cast_network_to_text),
+    ASSIGNED(TYPE_INET, TYPE_BPCHAR, cast_network_to_text),
+    ASSIGNED(TYPE_INET, TYPE_CITEXT, cast_network_to_text),
+
+    UNCHANGED(TYPE_BIT, TYPE_VARBIT),
+    UNCHANGED(TYPE_VARBIT, TYPE_BIT),
+    CAST(TYPE_INT4, TYPE_BIT, cast_integer_to_bits, 0),
+    CAST(TYPE_INT8, TYPE_BIT, cast_integer_to_bits, 0),
+    CAST(TYPE_BIT, TYPE_INT4, cast_bits_to_integer, 0),
+    CAST(TYPE_BIT, TYPE_INT8, cast_bits_to_integer, 0),
+
+    UNCHANGED(TYPE_CITEXT, TYPE_TEXT),
+    UNCHANGED(TYPE_CITEXT, TYPE_VARCHAR),
+    ASSIGNED(TYPE_BPCHAR, TYPE_CITEXT, unpad),
+    ASSIGNED(TYPE_BOOL, TYPE_CITEXT, bool_to_text),
 
     ASSIGNED(TYPE_JSON, TYPE_JSONB, from_text),
     ASSIGNED(TYPE_JSONB, TYPE_JSON, to_text),

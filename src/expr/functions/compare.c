@@ -47,7 +47,7 @@ int compare_args(const FunctionCall *call, Value a, Value b)
      * A Value holds all integer types alike, and both float types alike, so the left type serves
      * for both.
      */
-    Type type = type_of(left);
+    Type type = { .id = left, .mod = -1, .named = call->expr->args[0]->type.named };
     /* Equality is the same under every collation, so only ordering pays for one. */
     if (call->expr->function->flags & FN_ORDERS)
         type.collation = call->expr->collation;
@@ -109,6 +109,13 @@ static const Function rows[] = {
     SAME(TYPE_INTERVAL, by_type),
     SAME(TYPE_UUID, by_bytes),
     SAME(TYPE_JSONB, by_type),
+    SAME(TYPE_TIMETZ, by_integer),
+    SAME(TYPE_MONEY, by_integer),
+    SAME(TYPE_INET, by_type),
+    SAME(TYPE_BIT, by_bytes),
+    SAME(TYPE_VARBIT, by_bytes),
+    SAME(TYPE_CITEXT, by_type),
+    SAME(TYPE_ENUM, by_type),
     SAME(ARG_ARRAY, by_type),
     MIXED(TYPE_INT2, TYPE_INT4, by_integer),
     MIXED(TYPE_INT2, TYPE_INT8, by_integer),

@@ -23,6 +23,8 @@ extern const FunctionFamily cast_family, compare_family, date_trunc_family, date
 extern const FunctionFamily extract_family, make_time_family, number_format_family,
     number_parse_family, time_format_family, time_parse_family, time_span_family, time_zone_family;
 extern const FunctionFamily bitmap_family;
+extern const FunctionFamily bit_string_family, citext_family, money_family, network_family,
+    timetz_family;
 
 /*
  * These macros write the usual rows. After the result type comes the `eval` function, and then any
@@ -155,3 +157,11 @@ bool result_interval_parts(FunctionCall *call, Value *out, int64_t months, int64
 bool interval_negate(Interval span, Interval *out, Error *err);
 bool interval_multiply(Interval span, double factor, Interval *out, Error *err);
 bool interval_divide(Interval span, double divisor, Interval *out, Error *err);
+
+/* other/money.c */
+bool fail_money_range(Error *err);
+
+/* The `eval` functions of casts that are defined with the other functions of their types. */
+typedef bool CastFunction(FunctionCall *call, const Value *args, Value *out);
+CastFunction cast_to_money, cast_from_money, cast_to_cidr, cast_network_to_text,
+    cast_integer_to_bits, cast_bits_to_integer, cast_timetz_to_time, cast_timestamp_to_timetz;

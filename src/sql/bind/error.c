@@ -1,6 +1,7 @@
 /* Reports the binder's errors, and names the SQL constructs that it does not support. */
 #include "binder.h"
 #include "freshet/types/collation.h"
+#include "freshet/types/named.h"
 
 typedef struct Construct {
     const char *key; /* a kind of node, or a field of one */
@@ -78,6 +79,11 @@ static bool check_comparable(const Scope *scope, const Expr *expr, size_t positi
     }
     if (type_is_comparable(expr->type.id))
         return true;
+    if (type_is_carried(expr->type.id)) {
+        type_refuse_carried(expr->type, scope->cx->err);
+        scope->cx->err->position = position;
+        return false;
+    }
     bind_fail(scope, position, SQLSTATE_UNDEFINED_FUNCTION,
               "could not identify an %s operator for type %s", needed, type_name(expr->type.id));
     error_hint(scope->cx->err, "Cast it to jsonb or to text.");

@@ -2,6 +2,7 @@
  * Constructs scan, filter, project and aggregate nodes, with the simplifications that need to see
  * only a node's input.
  */
+#include "freshet/types/named.h"
 #include "sql/planner.h"
 
 PlanNode *plan_node_new(Arena *arena, PlanKind kind, const PlanNode **inputs, size_t input_count)
@@ -57,6 +58,12 @@ const PlanNode *plan_scan(ExprContext *cx, const SourceDef *source)
     PlanNode *node = node_new(cx->arena, PLAN_SCAN, NULL, 0);
     node->source = source;
     node->schema = source->schema;
+    node->schema.columns = ARENA_NEW(cx->arena, Column, source->schema.count);
+    for (size_t i = 0; i < source->schema.count; i++) {
+        Column *column = &node->schema.columns[i];
+        *column = source->schema.columns[i];
+        column->type = type_with_folding(cx->arena, column->type, cx->collation);
+    }
     infer_keys(cx->arena, node);
     return node;
 }

@@ -1,10 +1,11 @@
 /*
  * Finds where a plan orders text or changes its case. Only there does plan_explain print a
  * collation's version or name the default collation. So when either changes, only the tables that
- * depend on it are rebuilt.
+ * depend on it are rebuilt. The same goes for the order of an enum's labels.
  */
 #include "freshet/expr/function.h"
 #include "freshet/types/collation.h"
+#include "freshet/types/named.h"
 #include "sql/planner.h"
 
 typedef struct CollationUse {
@@ -21,8 +22,28 @@ typedef struct CollationUses {
 
 static void add_order(CollationUses *uses, Type type)
 {
-    if (type_orders_text(type.id))
+    if (type_orders_text(type.id) || type_is_enum(type.id))
         *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (CollationUse){ type, false };
+}
+
+/* Any comparison of citext changes its case, by the default collation. */
+static void add_folding(CollationUses *uses, Type type)
+{
+    if (ELEMENT_OF(type.id) == TYPE_CITEXT) {
+        type.collation = type_base(type).named->folding;
+        *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (CollationUse){ type, true };
+    }
+}
+
+/* A cast to an enum fails for text that is none of its labels. */
+static void add_named_types(CollationUses *uses, const Expr *expr)
+{
+    const Function *function = expr->element_operator ? expr->element_operator : expr->function;
+    if (function && (function->flags & FN_ORDERS) && type_is_enum(expr->args[0]->type.id))
+        add_order(uses, expr->args[0]->type);
+    if (function && (function->flags & FN_CAST) && type_is_enum(expr->type.id))
+        add_order(uses, expr->type);
+    add_folding(uses, expr->type);
 }
 
 static void add_exprs(CollationUses *uses, const Expr *const *exprs, size_t count)
@@ -35,6 +56,7 @@ static void add_exprs(CollationUses *uses, const Expr *const *exprs, size_t coun
                 (CollationUse){ { expr->args[0]->type.id, -1, expr->collation,
                                   expr->args[0]->type.named },
                                 use == FN_CASE };
+        add_named_types(uses, expr);
         add_exprs(uses, expr->args, expr->arg_count);
     }
 }
@@ -72,6 +94,9 @@ static void add_sorting(CollationUses *uses, const PlanNode *plan)
 
 static void add_expressions(CollationUses *uses, const PlanNode *plan)
 {
+    for (size_t i = 0;
+         plan->kind != PLAN_SCAN && plan->kind != PLAN_FILTER && i < plan->schema.count; i++)
+        add_folding(uses, plan->schema.columns[i].type);
     if (plan->kind == PLAN_FILTER)
         add_exprs(uses, &plan->condition, 1);
     else if (plan->kind == PLAN_JOIN)
@@ -84,6 +109,17 @@ static void add_expressions(CollationUses *uses, const PlanNode *plan)
         add_order(uses, plan->threshold.type);
 }
 
+static bool has_citext(const PlanNode *plan)
+{
+    CollationUses uses = { 0 };
+    add_expressions(&uses, plan);
+    bool found = false;
+    for (size_t i = 0; i < uses.count; i++)
+        found |= ELEMENT_OF(uses.items[i].type.id) == TYPE_CITEXT;
+    arena_free(&uses.arena);
+    return found;
+}
+
 /* Only sort keys are handled here: expressions got their collations when they were built. */
 void plan_assign_collations(ExprContext *cx, const PlanNode *plan)
 {
@@ -92,9 +128,13 @@ void plan_assign_collations(ExprContext *cx, const PlanNode *plan)
     for (size_t i = 0; i < nodes.count; i++) {
         add_sorting(&uses, nodes.items[i]);
         ((PlanNode *)nodes.items[i])->collation = cx->collation;
+        if (has_citext(nodes.items[i]))
+            expr_use_collation(cx, NULL);
     }
-    for (size_t i = 0; i < uses.count; i++)
-        expr_use_collation(cx, uses.items[i].type.collation);
+    for (size_t i = 0; i < uses.count; i++) {
+        if (!type_is_enum(uses.items[i].type.id))
+            expr_use_collation(cx, uses.items[i].type.collation);
+    }
     arena_free(&uses.arena);
 }
 
@@ -113,9 +153,28 @@ bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
     return found;
 }
 
+static const char *describe_enum(Arena *arena, const NamedType *type)
+{
+    Buf line = { 0 };
+    buf_printf(&line, "labels of %s: (", type->sql);
+    for (size_t i = 0; i < type->label_count; i++) {
+        Expr label = { .kind = EXPR_CONST,
+                       .type = type_of(TYPE_UNKNOWN),
+                       .value = value_of_bytes(bytes_str(type->labels[i])) };
+        buf_put_str(&line, i ? ", " : "");
+        expr_format(&label, NULL, &line);
+    }
+    buf_put_byte(&line, ')');
+    const char *text = arena_string(arena, buf_bytes(&line));
+    buf_free(&line);
+    return text;
+}
+
 /* Returns NULL for byte order and for Unicode's own case mapping, which no library can change. */
 static const char *describe(Arena *arena, CollationUse use)
 {
+    if (type_is_enum(use.type.id))
+        return describe_enum(arena, type_definition(use.type));
     const Collation *collation = use.type.collation;
     if (!collation || (use.is_case ? !collation->case_name : collation_is_bytewise(collation)))
         return NULL;

@@ -353,11 +353,23 @@ static void infer_ordered_keys(Arena *arena, PlanNode *node)
     }
 }
 
+/*
+ * A mirror keys citext as it is spelt. While a key changes from "a" to "A", it can have both rows.
+ */
+static bool has_unique_key(const SourceDef *source)
+{
+    for (size_t i = 0; i < source->key_count; i++) {
+        if (ELEMENT_OF(source->schema.columns[source->key[i]].type.id) == TYPE_CITEXT)
+            return false;
+    }
+    return source->key_count > 0;
+}
+
 void infer_keys(Arena *arena, PlanNode *node)
 {
     switch (node->kind) {
     case PLAN_SCAN:
-        if (node->source->key_count > 0)
+        if (has_unique_key(node->source))
             add_key(arena, node, (UniqueKey){ node->source->key, node->source->key_count });
         break;
     case PLAN_ONE_ROW:

@@ -7,11 +7,8 @@ static bool enum_parse(const TypeInput *in, Value *out, Error *err)
 {
     const NamedType *named = type_definition(in->type);
     Bytes label = enum_current_label(named, in->text);
-    if (enum_position(named, label) == named->label_count)
-        return error_set(err, SQLSTATE_INVALID_TEXT, "invalid input value for enum %s: \"%.*s\"",
-                         named->display, BYTES_ARGS(in->text));
     *out = value_of_bytes(arena_copy(in->arena, label));
-    return true;
+    return enum_check_label(named, label, err);
 }
 
 /* Labels that the enum no longer has come last, in byte order. */

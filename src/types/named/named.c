@@ -103,7 +103,7 @@ Type type_new_carried(Arena *arena, const char *schema, const char *name, const 
     return (Type){ .id = TYPE_CARRIED, .mod = -1, .named = named };
 }
 
-Type type_citext(Arena *arena, const Collation *folding)
+static Type citext_new(Arena *arena, const Collation *folding)
 {
     NamedType *named = named_new(arena, NAMED_CITEXT, NULL, "citext");
     named->sql = named->name;
@@ -122,7 +122,7 @@ static Type copy_definition(Arena *arena, const NamedType *n)
                                n->constrained);
     if (n->kind == NAMED_CARRIED)
         return type_new_carried(arena, n->schema, n->name, n->modifiers);
-    return type_citext(arena, n->folding);
+    return citext_new(arena, n->folding);
 }
 
 Type type_copy(Arena *arena, Type type)
@@ -135,6 +135,20 @@ Type type_copy(Arena *arena, Type type)
 static bool is_domain(const NamedType *named)
 {
     return named && named->kind == NAMED_DOMAIN;
+}
+
+Type type_with_folding(Arena *arena, Type type, const Collation *folding)
+{
+    if (ELEMENT_OF(type.id) != TYPE_CITEXT)
+        return type;
+    if (is_domain(type.named)) {
+        NamedType *domain = arena_memdup(arena, type.named, sizeof *domain);
+        domain->base = type_with_folding(arena, domain->base, folding);
+        type.named = domain;
+    } else {
+        type.named = citext_new(arena, folding).named;
+    }
+    return type;
 }
 
 const NamedType *named_of_elements(const NamedType *named)
@@ -168,6 +182,13 @@ bool type_same(Type a, Type b)
     return a.id == b.id && (x == y || (x && y && strcmp(x->display, y->display) == 0));
 }
 
+bool type_refuse_carried(Type type, Error *err)
+{
+    return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                     "looking into a value of type %s is not supported",
+                     type_definition(type)->display);
+}
+
 size_t enum_position(const NamedType *type, Bytes label)
 {
     size_t low = 0, high = type->label_count;
@@ -182,6 +203,13 @@ size_t enum_position(const NamedType *type, Bytes label)
             low = middle + 1;
     }
     return type->label_count;
+}
+
+bool enum_check_label(const NamedType *type, Bytes label, Error *err)
+{
+    return enum_position(type, label) < type->label_count ||
+           error_set(err, SQLSTATE_INVALID_TEXT, "invalid input value for enum %s: \"%.*s\"",
+                     type->display, BYTES_ARGS(label));
 }
 
 Bytes enum_current_label(const NamedType *type, Bytes label)

@@ -90,6 +90,13 @@ static bool is_listed(const char *name, const char *const *list, size_t count)
     return false;
 }
 
+bool type_may_be_row(Type type)
+{
+    const char *name = type_definition(type)->name;
+    return type.id == TYPE_CARRIED && !is_listed(name, catalog_types, COUNT_OF(catalog_types)) &&
+           !is_listed(name, extension_types, COUNT_OF(extension_types));
+}
+
 static bool find_built_in(const char *name, TypeId *out)
 {
     for (*out = 0; *out < TYPE_ENUM; (*out)++) {

@@ -161,6 +161,10 @@ static const Function rows[] = {
     LIKE("~~", TYPE_BYTEA, TYPE_BYTEA, BYTEWISE),
     LIKE("~~*", TYPE_TEXT, TYPE_TEXT, ANY_CASE),
     LIKE("~~*", TYPE_BPCHAR, TYPE_TEXT, ANY_CASE),
+    LIKE("~~", TYPE_CITEXT, TYPE_CITEXT, ANY_CASE),
+    LIKE("~~", TYPE_CITEXT, TYPE_TEXT, ANY_CASE),
+    LIKE("~~*", TYPE_CITEXT, TYPE_CITEXT, ANY_CASE),
+    LIKE("~~*", TYPE_CITEXT, TYPE_TEXT, ANY_CASE),
     BINARY("like_escape", TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, like_escape),
     BINARY("like_escape", TYPE_BYTEA, TYPE_BYTEA, TYPE_BYTEA, like_escape, .variant = BYTEWISE),
 };

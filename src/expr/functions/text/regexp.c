@@ -387,7 +387,10 @@ static bool similar_to_escape(FunctionCall *call, const Value *args, Value *out)
 
 #define OPERATORS(name, variant)                                                                   \
     ROW(name, TYPE_BOOL, matches, variant, NULLS_STRICT, T, T),                                    \
-        ROW(name, TYPE_BOOL, matches, variant, NULLS_STRICT, TYPE_BPCHAR, T)
+        ROW(name, TYPE_BOOL, matches, variant, NULLS_STRICT, TYPE_BPCHAR, T),                      \
+        ROW(name, TYPE_BOOL, matches, (variant) | ANY_CASE, NULLS_STRICT, TYPE_CITEXT,             \
+            TYPE_CITEXT),                                                                          \
+        ROW(name, TYPE_BOOL, matches, (variant) | ANY_CASE, NULLS_STRICT, TYPE_CITEXT, T)
 #define LIKE(...) ROW("regexp_like", TYPE_BOOL, matches, 2, NULLS_STRICT, __VA_ARGS__)
 #define COUNT(...) ROW("regexp_count", I, count, 3, NULLS_STRICT, __VA_ARGS__)
 #define INSTR(...) ROW("regexp_instr", I, position, 5, NULLS_STRICT, __VA_ARGS__)

@@ -1,7 +1,7 @@
 /*
  * Finds which columns of a source a table reads. If that cannot be told, the answer is all of them.
  */
-#include "freshet/sql/project.h"
+#include "loader.h"
 #include "sql/planner.h"
 
 /* Pruning has put a projection above each scan, with at most filters in between. */
@@ -71,5 +71,7 @@ const bool *project_columns_read(Arena *arena, const Project *project, const Pro
         if (reads_copy(project, &project->tables[i], table))
             mark_query(&project->tables[i].full->references, relation, read);
     }
+    if (table->hidden)
+        project_mark_generation_inputs(project, relation, read);
     return read;
 }

@@ -30,7 +30,7 @@ static const Function *find_function(Bytes name)
 }
 
 /* Whether equal arguments are known to give equal results. A user's function may read anything. */
-static bool is_pure(const char *name)
+static bool is_pure(const FunctionUse *call)
 {
     static const char *const clock_functions[] = { "now", "transaction_timestamp",
                                                    "statement_timestamp", "age", NULL };
@@ -40,7 +40,10 @@ static bool is_pure(const char *name)
         "first_value",     "last_value", "nth_value",  "unnest",
         "generate_series", NULL
     };
-    return !is_one_of(name, clock_functions) &&
+    static const char *const schemas[] = { "pg_catalog", "freshet", NULL };
+    const char *name = call->name;
+    return (!call->schema || is_one_of(call->schema, schemas)) &&
+           !is_one_of(name, clock_functions) &&
            (find_function(bytes_str(name)) || aggregate_exists(name) || is_one_of(name, others));
 }
 
@@ -97,15 +100,6 @@ static const ProjectTable *find_table(const ProjectTable *tables, size_t count, 
     return NULL;
 }
 
-static bool is_external(const TableDef *def, Name name)
-{
-    for (size_t i = 0; i < def->external_count; i++) {
-        if (name_equal(def->externals[i], name))
-            return true;
-    }
-    return false;
-}
-
 bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
                           const References *references, Error *full_mode_reason)
 {
@@ -114,7 +108,7 @@ bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
         const RelationUse *use = &references->relations[i];
         const ProjectTable *read = find_table(project->tables, project->table_count, use->name);
         bool defined = loader_find(loader, use->name) != NULL;
-        if (!defined && !is_external(def, use->name)) {
+        if (!defined && !table_has_external(def, use->name)) {
             Error *err = loader->err;
             error_fill(err, SQLSTATE_UNDEFINED_TABLE, "relation \"%s\" does not exist",
                        use->name.display);
@@ -157,8 +151,12 @@ void full_mode_enable(ProjectLoader *loader, ProjectTable *table, FullQuery *ful
     full->varies = references->varies;
     for (size_t i = 0; i < references->relation_count; i++)
         full->varies |= !loader_find(loader, references->relations[i].name);
-    for (size_t i = 0; i < references->function_count; i++)
-        full->varies |= !is_pure(references->functions[i].name);
+    for (size_t i = 0; !full->varies && i < references->function_count; i++) {
+        if (!is_pure(&references->functions[i]))
+            *ARENA_PUSH(loader->arena, full->unknown_calls, full->unknown_call_count) =
+                references->functions[i];
+    }
+    full->varies |= full->unknown_call_count > 0;
     references_mappings(loader->arena, references, &table->def.mappings);
     full->plan = table->plan;
     table->full = full;
@@ -242,7 +240,12 @@ static ProjectTable make_copy(ProjectLoader *loader, const ProjectTable *table,
         .hidden = true,
     };
     buf_free(&query);
-    QueryInput input = { .text = copy.def.query, .sources = relation, .source_count = 1 };
+    QueryInput input = { .text = copy.def.query,
+                         .sources = relation,
+                         .source_count = 1,
+                         .types = &loader->project->types,
+                         .zone = def->zone,
+                         .collation = loader->project->collation };
     copy.plan = query_plan(loader->arena, &input, loader->err);
     if (copy.plan && loader->project->collation_override)
         copy.plan = collate_columns(loader->arena, copy.plan, loader->project->collation_override);

@@ -20,6 +20,7 @@ struct RepairCoordinator {
     Project *project;        /* retained, since the watches use its definitions */
     SnapshotWatch **watches; /* for each source; NULL unless it waits for a snapshot */
     int64_t checkpoint_ms;   /* when the last checkpoint started */
+    bool is_written;         /* that checkpoint has succeeded */
 };
 
 static void end_watch(SnapshotWatch **watch)
@@ -138,18 +139,20 @@ void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t n
 bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
                                          int64_t now_ms)
 {
-    if (now_ms < coordinator->checkpoint_ms + CHECKPOINT_RETRY_MS)
+    bool is_recent = now_ms < coordinator->checkpoint_ms + CHECKPOINT_RETRY_MS;
+    if (is_recent && !coordinator->is_written)
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
         if (graph->sources[i].repair.is_unsaved && source_is_caught_up_or_stuck(&graph->sources[i]))
             return true;
     }
-    return backup_wants_checkpoint(coordinator->backup, graph);
+    return !is_recent && backup_wants_checkpoint(coordinator->backup, graph);
 }
 
 void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Graph *graph)
 {
     coordinator->checkpoint_ms = clock_steady_ms();
+    coordinator->is_written = false;
     for (size_t i = 0; i < graph->source_count; i++)
         repair_state_note_checkpoint_start(&graph->sources[i].repair,
                                            source_is_caught_up_or_stuck(&graph->sources[i]));
@@ -162,6 +165,7 @@ void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Grap
         if (repair_state_note_checkpoint_end(&graph->sources[i].repair))
             wakeup_signal(coordinator->wakeup);
     }
+    coordinator->is_written = true;
     backup_note_checkpoint_end(coordinator->backup);
 }
 

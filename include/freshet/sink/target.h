@@ -18,6 +18,8 @@
 #include "freshet/sql/project.h"
 #include "freshet/types/checksum.h"
 
+typedef struct PartitionMap PartitionMap; /* kafka/partition_map.h */
+
 /* Another worker has claimed a table. */
 #define SQLSTATE_FENCED "FR001"
 /* The target no longer holds what was published last, so the table needs a build. */
@@ -65,11 +67,12 @@ typedef struct TargetTable {
     const SourceDef **sources; /* all that it reads, also through other tables */
     size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
-    bool is_stored;    /* a statement defined it, and not a file */
-    int64_t token;     /* the fencing token; set by the Claim */
+    uint64_t former_build_id; /* what older catalogs have for the same build */
+    bool is_stored;           /* a statement defined it, and not a file */
+    int64_t token;            /* the fencing token; set by the Claim */
 } TargetTable;
 
-/* Fills in all but `sources`, `build_id`, `is_stored` and `token`. */
+/* Fills in all but `sources`, the build ids, `is_stored` and `token`. */
 TargetTable target_table_of(const ProjectTable *table);
 
 /*
@@ -91,7 +94,8 @@ typedef struct StoredTableState {
     uint64_t build_id;
     Checksum checksum;
     int64_t clock_us;
-    Offsets *offsets; /* one for each source; the submitter provides and frees them */
+    Offsets *offsets;         /* one for each source; the submitter provides and frees them */
+    PartitionMap *partitions; /* likewise: they number the offsets of a list or a pattern */
 } StoredTableState;
 
 /* What the target's catalog says about a source. */
@@ -132,11 +136,12 @@ typedef struct Publication {
     const char *partition; /* the partition that a manual refresh names, or NULL */
     Checksum before;       /* of the result that the changes apply to */
     Checksum after;
-    int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
-    Offsets *offsets;       /* one for each source */
-    int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
-    int64_t kafka_time_ms;  /* of the newest event, by Kafka's clock; or 0 */
-    int64_t current_ms;     /* steady clock: the rows reflect all that Kafka had by then */
+    int64_t clock_us;         /* as a timestamptz; it also orders a flow's frontiers */
+    Offsets *offsets;         /* one for each source */
+    PartitionMap *partitions; /* likewise: they number the offsets of a list or a pattern */
+    int64_t source_time_ms;   /* of the newest event, by the source database's clock; or 0 */
+    int64_t kafka_time_ms;    /* of the newest event, by Kafka's clock; or 0 */
+    int64_t current_ms;       /* steady clock: the rows reflect all that Kafka had by then */
     /*
      * For each of the table's id mappings, the highest id in use; zeroed if none is. If the target
      * lacks that entry, it has lost ids.
@@ -186,6 +191,8 @@ typedef struct RejectedEvent {
     int64_t offset;
     bool was_decoded; /* decoding succeeded, and applying the event failed */
     const char *cause;
+    const char *topic;
+    int32_t number; /* of the partition, in the source's PartitionMap */
 } RejectedEvent;
 
 typedef struct SourceReport {

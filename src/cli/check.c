@@ -9,6 +9,7 @@
 #include "freshet/cli/command.h"
 #include "freshet/engine/precompile.h"
 #include "freshet/types/utf8.h"
+#include "worker_args.h"
 
 static void report_json(const Project *project, const CheckWarnings *warnings, bool explain,
                         Buf *out)
@@ -166,9 +167,9 @@ static ExitStatus run_check(const Args *args, Error *err)
 {
     Arena arena = { 0 };
     Config config;
-    Project *project = config_load(&arena, args_get(args, "config"), &config, err)
-                           ? args_project(args, &config, err)
-                           : NULL;
+    const char *path = args_operand(args, 0) ? args_get(args, "config") : worker_args_path(args);
+    Project *project =
+        config_load(&arena, path, &config, err) ? args_project(args, &config, err) : NULL;
     ExitStatus status = STATUS_USAGE;
     CheckWarnings warnings;
     if (project && check_with_target(&arena, &config, &project, NULL, &warnings, err))

@@ -7,7 +7,11 @@
 #include <stdlib.h>
 
 #include "cli/output/grid.h"
+#include "freshet/base/clock.h"
 #include "freshet/catalog/http.h"
+#include "worker_args.h"
+
+enum { START_WAIT_MS = 5000, START_POLL_MS = 50 };
 
 static const char *from_environment(const char *name)
 {
@@ -57,12 +61,13 @@ static bool client_open(Client *client, const Args *args, Error *err)
                                      .stop = &client->stop } };
     const char *path = args_get(args, "config");
     const char *url = args_get(args, "url");
-    if (!path && !url && !(url = from_environment("FRESHET_URL"))) {
+    if (!path && !url && !(url = from_environment("FRESHET_URL")) &&
+        !(path = worker_args_path(args))) {
         error_fill(err, SQLSTATE_INVALID_PARAMETER, "no worker given");
         error_hint(err, "Give its file with -c FILE, or its address with --url or FRESHET_URL.");
         return false;
     }
-    if (!config_load(&client->arena, path, &client->config, err))
+    if (!config_load_for_client(&client->arena, path, &client->config, err))
         return false;
 
     const HttpConfig *http = client->config.http;
@@ -86,6 +91,12 @@ static void client_close(Client *client)
     if (client->http)
         http_client_free(client->http);
     arena_free(&client->arena);
+}
+
+void client_allow_for_start(Client *client)
+{
+    if (client->config.path)
+        client->start_deadline_ms = clock_steady_ms() + START_WAIT_MS;
 }
 
 const char *client_path(Client *client, const char *kind, const char *name, const char *action)
@@ -116,8 +127,14 @@ static bool exchange(Client *client, const char *method, const char *path, const
     buf_printf(&url, "%s%s", client->url, path);
     if (body)
         json_put(&text, body, JSON_COMPACT);
-    bool ok = http_request(client->http, method, buf_str(&url), body ? buf_str(&text) : NULL,
-                           status, reply, err);
+    bool ok;
+    while (!(ok = http_request(client->http, method, buf_str(&url), body ? buf_str(&text) : NULL,
+                               status, reply, err)) &&
+           !http_was_sent(client->http) && clock_steady_ms() < client->start_deadline_ms) {
+        error_clear(err);
+        clock_sleep_ms(START_POLL_MS);
+    }
+    client->start_deadline_ms = 0;
     buf_free(&url);
     buf_free(&text);
     if (!ok) {

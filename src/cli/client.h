@@ -13,13 +13,20 @@
 
 typedef struct Client {
     Arena arena;
-    Config config;    /* its path is NULL without -c */
-    const char *url;  /* NULL if the worker file has no listener */
-    bool answered;    /* whether the last call reached a worker */
-    atomic_bool stop; /* setting it cancels the current call */
+    Config config;             /* its path is NULL without a worker file */
+    const char *url;           /* NULL if the worker file has no listener */
+    bool answered;             /* whether the last call reached a worker */
+    atomic_bool stop;          /* setting it cancels the current call */
+    int64_t start_deadline_ms; /* until when the next call waits for the worker to listen */
     HttpOptions options;
     HttpClient *http;
 } Client;
+
+/*
+ * Has the next call wait a few seconds for the worker of a worker file to listen, since it may have
+ * been started just before, in the background.
+ */
+void client_allow_for_start(Client *client);
 
 /* Returns "/api/v1/KIND/NAME/ACTION", with the name escaped. `action` may be NULL. */
 const char *client_path(Client *client, const char *kind, const char *name, const char *action);

@@ -5,6 +5,7 @@ static ExitStatus await_tables(Client *client, const Args *args, Error *err)
 {
     if (!client_check_timeout(args, err))
         return STATUS_USAGE;
+    client_allow_for_start(client);
     json_t *tables = json_array();
     for (size_t i = 0; args_operand(args, i); i++)
         json_array_append_new(tables, json_text(args_operand(args, i)));

@@ -1,5 +1,13 @@
-/* Loads the worker file that -c names, and parses the --from and --to flags. */
+/* Finds and loads the worker file, and parses the --from and --to flags. */
 #include "worker_args.h"
+
+#include <unistd.h>
+
+const char *worker_args_path(const Args *args)
+{
+    const char *path = args_get(args, "config");
+    return path || access(DEFAULT_WORKER_FILE, F_OK) != 0 ? path : DEFAULT_WORKER_FILE;
+}
 
 static bool missing(const Config *config, const char *setting, Error *err)
 {
@@ -10,7 +18,7 @@ static bool missing(const Config *config, const char *setting, Error *err)
 bool worker_args_load_config(const Args *args, const char *command, Arena *arena, Config *config,
                              Error *err)
 {
-    const char *path = args_get(args, "config");
+    const char *path = worker_args_path(args);
     if (!path)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "freshet %s needs a worker file: -c FILE",
                          command);

@@ -4,7 +4,12 @@
 #include "freshet/cli/command.h"
 #include "freshet/engine/topic_range.h"
 
-/* Loads the worker file that -c names, which must set the brokers and the target. */
+#define DEFAULT_WORKER_FILE "freshet.conf"
+
+/* The file that -c names; or else the default one, if the current folder has it; or else NULL. */
+const char *worker_args_path(const Args *args);
+
+/* Loads that worker file, which must set the brokers and the target. */
 bool worker_args_load_config(const Args *args, const char *command, Arena *arena, Config *config,
                              Error *err);
 

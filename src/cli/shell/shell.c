@@ -145,6 +145,7 @@ static ExitStatus run_with_client(Client *client, const Args *args, Error *err)
     const char *format = args_get(args, "json") ? "json" : args_get(args, "format");
     if (format && !format_parse(format, &shell.format, err))
         return STATUS_USAGE;
+    client_allow_for_start(client);
     shell.settings = json_object();
     bool prompts = !args_operand(args, 0) && !args_get(args, "file") && isatty(STDIN_FILENO);
     ExitStatus status = prompts ? run_prompt(&shell, err) : run_input(&shell, args, err);

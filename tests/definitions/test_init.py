@@ -64,7 +64,7 @@ def test_warnings(database, freshet, tmp_path):
         "decimal.handling.mode",
         "interval.handling.mode",
     )
-    assert_mentions(run.stderr, *(f'"{name}"' for name in ("loose", "days", "twice", "raw", "at")))
+    assert_mentions(run.stderr, *(f'"{name}"' for name in ("loose", "days", "raw", "at")))
     written = "".join(path.read_text() for path in (tmp_path / "new").rglob("*.conf"))
     assert_mentions(written, '"base64"', '"connect"')
     assert "hush" not in written + run.stderr
@@ -112,6 +112,11 @@ def test_a_default_that_may_stand_for_null_is_declared(database, freshet, tmp_pa
         query = f"CREATE DYNAMIC TABLE d AS SELECT sure, {column} FROM t"
         (tmp_path / "d.sql").write_text(query)
         result = freshet.run(
-            "replay", written, tmp_path / "d.sql", "--input", f"public.t={events}", status=status
+            "replay",
+            written.parent,
+            tmp_path / "d.sql",
+            "--input",
+            f"public.t={events}",
+            status=status,
         )
         assert ("default" in result.stderr) == bool(status)

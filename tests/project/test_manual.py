@@ -43,18 +43,16 @@ def test_getting_started(live, build, tmp_path):
     live.connect.await_events(site.name, "orders", 2)
     ours = {
         "127.0.0.1:9092": site.kafka.brokers,
-        "prefix shop": f"prefix {site.name}",
-        "host=127.0.0.1 dbname=shop user=me": live.upstream.conninfo,
+        "http://127.0.0.1:8083/connectors/shop": live.connect.url(site.name),
         "host=127.0.0.1 dbname=analytics user=me": site.target.conninfo,
+        # The worker gets a free port, and ends with the script.
+        "freshet run &": f"sed -i s/:8084/:{free_port()}/ freshet.conf\n"
+        "freshet run & trap 'kill $!; wait' EXIT",
     }
     script = "".join(blocks(page, "sh"))
     for theirs, mine in ours.items():
+        assert theirs in script
         script = script.replace(theirs, mine)
-    # The script gets a free port, and waits for the worker to start, as a person would.
-    other_port = f"sed -i s/:8084/:{free_port()}/ live/freshet.conf\n"
-    pause = "trap 'kill $!; wait' EXIT\n"
-    pause += "until freshet sql -c live/freshet.conf 'SELECT 1'; do sleep 0.2; done"
-    script = re.sub(r"freshet run .*&\n", lambda line: f"{other_port}{line[0]}{pause}\n", script)
     done = subprocess.run(
         tied_to_parent(["bash", "-ec", script], signal.SIGTERM),
         cwd=tmp_path,
@@ -63,7 +61,7 @@ def test_getting_started(live, build, tmp_path):
         text=True,
         check=True,
     )
-    assert_mentions(done.stdout, "6.50", "equal", "filled with 2 rows", "as expected")
+    assert_mentions(done.stdout, "6.50", "equal", "as expected")
     assert_same_rows(site.rows("spend_by_user"), [(7, "6.50")])
 
 

@@ -153,6 +153,12 @@ class Connect(Server):
         finally:
             self._request("DELETE", f"/connectors/{database}")
 
+    def url(self, name: str) -> str:
+        return f"http://{HOST}:{self.port}/connectors/{name}"
+
+    def settings(self, name: str) -> dict[str, str]:
+        return dict(json.loads(self._request("GET", f"/connectors/{name}/config")))
+
     def await_events(self, prefix: str, table: str, count: int) -> None:
         """Waits until the first partition of the table's topic has `count` events."""
         topic = f"{prefix}.public.{table}"

@@ -1,15 +1,14 @@
 /*
  * Discovers tables from their topics. It finds each topic's newest event, whose schema has the
- * current columns.
+ * current columns. It also finds out in which formats the topics' events are.
  */
 #include "freshet/base/log.h"
-#include "freshet/catalog/name.h"
 #include "freshet/cdc/infer_columns.h"
 #include "freshet/kafka/blocking_reader.h"
 #include "init_internal.h"
 
 /*
- * How many messages are read from the end of each partition. The sample grows while it has no row,
+ * How many messages are read from one end of each partition. The sample grows while it has no row,
  * as after many tombstones.
  */
 enum { FIRST_SAMPLE = 16, LAST_SAMPLE = 16 * 64 * 64, SAMPLE_GROWTH = 64 };
@@ -18,18 +17,35 @@ typedef struct TopicSample {
     AvroFramer *framer;
     GenericRecord key, value;
     int64_t time_ms;
+    bool wants_oldest;
     Error unreadable; /* why the last unreadable message could not be read */
 } TopicSample;
 
-static bool keep_if_newest(void *context, const Message *message, Error *err)
+/* A key that is neither JSON nor Avro is text, such as Struct{id=1}. */
+static bool read_key(TopicSample *sample, const Message *message, GenericRecord *key, Error *err)
+{
+    if (generic_record_read(sample->framer, message, MESSAGE_KEY, key, err))
+        return true;
+    if (registry_is_awaited(err))
+        return false;
+    generic_record_free(key);
+    key->value = json_stringn((const char *)message->key.data, message->key.len);
+    if (key->value)
+        error_clear(err);
+    return key->value != NULL;
+}
+
+static bool keep_row(void *context, const Message *message, Error *err)
 {
     TopicSample *sample = context;
     GenericRecord key = { 0 }, value = { 0 };
     Error read_error = { 0 };
-    if (message_time_ms(message) >= sample->time_ms &&
+    bool is_better = sample->wants_oldest
+                         ? !sample->value.value || message_time_ms(message) < sample->time_ms
+                         : message_time_ms(message) >= sample->time_ms;
+    if (is_better &&
         generic_record_read(sample->framer, message, MESSAGE_VALUE, &value, &read_error) &&
-        event_has_row(&value) &&
-        generic_record_read(sample->framer, message, MESSAGE_KEY, &key, &read_error)) {
+        event_has_row(&value) && read_key(sample, message, &key, &read_error)) {
         TopicSample old = *sample;
         sample->key = key;
         sample->value = value;
@@ -44,59 +60,82 @@ static bool keep_if_newest(void *context, const Message *message, Error *err)
     return !error_is_set(err);
 }
 
-static bool take_sample(BlockingReader *blocking_reader, const char *topic, TopicSample *sample,
+typedef enum TopicEnd { TOPIC_OLDEST, TOPIC_NEWEST } TopicEnd;
+
+typedef struct Sampler {
+    BlockingReader *reader;
+    Registry *registry;
+    TopicNames topics;
+} Sampler;
+
+static bool sampler_open(Sampler *sampler, const KafkaConfig *kafka, Arena *arena, Error *err)
+{
+    *sampler =
+        (Sampler){ .reader = blocking_reader_new(kafka, NULL, err),
+                   .registry = registry_new(&(RegistryOptions){ .config = kafka->registry }) };
+    return sampler->reader &&
+           blocking_reader_list_topics(sampler->reader, arena, &sampler->topics.items,
+                                       &sampler->topics.count, err);
+}
+
+static void sampler_close(Sampler *sampler)
+{
+    registry_free(sampler->registry);
+    blocking_reader_free(sampler->reader);
+}
+
+/* Call sample_free either way. */
+static bool take_sample(Sampler *sampler, const char *topic, TopicEnd end, TopicSample *sample,
                         Error *err)
 {
-    Watermarks watermarks = { 0 };
-    Offsets from = { 0 };
-    bool ok = blocking_reader_watermarks(blocking_reader, topic, &watermarks, err),
-         is_whole = false;
-    for (int64_t size = FIRST_SAMPLE; ok && !is_whole && size <= LAST_SAMPLE;
+    *sample = (TopicSample){ .framer = avro_framer_new(sampler->registry, topic),
+                             .wants_oldest = end == TOPIC_OLDEST,
+                             .time_ms = INT64_MIN };
+    Watermarks marks = { 0 };
+    Offsets inner = { 0 };
+    const Offsets *from = end == TOPIC_NEWEST ? &inner : &marks.low;
+    const Offsets *until = end == TOPIC_NEWEST ? &marks.high : &inner;
+    bool ok = blocking_reader_watermarks(sampler->reader, topic, &marks, err), is_done = false;
+    for (int64_t size = FIRST_SAMPLE; ok && !is_done && size <= LAST_SAMPLE;
          size *= SAMPLE_GROWTH) {
-        for (size_t i = 0; i < watermarks.high.count; i++)
-            offsets_set(&from, i,
-                        MAX(offsets_get(&watermarks.low, i), watermarks.high.next[i] - size));
-        ok = blocking_reader_read(blocking_reader, topic, &from, &watermarks.high, keep_if_newest,
-                                  sample, err);
-        is_whole = offsets_reach(&watermarks.low, &from) || sample->value.value ||
-                   error_is_set(&sample->unreadable);
+        bool is_whole = true;
+        for (size_t i = 0; i < marks.high.count; i++) {
+            int64_t low = offsets_get(&marks.low, i), high = marks.high.next[i];
+            int64_t taken = MIN(size, high - low);
+            offsets_set(&inner, i, end == TOPIC_NEWEST ? high - taken : low + taken);
+            is_whole &= taken == high - low;
+        }
+        ok = blocking_reader_read(sampler->reader, topic, from, until, keep_row, sample, err);
+        is_done = is_whole || sample->value.value || error_is_set(&sample->unreadable);
     }
-    offsets_free(&from);
-    watermarks_free(&watermarks);
+    offsets_free(&inner);
+    watermarks_free(&marks);
+    if (!ok)
+        error_context(err, "topic \"%s\"", topic);
     return ok;
 }
 
-/*
- * MySQL has no schemas and flat events name none, so a duplicate name is replaced by the topic's.
- */
-static void make_name_unique(Arena *arena, DiscoveredTables *tables, DiscoveredTable *discovered)
+static void sample_free(TopicSample *sample)
 {
-    for (const DiscoveredTable *other = tables->items; other < discovered; other++) {
-        if (name_equal(other->name, discovered->name))
-            discovered->name = name_of(arena, discovered->name.schema, discovered->topic);
-    }
+    generic_record_free(&sample->key);
+    generic_record_free(&sample->value);
+    error_clear(&sample->unreadable);
+    avro_framer_free(sample->framer);
 }
 
-static bool discover_topic(BlockingReader *blocking_reader, Registry *registry, const char *topic,
-                           Arena *arena, DiscoveredTables *out, Error *err)
+static bool discover_topic(Sampler *sampler, const char *topic, Arena *arena, DiscoveredTables *out,
+                           Error *err)
 {
-    TopicSample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
-    bool ok = take_sample(blocking_reader, topic, &sample, err);
-    if (!ok) {
-        error_context(err, "topic \"%s\"", topic);
-    } else if (sample.value.value) {
-        DiscoveredTable *discovered = ARENA_PUSH(arena, out->items, out->count);
-        *discovered = event_infer_columns(arena, topic, &sample.key, &sample.value);
-        make_name_unique(arena, out, discovered);
-    } else if (error_is_set(&sample.unreadable)) {
+    TopicSample sample;
+    bool ok = take_sample(sampler, topic, TOPIC_NEWEST, &sample, err);
+    if (ok && sample.value.value)
+        *ARENA_PUSH(arena, out->items, out->count) =
+            event_infer_columns(arena, topic, &sample.key, &sample.value);
+    else if (ok && error_is_set(&sample.unreadable))
         log_error(LOG_WARNING, &sample.unreadable, "cannot read topic \"%s\"", topic);
-    } else {
+    else if (ok)
         log_write(LOG_INFO, "topic \"%s\" has no row to take columns from", topic);
-    }
-    generic_record_free(&sample.key);
-    generic_record_free(&sample.value);
-    error_clear(&sample.unreadable);
-    avro_framer_free(sample.framer);
+    sample_free(&sample);
     return ok;
 }
 
@@ -112,20 +151,68 @@ static bool is_candidate(const char *topic, const char *prefix, const char *cons
            strchr(topic + len + 1, '.');
 }
 
-bool discover_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena,
-                     DiscoveredTables *out, Error *err)
+bool topics_list(const KafkaConfig *kafka, Arena *arena, TopicNames *out, Error *err)
 {
-    BlockingReader *blocking_reader = blocking_reader_new(kafka, NULL, err);
-    Registry *registry = registry_new(&(RegistryOptions){ .config = kafka->registry });
-    const char **topics = NULL;
-    size_t count = 0;
-    bool ok = blocking_reader &&
-              blocking_reader_list_topics(blocking_reader, arena, &topics, &count, err);
-    for (size_t i = 0; ok && i < count; i++) {
-        if (is_candidate(topics[i], kafka->topic_prefix, named))
-            ok = discover_topic(blocking_reader, registry, topics[i], arena, out, err);
+    Sampler sampler;
+    bool ok = sampler_open(&sampler, kafka, arena, err);
+    *out = sampler.topics;
+    sampler_close(&sampler);
+    return ok;
+}
+
+bool discover_topics(const KafkaConfig *kafka, const char *prefix, const char *const *named,
+                     Arena *arena, DiscoveredTables *out, Error *err)
+{
+    Sampler sampler;
+    bool ok = sampler_open(&sampler, kafka, arena, err);
+    for (size_t i = 0; ok && i < sampler.topics.count; i++) {
+        if (is_candidate(sampler.topics.items[i], prefix, named))
+            ok = discover_topic(&sampler, sampler.topics.items[i], arena, out, err);
     }
-    registry_free(registry);
-    blocking_reader_free(blocking_reader);
+    sampler_close(&sampler);
+    return ok;
+}
+
+static bool add_format(Sampler *sampler, const char *topic, TopicEnd end, unsigned *formats,
+                       Error *err)
+{
+    TopicSample sample;
+    Error cause = { 0 };
+    bool ok = take_sample(sampler, topic, end, &sample, &cause);
+    if (ok && sample.value.value && !sample.value.is_avro)
+        *formats |= sample.value.schema ? FORM_JSON : FORM_BARE_JSON;
+    else if (sample.value.value || error_is_set(&sample.unreadable) || registry_is_awaited(&cause))
+        *formats |= FORM_OTHER;
+    ok |= registry_is_awaited(&cause);
+    if (!ok)
+        error_move(err, &cause);
+    error_clear(&cause);
+    sample_free(&sample);
+    return ok;
+}
+
+static bool is_topic_of(const Capture *capture, const char *topic)
+{
+    EACH_TABLE (table, capture->found.tables) {
+        if (table->topic[0] == '^' ? list_matches(table->topic, topic)
+                                   : strcmp(table->topic, topic) == 0)
+            return true;
+    }
+    return is_candidate(topic, capture->prefix, (const char *[]){ NULL });
+}
+
+bool topics_find_formats(const KafkaConfig *kafka, const Capture *capture, Arena *arena,
+                         EventForms *out, Error *err)
+{
+    Sampler sampler;
+    *out = (EventForms){ 0 };
+    bool ok = sampler_open(&sampler, kafka, arena, err);
+    for (size_t i = 0; ok && i < sampler.topics.count; i++) {
+        const char *topic = sampler.topics.items[i];
+        ok = !is_topic_of(capture, topic) ||
+             (add_format(&sampler, topic, TOPIC_OLDEST, &out->oldest, err) &&
+              add_format(&sampler, topic, TOPIC_NEWEST, &out->newest, err));
+    }
+    sampler_close(&sampler);
     return ok;
 }

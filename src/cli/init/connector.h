@@ -1,0 +1,56 @@
+/*
+ * Reads and changes a Debezium connector's settings. They include passwords, so neither they nor
+ * Kafka Connect's replies are ever printed.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "freshet/catalog/definition.h"
+
+/* A zeroed Connector is one whose settings are not known. It has Debezium's defaults. */
+typedef struct Connector {
+    json_t *settings;
+    const char *url; /* in Kafka Connect's REST API; NULL if the settings came from a file */
+} Connector;
+
+/* connector_api.c */
+
+/* Loads the settings from a URL or a JSON file. They live as long as `arena`. */
+bool connector_load(Arena *arena, const char *location, Connector *connector, Error *err);
+
+/* Sets the members of `changes` on the running connector, and keeps its other settings. */
+bool connector_change(Arena *arena, Connector *connector, json_t *changes, Error *err);
+
+/* connector.c */
+
+const char *connector_setting(const Connector *connector, const char *name, const char *fallback);
+
+/* Compares a setting, or else its default, with `value`, ignoring case. */
+bool connector_setting_is(const Connector *connector, const char *name, const char *fallback,
+                          const char *value);
+
+/* NULL also if the setting has a placeholder, which only Kafka Connect can expand. */
+const char *connector_literal(const Connector *connector, const char *name);
+
+/* "mysql" or "mariadb" for those connectors, and otherwise NULL. */
+const char *connector_mysql_scheme(const Connector *connector);
+
+/* Whether one of the list's regular expressions matches the whole name, ignoring case. */
+bool list_matches(const char *list, const char *name);
+
+/* Applies the settings KIND.include.list and KIND.exclude.list. */
+bool connector_includes(const Connector *connector, const char *kind, const char *name);
+bool connector_captures(const Connector *connector, Name table);
+
+/*
+ * Finds the first transform whose class name contains `class`. Returns the start of its settings'
+ * names, "transforms.NAME.", or NULL.
+ */
+const char *connector_transform(Arena *arena, const Connector *connector, const char *class);
+
+/* The topic that the connector's routing transforms make of this one. */
+const char *connector_route(Arena *arena, const Connector *connector, const char *topic);
+
+/* Whether a transform chooses topics in a way that connector_route cannot follow. */
+bool connector_routes_otherwise(const Connector *connector);

@@ -68,6 +68,7 @@ typedef struct StagedTable {
     size_t key_count;
     Spool rows;
     const char *collation; /* for text columns that have none; NULL for the target's default */
+    bool is_trial;         /* the transaction will be rolled back, so types may be created in it */
 } StagedTable;
 
 enum { USER_QUERY_MAX_ROWS = 1000000, USER_QUERY_MAX_BYTES = 64 << 20 };
@@ -75,8 +76,9 @@ enum { USER_QUERY_MAX_ROWS = 1000000, USER_QUERY_MAX_BYTES = 64 << 20 };
 typedef struct UserQuery {
     const char *sql; /* one statement */
     const char *timezone;
-    int64_t timeout_ms;  /* 0 for none */
-    IdMappings mappings; /* those it allocates ids in; without any, the query is read-only */
+    int64_t timeout_ms;   /* 0 for none */
+    IdMappings mappings;  /* those it allocates ids in; without any, the query is read-only */
+    const TypeSet *types; /* the declared enums and domains, or NULL */
     StagedTable *staged;
     size_t staged_count;
 } UserQuery;

@@ -25,3 +25,6 @@ bool full_check_function_names(const ProjectTable *table, Error *err);
  * mistyped.
  */
 void full_locate_error(const ProjectTable *table, const char *sql, Error *err);
+
+/* Whether the query has a reference to a column of that name, in any relation. */
+bool references_name_column(const References *references, const char *name);

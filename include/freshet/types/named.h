@@ -71,6 +71,9 @@ Type type_base(Type type);
 
 bool type_is_array_of_domain(Type type);
 
+/* Whether type_is_standard holds for all columns. */
+bool schema_is_standard(const Schema *schema);
+
 /* Returns the enum or the carried type behind any domains and arrays. NULL for other types. */
 const NamedType *type_definition(Type type);
 

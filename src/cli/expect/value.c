@@ -152,7 +152,11 @@ bool expect_parse_value(const ExpectFile *file, Type type, Bytes field, Notation
     Arena *arena = file->arena;
     const Zone *zone = file->table->def.zone;
     type.mod = -1;
-    if (type.id >= TYPE_TEXT && type.id <= TYPE_BYTEA)
+    /* A label that the enum lacks is a difference from the result, and no mistake in the file. */
+    if (type.id == TYPE_ENUM)
+        type = type_of(TYPE_TEXT);
+    if ((type.id >= TYPE_TEXT && type.id <= TYPE_BYTEA) ||
+        (type.id >= TYPE_BIT && type.id <= TYPE_CARRIED))
         return value_parse(type, field, zone, arena, out, err);
     bool is_json = type.id == TYPE_JSON || type.id == TYPE_JSONB;
     const char *text = arena_string(arena, trim(field));

@@ -54,7 +54,8 @@ static bool create_stand_in(QueryPreparer *preparer, Name relation, const Schema
                            .schema = schema,
                            .key = source ? source->key : NULL,
                            .key_count = source ? source->key_count : 0,
-                           .collation = project_override_name(preparer->project) };
+                           .collation = project_override_name(preparer->project),
+                           .is_trial = true };
     return temp_table_stage(preparer->pg, &staged, err);
 }
 
@@ -80,6 +81,19 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
                             "pg_import_system_collations('pg_catalog') there.");
             return false;
         }
+    }
+    return true;
+}
+
+/* A column that the query names must have its own type, and not a stand-in. */
+static bool check_types(Pg *pg, const ProjectTable *table, const Schema *schema, Error *err)
+{
+    const References *references = &table->full->references;
+    for (const Column *column = schema->columns; column < schema->columns + schema->count;
+         column++) {
+        if (!type_is_standard(column->type) && references_name_column(references, column->name) &&
+            !target_column_type(pg, column, TYPES_TRIAL, false, err))
+            return false;
     }
     return true;
 }
@@ -118,7 +132,8 @@ static bool add_input(QueryPreparer *preparer, const ProjectTable *reader, Name 
     const Schema *schema = project_columns(preparer->project, name);
     if (table && table->full)
         return true;
-    if (schema && !check_collations(preparer->pg, reader, schema, err))
+    if (schema && !(check_collations(preparer->pg, reader, schema, err) &&
+                    check_types(preparer->pg, reader, schema, err)))
         return false;
     return find_stand_in(preparer, name) || (schema ? create_stand_in(preparer, name, schema, err)
                                                     : add_external(preparer, name, err));
@@ -138,7 +153,7 @@ static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql
     if (pg_run_with(pg, sql, NULL, 0, err))
         return pg_restore_search_path(pg, err);
     pg_add_error_position(pg->result, sql, err);
-    return false;
+    return target_types_explain(err);
 }
 
 static bool try_table(QueryPreparer *preparer, const ProjectTable *table, const char **sql,
@@ -150,15 +165,18 @@ static bool try_table(QueryPreparer *preparer, const ProjectTable *table, const 
         if (!add_input(preparer, table, references->relations[i].name, err))
             return false;
     }
+    if (!target_types_provide(pg, table->full->types, TYPES_TRIAL, err))
+        return false;
     const char *query = query_collate(&pg->arena, preparer->project, table->def.query, err);
     query = query ? query_rename_relations(&pg->arena, query,
                                            (RelationRenaming){ find_stand_in, preparer }, err)
                   : NULL;
     if (!query)
         return false;
-    const char *create = create_as(pg, add_stand_in(preparer, table->def.name), table->full, query);
+    const char *result = add_stand_in(preparer, table->def.name);
+    const char *create = create_as(pg, result, table->full, query);
     if (run_with_settings(pg, table, create, err))
-        return true;
+        return target_types_check_result(pg, result, err);
     size_t start = (size_t)(strstr(create, query) - create);
     err->position = err->position > start ? err->position - start : 0;
     *sql = query;

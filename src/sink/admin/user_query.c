@@ -3,8 +3,19 @@
  * exceeds the limits is refused before it fills memory.
  */
 #include "admin_internal.h"
+#include "freshet/sql/cast_types.h"
 #include "sink/publish/id_mappings.h"
 #include "sink/rows/temp_table.h"
+#include "sink/types/target_types.h"
+
+static bool provide_types(Pg *pg, const UserQuery *user_query, Error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < user_query->staged_count; i++)
+        ok = target_types_extend(pg, user_query->staged[i].schema, NULL, err);
+    const TypeSet *casts = query_cast_types(&pg->arena, user_query->types, user_query->sql);
+    return ok && target_types_extend(pg, &(Schema){ 0 }, casts, err);
+}
 
 static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
 {
@@ -13,13 +24,14 @@ static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
     TableDef def = { .name.schema = "public", .mappings = user_query->mappings };
     bool writes = def.mappings.count > 0;
     bool ok =
-        pg_connect(pg, err) &&
+        pg_connect(pg, err) && provide_types(pg, user_query, err) &&
         (!writes ||
          id_allocation_run(pg, &(IdAllocation){ .table = &(TargetTable){ .def = &def } }, err)) &&
         pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < user_query->staged_count; i++)
         ok = temp_table_stage(pg, &user_query->staged[i], err);
     return ok && pg_use_user_settings(pg, user_query->timezone, "freshet", err) &&
+           target_types_find_operators(pg, err) &&
            PG_RUN(pg, timeouts, err, pg_number(pg, user_query->timeout_ms)) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
 }
@@ -85,7 +97,8 @@ json_t *admin_run_query(Admin *admin, const UserQuery *user_query, Error *err)
     Pg *pg = &admin->pg;
     json_t *columns = json_array(), *rows = json_array();
     json_t *result = json_pack("{soso}", "columns", columns, "rows", rows);
-    bool ok = prepare(pg, user_query, err) && fetch_rows(pg, user_query->sql, rows, err) &&
+    bool ok = prepare(pg, user_query, err) &&
+              (fetch_rows(pg, user_query->sql, rows, err) || target_types_explain(err)) &&
               describe_columns(pg, columns, err) && pg_run(pg, "COMMIT", err);
     if (admin_finish(admin, ok))
         return result;

@@ -6,7 +6,8 @@
  */
 #include "full_query.h"
 #include "freshet/types/zone.h"
-#include "sink/rows/columns.h"
+#include "sink/rows/temp_table.h"
+#include "sink/types/target_types.h"
 
 const char *full_query_column_list(Pg *pg, const FullQuery *full)
 {
@@ -41,11 +42,10 @@ static bool add_keyed_table(Pg *pg, const KeyedCopy *copy, Error *err)
 {
     const SourceDef *source = copy->source;
     const char *name = copy->name;
-    return pg_runf(pg, err,
-                   "CREATE TEMP TABLE %s ON COMMIT DROP AS TABLE freshet_data.%s;"
-                   "ALTER TABLE pg_temp.%s ADD PRIMARY KEY (%s); ANALYZE pg_temp.%s",
-                   name, name, name,
-                   columns_key_names(pg, &source->schema, source->key, source->key_count), name);
+    return pg_runf(pg, err, "CREATE TEMP TABLE %s ON COMMIT DROP AS TABLE freshet_data.%s", name,
+                   name) &&
+           temp_table_add_key(pg, name, &source->schema, source->key, source->key_count, err) &&
+           pg_runf(pg, err, "ANALYZE pg_temp.%s", name);
 }
 
 static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
@@ -65,13 +65,15 @@ static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
 
 bool full_query_use_settings(Pg *pg, const Zone *zone, Error *err)
 {
-    return pg_use_user_settings(pg, zone_name(zone), "freshet_data, freshet", err);
+    return pg_use_user_settings(pg, zone_name(zone), "freshet_data, freshet", err) &&
+           target_types_find_operators(pg, err);
 }
 
 bool full_query_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
 {
     return full_query_use_settings(pg, table->def->zone, err) &&
-           build(pg, table->full, with_data, err) && pg_restore_search_path(pg, err);
+           (build(pg, table->full, with_data, err) || target_types_explain(err)) &&
+           pg_restore_search_path(pg, err) && target_types_check_result(pg, "pg_temp.built", err);
 }
 
 bool full_query_run_into(Pg *pg, const char *relation, const ProjectTable *table, const char *sql,
@@ -81,7 +83,9 @@ bool full_query_run_into(Pg *pg, const char *relation, const ProjectTable *table
         &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query",
         relation, full_query_column_list(pg, table->full), sql);
     return pg_use_user_settings(pg, zone_name(table->def.zone), "freshet", err) &&
-           pg_run_with(pg, create, NULL, 0, err) && pg_restore_search_path(pg, err);
+           target_types_find_operators(pg, err) &&
+           (pg_run_with(pg, create, NULL, 0, err) || target_types_explain(err)) &&
+           pg_restore_search_path(pg, err) && target_types_check_result(pg, relation, err);
 }
 
 bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err)

@@ -29,9 +29,12 @@ static bool read_columns(Pg *pg, const char *relation, SqlColumns *columns, Erro
     return true;
 }
 
-static bool columns_of_schema(Pg *pg, const Schema *schema, SqlColumns *columns, Error *err)
+static bool columns_of_table(Pg *pg, const TargetTable *table, TypePolicy types,
+                             SqlColumns *columns, Error *err)
 {
-    *columns = (SqlColumns){ columns_definitions(pg, schema, NULL, err),
+    const Schema *schema = table->full ? &table->full->plan->schema : table->schema;
+    ColumnRules rules = { .types = types, .is_input = target_table_is_copy(table) };
+    *columns = (SqlColumns){ columns_definitions(pg, schema, rules, err),
                              columns_names(pg, schema, false) };
     return columns->definitions != NULL;
 }
@@ -101,7 +104,7 @@ bool storage_replace(DestinationWrite *write, Error *err)
     StorageChange change;
     bool ok = table->full ? full_query_build(pg, table, !write->publication->no_data, err) &&
                                 read_columns(pg, "pg_temp.built", &write->columns, err)
-                          : columns_of_schema(pg, table->schema, &write->columns, err);
+                          : columns_of_table(pg, table, TYPES_FIXED, &write->columns, err);
     if (!ok || !plan_change(pg, table, record, write->columns, &change, err))
         return false;
 
@@ -132,8 +135,7 @@ bool storage_replace(DestinationWrite *write, Error *err)
 static bool predict_columns(Pg *pg, const TargetTable *table, SqlColumns *columns, Error *err)
 {
     if (!table->full || table->full->plan)
-        return columns_of_schema(pg, table->full ? &table->full->plan->schema : table->schema,
-                                 columns, err);
+        return columns_of_table(pg, table, TYPES_TRIAL, columns, err);
     *columns = (SqlColumns){ 0 };
     if (full_query_build(pg, table, false, err))
         return read_columns(pg, "pg_temp.built", columns, err);

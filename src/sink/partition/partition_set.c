@@ -101,7 +101,11 @@ bool partition_key_read(Pg *pg, const TableDef *def, const char *relation, Parti
 {
     const char *column = def->partitioning->column.text;
     if (!PG_RUN(pg,
-                "SELECT atttypid FROM pg_attribute WHERE attrelid = $1::regclass AND attname = $2",
+                "WITH RECURSIVE under (depth, type) AS (SELECT 0, atttypid FROM pg_attribute"
+                "    WHERE attrelid = $1::regclass AND attname = $2 UNION ALL"
+                "  SELECT depth + 1, typbasetype FROM under JOIN pg_type t ON t.oid = type AND "
+                "typtype = 'd') "
+                "SELECT type AS atttypid FROM under ORDER BY depth DESC",
                 err, relation, column))
         return false;
     if (pg_rows(pg) == 0)

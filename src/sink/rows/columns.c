@@ -27,19 +27,26 @@ static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *e
     return true;
 }
 
-const char *columns_definitions(Pg *pg, const Schema *schema, const char *default_collation,
-                                Error *err)
+static bool put_column(Pg *pg, const Column *column, ColumnRules rules, Buf *out, Error *err)
+{
+    const char *type = target_column_type(pg, column, rules.types, rules.is_input, err);
+    if (!type)
+        return false;
+    buf_printf(out, ", %s %s", pg_identifier(pg, column->name), type);
+    if (!type_is_collatable(column->type.id) || target_type_is_stand_in(type))
+        return true;
+    if (rules.default_collation && !column->type.collation)
+        buf_printf(out, " COLLATE %s", pg_identifier(pg, rules.default_collation));
+    return put_collation(pg, column->type.collation, out, err);
+}
+
+const char *columns_definitions(Pg *pg, const Schema *schema, ColumnRules rules, Error *err)
 {
     Buf list = { 0 };
     buf_put_str(&list, "\"freshet_key\" bytea");
     bool ok = true;
     for (size_t i = 0; ok && i < schema->count; i++) {
-        buf_printf(&list, ", %s ", pg_identifier(pg, schema->columns[i].name));
-        Type type = schema->columns[i].type;
-        type_format(type, &list);
-        ok = put_collation(pg, type.collation, &list, err);
-        if (default_collation && !type.collation && type_is_collatable(type.id))
-            buf_printf(&list, " COLLATE %s", pg_identifier(pg, default_collation));
+        ok = put_column(pg, &schema->columns[i], rules, &list, err);
     }
     const char *text = ok ? arena_string(&pg->arena, buf_bytes(&list)) : NULL;
     buf_free(&list);

@@ -3,13 +3,16 @@
 
 #include "freshet/pg/pg.h"
 #include "freshet/types/row.h"
+#include "sink/types/target_types.h"
 
-/*
- * `"name" type, ...` for CREATE TABLE, with `freshet_key` first; NULL on failure. If
- * `default_collation` is set, text columns that have no collation get it.
- */
-const char *columns_definitions(Pg *pg, const Schema *schema, const char *default_collation,
-                                Error *err);
+typedef struct ColumnRules {
+    const char *default_collation; /* if set, text columns that have no collation get it */
+    TypePolicy types;
+    bool is_input; /* see target_column_type */
+} ColumnRules;
+
+/* `"name" type, ...` for CREATE TABLE, with `freshet_key` first; NULL on failure. */
+const char *columns_definitions(Pg *pg, const Schema *schema, ColumnRules rules, Error *err);
 
 /* The quoted names with commas between them. With `with_key`, `freshet_key` comes first. */
 const char *columns_names(Pg *pg, const Schema *schema, bool with_key);

@@ -1,12 +1,14 @@
 /*
- * Writes spooled rows in PostgreSQL's binary format. New rows go by COPY. Changed and deleted rows
- * go a chunk at a time, as one array parameter that a set-based statement joins to the storage
- * table. That needs no staging table, and works for columns of any type.
+ * Writes spooled rows in PostgreSQL's binary format, or else as text_rows.h says. New rows go by
+ * COPY. Changed and deleted rows go a chunk at a time, as one array parameter that a set-based
+ * statement joins to the storage table. That needs no staging table, and works for columns of any
+ * type.
  */
 #include "rows.h"
 
 #include "columns.h"
 #include "freshet/types/row.h"
+#include "text_rows.h"
 
 static size_t begin_field(Buf *out)
 {
@@ -45,32 +47,41 @@ static bool check_count(uint64_t written, const Spool *rows, Error *err)
                      (unsigned long long)written, (unsigned long long)rows->record_count);
 }
 
+static void put_tuples(const Schema *schema, Bytes records, Buf *out)
+{
+    while (records.len) {
+        Bytes key = take_sized(&records);
+        buf_put_be16(out, (uint16_t)(schema->count + 1));
+        put_fields(schema, key, take_sized(&records), false, out);
+    }
+}
+
 static bool copy_in(Pg *pg, const char *relation, const Schema *schema, const Spool *rows,
                     bool frozen, Error *err)
 {
     static const char header[19] = "PGCOPY\n\377\r\n"; /* then no flags, and no extension */
     if (rows->record_count == 0)
         return true;
-    const char *sql =
-        arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary%s)", relation,
-                     columns_names(pg, schema, true), frozen ? ", FREEZE" : "");
-    bool ok = pg_run(pg, sql, err) && pg_copy_put(pg, bytes_of(header, sizeof header), err);
+    bool binary = schema_is_standard(schema);
+    const char *sql = arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT %s%s)", relation,
+                                   columns_names(pg, schema, true), binary ? "binary" : "text",
+                                   frozen ? ", FREEZE" : "");
+    bool ok = (binary || text_rows_begin(pg, err)) && pg_run(pg, sql, err) &&
+              (!binary || pg_copy_put(pg, bytes_of(header, sizeof header), err));
 
     Buf scratch = { 0 }, out = { 0 };
     Bytes records;
     for (size_t chunk = 0; ok && chunk < rows->chunk_count; chunk++) {
         ok = spool_read(rows, chunk, &scratch, &records, err);
-        for (out.len = 0; ok && records.len;) {
-            Bytes key = take_sized(&records);
-            buf_put_be16(&out, (uint16_t)(schema->count + 1));
-            put_fields(schema, key, take_sized(&records), false, &out);
-        }
+        out.len = 0;
+        if (ok)
+            (binary ? put_tuples : text_rows_put_lines)(schema, records, &out);
         ok = ok && pg_copy_put(pg, buf_bytes(&out), err);
     }
     buf_free(&scratch);
     buf_free(&out);
-    return ok && pg_copy_put(pg, bytes_str("\377\377"), err) && pg_copy_end(pg, err) &&
-           check_count(pg_affected(pg), rows, err);
+    return ok && (!binary || pg_copy_put(pg, bytes_str("\377\377"), err)) && pg_copy_end(pg, err) &&
+           check_count(pg_affected(pg), rows, err) && (binary || text_rows_end(pg, err));
 }
 
 bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err)
@@ -129,7 +140,8 @@ bool rows_stage_changes(DestinationWrite *write, const char **new_rows, const ch
     Pg *pg = write->pg;
     const Publication *publication = write->publication;
     const Schema *schema = write->table->schema;
-    const char *columns = columns_definitions(pg, schema, NULL, err);
+    const char *columns =
+        columns_definitions(pg, schema, (ColumnRules){ .types = TYPES_FIXED }, err);
     unsigned long long build_id = write->table->build_id;
     *new_rows = arena_printf(&pg->arena, "pg_temp.new_rows_%s_%llx", write->record->id, build_id);
     *old_rows = arena_printf(&pg->arena, "pg_temp.old_rows_%s_%llx", write->record->id, build_id);
@@ -199,19 +211,25 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
 {
     Buf scratch = { 0 }, array = { 0 };
     uint64_t written = 0;
-    bool ok = true;
+    bool as_text = schema && rows->record_count && !schema_is_standard(schema);
+    bool ok = !as_text || text_rows_begin(pg, err);
     for (size_t chunk = 0; ok && chunk < rows->chunk_count; chunk++) {
         Bytes records;
         ok = spool_read(rows, chunk, &scratch, &records, err);
-        if (ok) {
+        if (!ok)
+            break;
+        array.len = 0;
+        if (as_text)
+            text_rows_put_array(schema, records, &array);
+        else
             put_array(records, element_type, schema, &array);
-            ok = pg_run_binary(pg, sql, buf_bytes(&array), err);
-            written += pg_affected(pg);
-        }
+        ok = as_text ? PG_RUN(pg, sql, err, buf_str(&array))
+                     : pg_run_binary(pg, sql, buf_bytes(&array), err);
+        written += pg_affected(pg);
     }
     buf_free(&scratch);
     buf_free(&array);
-    return ok && check_count(written, rows, err);
+    return ok && check_count(written, rows, err) && (!as_text || text_rows_end(pg, err));
 }
 
 /*

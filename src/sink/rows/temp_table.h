@@ -11,7 +11,7 @@
 /* Creates the table, copies its rows in, adds its primary key, and gathers statistics. */
 bool temp_table_stage(Pg *pg, const StagedTable *staged, Error *err);
 
-/* Creates an empty table for the caller to fill. `collation` is as in a StagedTable. */
+/* Creates an empty table for the caller to fill. It is like a StagedTable with `is_trial`. */
 bool temp_table_create(Pg *pg, const char *name, const Schema *schema, const char *collation,
                        Error *err);
 

@@ -41,12 +41,14 @@ static const char columns_sql[] =
     "  concat('ORDER BY ' || string_agg(CASE WHEN has_spellings THEN field"
     "    ELSE field || '::text COLLATE \"C\"' END, ', ') FILTER (WHERE NOT is_loose)) AS ordering,"
     "  concat(string_agg(field, ', ' ORDER BY attnum) FILTER (WHERE is_loose)) AS floats,"
-    "  concat(string_agg(CASE typname WHEN 'float4' THEN '1e-4' ELSE '1e-9' END, ', '"
+    "  concat(string_agg(CASE t.typname WHEN 'float4' THEN '1e-4' ELSE '1e-9' END, ', '"
     "    ORDER BY attnum) FILTER (WHERE is_loose)) AS bounds "
-    "FROM pg_attribute JOIN pg_type t ON t.oid = atttypid,"
+    "FROM pg_attribute JOIN pg_type d ON d.oid = atttypid"
+    "  JOIN pg_type t ON t.oid = coalesce(nullif(d.typbasetype, 0), d.oid),"
     "  LATERAL (SELECT format('(r).%I', attname) AS field,"
-    "    $2 AND typname IN ('float4', 'float8') AS is_loose,"
-    "    typname ~ '^_?(numeric|float4|float8|interval|jsonb)$' AS has_spellings) AS facts "
+    "    $2 AND t.typname IN ('float4', 'float8') AS is_loose,"
+    "    t.typname ~ '^_?(numeric|float4|float8|interval|jsonb|citext)$' AS has_spellings) AS "
+    "facts "
     "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped";
 
 static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Arena *arena,

@@ -10,6 +10,8 @@
 #include "sink/destination/full_query.h"
 #include "sink/publish/id_mappings.h"
 #include "sink/rows/temp_table.h"
+#include "sink/rows/text_rows.h"
+#include "sink/types/target_types.h"
 
 #define KEPT_TABLE_COMMENT "Written by freshet replay"
 
@@ -105,6 +107,25 @@ bool replay_tables_read_ids(ReplayTables *tables, const IdMapping *mapping, IdVi
            (!query || read_query(&tables->pg, query, pass_id, &(IdReader){ visit, context }, err));
 }
 
+/*
+ * A new label cannot be used in the transaction that adds it. So if the results are kept, another
+ * connection commits their types first.
+ */
+static bool provide_types(ReplayTables *tables, const Schema *inputs, const TypeSet *casts,
+                          Error *err)
+{
+    if (!tables->schema)
+        return target_types_provide(&tables->pg, casts, TYPES_TRIAL, err);
+    if (schema_is_standard(inputs) && !(casts && casts->count))
+        return true;
+    Pg pg;
+    pg_init(&pg, tables->pg.conninfo, tables->pg.worker, tables->pg.instance);
+    bool ok = pg_connect(&pg, err) && target_types_extend(&pg, inputs, casts, err);
+    pg_finish(&pg);
+    pg_destroy(&pg);
+    return ok;
+}
+
 bool replay_tables_stage(ReplayTables *tables, const char *name, const Schema *schema,
                          const SourceDef *source, const Spool *rows, Error *err)
 {
@@ -112,20 +133,23 @@ bool replay_tables_stage(ReplayTables *tables, const char *name, const Schema *s
                            .schema = schema,
                            .key = source ? source->key : NULL,
                            .key_count = source ? source->key_count : 0,
-                           .rows = *rows };
-    return temp_table_stage(&tables->pg, &staged, err);
+                           .rows = *rows,
+                           .is_trial = !tables->schema };
+    return provide_types(tables, schema, NULL, err) && temp_table_stage(&tables->pg, &staged, err);
 }
 
 bool replay_tables_compute(ReplayTables *tables, const char *name, const ProjectTable *table,
                            const char *sql, Error *err)
 {
-    return full_query_run_into(&tables->pg, name, table, sql, err);
+    Pg *pg = &tables->pg;
+    return provide_types(tables, &(Schema){ 0 }, table->full->types, err) &&
+           full_query_run_into(pg, name, table, sql, err);
 }
 
 /* An array is read as text, since it may have more dimensions than Freshet's arrays do. */
 static Type type_with_oid(Oid oid)
 {
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; type_is_standard(type_of(id)); id++) {
         if (type_oid(id) == oid)
             return type_of(id);
     }
@@ -150,8 +174,11 @@ bool replay_tables_describe(ReplayTables *tables, const char *name, Arena *arena
 bool replay_tables_read(ReplayTables *tables, const char *name, CellsVisitor *visit, void *context,
                         Error *err)
 {
-    return read_query(&tables->pg, arena_printf(&tables->pg.arena, "TABLE pg_temp.%s", name), visit,
-                      context, err);
+    Pg *pg = &tables->pg;
+    return text_rows_begin(pg, err) &&
+           read_query(pg, arena_printf(&pg->arena, "TABLE pg_temp.%s", name), visit, context,
+                      err) &&
+           text_rows_end(pg, err);
 }
 
 bool replay_tables_keep(ReplayTables *tables, const char *name, Name as, Error *err)
@@ -166,7 +193,8 @@ bool replay_tables_keep(ReplayTables *tables, const char *name, Name as, Error *
                              "two tables would both be %s; choose one with --table", table);
     }
     *MEM_PUSH(tables->kept, tables->kept_count) = table;
-    if (!PG_RUN(pg, sql, err, table))
+    if (!target_types_check_result(pg, arena_printf(&pg->arena, "pg_temp.%s", name), err) ||
+        !PG_RUN(pg, sql, err, table))
         return false;
     if (pg_rows(pg) && !pg_bool(pg, 0, "is_ours"))
         return error_set(err, SQLSTATE_DUPLICATE_TABLE,

@@ -1,6 +1,9 @@
 /*
  * Finds which columns of a source a table reads. If that cannot be told, the answer is all of them.
  */
+#include "columns_read.h"
+
+#include "freshet/sql/full_check.h"
 #include "loader.h"
 #include "sql/planner.h"
 
@@ -33,7 +36,7 @@ static void mark_plan(const PlanNode *plan, const SourceDef *relation, bool *rea
     arena_free(&scratch);
 }
 
-static bool is_named(const References *references, const char *name)
+bool references_name_column(const References *references, const char *name)
 {
     for (size_t i = 0; i < references->name_count; i++) {
         if (strcmp(references->names[i], name) == 0)
@@ -43,13 +46,15 @@ static bool is_named(const References *references, const char *name)
 }
 
 /* A relation's name or alias in a column's place stands for its whole row. */
-static void mark_query(const References *references, const SourceDef *relation, bool *read)
+void references_mark_columns(const References *references, const SourceDef *relation, bool *read)
 {
-    bool all = references->takes_all_columns || is_named(references, relation->name.name);
+    bool all =
+        references->takes_all_columns || references_name_column(references, relation->name.name);
     for (size_t i = 0; i < references->alias_count; i++)
-        all |= is_named(references, references->aliases[i]);
+        all |= references_name_column(references, references->aliases[i]);
     for (size_t column = 0; column < relation->schema.count; column++)
-        read[column] |= all || is_named(references, relation->schema.columns[column].name);
+        read[column] |=
+            all || references_name_column(references, relation->schema.columns[column].name);
 }
 
 static bool reads_copy(const Project *project, const ProjectTable *table, const ProjectTable *copy)
@@ -69,7 +74,7 @@ const bool *project_columns_read(Arena *arena, const Project *project, const Pro
         mark_plan(table->plan, relation, read);
     for (size_t i = 0; table->hidden && i < project->table_count; i++) {
         if (reads_copy(project, &project->tables[i], table))
-            mark_query(&project->tables[i].full->references, relation, read);
+            references_mark_columns(&project->tables[i].full->references, relation, read);
     }
     if (table->hidden)
         project_mark_generation_inputs(project, relation, read);

@@ -4,11 +4,13 @@
  * that is hidden in freshet_data and published in the same transaction. So the query sees all its
  * inputs at one frontier, and full mode needs no recovery of its own.
  */
+#include "columns_read.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/expr/function.h"
+#include "freshet/sql/cast_types.h"
 #include "freshet/sql/collate.h"
 #include "freshet/sql/query.h"
 #include "loader.h"
@@ -159,6 +161,7 @@ void full_mode_enable(ProjectLoader *loader, ProjectTable *table, FullQuery *ful
     full->varies |= full->unknown_call_count > 0;
     references_mappings(loader->arena, references, &table->def.mappings);
     full->plan = table->plan;
+    full->types = query_cast_types(loader->arena, &loader->project->types, table->def.query);
     table->full = full;
     table->plan =
         query_plan(loader->arena, &(QueryInput){ .text = "SELECT WHERE false" }, loader->err);
@@ -226,11 +229,33 @@ static const PlanNode *collate_columns(Arena *arena, const PlanNode *plan,
     return node;
 }
 
+/* A column that the query cannot read is left empty, if the target might lack its type. */
+static void put_copied_columns(Arena *arena, const ProjectTable *table, const SourceDef *relation,
+                               Buf *out)
+{
+    const Schema *schema = &relation->schema;
+    if (schema_is_standard(schema)) {
+        buf_put_byte(out, '*');
+        return;
+    }
+    bool *needed = ARENA_NEW(arena, bool, schema->count);
+    references_mark_columns(&table->full->references, relation, needed);
+    for (size_t i = 0; i < relation->key_count; i++)
+        needed[relation->key[i]] = true;
+    for (size_t i = 0; i < schema->count; i++) {
+        bool is_copied = needed[i] || type_is_standard(schema->columns[i].type);
+        buf_printf(out, "%s%s", i ? ", " : "", is_copied ? "" : "NULL AS ");
+        name_quote_part(schema->columns[i].name, out);
+    }
+}
+
 static ProjectTable make_copy(ProjectLoader *loader, const ProjectTable *table,
                               const SourceDef *relation)
 {
     Buf query = { 0 };
-    buf_put_str(&query, "SELECT * FROM ");
+    buf_put_str(&query, "SELECT ");
+    put_copied_columns(loader->arena, table, relation, &query);
+    buf_put_str(&query, " FROM ");
     name_quote(relation->name, &query);
     const TableDef *def = &table->def;
     ProjectTable copy = {

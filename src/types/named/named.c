@@ -170,6 +170,15 @@ bool type_is_array_of_domain(Type type)
     return type_is_array(type.id) && is_domain(type.named) && !type_is_array(type.named->base.id);
 }
 
+bool schema_is_standard(const Schema *schema)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (!type_is_standard(schema->columns[i].type))
+            return false;
+    }
+    return true;
+}
+
 const NamedType *type_definition(Type type)
 {
     const NamedType *named = type_base(type).named;

@@ -51,7 +51,9 @@ bool read_unique_index(ScriptStatement *statement)
     skip_if(&index, "ONLY");
     if (!read_qualified(&index, &change.object, &change.place))
         return false;
-    skip_any(&index, "USING btree");
+    Span method;
+    if (skip_if(&index, "USING") && !read_name(&index, &method))
+        return false;
     add_index(statement, &index, change);
     return true;
 }

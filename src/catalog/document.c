@@ -8,6 +8,8 @@
 #include "freshet/base/log.h"
 #include "freshet/types/utf8.h"
 
+enum { FILE_MAX_BYTES = 64 << 20 }; /* the dump of a large schema has tens of megabytes */
+
 static bool looks_like_utf16(Bytes text)
 {
     return bytes_starts_with(text, bytes_str("\xff\xfe")) ||
@@ -53,7 +55,7 @@ static const Document *make_document(Arena *arena, const char *path, Bytes text,
 const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err)
 {
     Bytes text;
-    if (!file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err))
+    if (!file_read(arena, path, FILE_MAX_BYTES, &text, err))
         return NULL;
     /*
      * libconfig does not take a lone CR as a line end, so a comment would swallow the whole file.

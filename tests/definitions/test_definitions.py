@@ -221,7 +221,7 @@ def test_encodings(check, name, text):
 
 
 def test_the_limit_on_a_files_size(check):
-    limit = 4 * 1024 * 1024
+    limit = 64 * 1024 * 1024
     check({"a.sql": ORDERS.ljust(limit)})
     assert_mentions(check({"a.sql": ORDERS.ljust(limit + 1)}, status=2).stderr, str(limit))
 

@@ -110,7 +110,10 @@ def assert_describes(sources, database, keys):
 def test_a_dump_declares_the_tables_that_events_can_follow(check, harbour, dumped):
     sources = sources_of(check, {"dump.sql": dumped})
     assert_describes(sources, harbour, KEYS)
-    partitions = ["Port_Office.calls_odd", *(f"public.calls{s}" for s in ("", "_even", "_new", "_old"))]
+    partitions = [
+        "Port_Office.calls_odd",
+        *(f"public.calls{s}" for s in ("", "_even", "_new", "_old")),
+    ]
     assert sources["calls"]["topic"] == ", ".join(f"p.{name}" for name in partitions)
 
 
@@ -255,7 +258,7 @@ def test_options_take_lists(check, replay):
     conf = "".join(f"{name} = {json.dumps(value)};" for name, value in as_conf.items())
     assert sources_of(check, {"s.conf": conf})["s"]["topic"] == "x, y"
     event = b'{"id":1}\t{"after":{"id":1,"d":4},"op":"c"}\n'
-    for form in ("""'"a,b", say "c"'""", """ARRAY['a,b', 'say "c"']""", '''("a,b", 'say "c"')'''):
+    for form in ("""'"a,b", say "c"'""", """ARRAY['a,b', 'say "c"']""", """("a,b", 'say "c"')"""):
         text = f"CREATE SOURCE s ({columns}) WITH (optional_columns = {form});"
         run = replay.run(f"{text} CREATE DYNAMIC TABLE t AS TABLE s", {"s": event}, "--format=csv")
         assert run.stdout.splitlines()[1:] == ["1,,,4"]

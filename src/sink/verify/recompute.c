@@ -8,6 +8,7 @@
  */
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
+#include "freshet/sql/cast_types.h"
 #include "freshet/sql/collate.h"
 #include "freshet/sql/verify_sql.h"
 #include "freshet/types/zone.h"
@@ -148,7 +149,8 @@ static bool fill_from_source(Recomputation *recomputation, const StagedRelation 
                           .key = source->key,
                           .key_count = primary_key_count(source),
                           .rows.dir = comparison->spool_dir,
-                          .collation = staged->collation };
+                          .collation = staged->collation,
+                          .is_trial = true };
     bool ok =
         comparison->spool_source(comparison->context, source, &table.rows, recomputation->err) &&
         temp_table_stage(recomputation->pg, &table, recomputation->err);
@@ -191,7 +193,9 @@ static bool run_incremental(Recomputation *recomputation, const StagedRelation *
            temp_table_create(pg, name, &table->plan->schema, staged->collation,
                              recomputation->err) &&
            pg_use_plain_formats(pg, recomputation->err) &&
-           pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", recomputation->err) &&
+           pg_runf(pg, recomputation->err, "SET LOCAL search_path = freshet, pg_catalog%s",
+                   recomputation->comparison->project->types.count ? ", public" : "") &&
+           target_types_find_operators(pg, recomputation->err) &&
            pg_run_with(pg, sql, NULL, 0, recomputation->err) &&
            pg_restore_search_path(pg, recomputation->err) &&
            (table == recomputation->comparison->spec ||
@@ -215,6 +219,10 @@ static bool fill_from_query(Recomputation *recomputation, const StagedRelation *
         error_is_set(recomputation->err))
         return false;
     add_caveats(recomputation, table, &query);
+    const TypeSet *casts =
+        query_cast_types(&pg->arena, &recomputation->comparison->project->types, table->def.query);
+    if (!target_types_provide(pg, casts, TYPES_TRIAL, recomputation->err))
+        return false;
     /* Statistics help only the queries that go on to read this table. */
     return (table->full ? run_full : run_incremental)(recomputation, staged, table, query.sql) &&
            (table == recomputation->comparison->spec ||

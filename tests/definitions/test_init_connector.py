@@ -114,6 +114,23 @@ def test_the_connectors_settings_are_followed(database, server, project):
     assert server.settings is before
 
 
+def test_settings_in_a_file_and_placeholders_in_a_url(database, server, project, monkeypatch):
+    database.execute(LOSSY)
+    server.settings = connector_of(database, database_password="hush1")
+    monkeypatch.setenv("MINE", "hush2")
+    project.init("--connector", server.url.replace("hush2", "${env:MINE}"))
+    assert "me:${env:MINE}@" in project.file.read_text()
+
+    file = project.folder / "c.json"
+    text = json.dumps(server.settings, indent=2)
+    file.write_text(f"\ufeff{text}", newline="\r\n")
+    project.init("--connector", file)
+    file.write_text(text.replace('"hush1"', "hush1"))
+    refused = project.init("--connector", file, status=2)
+    assert_mentions(refused.stderr, "c.json:10: invalid JSON")
+    assert "hush" not in refused.stderr
+
+
 CONTENT = {"skipped.operations": "none", "value.converter.replace.null.with.default": "false"}
 INTERVALS = {"interval.handling.mode": "string"}
 

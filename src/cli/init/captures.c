@@ -33,6 +33,11 @@ static bool read_flags(InitJob *job, size_t nth, Capture *capture, Error *err)
     const char *from = args_get_nth(job->args, "from", nth);
     const char *location = args_get_nth(job->args, "connector", nth);
     *capture = (Capture){ .prefix = args_get_nth(job->args, "topic-prefix", nth) };
+    if (location && strstr(location, "${")) {
+        capture->typed_url = strstr(location, "://") ? location : NULL;
+        if (!(location = placeholders_expand(&job->arena, &job->config, true, location, err)))
+            return false;
+    }
     if ((from && !login_split(&job->arena, from, &capture->login, err)) ||
         (location && !connector_load(&job->arena, location, &capture->connector, err)))
         return false;

@@ -11,7 +11,7 @@
 /* A zeroed Connector is one whose settings are not known. It has Debezium's defaults. */
 typedef struct Connector {
     json_t *settings;
-    const char *url; /* in Kafka Connect's REST API; NULL if the settings came from a file */
+    const char *url; /* in Kafka Connect's REST API; NULL for a file, or a URL with a query */
 } Connector;
 
 /* connector_api.c */

@@ -2,9 +2,9 @@
 #include "connector.h"
 
 #include "freshet/base/clock.h"
-#include "freshet/base/files.h"
 #include "freshet/base/http.h"
 #include "freshet/base/json_text.h"
+#include "freshet/catalog/document.h"
 
 enum { SETTINGS_MAX_BYTES = 1 << 20, TIMEOUT_MS = 100000, REBALANCE_TRIES = 30, RETRY_MS = 1000 };
 
@@ -83,15 +83,32 @@ static const char *connector_url(Arena *arena, const char *location)
     return url;
 }
 
+/* jansson's own message would quote the text, which may be a password. */
+static bool read_file(Arena *arena, const char *path, Connector *connector, Error *err)
+{
+    const Document *file = document_read(arena, path, true, err);
+    if (!file) {
+        document_hide_excerpt(err);
+        return false;
+    }
+    json_error_t failure;
+    json_t *whole = json_release_with_arena(
+        arena, json_loadb((const char *)file->text.data, file->text.len, 0, &failure));
+    return whole ? take_settings(whole, connector, err)
+                 : error_set(err, SQLSTATE_INVALID_PARAMETER, "%s:%d: invalid JSON", path,
+                             failure.line);
+}
+
 bool connector_load(Arena *arena, const char *location, Connector *connector, Error *err)
 {
     *connector =
         (Connector){ .url = strstr(location, "://") ? connector_url(arena, location) : NULL };
-    Bytes text;
     if (connector->url ? download(arena, connector, err)
-                       : file_read(arena, location, SETTINGS_MAX_BYTES, &text, err) &&
-                             take_settings(parse(arena, text), connector, err))
+                       : read_file(arena, location, connector, err)) {
+        /* A query may hold a token, so such a URL is not kept. */
+        connector->url = strchr(location, '?') ? NULL : connector->url;
         return true;
+    }
     error_context(err, "--connector");
     error_hint(err, "Give http://HOST:8083/connectors/NAME, or a file of the same JSON.");
     return false;

@@ -13,6 +13,7 @@
 typedef struct Capture {
     const char *prefix; /* NULL until it is known */
     Connector connector;
+    const char *typed_url; /* the connector's, if the user put placeholders in it; or NULL */
     Login login;         /* as it is to be written; its conninfo is NULL if the topics were read */
     bool in_worker_file; /* the existing worker file describes it */
     Discovery found;     /* has the tables that the connector captures */

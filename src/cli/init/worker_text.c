@@ -72,13 +72,19 @@ void worker_file_plan(InitJob *job)
     }
 }
 
-/* Returns where the password in a URL begins, and sets `end`; or NULL if it has none. */
-static const char *url_password(const char *url, const char **end)
+/*
+ * Returns where the password in the connector's URL begins, and sets `end`; or NULL if there is
+ * none to hide. A user's name that stands alone may be a token.
+ */
+static const char *url_password(const Capture *capture, const char **end)
 {
-    const char *login = strstr(url, "://") + 3;
+    const char *url = capture->typed_url ? capture->typed_url : capture->connector.url;
+    const char *login = url ? strstr(url, "://") + 3 : "";
     *end = strrchr(login, '@');
-    const char *colon = *end ? memchr(login, ':', (size_t)(*end - login)) : NULL;
-    return colon ? colon + 1 : NULL;
+    if (!*end || (*end > login && (*end)[-1] == '}' && capture->typed_url))
+        return NULL;
+    const char *colon = memchr(login, ':', (size_t)(*end - login));
+    return colon ? colon + 1 : login;
 }
 
 static const char *placeholder(InitJob *job, const Capture *capture, const char *name)
@@ -88,8 +94,8 @@ static const char *placeholder(InitJob *job, const Capture *capture, const char 
 
 static const char *written_url(InitJob *job, const Capture *capture)
 {
-    const char *url = capture->connector.url, *end = NULL;
-    const char *password = url ? url_password(url, &end) : NULL;
+    const char *url = capture->typed_url ? capture->typed_url : capture->connector.url, *end;
+    const char *password = url_password(capture, &end);
     if (!password)
         return url;
     return arena_printf(&job->arena, "%.*s%s%s", (int)(password - url), url,
@@ -220,7 +226,7 @@ static void advise_on_database(InitJob *job, const Capture *capture)
                   "before freshet run, set the environment variable %s to the password of "
                   "the database behind \"%s\"",
                   capture_variable(job, capture, "UPSTREAM_PASSWORD"), capture->prefix);
-    if (capture->connector.url && url_password(capture->connector.url, &end))
+    if (url_password(capture, &end))
         log_write(LOG_INFO,
                   "before freshet run, set the environment variable %s to Kafka Connect's "
                   "password, as it stands in the URL",

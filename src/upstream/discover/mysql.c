@@ -73,10 +73,11 @@ static const TypeRule type_rules[] = {
 static const char columns_sql[] =
     "SELECT table_schema, table_name, column_name, data_type, column_type, is_nullable,"
     "  column_default, extra, collation_name, character_maximum_length, numeric_precision,"
-    "  numeric_scale, datetime_precision, coalesce(key_ordinal, 0) AS key_ordinal "
+    "  numeric_scale, datetime_precision, coalesce(key_ordinal, 0) AS key_ordinal, kind "
     "FROM information_schema.columns"
-    "  JOIN (SELECT DISTINCT BINARY table_schema AS s, BINARY table_name AS t"
-    "    FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND " USER_TABLES_SQL
+    "  JOIN (SELECT DISTINCT BINARY table_schema AS s, BINARY table_name AS t, table_type AS kind"
+    "    FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"
+    "      AND " USER_TABLES_SQL
     "  ) tables ON tables.s = BINARY table_schema AND tables.t = BINARY table_name"
     "  LEFT JOIN (SELECT DISTINCT BINARY table_schema AS s, BINARY table_name AS t,"
     "      BINARY column_name AS c, seq_in_index AS key_ordinal"
@@ -270,8 +271,13 @@ static bool read_tables(ColumnReader *reader, DiscoveredTables *tables, Error *e
             table = ARENA_PUSH(arena, tables->items, tables->count);
             *table = (DiscoveredTable){ .upstream = name,
                                         .name = name_of(arena, NULL, folded(arena, name.name)) };
+            table->is_skipped = strcmp(field(reader, "kind"), "BASE TABLE") != 0;
+            if (table->is_skipped)
+                discovered_table_warn(arena, table,
+                                      "it is system-versioned, so the binlog has its old rows too");
         }
-        add_column(reader, table);
+        if (!table->is_skipped)
+            add_column(reader, table);
     }
     if (reader->has_citext)
         log_write(

@@ -31,10 +31,11 @@ def test_columns_are_declared_as_they_are_upstream(database, project):
             s steps, c "Odd".citext, i inet, n cidr[], m money, b1 bit, b bit(4), v varbit(9),
             z timetz(2), r tstzrange, h hstore, w tsvector, x xml, mac macaddr, spot point,
             name text COLLATE german, doubled numeric GENERATED ALWAYS AS (f * 2) STORED,
-            p pair, known boolean GENERATED ALWAYS AS (p IS NULL) STORED, spans interval[]);
+            p pair, known boolean GENERATED ALWAYS AS (spans IS NULL) STORED, spans interval[],
+            fees fee[], cash money[], gaps int4multirange);
     """)
     run = project.init("--from", database.conninfo, "--topic-prefix", "p")
-    assert_mentions(run.stderr, '"p" is left out', '"known" is left out', '"spans" is left out')
+    assert_mentions(run.stderr, "include.unknown", '"known" is left out', '"spans" is left out')
     assert_mentions(project.text(), "de-DE-x-icu", "GENERATED ALWAYS", 'collation = "C"')
 
     # PostgreSQL finds the same types in the declaration as in the table.
@@ -42,7 +43,7 @@ def test_columns_are_declared_as_they_are_upstream(database, project):
     database.execute(f"CREATE TABLE u ({''.join(map(json.loads, lines))})")
     query = (
         "SELECT attname, atttypid, atttypmod, attgenerated FROM pg_attribute WHERE attnum > 0"
-        " AND attrelid = '{}'::regclass AND attname NOT IN ('p', 'known', 'spans')"
+        " AND attrelid = '{}'::regclass AND attname NOT IN ('known', 'spans')"
     )
     assert database.rows(query.format("u")) == database.rows(query.format("t"))
     assert_mentions(project.text("*.type.sql"), "('z', 'it''s', ", "AS public.price", "CHECK")

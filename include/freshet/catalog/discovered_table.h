@@ -42,6 +42,7 @@ typedef struct DiscoveredColumn {
     bool has_default;
     bool null_if_toasted;   /* an update that does not change a TOASTed value sends null */
     bool is_toasted_binary; /* the same, but only when binary values are sent as base64 */
+    bool is_unknown;        /* to Debezium, which by default leaves it out */
     bool may_be_nan;
     bool has_microseconds;
 } DiscoveredColumn;

@@ -87,10 +87,8 @@ static const char *connector_url(Arena *arena, const char *location)
 static bool read_file(Arena *arena, const char *path, Connector *connector, Error *err)
 {
     const Document *file = document_read(arena, path, true, err);
-    if (!file) {
-        document_hide_excerpt(err);
+    if (!file)
         return false;
-    }
     json_error_t failure;
     json_t *whole = json_release_with_arena(
         arena, json_loadb((const char *)file->text.data, file->text.len, 0, &failure));

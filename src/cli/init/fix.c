@@ -56,7 +56,7 @@ static const char *find_obstacle(const Capture *capture, EventForms formats, con
         return "a field would change its type, which a schema registry refuses";
     if (loss->change == CHANGE_MEANING && (all & FORM_BARE_JSON))
         return "the events have no schemas, so those in the topics could not be told from new ones";
-    if (may_be_in_a_key(capture, loss->mode))
+    if (loss->mode != MODE_NONE && may_be_in_a_key(capture, loss->mode))
         return "Kafka keys would change, so a row's new events could overtake its old ones";
     return NULL;
 }

@@ -34,12 +34,14 @@ typedef struct InitJob {
     size_t capture_count;
 } InitJob;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare */
 #define EACH_CAPTURE(capture, job)                                                                 \
     for (Capture *capture = (job)->captures; capture < (job)->captures + (job)->capture_count;     \
          capture++)
 
 #define EACH_TABLE(table, tables)                                                                  \
     for (DiscoveredTable *table = (tables).items; table != (tables).items + (tables).count; table++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* captures.c */
 
@@ -108,7 +110,7 @@ typedef enum ChangeKind {
     CHANGE_NONE,      /* no setting helps */
     CHANGE_CONTENT,   /* their form stays */
     CHANGE_CONVERTER, /* the same, but only a connector that names its converter can have it */
-    CHANGE_TYPE,      /* a field gets another type, which JSON tells from the old one */
+    CHANGE_TYPE,      /* a field is added, or gets a type that JSON tells from the old one */
     CHANGE_MEANING    /* only an event's schema tells the new values from the old ones */
 } ChangeKind;
 

@@ -90,6 +90,11 @@ static bool is_toasted_binary(const DiscoveredColumn *column)
     return column->is_toasted_binary;
 }
 
+static bool is_unknown(const DiscoveredColumn *column)
+{
+    return column->is_unknown;
+}
+
 static bool may_be_nan(const DiscoveredColumn *column)
 {
     return column->may_be_nan;
@@ -168,6 +173,16 @@ static void review_values(Review *review)
         review,
         list_matches("base64.*", connector_setting(review->connector, "binary.handling.mode", "")),
         is_toasted_binary, toast);
+
+    add_for_columns(review, !is(review, "include.unknown.datatypes", "", "true"), is_unknown,
+                    (Loss){ .effect = "a column of a type that Debezium does not know is not sent",
+                            .change = CHANGE_TYPE,
+                            .setting = "include.unknown.datatypes",
+                            .value = "true",
+                            .is_repaired = true });
+    add(review, !is(review, "money.fraction.digits", "2", "2"),
+        (Loss){ .effect =
+                    "the connector sets money.fraction.digits, and Freshet's money has two" });
 
     Loss decimal = { .effect = "NaN and infinity are sent as null",
                      .change = CHANGE_MEANING,

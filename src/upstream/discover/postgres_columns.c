@@ -61,6 +61,12 @@ static const SentType sent_types[] = {
     { "tstzrange", .arrays = ARRAYS_NO_PLACEHOLDER },
     { "tsvector", .arrays = ARRAYS_UNSENT },
     { "point", .arrays = ARRAYS_UNSENT },
+    { "box", .arrays = ARRAYS_UNSENT },
+    { "circle", .arrays = ARRAYS_UNSENT },
+    { "line", .arrays = ARRAYS_UNSENT },
+    { "lseg", .arrays = ARRAYS_UNSENT },
+    { "path", .arrays = ARRAYS_UNSENT },
+    { "polygon", .arrays = ARRAYS_UNSENT },
     { "citext", .arrays = ARRAYS_NO_PLACEHOLDER },
     { "ltree", .arrays = ARRAYS_NO_PLACEHOLDER },
     { "isbn", .arrays = ARRAYS_UNSENT },
@@ -249,6 +255,23 @@ static void note_risks(const CatalogRow *cursor, const SentType *sent, bool logs
         sent->mode == MODE_TIME && !field_equals(cursor, "typname", "date") && (mod < 0 || mod > 3);
 }
 
+/* Such a column is declared where Freshet can do without its values, until a query reads it. */
+static void note_unsent(const CatalogRow *cursor, DiscoveredTable *table, DiscoveredColumn *column)
+{
+    const char *reason = arena_printf(cursor->arena, "Debezium does not send its type, %s",
+                                      text_field(cursor, "upstream"));
+    if (column->key_ordinal || field_equals(cursor, "typname", "interval"))
+        discovered_table_leave_out(cursor->arena, table, column, reason);
+    else if (field_equals(cursor, "typname", "money") || field_equals(cursor, "typname", "bit") ||
+             field_equals(cursor, "typname", "varbit"))
+        discovered_table_warn(
+            cursor->arena, table,
+            "column \"%s\" has values only where the worker reads them from the database: %s",
+            column->name, reason);
+    else
+        column->is_unknown = true;
+}
+
 static void add_column(const CatalogRow *cursor, const DefinedTypes *types,
                        const CatalogTable *found, DiscoveredTable *table)
 {
@@ -266,10 +289,7 @@ static void add_column(const CatalogRow *cursor, const DefinedTypes *types,
     } else if (bool_field(cursor, "is_unpublished")) {
         discovered_table_leave_out(arena, table, column, "the publication does not list it");
     } else if (!sent) {
-        discovered_table_leave_out(
-            arena, table, column,
-            arena_printf(arena, "its type, %s, is not one that Debezium sends and Freshet reads",
-                         text_field(cursor, "upstream")));
+        note_unsent(cursor, table, column);
     } else {
         warn_of_type(cursor, table, column->name);
         note_risks(cursor, sent, found->logs_old_rows, column);

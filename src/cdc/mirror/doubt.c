@@ -215,7 +215,7 @@ static Bytes add_unread_mark(SuspectValues *suspects, Bytes marks, size_t column
     return buf_bytes(&suspects->marks);
 }
 
-static void mark_unread(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+void mirror_doubt_value(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
     size_t column = *(size_t *)context;
     if (mirror->class == &mirror_keyless) {
@@ -233,7 +233,7 @@ static void mark_unread(Mirror *mirror, const MapKey *key, Bytes value, void *co
 
 void mirror_doubt_column(Mirror *mirror, size_t column)
 {
-    mirror_for_each(mirror, mirror->rows, mark_unread, &column);
+    mirror_for_each(mirror, mirror->rows, mirror_doubt_value, &column);
 }
 
 bool mirror_wants_null_handling(const Mirror *mirror)

@@ -194,3 +194,6 @@ void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKe
 
 /* Passes the values of a deleted row on to its new key, in case the delete is a key change. */
 void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry *stored);
+
+/* The entry with which a value of the map `recent` ends; empty if it has none. */
+Bytes toast_moved_entry(Bytes note);

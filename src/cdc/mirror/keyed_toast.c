@@ -62,6 +62,12 @@ static KeyChangeNote find_note(Mirror *mirror, uint64_t id)
     return (KeyChangeNote){ kind, arena_copy(&mirror->scratch, in) };
 }
 
+Bytes toast_moved_entry(Bytes note)
+{
+    take_signed(&note);
+    return take_byte(&note) == NOTE_MOVED_VALUES ? note : (Bytes){ 0 };
+}
+
 static void store_note(Mirror *mirror, uint64_t id, int64_t time_ms, KeyChangeNote note)
 {
     MapKey key = map_key(mirror->recent, id_bytes(&id));

@@ -81,3 +81,4 @@ Bytes keyless_complete_row(Mirror *mirror, const Event *event, Bytes old);
 /* Updates the index `similar_rows` when a row appears (`sign` is 1) or disappears (-1). */
 void keyless_index_row(Mirror *mirror, Bytes row, int sign);
 void keyless_open_index(Mirror *mirror);
+void keyless_drop_index(Mirror *mirror);

@@ -91,6 +91,13 @@ typedef struct MirrorLookups {
     MapCursor cursor; /* how far `rows` has been scanned for rows to list */
 } MirrorLookups;
 
+/* What has been looked up in the map `saved`, so that not every event has to. It starts zeroed. */
+typedef struct MirrorNotes {
+    const MirrorTable *complete_table; /* has had an event with every added column */
+    bool has_read_without_schema;
+    int64_t converted_ms; /* see keyless_repeats.c; 0 until it is looked up */
+} MirrorNotes;
+
 struct Mirror {
     MirrorOptions options;
     const MirrorClass *class;
@@ -101,6 +108,7 @@ struct Mirror {
     Map *clashes; /* keys that two upstream tables both use, each with a KeyClash */
     Index *similar_rows; /* NULL until it is needed; see keyless_old_row.c */
     Map *saved;
+    MirrorNotes notes;
     MirrorDifference difference;
     MirrorLookups lookups;
 
@@ -190,6 +198,9 @@ void mirror_load(Mirror *mirror);
 void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* Puts one value of an entry of `rows` in doubt. The context points to the column's number. */
+EntryVisitor mirror_doubt_value;
+
 /*
  * Raises a doubt if the connector has sent a table of the same name from another database. Call it
  * for a TRUNCATE, and for the first row that is read of a snapshot.
@@ -249,6 +260,9 @@ void snapshots_settle_all(Mirror *mirror);
 
 /* keyless_repeats.c. How many times to apply a keyless event: usually 1, or 0 for a repeat. */
 int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming);
+
+/* Stores in `recent` an entry from before the columns changed, so that it is found without rows. */
+EntryVisitor keyless_put_recent_without_rows;
 
 /*
  * Adds to a count in `recent`, and returns its earlier value. The count is forgotten together with

@@ -180,7 +180,7 @@ def test_statements_that_were_written_by_hand(check):
             ALTER TABLE orders ADD PRIMARY KEY (id), ALTER note SET NOT NULL, OWNER TO clerk;
             ALTER TABLE IF EXISTS gone ADD PRIMARY KEY (id);
             CREATE INDEX ON orders (note);
-            CREATE TABLE rush (hours int) INHERITS (jobs);
+            CREATE TABLE rush (NOT NULL id, hours int NOT NULL NO INHERIT) INHERITS (jobs);
             CREATE TABLE jobs (id int CONSTRAINT k PRIMARY KEY, -- one
                                kind text DEFAULT 'a' || 'b' NOT NULL, CHECK (id > 0));
             CREATE TABLE one PARTITION OF parts FOR VALUES IN (1);
@@ -194,7 +194,7 @@ def test_statements_that_were_written_by_hand(check):
     }
     assert found == {
         "orders": (["id"], ["id", "note"], "p.public.orders"),
-        "rush": ([], ["kind"], "p.public.rush"),
+        "rush": ([], ["id", "kind", "hours"], "p.public.rush"),
         "parts": (["n"], ["n"], "all"),
     }
 

@@ -126,11 +126,14 @@ static bool compute_column(Recomputation *recomputation, const char *table, cons
     Pg *pg = recomputation->pg;
     Error *err = recomputation->err;
     const char *name = pg_identifier(pg, source->schema.columns[column].name);
+    const char *value = source->column_options[column].generated_as;
     const char *update =
         arena_printf(&pg->arena, "UPDATE pg_temp.%s AS %s SET %s = (%s) WHERE %s IS NULL", table,
-                     pg_identifier(pg, source->name.name), name,
-                     source->column_options[column].generated_as, name);
-    if (!pg_run(pg, "SAVEPOINT generating", err))
+                     pg_identifier(pg, source->name.name), name, value, name);
+    const TypeSet *casts = query_cast_types(&pg->arena, &recomputation->comparison->project->types,
+                                            arena_printf(&pg->arena, "SELECT (%s)", value));
+    if (!target_types_provide(pg, casts, TYPES_TRIAL, err) ||
+        !pg_run(pg, "SAVEPOINT generating", err))
         return false;
     if (pg_run_with(pg, update, NULL, 0, err))
         return pg_run(pg, "RELEASE generating", err);

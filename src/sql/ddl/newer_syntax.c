@@ -34,12 +34,12 @@ static void mask_is_json(char *text, DdlReader *reader)
     overwrite(text, json, reader->at, "NULL");
 }
 
-/* JSON_VALUE(x, '$' RETURNING int) becomes JSON_VALUE(). */
+/* JSON_VALUE(x, '$' RETURNING int) becomes JSON_VALUE(x). */
 static void mask_arguments(char *text, DdlReader *reader)
 {
     const SqlToken *end = parentheses_end(reader->at - 1, reader->end);
     if (end) {
-        overwrite(text, reader->at, end - 1, "");
+        overwrite(text, reader->at, end - 1, "x");
         reader->at = end;
     }
 }
@@ -57,7 +57,7 @@ void ddl_mask_newer_syntax(char *text, const SqlTokens *tokens)
         } else if (skip_any(&reader, "JSON (|JSON_OBJECT (|JSON_ARRAY (|JSON_SCALAR (|"
                                      "JSON_SERIALIZE (|JSON_EXISTS (|JSON_QUERY (|JSON_VALUE (")) {
             mask_arguments(text, &reader);
-        } else if (skip_any(&reader, "AT LOCAL|NOT ENFORCED")) {
+        } else if (skip_any(&reader, "AT LOCAL|NOT ENFORCED|NO INHERIT")) {
             overwrite(text, first, reader.at, "");
         } else {
             reader.at++;

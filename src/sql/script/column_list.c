@@ -98,6 +98,11 @@ static bool read_entry(const ListReader *reader, DdlReader cursor)
                 return true;
             entry.before_key = slice(reader, first, clause);
             entry.after_key = slice(reader, cursor.at, cursor.end);
+        } else if (!name.text && skip_any(&cursor, "NOT NULL") && cursor.at < cursor.end) {
+            Span column;
+            if (!name_of_token(reader, cursor.at++, &column))
+                return false;
+            entry.not_null_column = column.text;
         } else if (skip_if(&cursor, "DEFAULT")) {
             entry.default_value = take_default(reader, &cursor);
         } else if (!skip_any(&cursor, "BY DEFAULT|SET DEFAULT|SET NULL|NOT NULL")) {
@@ -175,8 +180,14 @@ void column_list_inherit(Arena *arena, ColumnList *list, ColumnList *const *pare
                 merge_entry(arena, &merged, parents[i]->entries[n]);
         }
     }
-    for (size_t i = 0; i < list->count; i++)
-        merge_entry(arena, &merged, list->entries[i]);
+    for (size_t i = 0; i < list->count; i++) {
+        /* PostgreSQL 18 dumps an inherited column's NOT NULL in a form that the grammar lacks. */
+        ListEntry *column = column_list_find(&merged, list->entries[i].not_null_column);
+        if (column)
+            column->adds_not_null = true;
+        else
+            merge_entry(arena, &merged, list->entries[i]);
+    }
     *list = merged;
 }
 

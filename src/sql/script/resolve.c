@@ -228,8 +228,7 @@ static void store_columns(Arena *arena, ScriptRelation *relation)
 static void hand_over_topics(Arena *arena, const ScriptRelation *dumped, RawDef *other)
 {
     const RawOption *topic = raw_def_option(&dumped->raw_def, "topic");
-    if (topic && dumped->partition_count && other->kind == DEF_SOURCE &&
-        !raw_def_option(other, "topic"))
+    if (topic && dumped->partition_count && !raw_def_option(other, "topic"))
         raw_def_add_option(arena, other, topic->name, topic->value);
 }
 
@@ -241,8 +240,12 @@ static void remove_replaced_relations(const Resolver *resolver)
         const ScriptRelation *relation = &script->relations[i];
         ScriptRelation *other = find(resolver, relation->raw_def.name, false);
         is_replaced[i] = relation->is_dumped && !other->is_dumped;
-        if (is_replaced[i])
+        if (is_replaced[i] && other->raw_def.kind == DEF_SOURCE)
             hand_over_topics(resolver->arena, relation, &other->raw_def);
+        else if (is_replaced[i] && !relation->obstacle)
+            span_notice(&other->raw_def.place,
+                        "dynamic table \"%s\" hides the dump's table of that name",
+                        other->raw_def.name.display);
     }
     size_t kept = 0;
     for (size_t i = 0; i < script->relation_count; i++) {

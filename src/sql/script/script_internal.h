@@ -40,9 +40,10 @@ bool read_unique_index(ScriptStatement *statement);
 
 /* column_list.c. The text of a source's columns, taken apart so that it can be added to. */
 typedef struct ListEntry {
-    const char *name;           /* NULL for a constraint of the table */
-    Span before_key, after_key; /* its text, without the clause PRIMARY KEY */
-    Span default_value;         /* its text is NULL if there is none */
+    const char *name;            /* NULL for a constraint of the table */
+    Span before_key, after_key;  /* its text, without the clause PRIMARY KEY */
+    Span default_value;          /* its text is NULL if there is none */
+    const char *not_null_column; /* of the table constraint NOT NULL column */
     bool says_null;
     bool adds_default, adds_not_null; /* these are not in its text yet */
 } ListEntry;

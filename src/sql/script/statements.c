@@ -87,8 +87,7 @@ static bool ignore_about_relation(ScriptStatement *statement)
     DdlReader on = *statement->reader;
     while (on.at < on.end && !skip_if(&on, "ON"))
         on.at++;
-    if (next_are(&on, "DYNAMIC TABLE|SOURCE") && on.end - on.at > 2 && !next_is(&on, 1, ".") &&
-        !next_is(&on, 1, "(") && !next_is(&on, 1, "TO") && !next_is(&on, 1, "USING"))
+    if (next_are(&on, "DYNAMIC TABLE"))
         return statement_refuse(statement, TABLE_EXTRAS_HINT);
     if (!ignore(statement))
         return false;

@@ -11,6 +11,7 @@
 #include "freshet/base/background.h"
 #include "freshet/base/suggest.h"
 #include "freshet/sink/probe.h"
+#include "freshet/upstream/conninfo.h"
 #include "worker_args.h"
 
 typedef struct SourceVerb {
@@ -19,29 +20,26 @@ typedef struct SourceVerb {
     size_t operand_count; /* after the source */
     /* Its flags, each of which becomes a member of the body, with "_" for "-". */
     const char *flags[9];
-    /* If set, adds what else the body needs. A failure is bad usage. */
-    bool (*complete)(const Args *args, json_t *body, Error *err);
+    /* If set, adds what else the body needs. */
+    void (*complete)(const Args *args, json_t *body);
 } SourceVerb;
 
-static bool complete_bootstrap(const Args *args, json_t *body, Error *err)
+static void complete_bootstrap(const Args *args, json_t *body)
 {
-    const char *password = getenv("PGPASSWORD");
+    const char *from = args_get(args, "from");
+    const char *password =
+        from ? getenv(conninfo_is_mysql(from) ? "MYSQL_PWD" : "PGPASSWORD") : NULL;
     if (password)
         json_object_set_new(body, "password", json_text(password));
-    return args_get(args, "from") ||
-           error_set(err, SQLSTATE_INVALID_PARAMETER,
-                     "freshet source bootstrap needs the source database: --from CONNINFO");
 }
 
-static bool complete_skip(const Args *args, json_t *body, Error *err)
+static void complete_skip(const Args *args, json_t *body)
 {
-    (void)err;
     json_object_set_new(body, "place", json_text(args_operand(args, 2)));
-    return true;
 }
 
 static const SourceVerb verbs[] = {
-    { "bootstrap", "SOURCE --from CONNINFO", 0, { "from", "table" }, complete_bootstrap },
+    { "bootstrap", "SOURCE [--from CONNINFO]", 0, { "from", "table" }, complete_bootstrap },
     { "resync", "SOURCE",
       .flags = { "table", "signal-topic", "incremental", "notification-topic", "wait", "finished",
                  "empty", "cancel" } },
@@ -95,7 +93,9 @@ static bool fill_body(const SourceVerb *verb, const Args *args, Arena *arena, js
             *dash = '_';
         json_object_set_new(body, member, flag->value ? json_text(value) : json_true());
     }
-    return !verb->complete || verb->complete(args, body, err);
+    if (verb->complete)
+        verb->complete(args, body);
+    return true;
 }
 
 typedef struct LocalWorker {
@@ -205,7 +205,8 @@ const Command command_source = {
     .flags =
         (const Flag[]){
             CLIENT_FLAGS,
-            { "from", 0, "CONNINFO", "bootstrap: the source PostgreSQL; PGPASSWORD is honoured" },
+            { "from", 0, "CONNINFO",
+              "bootstrap: the source database, if not the upstream setting's" },
             { "table", 0, "NAME", "The table upstream, if the topic's name does not give it" },
             { "signal-topic", 0, "TOPIC", "resync: ask the connector for the snapshot, there" },
             { "incremental", 0, NULL, "resync: ask for an incremental one, not a blocking one" },

@@ -88,8 +88,9 @@ bool upstream_build_conninfo(const UpstreamOptions *options, Buf *out, Error *er
 {
     PQconninfoOption *settings = PQconninfoParse(options->conninfo, NULL);
     if (!settings) {
-        error_fill(err, SQLSTATE_INVALID_PARAMETER, "--from is not a libpq connection string");
-        error_hint(err, "Write keyword=value pairs, or a postgresql:// URI.");
+        error_fill(err, SQLSTATE_INVALID_PARAMETER,
+                   "the source database's address is not a connection string");
+        error_hint(err, "Write keyword=value pairs, a postgresql:// URI or a mysql:// URL.");
         return false;
     }
     bool ok = !options->untrusted || check_untrusted(settings, err);

@@ -9,7 +9,10 @@
 #include "freshet/cdc/event.h"
 #include "freshet/state/map.h"
 
-/* Which transactions a bootstrap's PostgreSQL snapshot includes. A zeroed one includes none. */
+/*
+ * Which transactions a bootstrap's snapshot includes. A zeroed one includes none. MySQL's has only
+ * `end_lsn` and `time_ms`, since its log is in the order of commits.
+ */
 typedef struct BootstrapSnapshot {
     uint64_t oldest_lsn; /* everything before this position had already reached Kafka */
     uint64_t end_lsn;    /* nothing from this position on had been written yet */

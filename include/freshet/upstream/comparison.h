@@ -11,8 +11,9 @@
  * mirror, and comparison_fetch_next until it is done. comparison_fetch_rows works at any time.
  * A call that failed has changed nothing, and can be repeated.
  *
- * Rows come as the insert events that a connector would send, with `row` and `key` set. Generated
- * columns are NULL in them, as they are in the mirror.
+ * Rows come as the insert events that a connector would send, with `row` and `key` set.
+ * PostgreSQL's generated columns are NULL in them, as they are in the mirror. Other values that
+ * events lack are the true ones if the source has a primary key, and otherwise as in the events.
  */
 #pragma once
 

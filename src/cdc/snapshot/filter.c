@@ -121,6 +121,9 @@ static BootstrapSide side_of(const SnapshotFilter *filter, const Event *event, b
             event->op == EVENT_DELETE && filter->source->envelope == ENVELOPE_DEBEZIUM;
         return passed ? SIDE_AFTER : is_tombstone ? SIDE_BEFORE : SIDE_UNKNOWN;
     }
+    /* MySQL's log has no time that is later than its commit's, unless it is another server's. */
+    if (!event->snapshot && !bootstrap->oldest_lsn && event->database == DATABASE_MYSQL)
+        return event->time_ms <= bootstrap->time_ms ? SIDE_BEFORE : SIDE_UNKNOWN;
     if (event->snapshot || event->xid == 0 || event->position < bootstrap->oldest_lsn)
         return SIDE_UNKNOWN;
     return includes_transaction(bootstrap, event->xid) ? SIDE_BEFORE : SIDE_AFTER;
@@ -130,8 +133,9 @@ static bool refuse_unknown(Error *err)
 {
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "nothing in the event tells whether the bootstrap has its change already");
-    error_detail(err, "Without a primary key, that takes source.lsn and source.txId of a change "
-                      "streamed from the database that was read.");
+    error_detail(
+        err, "Without a primary key, that takes the log position, and in PostgreSQL source.txId, "
+             "of a change streamed from the database that was read.");
     error_hint(err, "Run freshet source bootstrap again, while the connector takes no snapshot.");
     return false;
 }

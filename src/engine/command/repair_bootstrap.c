@@ -137,12 +137,13 @@ static bool fill_and_submit_draft(BootstrapCall *bootstrap, const BootstrapReque
                                   uint64_t *total, Error *err)
 {
     RepairCall *repair = &bootstrap->repair;
-    UpstreamReader *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
-                                                                 .conninfo = request->conninfo,
-                                                                 .password = request->password,
-                                                                 .table = request->table,
-                                                                 .untrusted = request->untrusted },
-                                             err);
+    UpstreamOptions options = { .source = repair->source,
+                                .conninfo = request->conninfo,
+                                .password = request->password,
+                                .configs = &service_config(repair->service)->upstreams,
+                                .table = request->table,
+                                .untrusted = request->untrusted };
+    UpstreamReader *upstream = upstream_open(&options, err);
     if (!upstream)
         return false;
     Arena arena = { 0 };

@@ -5,7 +5,7 @@
  * later.
  *
  * Rows are compared by SQL's equality, since Debezium drops the trailing zeros of a numeric that
- * has no declared scale.
+ * has no declared scale. Columns whose values it does not send are left out.
  */
 #include "verify_upstream.h"
 
@@ -13,8 +13,8 @@
 
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
+#include "freshet/upstream/table_reader.h"
 
 /* The differences that one pass finds. */
 typedef struct UpstreamDiff {
@@ -24,15 +24,24 @@ typedef struct UpstreamDiff {
     Map *surplus;
     int64_t weight;    /* 1 while upstream rows are added, and -1 for the mirror's */
     int64_t row_count; /* in the mirror */
+    bool *is_compared; /* for each column */
     Buf key, value;
+    Arena scratch;
 } UpstreamDiff;
 
 static void add_row(void *context, const Value *row)
 {
     UpstreamDiff *diff = context;
     diff->key.len = diff->value.len = 0;
-    for (size_t i = 0; i < diff->schema->count; i++)
-        key_encode(diff->schema->columns[i].type, row[i], &diff->key);
+    for (size_t i = 0; i < diff->schema->count; i++) {
+        Type type = type_for_identity(diff->schema->columns[i].type);
+        Value value = diff->is_compared[i] ? row[i] : VALUE_NULL;
+        key_encode(type,
+                   type.id == TYPE_INTERVAL ? upstream_flatten_interval(value, &diff->scratch)
+                                            : value,
+                   &diff->key);
+    }
+    arena_reset(&diff->scratch);
     MapKey key = map_key(diff->surplus, buf_bytes(&diff->key));
     Bytes old;
     int64_t surplus = diff->weight + (map_get(diff->surplus, &key, &old) ? take_signed(&old) : 0);
@@ -46,29 +55,36 @@ static void add_row(void *context, const Value *row)
     store_maintain(diff->store, false);
 }
 
-static bool find_upstream(VerifySession *verify_session, const SourceDef *source, Arena *arena,
-                          Name *name, Error *err)
+static bool add_upstream_rows(UpstreamReader *reader, UpstreamDiff *diff, Error *err)
 {
-    *name = table_of_topic(arena, source->topic);
-    bool found = false;
-    if (name->name && !verify_session_has_relation(verify_session, *name, &found, err))
-        return false;
-    if (!found)
-        *name = source->name;
-    return true;
+    Arena arena = { 0 };
+    Event *events;
+    size_t count;
+    bool ok = upstream_begin(reader, &arena, NULL, err);
+    while (ok && (ok = upstream_read(reader, &arena, &events, &count, err)) && count) {
+        Value *row = ARENA_NEW(&arena, Value, diff->schema->count);
+        for (size_t i = 0; i < count; i++) {
+            row_decode(diff->schema, events[i].row, row);
+            add_row(diff, row);
+        }
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    return ok;
 }
 
-static bool run_pass(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
+static bool run_pass(PrivateMirrors *mirrors, const char *conninfo, Source *source,
                      UpstreamDiff *diff, Error *err)
 {
-    Name upstream;
+    UpstreamReader *reader = upstream_open(
+        &(UpstreamOptions){ .source = source->def, .conninfo = conninfo, .only_compares = true },
+        err);
+    for (size_t i = 0; reader && i < diff->schema->count; i++)
+        diff->is_compared[i] = upstream_sends_column(reader, i);
     diff->weight = 1;
     diff->row_count = 0;
-    bool ok = verify_session_begin(verify_session, err) &&
-              find_upstream(verify_session, source->def, &mirrors->graph.arena, &upstream, err) &&
-              verify_session_read_rows(verify_session, upstream, diff->schema, source->def, add_row,
-                                       diff, err);
-    verify_session_end(verify_session);
+    bool ok = reader && add_upstream_rows(reader, diff, err);
+    upstream_close(reader);
     diff->weight = -1;
     return ok && private_mirrors_query_topics(mirrors, err) &&
            private_mirrors_reach(mirrors, source, &mirrors->high[source->index], err) &&
@@ -132,25 +148,29 @@ static void make_finding(const UpstreamDiff *diff, Map *first, Arena *arena, Ver
     sort_sample(&finding->extra);
 }
 
-static bool compare_source(PrivateMirrors *mirrors, VerifySession *verify_session, Source *source,
-                           int64_t settle_ms, Arena *arena, VerifyFinding *finding, Error *err)
+static bool compare_source(PrivateMirrors *mirrors, const VerifyOptions *options, Source *source,
+                           Arena *arena, VerifyFinding *finding, Error *err)
 {
     Store *store = mirrors->store;
     Map *first = store_map(store, "against/first");
-    UpstreamDiff diff = { .schema = &source->def->schema, .store = store, .surplus = first };
-    bool ok = run_pass(mirrors, verify_session, source, &diff, err);
+    UpstreamDiff diff = { .schema = &source->def->schema,
+                          .store = store,
+                          .surplus = first,
+                          .is_compared = ARENA_NEW(arena, bool, source->def->schema.count) };
+    bool ok = run_pass(mirrors, options->against, source, &diff, err);
     if (ok && map_count(first)) {
         diff.surplus = store_map(store, "against/second");
         log_write(LOG_INFO, "source \"%s\": rows differ; looking again shortly",
                   source->def->name.display);
-        clock_sleep_ms(settle_ms);
-        ok = run_pass(mirrors, verify_session, source, &diff, err);
+        clock_sleep_ms(options->settle_ms);
+        ok = run_pass(mirrors, options->against, source, &diff, err);
     }
     if (ok)
         make_finding(&diff, first, arena, finding);
     store_drop(store, "against/");
     buf_free(&diff.key);
     buf_free(&diff.value);
+    arena_free(&diff.scratch);
     return ok && store_check(store, err);
 }
 
@@ -179,6 +199,7 @@ static bool is_read_by_chosen(const Graph *graph, const bool *chosen, const Sour
 void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
                      const VerifyOptions *options, Arena *arena, Verification *out)
 {
+    (void)verify_session;
     Graph *graph = &mirrors->graph;
     Error err = { 0 };
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
@@ -186,8 +207,7 @@ void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
             continue;
         VerifyOutcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
         *outcome = (VerifyOutcome){ .name = source->def->name };
-        if (!compare_source(mirrors, verify_session, source, options->settle_ms, arena,
-                            &outcome->finding, &err))
+        if (!compare_source(mirrors, options, source, arena, &outcome->finding, &err))
             outcome->finding = finding_unverified(arena, &err);
     }
 }

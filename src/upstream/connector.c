@@ -1,0 +1,63 @@
+/* Asks Kafka Connect for a connector's settings. They include passwords, so none is printed. */
+#include "connector.h"
+
+#include <jansson.h>
+#include <strings.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/http.h"
+
+enum { REPLY_MAX_BYTES = 1 << 20, TIMEOUT_MS = 2000, READ_EVERY_MS = 60 * 1000 };
+
+static json_t *download(const char *url, const atomic_bool *stop)
+{
+    HttpClient *http = http_client_new(&(HttpOptions){
+        .timeout_ms = TIMEOUT_MS, .max_reply_bytes = REPLY_MAX_BYTES, .stop = stop });
+    Buf reply = { 0 };
+    Error ignored = { 0 };
+    int status;
+    json_t *document = http_request(http, "GET", url, NULL, &status, &reply, &ignored)
+                           ? json_loads(buf_str(&reply), 0, NULL)
+                           : NULL;
+    error_clear(&ignored);
+    buf_free(&reply);
+    http_client_free(http);
+    return document;
+}
+
+static const char *setting(const json_t *config, const char *name, const char *fallback)
+{
+    const json_t *value = json_object_get(config, name);
+    return json_string_length(value) ? json_string_value(value) : fallback;
+}
+
+static void adopt(ConnectorSettings *settings, json_t *config)
+{
+    Arena *arena = &settings->arena;
+    arena_reset(arena);
+    settings->slot = arena_strdup(arena, setting(config, "slot.name", "debezium"));
+    settings->publication =
+        arena_strdup(arena, setting(config, "publication.name", "dbz_publication"));
+    settings->sends_exact_intervals =
+        strcasecmp(setting(config, "interval.handling.mode", ""), "string") == 0;
+}
+
+void connector_settings_refresh(ConnectorSettings *settings, const char *url,
+                                const atomic_bool *stop)
+{
+    if (!url || clock_steady_ms() < settings->next_read_ms)
+        return;
+    settings->next_read_ms = clock_steady_ms() + READ_EVERY_MS;
+    json_t *document = download(url, stop);
+    json_t *config = json_object_get(document, "config");
+    if (!config)
+        config = document;
+    if (json_object_get(config, "connector.class"))
+        adopt(settings, config);
+    json_decref(document);
+}
+
+void connector_settings_free(ConnectorSettings *settings)
+{
+    arena_free(&settings->arena);
+}

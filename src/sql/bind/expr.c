@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "binder.h"
+#include "freshet/types/named.h"
 
 /*
  * Returns the position of the first string literal in `operands` whose text the error message
@@ -134,6 +135,11 @@ static const Expr *bind_cast(Scope *scope, const json_t *fields)
     Type type;
     if (!parse_type(scope->cx->arena, scope->cx->types, type_name, &type, scope->cx->err))
         return NULL;
+    /* A column may have any type, but a cast can name only one that is known or has its schema. */
+    if (type_is_carried(type.id) && !type_definition(type)->schema &&
+        type_may_be_row(type_element(type)))
+        return bind_fail(scope, field_position(type_name), SQLSTATE_UNDEFINED_OBJECT,
+                         "type \"%s\" does not exist", type_definition(type)->name);
     const json_t *array = type_is_array(type.id) ? node_as(node, "A_ArrayExpr") : NULL;
     const Expr *arg = array ? bind_array_as(scope, array, &type) : bind_expr(scope, node);
     if (!arg)

@@ -1,11 +1,14 @@
 /*
- * Applies a source's options column_encodings and optional_columns. Both are lists whose entries
- * begin with a column's name, which needs double quotes if it holds a comma.
+ * Applies and edits a source's options column_encodings, optional_columns and added_columns. They
+ * are lists whose entries begin with a column's name, which needs double quotes if it holds a
+ * comma.
  */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "freshet/base/suggest.h"
+#include "freshet/catalog/column_history.h"
+#include "freshet/catalog/name.h"
 #include "freshet/catalog/topic_set.h"
 #include "options.h"
 
@@ -80,6 +83,15 @@ static bool set_optional(Arena *arena, SourceDef *source, Bytes entry, Error *er
                      column_of(source, options)->name);
 }
 
+static bool set_added(Arena *arena, SourceDef *source, Bytes entry, Error *err)
+{
+    const ColumnOptions *options = find_column_options(source, unquote(arena, entry), err);
+    if (options)
+        source_edit_history(arena, source, (size_t)(options - source->column_options))->is_added =
+            true;
+    return options != NULL;
+}
+
 static bool parse_encoding(const char *word, ColumnOptions *options, Error *err)
 {
     static const EnumValues choices = { .words = { "unsigned", "bit(N)", "milliseconds",
@@ -112,11 +124,16 @@ static bool encoding_fits_type(ColumnEncoding encoding, TypeId id)
     return id == TYPE_TIME || id == TYPE_TIMESTAMP || id == TYPE_INTERVAL;
 }
 
+static size_t last_word_start(Bytes entry)
+{
+    while (entry.len && entry.data[entry.len - 1] > ' ')
+        entry.len--;
+    return entry.len;
+}
+
 static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *err)
 {
-    size_t name_len = entry.len;
-    while (name_len && entry.data[name_len - 1] > ' ')
-        name_len--;
+    size_t name_len = last_word_start(entry);
     if (name_len == 0) {
         error_fill(err, SQLSTATE_INVALID_PARAMETER, "\"%.*s\" is not a column and its encoding",
                    BYTES_ARGS(entry));
@@ -138,14 +155,16 @@ static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *er
                       word, column->name, type_name(column->type.id)));
 }
 
+static const struct {
+    const char *name;
+    bool (*apply)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
+} lists[] = { { "column_encodings", set_encoding },
+              { "optional_columns", set_optional },
+              { "added_columns", set_added } };
+
 bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef *source,
                                   Error *err)
 {
-    static const struct {
-        const char *name;
-        bool (*apply)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
-    } lists[] = { { "column_encodings", set_encoding }, { "optional_columns", set_optional } };
-
     source_mark_topic_columns(source);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const RawOption *option = raw_def_option(raw_def, lists[i].name);
@@ -155,4 +174,44 @@ bool raw_def_apply_column_options(Arena *arena, const RawDef *raw_def, SourceDef
                 return span_locate_error(&option->value, err);
     }
     return true;
+}
+
+static const char *entry_name(Arena *arena, const char *column)
+{
+    return strpbrk(column, ",\" ") ? name_quoted_part(arena, column) : column;
+}
+
+static const char *append_entry(Arena *arena, const char *list, const char *entry)
+{
+    return list ? arena_printf(arena, "%s, %s", list, entry) : entry;
+}
+
+void raw_def_list_column(Arena *arena, RawDef *source, const char *option, const char *column)
+{
+    const RawOption *old = raw_def_option(source, option);
+    raw_def_replace_option(
+        arena, source, option,
+        append_entry(arena, old ? old->value.text : NULL, entry_name(arena, column)));
+}
+
+void raw_def_rename_listed_column(Arena *arena, RawDef *source, const char *from, const char *to)
+{
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const RawOption *option = raw_def_option(source, lists[i].name);
+        if (!option || !option->value.text)
+            continue;
+        const char *text = NULL;
+        for (Bytes list = bytes_str(option->value.text), entry; (entry = take_entry(&list)).len;) {
+            Bytes rest = entry;
+            Bytes name = trim(take_bytes(
+                &rest, lists[i].apply == set_encoding ? last_word_start(entry) : entry.len));
+            if (strcasecmp(unquote(arena, name), from) != 0)
+                text = append_entry(arena, text, arena_string(arena, entry));
+            else if (to)
+                text = append_entry(arena, text,
+                                    arena_printf(arena, "%s%s%s", entry_name(arena, to),
+                                                 rest.len ? " " : "", arena_string(arena, rest)));
+        }
+        raw_def_replace_option(arena, source, lists[i].name, text);
+    }
 }

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.compare import assert_mentions
+from support.folders import write_folder
 
 ORDERS = "CREATE SOURCE orders (id int PRIMARY KEY, price numeric(10,2));"
 TABLE = "CREATE DYNAMIC TABLE t"
@@ -31,10 +32,7 @@ CREATE TABLE IF NOT EXISTS app."Order ""Lines""" ( -- a comment; with a semicolo
 @pytest.fixture
 def check(freshet, tmp_path):
     def run(files, *arguments, status=0):
-        folder = tmp_path / f"definitions{len(freshet.runs)}"
-        folder.mkdir()
-        for name, text in files.items():
-            (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        folder = write_folder(tmp_path / f"definitions{len(freshet.runs)}", files)
         return freshet.run("check", folder, *arguments, status=status)
 
     return run

@@ -8,6 +8,7 @@ import pytest
 
 from rig.postgres import Postgres, install_version
 from support.compare import assert_mentions
+from support.folders import write_folder
 
 NEWER_THAN_15 = """
     CREATE DOMAIN manifest AS text CHECK (VALUE IS JSON OBJECT WITH UNIQUE KEYS);
@@ -80,10 +81,7 @@ def dumped(postgres, harbour):
 @pytest.fixture
 def check(freshet, tmp_path):
     def run(files, *arguments, status=0):
-        folder = tmp_path / f"definitions{len(freshet.runs)}"
-        folder.mkdir()
-        for name, text in files.items():
-            (folder / name).write_bytes(text.encode())
+        folder = write_folder(tmp_path / f"definitions{len(freshet.runs)}", files)
         worker = tmp_path / "worker.conf"
         worker.write_text(f'definitions = ["{folder.name}"]; kafka = {{ topic_prefix = "p"; }};')
         return freshet.run("check", "-c", worker, *arguments, status=status)

@@ -4,6 +4,7 @@
 #include "client.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "topic_list.h"
 #include "topic_settings.h"
 
 enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, IDLE_TIMEOUT_MS = 30000 };
@@ -54,20 +55,15 @@ static bool check_result(BlockingReader *reader, rd_kafka_resp_err_t code, const
     return login_check(consumer_client(reader->consumer), code, topic, err);
 }
 
-static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topic, size_t *count)
+/* `name` stands for the topics in an error. */
+static bool query_watermarks(BlockingReader *reader, const PartitionMap *partitions, size_t count,
+                             const char *name, Watermarks *out, Error *err)
 {
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, topic, NULL);
-    if (!handle)
-        return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &metadata, REQUEST_TIMEOUT_MS);
-    rd_kafka_topic_destroy(handle);
-    if (code)
-        return code;
-    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
-    *count = code ? 0 : (size_t)metadata->topics[0].partition_cnt;
-    rd_kafka_metadata_destroy(metadata);
-    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+    rd_kafka_t *client = consumer_client(reader->consumer);
+    return count == 0 ||
+           check_result(reader,
+                        client_query_watermarks(client, partitions, count, &out->low, &out->high),
+                        name, err);
 }
 
 bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Watermarks *out,
@@ -75,13 +71,62 @@ bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Water
 {
     rd_kafka_t *client = consumer_client(reader->consumer);
     watermarks_free(out);
+    PartitionMap partitions = partition_map_of_topic(topic);
     size_t count = 0;
-    return may_wait(reader, err) &&
-           check_result(reader, count_partitions(client, topic, &count), topic, err) &&
-           (count == 0 ||
-            check_result(reader,
-                         client_query_watermarks(client, topic, count, &out->low, &out->high),
-                         topic, err));
+    bool ok = may_wait(reader, err) &&
+              check_result(reader, topic_count_partitions(client, topic, &count), topic, err) &&
+              query_watermarks(reader, &partitions, count, topic, out, err);
+    partition_map_free(&partitions);
+    return ok;
+}
+
+bool blocking_reader_source_watermarks(BlockingReader *reader, const SourceDef *source,
+                                       PartitionMap *partitions, Watermarks *out, Error *err)
+{
+    *partitions = partition_map_new(source);
+    if (!source->topics)
+        return blocking_reader_watermarks(reader, source->topic, out, err);
+    rd_kafka_t *client = consumer_client(reader->consumer);
+    watermarks_free(out);
+    TopicList *list;
+    if (!may_wait(reader, err) || !check_result(reader, topic_list_fetch(client, &list), NULL, err))
+        return false;
+    bool ok = topic_list_find_partitions(client, list, source, NULL, partitions, err);
+    rd_kafka_metadata_destroy(list);
+    return ok && query_watermarks(reader, partitions, partitions->count, source->topic, out, err);
+}
+
+bool blocking_reader_mapped_watermarks(BlockingReader *reader, const PartitionMap *partitions,
+                                       const Offsets *if_missing, Watermarks *out, Error *err)
+{
+    if (!partitions->is_set)
+        return blocking_reader_watermarks(reader, partitions->only_topic, out, err);
+    watermarks_free(out);
+    Watermarks own = { 0 }; /* of one topic */
+    const char *asked = "";
+    bool ok = true;
+    for (size_t i = 0; ok && i < MAX(partitions->count, if_missing->count); i++) {
+        TopicPartition place = partition_map_get(partitions, i);
+        bool is_live = partition_map_is_live(partitions, i);
+        if (is_live && strcmp(place.topic, asked) != 0) {
+            asked = place.topic;
+            ok = blocking_reader_watermarks(reader, asked, &own, err);
+        }
+        size_t partition = (size_t)place.partition;
+        bool exists = is_live && partition < own.high.count;
+        offsets_set(&out->low, i, exists ? own.low.next[partition] : offsets_get(if_missing, i));
+        offsets_set(&out->high, i, exists ? own.high.next[partition] : offsets_get(if_missing, i));
+    }
+    watermarks_free(&own);
+    return ok;
+}
+
+static bool check_policy_result(BlockingReader *reader, rd_kafka_resp_err_t code, const char *topic,
+                                Error *err)
+{
+    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+           code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           check_result(reader, code, topic, err);
 }
 
 bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, CleanupPolicy *out,
@@ -92,9 +137,20 @@ bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, C
     TopicSettings settings = { .topic = topic };
     topic_settings_fetch(consumer_client(reader->consumer), &settings, 1);
     *out = settings.cleanup;
-    return settings.code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
-           settings.code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           check_result(reader, settings.code, topic, err);
+    return check_policy_result(reader, settings.code, topic, err);
+}
+
+bool blocking_reader_mapped_policy(BlockingReader *reader, const PartitionMap *partitions,
+                                   CleanupPolicy *out, Error *err)
+{
+    if (!partitions->is_set)
+        return blocking_reader_cleanup_policy(reader, partitions->only_topic, out, err);
+    *out = (CleanupPolicy){ 0 };
+    rd_kafka_t *client = consumer_client(reader->consumer);
+    return partitions->count == 0 ||
+           (may_wait(reader, err) &&
+            check_policy_result(reader, topic_settings_fetch_merged(client, partitions, out), NULL,
+                                err));
 }
 
 const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena)
@@ -113,9 +169,8 @@ const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena)
 bool blocking_reader_list_topics(BlockingReader *reader, Arena *arena, const char ***names,
                                  size_t *count, Error *err)
 {
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(reader->consumer), 1, NULL,
-                                                 &metadata, 3 * REQUEST_TIMEOUT_MS);
+    TopicList *metadata;
+    rd_kafka_resp_err_t code = topic_list_fetch(consumer_client(reader->consumer), &metadata);
     if (code)
         return check_result(reader, code, NULL, err);
     *count = (size_t)metadata->topic_cnt;
@@ -167,19 +222,29 @@ static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
     return false;
 }
 
-bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
-                          const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
+bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *partitions,
+                                 const Offsets *from, const Offsets *until, MessageVisitor *visitor,
+                                 void *context, Error *err)
 {
     Offsets start = { 0 };
     for (size_t i = 0; i < until->count; i++)
-        offsets_set(&start, i, offsets_get(from, i));
+        offsets_set(&start, i, offsets_get(partition_map_is_live(partitions, i) ? from : until, i));
     bool ok = true;
     if (!offsets_reach(&start, until)) {
         Fetch *fetch =
-            fetch_start(reader->consumer, topic, &start, until, &(TopicFingerprint){ 0 });
-        ok = read_until(reader, fetch, topic, until, visitor, context, err);
+            fetch_start(reader->consumer, partitions, &start, until, &(TopicFingerprint){ 0 });
+        ok = read_until(reader, fetch, partitions->only_topic, until, visitor, context, err);
         fetch_stop(fetch);
     }
     offsets_free(&start);
+    return ok;
+}
+
+bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
+                          const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
+{
+    PartitionMap partitions = partition_map_of_topic(topic);
+    bool ok = blocking_reader_read_mapped(reader, &partitions, from, until, visitor, context, err);
+    partition_map_free(&partitions);
     return ok;
 }

@@ -259,30 +259,37 @@ void client_signal_wakeup(rd_kafka_t *client, void *wakeup)
 }
 
 /* Kafka takes the two special offsets in place of a time, and answers for all partitions. */
-static rd_kafka_resp_err_t find_offsets(rd_kafka_t *client, const char *topic, size_t partitions,
-                                        int64_t special_offset, Offsets *out)
+static rd_kafka_resp_err_t find_offsets(rd_kafka_t *client, const PartitionMap *partitions,
+                                        size_t count, int64_t special_offset, Offsets *out)
 {
     enum { TIMEOUT_MS = 3000 };
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)partitions);
-    for (size_t i = 0; i < partitions; i++)
-        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset = special_offset;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        TopicPartition place = partition_map_get(partitions, i);
+        rd_kafka_topic_partition_list_add(list, place.topic, place.partition)->offset =
+            special_offset;
+    }
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client, list, TIMEOUT_MS);
     for (int i = 0; !code && i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *answer = &list->elems[i];
         code = answer->err || answer->offset >= 0 ? answer->err
                                                   : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-        offsets_set(out, (size_t)answer->partition, answer->offset);
+        offsets_set(out,
+                    partitions->is_set
+                        ? partition_map_find(partitions, answer->topic, answer->partition)
+                        : (size_t)answer->partition,
+                    answer->offset);
     }
     rd_kafka_topic_partition_list_destroy(list);
     return code;
 }
 
-rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
-                                            size_t partitions, Offsets *low, Offsets *high)
+rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const PartitionMap *partitions,
+                                            size_t count, Offsets *low, Offsets *high)
 {
-    if (partitions == 0)
+    if (count == 0)
         return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     rd_kafka_resp_err_t code =
-        find_offsets(client, topic, partitions, RD_KAFKA_OFFSET_BEGINNING, low);
-    return code ? code : find_offsets(client, topic, partitions, RD_KAFKA_OFFSET_END, high);
+        find_offsets(client, partitions, count, RD_KAFKA_OFFSET_BEGINNING, low);
+    return code ? code : find_offsets(client, partitions, count, RD_KAFKA_OFFSET_END, high);
 }

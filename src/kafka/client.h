@@ -4,7 +4,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "freshet/kafka/consumer.h"
-#include "freshet/kafka/offsets.h"
+#include "freshet/kafka/partition_map.h"
 #include "login.h"
 
 /* A fetch stops while this much waits in its queue. */
@@ -40,9 +40,12 @@ void client_free(rd_kafka_t *client);
 /* Makes one metadata request. It succeeds if the topic exists and each partition has a leader. */
 rd_kafka_resp_err_t client_look_up_topic(rd_kafka_t *client, const char *topic, size_t *partitions);
 
-/* The first offset that each partition has, and the end of what is committed. */
-rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
-                                            size_t partitions, Offsets *low, Offsets *high);
+/*
+ * The first offset that each of the map's first `count` partitions has, and the end of what is
+ * committed. All of them must exist.
+ */
+rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const PartitionMap *partitions,
+                                            size_t count, Offsets *low, Offsets *high);
 
 /* An event callback for a librdkafka queue, which signals the Wakeup that is its context. */
 void client_signal_wakeup(rd_kafka_t *client, void *wakeup);

@@ -27,7 +27,9 @@ typedef enum PartitionState {
 
 struct Fetch {
     Consumer *consumer;
-    rd_kafka_topic_t *topic;
+    PartitionMap partitions;
+    rd_kafka_topic_t **topics; /* by number; NULL for a partition that cannot be read */
+    size_t last_number;        /* of the last message, which is likely to be that of the next */
     rd_kafka_queue_t *queue;
     Offsets next;
     Offsets until;
@@ -39,6 +41,7 @@ struct Fetch {
     size_t message_size; /* the average of the last batch */
     rd_kafka_resp_err_t last_warning;
     bool is_denied; /* Kafka has refused a fetch, and has answered none since */
+    size_t denied;  /* the partition whose fetch it has refused */
     size_t batch_count;
     rd_kafka_message_t *batch[FETCH_BATCH];
     Message messages[FETCH_BATCH];
@@ -68,15 +71,40 @@ rd_kafka_t *consumer_client(const Consumer *consumer)
 }
 
 /* The same settings have made a client already, so only a lack of resources can fail this. */
-static ReplacementCheck *start_replacement_check(Consumer *consumer, const char *topic)
+static ReplacementCheck *start_replacement_check(Consumer *consumer, const PartitionMap *partitions)
 {
     Error err = { 0 };
     if (!consumer->sampler && !(consumer->sampler = client_new_sampler(consumer->config, &err))) {
-        log_error(LOG_WARNING, &err, "topic \"%s\": cannot watch for its replacement", topic);
+        log_error(LOG_WARNING, &err, "cannot watch for the replacement of topics");
         error_clear(&err);
         return NULL;
     }
-    return replacement_check_new(consumer->sampler, topic, consumer->wakeup);
+    return replacement_check_new(consumer->sampler, partitions, consumer->wakeup);
+}
+
+static int32_t kafka_partition(const Fetch *fetch, size_t number)
+{
+    return partition_map_get(&fetch->partitions, number).partition;
+}
+
+/* The number of a message's partition. It is beyond `next.count` if the fetch has no such one. */
+static size_t number_of(Fetch *fetch, const rd_kafka_message_t *message)
+{
+    if (!fetch->partitions.is_set)
+        return (size_t)message->partition;
+    for (size_t i = 0; message->rkt && i < fetch->next.count; i++) {
+        size_t number = (fetch->last_number + i) % fetch->next.count;
+        if (fetch->topics[number] == message->rkt &&
+            kafka_partition(fetch, number) == message->partition)
+            return fetch->last_number = number;
+    }
+    return NO_PARTITION;
+}
+
+static const char *topic_of(const Fetch *fetch, const rd_kafka_message_t *message)
+{
+    return message->rkt ? rd_kafka_topic_name(message->rkt)
+                        : partition_map_get(&fetch->partitions, 0).topic;
 }
 
 static bool is_finished(const Fetch *fetch, size_t partition)
@@ -87,7 +115,7 @@ static bool is_finished(const Fetch *fetch, size_t partition)
 static void stop_partition(Fetch *fetch, size_t partition)
 {
     if (fetch->states[partition] != PARTITION_STOPPED)
-        rd_kafka_consume_stop(fetch->topic, (int32_t)partition);
+        rd_kafka_consume_stop(fetch->topics[partition], kafka_partition(fetch, partition));
     fetch->states[partition] = PARTITION_STOPPED;
 }
 
@@ -97,16 +125,16 @@ static void start_partition(Fetch *fetch, size_t partition, bool check)
     int64_t remembered = topic_fingerprint_get(&fetch->topic_fingerprint, partition).offset;
     check &= remembered >= 0 && remembered < next;
     fetch->states[partition] = check ? PARTITION_CHECKING : PARTITION_RUNNING;
-    rd_kafka_consume_start_queue(fetch->topic, (int32_t)partition, check ? remembered : next,
-                                 fetch->queue);
+    rd_kafka_consume_start_queue(fetch->topics[partition], kafka_partition(fetch, partition),
+                                 check ? remembered : next, fetch->queue);
 }
 
-Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
-                   const TopicFingerprint *topic_fingerprint)
+Fetch *fetch_start(Consumer *consumer, const PartitionMap *partitions, const Offsets *from,
+                   const Offsets *until, const TopicFingerprint *topic_fingerprint)
 {
     Fetch *fetch = MEM_NEW(Fetch, 1);
     fetch->consumer = consumer;
-    fetch->topic = rd_kafka_topic_new(consumer->client, topic, NULL);
+    partition_map_copy(&fetch->partitions, partitions);
     fetch->queue = rd_kafka_queue_new(consumer->client);
     rd_kafka_queue_cb_event_enable(fetch->queue, client_signal_wakeup, consumer->wakeup);
     offsets_copy(&fetch->next, from);
@@ -115,14 +143,25 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     fetch->bounded = until != NULL;
     if (topic_fingerprint) {
         topic_fingerprint_copy(&fetch->topic_fingerprint, topic_fingerprint);
-        fetch->replacement_check = start_replacement_check(consumer, topic);
+        fetch->replacement_check = start_replacement_check(consumer, &fetch->partitions);
     }
     fetch->states = MEM_NEW(PartitionState, from->count);
+    fetch->topics = MEM_NEW(rd_kafka_topic_t *, from->count);
     for (size_t i = 0; i < from->count; i++) {
-        if (!is_finished(fetch, i))
+        if (!partition_map_is_live(partitions, i)) {
+            fetch->next.next[i] = MAX(fetch->next.next[i], offsets_get(&fetch->until, i));
+        } else if (!is_finished(fetch, i)) {
+            const char *topic = partition_map_get(partitions, i).topic;
+            fetch->topics[i] = rd_kafka_topic_new(consumer->client, topic, NULL);
             start_partition(fetch, i, true);
+        }
     }
     return fetch;
+}
+
+const PartitionMap *fetch_partitions(const Fetch *fetch)
+{
+    return &fetch->partitions;
 }
 
 static void release_batch(Fetch *fetch)
@@ -141,7 +180,12 @@ void fetch_stop(Fetch *fetch)
         stop_partition(fetch, i);
     rd_kafka_queue_cb_event_enable(fetch->queue, NULL, NULL);
     rd_kafka_queue_destroy(fetch->queue);
-    rd_kafka_topic_destroy(fetch->topic);
+    for (size_t i = 0; i < fetch->next.count; i++) {
+        if (fetch->topics[i])
+            rd_kafka_topic_destroy(fetch->topics[i]);
+    }
+    free(fetch->topics);
+    partition_map_free(&fetch->partitions);
     offsets_free(&fetch->next);
     offsets_free(&fetch->until);
     topic_fingerprint_free(&fetch->topic_fingerprint);
@@ -169,8 +213,8 @@ static void keep_fetching(Fetch *fetch)
         int64_t low, high;
         if (fetch->states[i] != PARTITION_STOPPED)
             rd_kafka_query_watermark_offsets(fetch->consumer->client,
-                                             rd_kafka_topic_name(fetch->topic), (int32_t)i, &low,
-                                             &high, 1);
+                                             rd_kafka_topic_name(fetch->topics[i]),
+                                             kafka_partition(fetch, i), &low, &high, 1);
     }
 }
 
@@ -235,9 +279,9 @@ bool record_fingerprint_check(RecordFingerprint remembered, const rd_kafka_messa
 }
 
 /* Checks the first message, or end of partition, that the partition delivers. */
-static bool check_fingerprint(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
+static bool check_fingerprint(Fetch *fetch, size_t partition, const rd_kafka_message_t *first,
+                              Error *err)
 {
-    size_t partition = (size_t)first->partition;
     RecordFingerprint remembered = topic_fingerprint_get(&fetch->topic_fingerprint, partition);
     if (first->err && first->offset <= remembered.offset)
         return true; /* for now, the partition ends before the remembered record */
@@ -255,10 +299,10 @@ void consumer_explain_other_topic(Error *err)
  * librdkafka retries most errors by itself. After those handled here it would skip records, or
  * stop.
  */
-static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *err)
+static void note_error(Fetch *fetch, size_t partition, const rd_kafka_message_t *message,
+                       Error *err)
 {
-    const char *topic = rd_kafka_topic_name(fetch->topic);
-    size_t partition = (size_t)message->partition;
+    const char *topic = topic_of(fetch, message);
     long long offset = offsets_get(&fetch->next, partition);
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
@@ -290,6 +334,7 @@ static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *e
          * librdkafka goes on trying by itself. The partition is restarted so that its end is
          * reported again, even if it was reported before, which shows when access is back.
          */
+        fetch->denied = partition < fetch->next.count ? partition : 0;
         fetch->is_denied = true;
         if (partition < fetch->next.count) {
             bool check = is_checking(fetch, partition);
@@ -307,14 +352,14 @@ static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *e
 
 static void take_message(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
 {
-    size_t partition = (size_t)message->partition;
+    size_t partition = number_of(fetch, message);
     if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         if (partition >= fetch->next.count || !is_finished(fetch, partition))
-            note_error(fetch, message, &out->error);
+            note_error(fetch, partition, message, &out->error);
         return;
     }
-    fetch->is_denied = false;
-    if (is_checking(fetch, partition) && !check_fingerprint(fetch, message, &out->error))
+    fetch->is_denied &= !partition_map_same_topic(&fetch->partitions, partition, fetch->denied);
+    if (is_checking(fetch, partition) && !check_fingerprint(fetch, partition, message, &out->error))
         return;
     if (partition >= fetch->next.count || message->offset < fetch->next.next[partition])
         return;
@@ -327,7 +372,13 @@ static void take_message(Fetch *fetch, const rd_kafka_message_t *message, Fetche
         out->time_ms = record_time_ms(message);
         fetch->last_warning = RD_KAFKA_RESP_ERR_NO_ERROR;
     }
-    fetch->messages[out->count++] = message_of(message);
+    Message *taken = &fetch->messages[out->count++];
+    *taken = message_of(message);
+    if (fetch->partitions.is_set) {
+        taken->partition = (int32_t)partition;
+        taken->topic = fetch->partitions.list[partition].topic;
+        taken->topic_partition = message->partition;
+    }
     advance(fetch, partition, message->offset + 1);
 }
 
@@ -355,11 +406,15 @@ static void take_next_batch(Fetch *fetch)
     size_t max_count = MIN(FETCH_BATCH, BATCH_BYTES / (fetch->message_size + 1) + 1);
     ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->batch, max_count);
     fetch->batch_count = count > 0 ? (size_t)count : 0;
-    if (fetch->replacement_check && fetch->batch_count)
-        replacement_check_note(fetch->replacement_check,
-                               &(ArrivedMessages){ fetch->batch, fetch->batch_count,
-                                                   rd_kafka_queue_length(fetch->queue),
-                                                   &fetch->topic_fingerprint });
+    if (!fetch->replacement_check || fetch->batch_count == 0)
+        return;
+    size_t numbers[FETCH_BATCH];
+    for (size_t i = 0; i < fetch->batch_count; i++)
+        numbers[i] = number_of(fetch, fetch->batch[i]);
+    replacement_check_note(fetch->replacement_check,
+                           &(ArrivedMessages){ fetch->batch, numbers, fetch->batch_count,
+                                               rd_kafka_queue_length(fetch->queue),
+                                               &fetch->topic_fingerprint });
 }
 
 bool fetch_next(Fetch *fetch, Fetched *out)
@@ -378,7 +433,8 @@ bool fetch_next(Fetch *fetch, Fetched *out)
         bytes += fetch->batch[i]->len;
     }
     if (fetch->is_denied && fetch->batch_count && !error_is_set(&out->error))
-        login_explain_denial(rd_kafka_topic_name(fetch->topic), "Read", &out->error);
+        login_explain_denial(partition_map_get(&fetch->partitions, fetch->denied).topic, "Read",
+                             &out->error);
     if (out->count)
         fetch->message_size = bytes / out->count;
     update_fingerprint(fetch, out->count);

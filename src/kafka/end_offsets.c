@@ -19,3 +19,21 @@ bool end_offsets_query(const KafkaConfig *config, const char *const *topics, siz
     blocking_reader_free(reader);
     return ok;
 }
+
+bool end_offsets_of_sources(const KafkaConfig *config, const SourceDef *const *sources,
+                            size_t count, NamedOffsets *ends, Error *err)
+{
+    if (count == 0)
+        return true;
+    BlockingReader *reader = blocking_reader_new(config, NULL, err);
+    Watermarks watermarks = { 0 };
+    bool ok = reader != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = blocking_reader_source_watermarks(reader, sources[i], &ends[i].partitions, &watermarks,
+                                               err);
+        offsets_copy(&ends[i].offsets, &watermarks.high);
+    }
+    watermarks_free(&watermarks);
+    blocking_reader_free(reader);
+    return ok;
+}

@@ -61,17 +61,18 @@ bool lag_commits_take_failure(LagCommits *commits)
     return has_failed;
 }
 
-void lag_commits_send(LagCommits *commits, const char *topic, const Offsets *offsets)
+void lag_commits_send(LagCommits *commits, const PartitionMap *partitions, const Offsets *offsets)
 {
-    if (offsets->count == 0)
-        return;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)offsets->count);
-    for (size_t i = 0; i < offsets->count; i++)
-        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
-            MAX(offsets->next[i], 0);
-    if (rd_kafka_commit_queue(commits->client, list, commits->answers, NULL, NULL))
+    for (size_t i = 0; i < offsets->count; i++) {
+        TopicPartition place = partition_map_get(partitions, i);
+        if (partition_map_is_live(partitions, i))
+            rd_kafka_topic_partition_list_add(list, place.topic, place.partition)->offset =
+                MAX(offsets->next[i], 0);
+    }
+    if (list->cnt && rd_kafka_commit_queue(commits->client, list, commits->answers, NULL, NULL))
         commits->has_failed = true;
-    else
+    else if (list->cnt)
         commits->unanswered++;
     rd_kafka_topic_partition_list_destroy(list);
 }

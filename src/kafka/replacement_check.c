@@ -17,7 +17,9 @@ enum { QUICKEST_REPLACEMENT_MS = 50, WATERMARKS_TIMEOUT_MS = 1000 };
 
 struct ReplacementCheck {
     rd_kafka_t *client;
-    rd_kafka_topic_t *topic;
+    const PartitionMap *partitions;
+    rd_kafka_topic_t **handles; /* by partition; NULL until it is needed */
+    size_t handle_count;
     Wakeup *wakeup;
     Offsets times; /* the timestamp of each partition's last message */
     /*
@@ -28,15 +30,17 @@ struct ReplacementCheck {
     size_t covered_count;
 
     rd_kafka_queue_t *answers; /* NULL unless the record below is being read again */
+    rd_kafka_topic_t *topic;
     int32_t partition;
     RecordFingerprint remembered;
 };
 
-ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup)
+ReplacementCheck *replacement_check_new(rd_kafka_t *client, const PartitionMap *partitions,
+                                        Wakeup *wakeup)
 {
     ReplacementCheck *check = MEM_NEW(ReplacementCheck, 1);
     check->client = client;
-    check->topic = rd_kafka_topic_new(client, topic, NULL);
+    check->partitions = partitions;
     check->wakeup = wakeup;
     return check;
 }
@@ -54,53 +58,71 @@ void replacement_check_free(ReplacementCheck *check)
 {
     if (check->answers)
         stop_waiting(check);
-    rd_kafka_topic_destroy(check->topic);
+    for (size_t i = 0; i < check->handle_count; i++) {
+        if (check->handles[i])
+            rd_kafka_topic_destroy(check->handles[i]);
+    }
+    free(check->handles);
     offsets_free(&check->times);
     free(check);
 }
 
-/* The first partition with a gap, or -1. */
-static int32_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
+/* The remembered record of that partition, or else of any other of the same topic. */
+static size_t choose_record(const ReplacementCheck *check, size_t partition,
+                            const TopicFingerprint *topic_fingerprint)
 {
-    int32_t found = -1;
+    for (size_t i = 0; i < topic_fingerprint->count; i++) {
+        size_t other = (partition + i) % topic_fingerprint->count;
+        if (topic_fingerprint->list[other].offset >= 0 &&
+            partition_map_same_topic(check->partitions, partition, other))
+            return other;
+    }
+    return NO_PARTITION;
+}
+
+/* The partition whose remembered record shows whether the first gap matters; or NO_PARTITION. */
+static size_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
+{
+    size_t found = NO_PARTITION;
     for (size_t i = 0; i < arrived->count; i++) {
         const rd_kafka_message_t *message = arrived->messages[i];
-        if (message->err)
+        size_t partition = arrived->numbers[i];
+        if (message->err || partition == NO_PARTITION)
             continue;
-        size_t partition = (size_t)message->partition;
         if (partition >= check->times.count)
             offsets_set(&check->times, partition, 0);
         int64_t *last_ms = &check->times.next[partition];
         int64_t time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
-        if (found < 0 && (!time_ms || llabs(time_ms - *last_ms) >= QUICKEST_REPLACEMENT_MS) &&
+        if (found == NO_PARTITION &&
+            (!time_ms || llabs(time_ms - *last_ms) >= QUICKEST_REPLACEMENT_MS) &&
             message->offset > topic_fingerprint_get(arrived->topic_fingerprint, partition).offset)
-            found = message->partition;
+            found = choose_record(check, partition, arrived->topic_fingerprint);
         *last_ms = time_ms;
     }
     return found;
 }
 
-/* Chooses the remembered record of that partition, or else of any other. */
-static bool choose_record(ReplacementCheck *check, int32_t partition,
-                          const TopicFingerprint *topic_fingerprint)
+/* The handles are kept, since a new one must wait for the topic's metadata. */
+static rd_kafka_topic_t *handle_of(ReplacementCheck *check, size_t partition)
 {
-    for (size_t i = 0; i < topic_fingerprint->count; i++) {
-        check->partition = (int32_t)(((size_t)partition + i) % topic_fingerprint->count);
-        check->remembered = topic_fingerprint->list[check->partition];
-        if (check->remembered.offset >= 0)
-            return true;
-    }
-    return false;
+    while (check->handle_count <= partition)
+        *MEM_PUSH(check->handles, check->handle_count) = NULL;
+    if (!check->handles[partition])
+        check->handles[partition] = rd_kafka_topic_new(
+            check->client, partition_map_get(check->partitions, partition).topic, NULL);
+    return check->handles[partition];
 }
 
 void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arrived)
 {
-    int32_t partition = find_gap(check, arrived);
+    size_t partition = find_gap(check, arrived);
     bool is_covered = arrived->count <= check->covered_count;
     check->covered_count -= MIN(check->covered_count, arrived->count);
-    if (partition < 0 || is_covered || clock_steady_ms() < check->until_ms ||
-        !choose_record(check, partition, arrived->topic_fingerprint))
+    if (partition == NO_PARTITION || is_covered || clock_steady_ms() < check->until_ms)
         return;
+    check->topic = handle_of(check, partition);
+    check->partition = partition_map_get(check->partitions, partition).partition;
+    check->remembered = arrived->topic_fingerprint->list[partition];
     check->covered_count = arrived->queued;
     check->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;
     check->answers = rd_kafka_queue_new(check->client);

@@ -11,13 +11,18 @@
 
 typedef struct ReplacementCheck ReplacementCheck;
 
-/* `client` must not be the fetch's own. `wakeup` is signalled when an answer has come. */
-ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup);
+/*
+ * `client` must not be the fetch's own, and `partitions` must outlive the check. `wakeup` is
+ * signalled when an answer has come.
+ */
+ReplacementCheck *replacement_check_new(rd_kafka_t *client, const PartitionMap *partitions,
+                                        Wakeup *wakeup);
 void replacement_check_free(ReplacementCheck *check);
 
 /* Messages taken from a fetch's queue, and not yet used. */
 typedef struct ArrivedMessages {
     rd_kafka_message_t *const *messages;
+    const size_t *numbers; /* of their partitions; or NO_PARTITION */
     size_t count;
     size_t queued;                             /* how many more wait in the queue */
     const TopicFingerprint *topic_fingerprint; /* as it was before these messages */

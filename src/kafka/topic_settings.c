@@ -93,3 +93,22 @@ void topic_settings_fetch(rd_kafka_t *client, TopicSettings *list, size_t count)
     if (answer)
         rd_kafka_event_destroy(answer);
 }
+
+rd_kafka_resp_err_t topic_settings_fetch_merged(rd_kafka_t *client, const PartitionMap *partitions,
+                                                CleanupPolicy *out)
+{
+    TopicSettings *list = MEM_NEW(TopicSettings, partitions->count);
+    size_t count = 0;
+    for (size_t i = 0; i < partitions->count; i++) {
+        if (partitions->list[i].partition == 0)
+            list[count++].topic = partitions->list[i].topic;
+    }
+    topic_settings_fetch(client, list, count);
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+    for (size_t i = 0; i < count; i++) {
+        *out = i ? cleanup_policy_merge(*out, list[i].cleanup) : list[i].cleanup;
+        code = code ? code : list[i].code;
+    }
+    free(list);
+    return code;
+}

@@ -12,3 +12,7 @@ typedef struct TopicSettings {
 
 /* Makes one request, which blocks for a few seconds at most. A topic may be in the list twice. */
 void topic_settings_fetch(rd_kafka_t *client, TopicSettings *list, size_t count);
+
+/* The merged policy of all the topics of a set that has at least one. It makes one such request. */
+rd_kafka_resp_err_t topic_settings_fetch_merged(rd_kafka_t *client, const PartitionMap *partitions,
+                                                CleanupPolicy *out);

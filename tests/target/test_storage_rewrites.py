@@ -126,7 +126,7 @@ def test_version_1_of_the_schema_is_read_and_then_migrated(site):
     assert site.target.value("TABLE freshet.format") == "1"
 
     site.catch_up()
-    assert site.target.value("TABLE freshet.format") == "2"
+    assert site.target.value("TABLE freshet.format") == "3"
     assert sorted(site.target.rows(released)) == before
     assert len(site.rows("mine")) == 2
     with site.target.connect() as connection:
@@ -139,6 +139,6 @@ def test_version_1_of_the_schema_is_read_and_then_migrated(site):
     unmarked = {name for name, _ in site.target.rows(STORAGE)} - {name for (name,) in marked}
     assert unmarked == {site.storage("top").replace('"', "")}
 
-    site.target.execute("UPDATE freshet.format SET version = 3")
+    site.target.execute("UPDATE freshet.format SET version = 4")
     assert_mentions(site.catch_up(status=1).stderr, "version 3", "newer")
     assert_mentions(old.command("status", status=1).stderr, "version 3")

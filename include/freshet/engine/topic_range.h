@@ -1,6 +1,6 @@
 /*
  * Turns the start and end that a user gives to `replay` or `record` into offsets of a source's
- * topic. It joins no consumer group, and commits no offsets.
+ * topics. It joins no consumer group, and commits no offsets.
  */
 #pragma once
 

@@ -28,9 +28,27 @@ void watermarks_free(Watermarks *watermarks);
 bool blocking_reader_watermarks(BlockingReader *reader, const char *topic, Watermarks *out,
                                 Error *err);
 
+/*
+ * The same for a source. `partitions` receives a new map of the partitions that its topics have
+ * now, even if the call fails.
+ */
+bool blocking_reader_source_watermarks(BlockingReader *reader, const SourceDef *source,
+                                       PartitionMap *partitions, Watermarks *out, Error *err);
+
+/*
+ * The same for the partitions of a map. In a set, one that does not exist begins and ends at its
+ * offset in `if_missing`.
+ */
+bool blocking_reader_mapped_watermarks(BlockingReader *reader, const PartitionMap *partitions,
+                                       const Offsets *if_missing, Watermarks *out, Error *err);
+
 /* `out->known` is false if the topic does not exist, or if its settings may not be read. */
 bool blocking_reader_cleanup_policy(BlockingReader *reader, const char *topic, CleanupPolicy *out,
                                     Error *err);
+
+/* The same for all the topics of a map together. */
+bool blocking_reader_mapped_policy(BlockingReader *reader, const PartitionMap *partitions,
+                                   CleanupPolicy *out, Error *err);
 
 /* NULL if Kafka does not say. */
 const char *blocking_reader_cluster_id(BlockingReader *reader, Arena *arena);
@@ -46,6 +64,9 @@ bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, 
 /* The message is valid only during the call. Returning false ends the read, which then fails. */
 typedef bool MessageVisitor(void *context, const Message *message, Error *err);
 
-/* Reads the partitions that `until` has, from `from` on. */
+/* These read the partitions that `until` has, from `from` on. */
+bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *partitions,
+                                 const Offsets *from, const Offsets *until, MessageVisitor *visitor,
+                                 void *context, Error *err);
 bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
                           const Offsets *until, MessageVisitor *visitor, void *context, Error *err);

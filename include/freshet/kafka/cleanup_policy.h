@@ -12,3 +12,6 @@ typedef struct CleanupPolicy {
 
 /* For a topic that Freshet keeps rows in: fails if they expire. Unknown settings pass. */
 bool cleanup_policy_check_keeps_rows(const CleanupPolicy *cleanup, const char *topic, Error *err);
+
+/* What holds for two topics together: Kafka may remove from the two what it may from either. */
+CleanupPolicy cleanup_policy_merge(CleanupPolicy a, CleanupPolicy b);

@@ -7,14 +7,14 @@
 #include "freshet/base/queue.h"
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/message.h"
-#include "freshet/kafka/offsets.h"
+#include "freshet/kafka/partition_map.h"
 #include "freshet/kafka/topic_fingerprint.h"
 
 enum { FETCH_BATCH = 1024 };
 
 typedef struct Consumer Consumer;
 
-/* One range of one topic, being read. */
+/* One range of one source's topics, being read. */
 typedef struct Fetch Fetch;
 
 /* `config` must outlive the consumer. `wakeup` is signalled when a fetch has something new. */
@@ -22,14 +22,17 @@ Consumer *consumer_new(const KafkaConfig *config, Wakeup *wakeup, Error *err);
 void consumer_free(Consumer *consumer);
 
 /*
- * Reads the partitions that `from` has, up to `until` if that is not NULL. The fetch fails if a
+ * Reads the partitions that `from` has, up to `until` if that is not NULL. All are numbered by the
+ * map, which is copied, and so are the messages. The fetch fails if a
  * record of the fingerprint, from before `from`, has changed. A record that Kafka no longer has
  * proves nothing. Unless the fingerprint is NULL, the fetch also keeps watching for a replacement
  * of the topic. A consumer can have only one fetch of a topic at a time.
  */
-Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
-                   const TopicFingerprint *topic_fingerprint);
+Fetch *fetch_start(Consumer *consumer, const PartitionMap *partitions, const Offsets *from,
+                   const Offsets *until, const TopicFingerprint *topic_fingerprint);
 void fetch_stop(Fetch *fetch);
+
+const PartitionMap *fetch_partitions(const Fetch *fetch);
 
 typedef struct Fetched {
     const Message *messages;

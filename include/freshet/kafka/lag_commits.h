@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/catalog/config.h"
-#include "freshet/kafka/offsets.h"
+#include "freshet/kafka/partition_map.h"
 
 typedef struct LagCommits LagCommits;
 
@@ -14,7 +14,7 @@ void lag_commits_free(LagCommits *commits);
  * librdkafka may retry an unanswered commit after a newer one, and the older offsets would then
  * stay.
  */
-void lag_commits_send(LagCommits *commits, const char *topic, const Offsets *offsets);
+void lag_commits_send(LagCommits *commits, const PartitionMap *partitions, const Offsets *offsets);
 
 /* Whether a flush has found a failed commit since the last call. */
 bool lag_commits_take_failure(LagCommits *commits);

@@ -23,7 +23,8 @@ typedef struct Message {
     Bytes value;               /* empty for a tombstone */
     const MessageClass *class; /* NULL if there are no headers and no timestamp */
     const void *record;
-    /* Where it is in Kafka. If `topic` is NULL, that is the source's topic and `partition`. */
+    /* Where it is in Kafka. If `topic` is NULL, that is the source's topic and `partition`. It is
+     * empty for a message of a file that does not say. */
     const char *topic;
     int32_t topic_partition;
 } Message;

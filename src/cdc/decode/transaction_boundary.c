@@ -5,6 +5,8 @@
 
 #include "envelope.h"
 #include "freshet/base/json_text.h"
+#include "freshet/catalog/name.h"
+#include "freshet/catalog/topic_set.h"
 #include "freshet/cdc/generic_record.h"
 #include "table_names.h"
 
@@ -31,6 +33,22 @@ bool topic_is_named_after(const char *topic, const char *table)
     return measure_prefix(topic, table) > 0;
 }
 
+/* Whether a list or a pattern has the topic that the connector of `own_topic` gives the table. */
+static bool is_in_topic_set(const SourceDef *source, const char *collection, const char *own_topic)
+{
+    const char *prefix_end = strrchr(own_topic, '.'), *table = strrchr(collection, '.');
+    if (!prefix_end || !table)
+        return false;
+    Arena arena = { 0 };
+    const char *prefix =
+        arena_string(&arena, bytes_of(own_topic, (size_t)(prefix_end - own_topic)));
+    Name name = { arena_string(&arena, bytes_of(collection, (size_t)(table - collection))),
+                  .name = table + 1 };
+    bool found = source_has_topic(source, topic_of_table(&arena, prefix, name));
+    arena_free(&arena);
+    return found;
+}
+
 /*
  * Oracle's collections are DATABASE.SCHEMA.TABLE, and its topics PREFIX.SCHEMA.TABLE. The prefix
  * must be the transaction topic's, or else SQL Server's PREFIX.OTHER_DATABASE would pass for one.
@@ -39,6 +57,8 @@ static bool is_source_of(const SourceDef *source, const char *collection, const 
 {
     if (source->collection)
         return strcmp(source->collection, collection) == 0;
+    if (source->topics)
+        return is_in_topic_set(source, collection, own_topic);
     if (topic_is_named_after(source->topic, collection))
         return true;
     const char *dot = strchr(collection, '.');

@@ -9,7 +9,7 @@
 
 typedef struct KcatLine {
     Bytes line, masked;
-    JsonToken partition, offset, ts, headers, key, payload;
+    JsonToken topic, partition, offset, ts, headers, key, payload;
 } KcatLine;
 
 typedef struct KcatRecord {
@@ -51,10 +51,10 @@ static bool parse(Bytes line, Arena *arena, KcatLine *out)
     const struct {
         const char *name;
         JsonToken *token;
-    } members[] = {
-        { "partition", &out->partition }, { "offset", &out->offset }, { "ts", &out->ts },
-        { "headers", &out->headers },     { "key", &out->key },       { "payload", &out->payload }
-    };
+    } members[] = { { "topic", &out->topic },     { "partition", &out->partition },
+                    { "offset", &out->offset },   { "ts", &out->ts },
+                    { "headers", &out->headers }, { "key", &out->key },
+                    { "payload", &out->payload } };
     for (JsonWalk walk = token_walk(object); token_next(&walk);) {
         for (size_t i = 0; i < COUNT_OF(members); i++) {
             if (token_equals(walk.name, members[i].name))
@@ -128,6 +128,10 @@ bool kcat_line_read(Bytes text, Arena *arena, Message *out, Error *err)
     *out = (Message){
         .partition = (int32_t)partition, .offset = offset, .class = &class, .record = record
     };
+    if (token_is_string(line.topic)) {
+        out->topic = arena_string(arena, token_text(line.topic, arena));
+        out->topic_partition = out->partition;
+    }
     return read_headers(&line, arena, record, err) &&
            read_part(&line, line.key, arena, &out->key, err) &&
            read_part(&line, line.payload, arena, &out->value, err);

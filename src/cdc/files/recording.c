@@ -23,6 +23,7 @@ static json_t *list_offsets(const Offsets *offsets)
 
 void coverage_free(Coverage *coverage)
 {
+    partition_map_free(&coverage->partitions);
     offsets_free(&coverage->from);
     offsets_free(&coverage->until);
 }
@@ -32,6 +33,12 @@ void recording_put_heading(const SourceDef *source, const Coverage *coverage, Bu
     json_t *heading = json_pack("{si ss so sI}", "freshet_recording", RECORDING_VERSION, "topic",
                                 source->topic, "until", list_offsets(&coverage->until),
                                 "read_at_ms", (json_int_t)coverage->time_ms);
+    if (coverage->partitions.is_set) {
+        Arena arena = { 0 };
+        json_object_set_new(heading, "partitions",
+                            json_text(partition_map_format(&coverage->partitions, &arena)));
+        arena_free(&arena);
+    }
     if (coverage->from.count) {
         json_object_update_new(heading,
                                json_pack("{so sb sb sI sb}", "from", list_offsets(&coverage->from),
@@ -107,8 +114,12 @@ static bool names_schema(Bytes header)
 
 bool recording_put_message(AvroFramer *framer, const Message *message, Buf *out, Error *err)
 {
-    buf_printf(out, "{\"partition\":%d,\"offset\":%lld,\"ts\":%lld,\"headers\":[",
-               message->partition, (long long)message->offset, (long long)message_time_ms(message));
+    buf_put_byte(out, '{');
+    if (message->topic)
+        buf_printf(out, "\"topic\":\"%s\",", message->topic);
+    buf_printf(out, "\"partition\":%d,\"offset\":%lld,\"ts\":%lld,\"headers\":[",
+               message->topic ? message->topic_partition : message->partition,
+               (long long)message->offset, (long long)message_time_ms(message));
     Header header;
     for (size_t i = 0, count = 0; message_header_at(message, i, &header); i++) {
         if (names_schema(header.name))
@@ -163,7 +174,7 @@ static void read_offsets(const json_t *list, Offsets *out)
         offsets_set(out, i, json_integer_value(json_array_get(list, i)));
 }
 
-void recording_read_coverage(const json_t *heading, Coverage *out)
+bool recording_read_coverage(const json_t *heading, Coverage *out, Error *err)
 {
     *out = (Coverage){
         .time_ms = json_integer_value(json_object_get(heading, "read_at_ms")),
@@ -174,6 +185,11 @@ void recording_read_coverage(const json_t *heading, Coverage *out)
     };
     read_offsets(json_object_get(heading, "from"), &out->from);
     read_offsets(json_object_get(heading, "until"), &out->until);
+    const char *partitions = json_text_at(heading, "partitions", NULL);
+    if (!partitions)
+        out->partitions = partition_map_of_topic(json_text_at(heading, "topic", NULL));
+    return !partitions || partition_map_parse(partitions, &out->partitions) ||
+           error_set(err, SQLSTATE_DATA_EXCEPTION, "the recording's first line is damaged");
 }
 
 static bool read_cell(const Column *column, const json_t *names, const json_t *cells, Arena *arena,
@@ -212,7 +228,8 @@ bool recording_read_row(const SourceDef *source, const json_t *heading, Bytes li
         return false;
     Buf bytes = { 0 };
     for (size_t i = 0; i < source->key_count; i++)
-        key_encode(schema->columns[source->key[i]].type, row[source->key[i]], &bytes);
+        key_encode(type_for_identity(schema->columns[source->key[i]].type), row[source->key[i]],
+                   &bytes);
     size_t key_len = bytes.len;
     row_encode(schema, row, &bytes);
     *out = (Event){ .op = EVENT_INSERT,

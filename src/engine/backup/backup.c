@@ -35,9 +35,9 @@ enum {
 typedef struct SourceBackup {
     const char *prefix;
     const char *topic;
-    const char *source_topic;
-    bool is_repaired;  /* the mirror has rows that reading its topic would not give */
-    bool is_unchanged; /* the state has not changed since it was last sent */
+    const char *source_topic; /* the text of its PartitionMap */
+    bool is_repaired;         /* the mirror has rows that reading its topic would not give */
+    bool is_unchanged;        /* the state has not changed since it was last sent */
     /*
      * The rest is the result. `saved` describes the state that was sent, and is not eligible if
      * none was.
@@ -228,7 +228,7 @@ static bool should_begin(const Backup *backup, const Source *source)
 {
     return backup->client.config->backup != BACKUP_OFF && !source->backup.is_tracked &&
            is_eligible(source) && clock_steady_ms() >= source->backup.recheck_ms &&
-           !offsets_are_at_start(&source->position.offsets);
+           source_has_state(source);
 }
 
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
@@ -306,7 +306,7 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
             .prefix = arena_strdup(arena, source->node.prefix),
             .topic =
                 backup_topic_name(arena, backup->client.config->name, source->def->name.display),
-            .source_topic = arena_strdup(arena, source->def->topic),
+            .source_topic = partition_map_format(&source->topic.partitions, arena),
             .is_repaired = source->repair.is_repaired,
             .is_unchanged = is_unchanged(source),
         };

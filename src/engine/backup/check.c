@@ -5,11 +5,18 @@
  * A source whose topic is compacted still needs a backup. Such a topic lacks the TOAST values that
  * a row's last event left out, the earlier rows of a keyless source that share a Kafka key, and the
  * good event before a bad one. It also keeps deleted rows whose key has since moved to an added
- * partition.
+ * partition. A list or a pattern always needs one, since its topics are deleted as a matter of
+ * course.
  */
 bool backup_is_unnecessary(BackupClient *client, const char *source_topic, bool *is_unnecessary,
                            Error *err)
 {
+    PartitionMap partitions;
+    bool is_set = !partition_map_parse(source_topic, &partitions) || partitions.is_set;
+    partition_map_free(&partitions);
+    *is_unnecessary = false;
+    if (is_set)
+        return true;
     CleanupPolicy cleanup;
     if (!blocking_reader_cleanup_policy(client->reader, source_topic, &cleanup, err))
         return false;

@@ -21,9 +21,12 @@ bool backup_matches_topic(BackupClient *client, const BackupHead *head, bool *ma
     const BackupPosition *position = &head->position;
     Watermarks watermarks = { 0 };
     Offsets from = { 0 }, until = { 0 };
-    bool ok = blocking_reader_watermarks(client->reader, head->source_topic, &watermarks, err);
+    PartitionMap partitions;
+    bool is_intact = partition_map_parse(head->source_topic, &partitions);
+    bool ok = blocking_reader_mapped_watermarks(client->reader, &partitions, &position->offsets,
+                                                &watermarks, err);
     FingerprintCheck check = { &position->fingerprint,
-                               offsets_reach(&watermarks.high, &position->offsets) };
+                               is_intact && offsets_reach(&watermarks.high, &position->offsets) };
     *has_gap = !offsets_reach(&position->offsets, &watermarks.low);
     for (size_t i = 0; check.matches && i < watermarks.low.count; i++) {
         int64_t offset = topic_fingerprint_get(&position->fingerprint, i).offset;
@@ -31,9 +34,10 @@ bool backup_matches_topic(BackupClient *client, const BackupHead *head, bool *ma
         offsets_set(&from, i, is_kept ? offset : 0);
         offsets_set(&until, i, is_kept ? offset + 1 : 0);
     }
-    ok = ok && blocking_reader_read(client->reader, head->source_topic, &from, &until,
-                                    check_fingerprint, &check, err);
+    ok = ok && blocking_reader_read_mapped(client->reader, &partitions, &from, &until,
+                                           check_fingerprint, &check, err);
     *matches = check.matches;
+    partition_map_free(&partitions);
     offsets_free(&from);
     offsets_free(&until);
     watermarks_free(&watermarks);

@@ -4,6 +4,7 @@
 #include "engine/monitor/health.h"
 #include "engine/service/definitions.h"
 #include "engine/service/definitions_lock.h"
+#include "engine/source/several_topics.h"
 #include "engine/source/source_transactions.h"
 #include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
@@ -96,16 +97,16 @@ typedef struct WaitCall {
     bool refused;      /* result: the call failed because the target rejected the table */
     AwaitedTable *tables;
     size_t table_count;
-    const char **topics;
-    Offsets *ends;
-    size_t topic_count;
+    const SourceDef **sources; /* one for each topic option that the tables read */
+    NamedOffsets *ends;
+    size_t source_count;
 } WaitCall;
 
-static const Offsets *find_end_offsets(const WaitCall *wait, const char *topic)
+static const NamedOffsets *find_end_offsets(const WaitCall *wait, const char *topic)
 {
-    static const Offsets none = { 0 };
-    for (size_t i = 0; i < wait->topic_count; i++) {
-        if (strcmp(wait->topics[i], topic) == 0)
+    static const NamedOffsets none = { 0 };
+    for (size_t i = 0; i < wait->source_count; i++) {
+        if (strcmp(wait->sources[i]->topic, topic) == 0)
             return wait->ends ? &wait->ends[i] : &none;
     }
     return NULL;
@@ -125,7 +126,7 @@ static void add_topics(WaitCall *wait, const Project *project, const ProjectTabl
         if (read)
             add_topics(wait, project, read, seen);
         else if (relation->topic && !find_end_offsets(wait, relation->topic))
-            *ARENA_PUSH(&wait->arena, wait->topics, wait->topic_count) = relation->topic;
+            *ARENA_PUSH(&wait->arena, wait->sources, wait->source_count) = relation;
     }
 }
 
@@ -151,8 +152,8 @@ static bool has_read_to_ends(const WaitCall *wait, const Table *table)
 {
     for (size_t i = 0; i < table->source_count; i++) {
         const Source *source = table->sources[i];
-        const Offsets *end = find_end_offsets(wait, source->def->topic);
-        if (end && !offsets_reach(&source->position.offsets, end))
+        const NamedOffsets *end = find_end_offsets(wait, source->def->topic);
+        if (end && !source_has_read(source, end))
             return false;
     }
     return true;
@@ -172,9 +173,10 @@ static bool is_stuck(const WaitCall *wait, const Table *table)
             return true;
         for (size_t n = 0; n < member->source_count; n++) {
             const Source *source = member->sources[n];
-            const Offsets *end = find_end_offsets(wait, source->def->topic);
+            const NamedOffsets *end = find_end_offsets(wait, source->def->topic);
             bool is_topic_gone =
-                source->topic.state == TOPIC_MISSING && (!end || end->count == 0) &&
+                source->topic.state == TOPIC_MISSING && !source_is_checking(source) &&
+                (!end || end->offsets.count == 0) &&
                 table_has_caught_up(member) != table_node_has_scanned(&member->node);
             if (((error_is_set(&source->errors.failure) || is_topic_gone) &&
                  !source->backup.is_restoring) ||
@@ -283,13 +285,13 @@ static bool run_wait(Service *service, WaitCall *wait, Error *err)
 {
     wait->call.step = step_wait;
     if (wait->is_for_build || (wait->request && wait->request->no_data))
-        wait->topic_count = 0;
-    wait->ends = ARENA_NEW(&wait->arena, Offsets, wait->topic_count);
-    bool ok = end_offsets_query(&service->options.config->kafka, wait->topics, wait->topic_count,
-                                wait->ends, err) &&
+        wait->source_count = 0;
+    wait->ends = ARENA_NEW(&wait->arena, NamedOffsets, wait->source_count);
+    bool ok = end_offsets_of_sources(&service->options.config->kafka, wait->sources,
+                                     wait->source_count, wait->ends, err) &&
               service_call(service, &wait->call, err);
-    for (size_t i = 0; i < wait->topic_count; i++)
-        offsets_free(&wait->ends[i]);
+    for (size_t i = 0; i < wait->source_count; i++)
+        named_offsets_free(&wait->ends[i]);
     service_await_report(service);
     return ok;
 }

@@ -49,8 +49,30 @@ bool repair_await_checkpoint(RepairCall *repair, Error *err)
     return true;
 }
 
+typedef struct TranslateCall {
+    RepairCall repair;
+    NamedOffsets *named;
+} TranslateCall;
+
+/* A restore replaces the numbers of the source's partitions. */
+static bool step_translate(RepairCall *repair, Engine *engine, Source *source, Error *err)
+{
+    (void)engine, (void)err;
+    NamedOffsets *named = ((TranslateCall *)repair)->named;
+    if (source->backup.is_restoring)
+        return false;
+    source_topic_translate(&source->topic, &named->partitions, &named->offsets);
+    return true;
+}
+
 bool repair_query_end_offsets(const RepairCall *repair, Offsets *end, Error *err)
 {
-    return end_offsets_query(&service_config(repair->service)->kafka, &repair->source->topic, 1,
-                             end, err);
+    NamedOffsets named = { 0 };
+    TranslateCall call = { *repair, &named };
+    bool ok = end_offsets_of_sources(&service_config(repair->service)->kafka, &repair->source, 1,
+                                     &named, err) &&
+              (!repair->source->topics || repair_run(&call.repair, step_translate, err));
+    offsets_copy(end, &named.offsets);
+    named_offsets_free(&named);
+    return ok;
 }

@@ -31,5 +31,5 @@ bool repair_run(RepairCall *repair, RepairStep *step, Error *err);
 /* Waits until a checkpoint holds the changes that have been made to the source. */
 bool repair_await_checkpoint(RepairCall *repair, Error *err);
 
-/* Asks Kafka where the source's topic ends now. */
+/* Asks Kafka where the source's topics end now. The offsets have the source's own numbers. */
 bool repair_query_end_offsets(const RepairCall *repair, Offsets *end, Error *err);

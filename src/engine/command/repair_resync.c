@@ -7,6 +7,7 @@
  */
 #include "engine/repair/mirror_replace.h"
 #include "engine/repair/snapshot_finder.h"
+#include "engine/source/missing_topic.h"
 #include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
 #include "freshet/cdc/snapshot_signal.h"
@@ -16,9 +17,11 @@ enum { SEARCH_INTERVAL_MS = 300 };
 
 typedef struct ResyncCall {
     RepairCall repair;
+    PartitionMap partitions;
     SnapshotSearch search;
     SearchResult found;
     bool is_finished; /* the user has confirmed that the snapshot has ended */
+    bool is_empty;    /* the user has confirmed that the table has no rows */
     bool is_complete; /* result: the snapshot has been read, and the mirror is complete */
 } ResyncCall;
 
@@ -32,9 +35,12 @@ static bool has_started(const Source *source)
 static bool step_start_resync(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine, (void)err;
-    if (has_started(source))
-        source_start_resync(source, &((ResyncCall *)repair)->search.began);
-    return has_started(source);
+    ResyncCall *resync = (ResyncCall *)repair;
+    if (!has_started(source))
+        return false;
+    partition_map_copy(&resync->partitions, &source->topic.partitions);
+    source_start_resync(source, &resync->search.began);
+    return true;
 }
 
 static bool fail_not_waiting(const Source *source, Error *err)
@@ -83,9 +89,14 @@ static bool step_copy_search(RepairCall *repair, Engine *engine, Source *source,
     (void)engine;
     if (!has_started(source))
         return false;
+    ResyncCall *resync = (ResyncCall *)repair;
+    if (!source_awaits_snapshot(source) && resync->is_empty && !source_has_state(source) &&
+        (source_lacks_topic(source) || source->topic.is_assumed))
+        return resync->is_complete = source_accept_missing_topic(source);
     if (!source_awaits_snapshot(source))
-        return finish_read_snapshot((ResyncCall *)repair, source, err);
-    SnapshotSearch *search = &((ResyncCall *)repair)->search;
+        return finish_read_snapshot(resync, source, err);
+    partition_map_copy(&resync->partitions, &source->topic.partitions);
+    SnapshotSearch *search = &resync->search;
     offsets_copy(&search->began, &source->repair.search.began);
     search->accepts_older = source->repair.search.accepts_older;
     return true;
@@ -123,8 +134,9 @@ static bool accept_snapshot(ResyncCall *resync, SnapshotHint hint, Error *err)
 {
     RepairCall *repair = &resync->repair;
     SearchResult *found = &resync->found;
-    SnapshotFinder *finder = snapshot_finder_new(service_config(repair->service), repair->source,
-                                                 &resync->search, &repair->service->stop, err);
+    SnapshotFinder *finder =
+        snapshot_finder_new(service_config(repair->service), repair->source, &resync->partitions,
+                            &resync->search, &repair->service->stop, err);
     bool ok = finder != NULL;
     while (ok && (ok = snapshot_finder_search(finder, hint, found, err)) &&
            found->state == SEARCH_SETTLING)
@@ -148,7 +160,8 @@ static bool set_signal_table(SnapshotSignal *signal, const SourceDef *source, Er
         return error_set(
             err, SQLSTATE_INVALID_PARAMETER,
             "a signal needs kafka.topic_prefix in the worker file, to name the connector");
-    if (!signal->table && strncmp(source->topic, prefix, len) == 0 && source->topic[len] == '.')
+    if (!signal->table && !source->topics && strncmp(source->topic, prefix, len) == 0 &&
+        source->topic[len] == '.')
         signal->table = source->topic + len + 1;
     return signal->table ||
            error_set(err, SQLSTATE_INVALID_PARAMETER,
@@ -194,7 +207,7 @@ static bool check_request(const ResyncRequest *request, Error *err)
 
 bool repair_resync(Service *service, const ResyncRequest *request, bool *is_complete, Error *err)
 {
-    ResyncCall resync = { .is_finished = request->finished };
+    ResyncCall resync = { .is_finished = request->finished, .is_empty = request->empty };
     RepairCall *repair = &resync.repair;
     bool ok = repair_begin(repair, service, request->source, err) && check_request(request, err);
     if (ok && request->cancel)
@@ -207,6 +220,7 @@ bool repair_resync(Service *service, const ResyncRequest *request, bool *is_comp
         ok = start_resync(&resync, request, err);
     ok = ok && repair_await_checkpoint(repair, err);
     *is_complete = resync.is_complete;
+    partition_map_free(&resync.partitions);
     offsets_free(&resync.search.began);
     offsets_free(&resync.found.from);
     repair_end(repair);

@@ -63,6 +63,15 @@ static bool step_replace_mirror(RepairCall *repair, Engine *engine, Source *sour
 static bool check_start(const SourceDef *source, const Watermarks *watermarks, Offsets *from,
                         Error *err)
 {
+    if (source->topics && !(offsets_are_at_start(from) && offsets_are_at_start(&watermarks->low)))
+        return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                         "source \"%s\" has several topics, so it can start again only at offset 0 "
+                         "of all of them",
+                         source->name.display);
+    if (source->topics) {
+        offsets_free(from);
+        return true;
+    }
     if (!offsets_reach(&watermarks->high, from) || from->count > watermarks->high.count)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "topic \"%s\" does not reach those offsets", source->topic);
@@ -83,17 +92,20 @@ bool repair_rewind(Service *service, const char *source, const Offsets *from, bo
     RewindCall rewind = { 0 };
     RepairCall *repair = &rewind.repair;
     Watermarks watermarks = { 0 };
+    PartitionMap partitions = { 0 };
     offsets_copy(&rewind.from, from);
     BlockingReader *reader =
         repair_begin(repair, service, source, err)
             ? blocking_reader_new(&service_config(service)->kafka, &service->stop, err)
             : NULL;
     bool ok =
-        reader && blocking_reader_watermarks(reader, repair->source->topic, &watermarks, err) &&
+        reader &&
+        blocking_reader_source_watermarks(reader, repair->source, &partitions, &watermarks, err) &&
         check_start(repair->source, &watermarks, &rewind.from, err) &&
         (only_check ||
          (repair_run(repair, step_replace_mirror, err) && repair_await_checkpoint(repair, err)));
     blocking_reader_free(reader);
+    partition_map_free(&partitions);
     watermarks_free(&watermarks);
     offsets_free(&rewind.from);
     repair_end(repair);

@@ -3,6 +3,8 @@
  * transaction, forgetting skipped events, and accepting a mirror as it is.
  */
 #include "engine/monitor/condition.h"
+#include "engine/source/missing_topic.h"
+#include "engine/source/several_topics.h"
 #include "engine/source/source_input.h"
 #include "engine/source/source_repair.h"
 #include "freshet/base/memory.h"
@@ -120,6 +122,7 @@ static bool accept_doubts(const Graph *graph, Source *source)
         }
     }
     bool was_held = doubt_accept(&source->doubts, columns);
+    was_held |= upstream_status_accept(&source->upstream);
     free(columns);
     return was_held;
 }
@@ -131,8 +134,18 @@ static bool accept_doubts(const Graph *graph, Source *source)
 static bool step_accept_mirror(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     CountingCall *call = (CountingCall *)repair;
-    if (!source_is_caught_up_or_stuck(source) || source->backup.is_restoring ||
-        source_is_checking(source) || !requests_can_reopen(engine->requests))
+    if (source->backup.is_restoring || !requests_can_reopen(engine->requests))
+        return false;
+    if (source->topic.state == TOPIC_MISSING && !error_is_set(&source->errors.failure) &&
+        (source_lacks_topic(source) || source->def->topics)) {
+        call->count = true;
+        if (!source_lacks_topic(source))
+            several_topics_forget_all(source);
+        else
+            source_accept_missing_topic(source);
+        return false;
+    }
+    if (!source_is_caught_up_or_stuck(source) || source_is_checking(source))
         return false;
     if (error_is_set(&source->errors.failure) &&
         (!source->errors.is_incomplete || source->repair.wants_resync)) {
@@ -142,7 +155,7 @@ static bool step_accept_mirror(RepairCall *repair, Engine *engine, Source *sourc
                       source->def->name.display);
         return true;
     }
-    call->count = accept_doubts(engine->graph, source) || source->errors.is_incomplete;
+    call->count |= accept_doubts(engine->graph, source) || source->errors.is_incomplete;
     if (source->errors.is_incomplete) {
         source_skip_gap(source);
         requests_reopen(engine->requests);

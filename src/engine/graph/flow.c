@@ -7,7 +7,8 @@
  */
 #include "flow.h"
 
-#include "engine/source/source_history.h"
+#include "engine/source/missing_topic.h"
+#include "engine/source/several_topics.h"
 #include "engine/table/recovery.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -161,6 +162,8 @@ static void forget_stale_offsets(Flow *flow, Source *source)
 
 void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *topic_status)
 {
+    if (source->is_remote)
+        return;
     if (source_checks_history(source, topic_status))
         forget_stale_offsets(flow, source);
     PublishedOffsets *tables = NULL;
@@ -171,6 +174,11 @@ void flow_take_topic_status(Flow *flow, Source *source, TopicStatus *topic_statu
             *MEM_PUSH(tables, count) = (PublishedOffsets){ table->spec->def.name.display,
                                                            table_published_offsets(table, source) };
     }
+    source_set_read(source, count > 0);
+    missing_topic_interpret(source, topic_status, tables, count);
+    if (source->topic.is_assumed && source_checks_history(source, topic_status))
+        forget_stale_offsets(flow, source);
+    several_topics_interpret(source, topic_status, tables, count);
     source_take_topic_status(source, topic_status, tables, count);
     free(tables);
     flow_update_deadlines(flow, source);

@@ -4,7 +4,6 @@
 #include "engine/source/connector_snapshot.h"
 #include "engine/source/source_input.h"
 #include "engine/source/source_repair.h"
-#include "freshet/base/clock.h"
 #include "transaction_gates.h"
 
 void graph_take_batch(Graph *graph, Batch *batch)
@@ -32,32 +31,6 @@ bool graph_take_topic_status(Graph *graph, TopicStatus *topic_status)
     return source->metrics.lag.has_answer && !had_answer;
 }
 
-/* A table that never changes has no topic. Then a bootstrap has given the source all there is. */
-static bool is_bootstrapped_without_topic(const Source *source)
-{
-    return source->repair.is_repaired && source->topic.state == TOPIC_MISSING &&
-           source->position.partition_count == 0 && !error_is_set(&source->errors.failure) &&
-           offsets_are_at_start(&source->position.offsets);
-}
-
-/*
- * Gives the source the status of an empty topic, so that it catches up, and then the real status
- * again.
- */
-static void catch_up_without_topic(Flow *flow, Source *source)
-{
-    int64_t zero = 0;
-    TopicStatus empty = { .state = TOPIC_PRESENT,
-                          .asked_ms = clock_steady_ms(),
-                          .low = { &zero, 1 },
-                          .high = { &zero, 1 } };
-    TopicStatus missing = { .state = TOPIC_MISSING };
-    error_copy(&missing.error, &source->topic.outage);
-    flow_take_topic_status(flow, source, &empty);
-    flow_take_topic_status(flow, source, &missing);
-    error_clear(&missing.error);
-}
-
 bool graph_poll_sources(Graph *graph)
 {
     bool wants_topic_end = false;
@@ -65,13 +38,13 @@ bool graph_poll_sources(Graph *graph)
         Source *source = &graph->sources[i];
         Flow *flow = graph->flow_of_source[i];
         flow_find_stale_clock(flow, source);
-        if (is_bootstrapped_without_topic(source))
-            catch_up_without_topic(flow, source);
         source_poll_rereading(source);
         wants_topic_end |= source_poll(source);
         flow_update_deadlines(flow, source);
     }
     dataflow_share_null_handling(&graph->dataflow);
     connector_snapshots_poll(graph->sources, graph->source_count);
+    for (size_t i = 0; i < graph->source_count; i++)
+        wants_topic_end |= source_is_checking(&graph->sources[i]);
     return wants_topic_end;
 }

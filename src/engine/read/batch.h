@@ -38,11 +38,3 @@ typedef struct Batch {
     size_t count;
     Event events[FETCH_BATCH];
 } Batch;
-
-/* Adds to an error the topic, partition and offset of the event that it is about. */
-static inline void error_locate_event(Error *err, const SourceDef *source, int32_t partition,
-                                      int64_t offset)
-{
-    error_context(err, "topic \"%s\" partition %d offset %lld", source->topic, partition,
-                  (long long)offset);
-}

@@ -21,6 +21,7 @@ typedef struct QueuedRequest {
     uint64_t epoch;
     bool stop;
     bool bounded;
+    PartitionMap partitions;
     Offsets from;
     Offsets until;
     TopicFingerprint fingerprint;
@@ -28,9 +29,9 @@ typedef struct QueuedRequest {
 
 typedef struct TopicFetch {
     const SourceDef *source;
-    Consumer *consumer;
-    Decoder *decoder; /* NULL for the transaction topic */
-    Fetch *fetch;     /* NULL while stopped */
+    Consumer *consumer; /* of the fetch */
+    Decoder *decoder;   /* NULL for the transaction topic */
+    Fetch *fetch;       /* NULL while stopped */
     uint64_t epoch;
     /*
      * Fetched messages that are not decoded yet, because the first of them is waiting for its
@@ -41,6 +42,7 @@ typedef struct TopicFetch {
 } TopicFetch;
 
 struct Reader {
+    const KafkaConfig *config;
     Consumer **consumers;
     size_t consumer_count;
     Registry *registry;
@@ -68,10 +70,67 @@ static void stop_fetch(TopicFetch *topic)
 
 static void request_free(QueuedRequest *request)
 {
+    partition_map_free(&request->partitions);
     offsets_free(&request->from);
     offsets_free(&request->until);
     topic_fingerprint_free(&request->fingerprint);
     free(request);
+}
+
+static bool share_a_topic(const PartitionMap *a, const PartitionMap *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        if (partition_map_is_live(a, i) && partition_map_has_topic(b, a->list[i].topic))
+            return true;
+    }
+    return a->only_topic && partition_map_has_topic(b, a->only_topic);
+}
+
+static bool is_free_for(const Reader *reader, const Consumer *consumer,
+                        const PartitionMap *partitions)
+{
+    for (const TopicFetch *other = reader->topics; other < reader->topics + reader->topic_count;
+         other++) {
+        if (other->fetch && other->consumer == consumer &&
+            share_a_topic(partitions, fetch_partitions(other->fetch)))
+            return false;
+    }
+    return true;
+}
+
+static Consumer *add_consumer(Reader *reader, Error *err)
+{
+    Consumer *consumer = consumer_new(reader->config, &reader->thread.wakeup, err);
+    if (consumer)
+        *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
+    return consumer;
+}
+
+/*
+ * A consumer has only one position in a partition. So a second source on the same topic gets a
+ * second consumer.
+ */
+static Consumer *find_consumer(Reader *reader, const PartitionMap *partitions, Error *err)
+{
+    for (size_t i = 0; i < reader->consumer_count; i++) {
+        if (is_free_for(reader, reader->consumers[i], partitions))
+            return reader->consumers[i];
+    }
+    return add_consumer(reader, err);
+}
+
+/* The same settings have made a consumer already, so only a lack of resources can fail this. */
+static void start_fetch(Reader *reader, TopicFetch *topic, const QueuedRequest *request)
+{
+    Error err = { 0 };
+    topic->consumer = find_consumer(reader, &request->partitions, &err);
+    if (topic->consumer)
+        topic->fetch =
+            fetch_start(topic->consumer, &request->partitions, &request->from,
+                        request->bounded ? &request->until : NULL, &request->fingerprint);
+    else
+        log_error(LOG_ERROR, &err, "cannot read topic \"%s\"", topic->source->topic);
+    error_clear(&err);
 }
 
 static void take_requests(Reader *reader)
@@ -81,9 +140,7 @@ static void take_requests(Reader *reader)
         stop_fetch(topic);
         topic->epoch = request->epoch;
         if (!request->stop)
-            topic->fetch =
-                fetch_start(topic->consumer, topic->source->topic, &request->from,
-                            request->bounded ? &request->until : NULL, &request->fingerprint);
+            start_fetch(reader, topic, request);
     }
 }
 
@@ -114,7 +171,8 @@ static bool decode_event(TopicFetch *topic, const Message *message, Batch *batch
  * Decodes a record of the transaction topic. A bad record is logged and skipped, and its
  * transaction is later reported as one that cannot complete.
  */
-static bool decode_boundary(const Reader *reader, const Message *message, Batch *batch)
+static bool decode_boundary(const Reader *reader, const TopicFetch *topic, const Message *message,
+                            Batch *batch)
 {
     Error *err = &batch->error;
     if (transaction_boundary_read(reader->framer, reader->transactions.topic, message,
@@ -123,7 +181,7 @@ static bool decode_boundary(const Reader *reader, const Message *message, Batch 
         return true;
     if (registry_is_awaited(err))
         return false;
-    error_locate_event(err, &reader->transactions, message->partition, message->offset);
+    partition_map_locate(fetch_partitions(topic->fetch), message->partition, message->offset, err);
     log_error(LOG_WARNING, err, "ignoring a record of the transaction topic");
     error_clear(err);
     return true;
@@ -149,11 +207,12 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
         if (batch->count + 2 < fetched->count)
             prefetch(message + 2);
         if (!(topic->decoder ? decode_event(topic, message, batch)
-                             : decode_boundary(reader, message, batch))) {
+                             : decode_boundary(reader, topic, message, batch))) {
             batch->bad_partition = message->partition;
             batch->bad_offset = message->offset;
             batch->will_retry = registry_is_awaited(&batch->error);
-            error_locate_event(&batch->error, topic->source, message->partition, message->offset);
+            partition_map_locate(fetch_partitions(topic->fetch), message->partition,
+                                 message->offset, &batch->error);
             return;
         }
     }
@@ -239,45 +298,22 @@ static void free_consumers(Reader *reader)
     free(reader->consumers);
 }
 
-/*
- * A consumer has only one position in a partition. So a second source on the same topic gets a
- * second consumer.
- */
-static bool assign_consumer(Reader *reader, TopicFetch *topic, const KafkaConfig *config,
-                            Error *err)
-{
-    const char *name = topic->source->topic;
-    size_t earlier = 0;
-    for (const TopicFetch *other = reader->topics; name && other < topic; other++)
-        earlier += other->source->topic && strcmp(other->source->topic, name) == 0;
-    if (earlier == reader->consumer_count) {
-        Consumer *consumer = consumer_new(config, &reader->thread.wakeup, err);
-        if (!consumer)
-            return false;
-        *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
-    }
-    topic->consumer = reader->consumers[earlier];
-    return true;
-}
-
 Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count,
                    Wakeup *wakeup, Error *err)
 {
     Reader *reader = MEM_NEW(Reader, 1);
     background_init(&reader->thread);
+    reader->config = config;
+    if (!add_consumer(reader, err)) {
+        background_destroy(&reader->thread);
+        free(reader);
+        return NULL;
+    }
     reader->transactions.topic = config->transaction_topic;
     reader->topic_count = count + 1;
     reader->topics = MEM_NEW(TopicFetch, reader->topic_count);
-    for (size_t i = 0; i < reader->topic_count; i++) {
+    for (size_t i = 0; i < reader->topic_count; i++)
         reader->topics[i].source = i < count ? &sources[i] : &reader->transactions;
-        if (!assign_consumer(reader, &reader->topics[i], config, err)) {
-            free_consumers(reader);
-            background_destroy(&reader->thread);
-            free(reader->topics);
-            free(reader);
-            return NULL;
-        }
-    }
     reader->registry = registry_new(&(RegistryOptions){
         .config = config->registry, .wakeup = &reader->thread.wakeup, .saves = true });
     queue_init(&reader->requests, &reader->thread.wakeup);
@@ -332,6 +368,10 @@ static void queue_request(void *context, const ReadRequest *request)
                              .epoch = request->epoch,
                              .stop = !request->from,
                              .bounded = request->until != NULL };
+    if (request->partitions)
+        partition_map_copy(&copy->partitions, request->partitions);
+    else
+        copy->partitions = partition_map_of_topic(reader->transactions.topic);
     if (request->from) {
         offsets_copy(&copy->from, request->from);
         topic_fingerprint_copy(&copy->fingerprint, request->fingerprint);

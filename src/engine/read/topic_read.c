@@ -26,15 +26,18 @@ static bool has_goal(const TopicRead *read, const Offsets *goal)
     return offsets_equal(&read->goal, goal);
 }
 
-void topic_read_start(TopicRead *read, const Offsets *from, const Offsets *goal,
-                      const TopicFingerprint *fingerprint)
+void topic_read_start(TopicRead *read, const PartitionMap *partitions, const Offsets *from,
+                      const Offsets *goal, const TopicFingerprint *fingerprint)
 {
     if (read->is_running && has_goal(read, goal))
         return;
     read->has_goal = goal != NULL;
     if (goal)
         offsets_copy(&read->goal, goal);
-    send_request(read, (ReadRequest){ .from = from, .until = goal, .fingerprint = fingerprint });
+    send_request(read, (ReadRequest){ .partitions = partitions,
+                                      .from = from,
+                                      .until = goal,
+                                      .fingerprint = fingerprint });
 }
 
 void topic_read_stop(TopicRead *read)

@@ -10,8 +10,9 @@
 typedef struct ReadRequest {
     size_t topic;   /* a source's place in the project; after the last, the transaction topic */
     uint64_t epoch; /* the batches that answer the request carry this number */
-    const Offsets *from;  /* NULL only stops the read */
-    const Offsets *until; /* NULL reads without end */
+    const PartitionMap *partitions; /* it numbers the offsets; NULL for the transaction topic */
+    const Offsets *from;            /* NULL only stops the read */
+    const Offsets *until;           /* NULL reads without end */
     /* The read fails unless the topic is the one that this fingerprint was taken from. */
     const TopicFingerprint *fingerprint;
 } ReadRequest;
@@ -38,8 +39,8 @@ void topic_read_free(TopicRead *read);
  * Reads up to `goal`, or without end if that is NULL. Does nothing if a read with that goal is
  * running.
  */
-void topic_read_start(TopicRead *read, const Offsets *from, const Offsets *goal,
-                      const TopicFingerprint *fingerprint);
+void topic_read_start(TopicRead *read, const PartitionMap *partitions, const Offsets *from,
+                      const Offsets *goal, const TopicFingerprint *fingerprint);
 void topic_read_stop(TopicRead *read);
 
 /* Whether the batch is from the present read. Any other is to be ignored. */

@@ -43,3 +43,18 @@ bool source_was_bootstrapped(const Config *config, const SourceDef *def)
     error_clear(&ignored);
     return is_known ? is_bootstrapped : probe_bootstrapped(config, def);
 }
+
+bool source_was_found_empty(const Config *config, const SourceDef *def)
+{
+    CheckpointedSource saved;
+    Error ignored = { 0 };
+    bool is_empty = false;
+    if (checkpointed_source_open(&saved, config, def, &ignored)) {
+        const Source *source = &saved.source;
+        is_empty = (source->topic.emptiness || source->repair.is_repaired) &&
+                   offsets_are_at_start(&source->position.offsets);
+        checkpointed_source_close(&saved);
+    }
+    error_clear(&ignored);
+    return is_empty;
+}

@@ -21,3 +21,6 @@ void checkpointed_source_close(CheckpointedSource *saved);
  * the target's catalog if that has no state for the source.
  */
 bool source_was_bootstrapped(const Config *config, const SourceDef *def);
+
+/* Whether the worker's newest checkpoint takes the source's missing topic for an empty one. */
+bool source_was_found_empty(const Config *config, const SourceDef *def);

@@ -51,11 +51,11 @@ bool record_range(const Config *config, BlockingReader *reader, const TopicRange
                           .count = count,
                           .total = offsets_distance(&coverage->from, &coverage->until),
                           .progress.label = "recording",
-                          .framer = avro_framer_new(registry, range->source->topic) };
+                          .framer = avro_framer_new(registry, coverage->partitions.only_topic) };
     recording_put_heading(range->source, coverage, &recorder.line);
     bool ok = write_line(&recorder, err) &&
-              blocking_reader_read(reader, range->source->topic, &coverage->from, &coverage->until,
-                                   record_message, &recorder, err);
+              blocking_reader_read_mapped(reader, &coverage->partitions, &coverage->from,
+                                          &coverage->until, record_message, &recorder, err);
     avro_framer_free(recorder.framer);
     registry_free(registry);
     return close_recorder(&recorder, ok);
@@ -84,9 +84,9 @@ static bool check_mirror_is_complete(const Source *source, Error *err)
         error_context(err, "source \"%s\"", name);
         return false;
     }
-    if (source_has_state(source) && !source->errors.is_incomplete && !source->repair.is_rereading &&
-        !source->position.has_skipped_offsets && !doubt_holds(&source->doubts) &&
-        !compaction_holds(&source->compaction))
+    if ((source_has_state(source) || source->topic.emptiness) && !source->errors.is_incomplete &&
+        !source->repair.is_rereading && !source->position.has_skipped_offsets &&
+        !doubt_holds(&source->doubts) && !compaction_holds(&source->compaction))
         return mirror_check_values(source->node.mirror, err);
     error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
                name);
@@ -119,10 +119,11 @@ bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64
                           .count = count,
                           .total = mirror_row_count(source->node.mirror),
                           .progress.label = "recording" };
-    recording_put_heading(
-        def,
-        &(Coverage){ .until = source->position.offsets, .time_ms = source->compaction.current_ms },
-        &recorder.line);
+    recording_put_heading(def,
+                          &(Coverage){ .partitions = source->topic.partitions,
+                                       .until = source->position.offsets,
+                                       .time_ms = source->compaction.current_ms },
+                          &recorder.line);
     bool ok = check_mirror_is_complete(source, err) && write_line(&recorder, err);
     if (ok)
         warn_of_doubtful_values(source, &saved.arena);

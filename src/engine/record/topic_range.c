@@ -9,6 +9,7 @@
 
 #include "checkpointed_source.h"
 #include "freshet/base/clock.h"
+#include "freshet/catalog/topic_set.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/value.h"
 
@@ -61,7 +62,7 @@ bool range_bound_check(const RangeBound *bound, const SourceDef *sources, size_t
     for (size_t i = 0; i < bound->offset_count; i++) {
         bool found = false;
         for (size_t n = 0; n < count; n++)
-            found |= sources[n].topic && strcmp(sources[n].topic, bound->offsets[i].topic) == 0;
+            found |= source_has_topic(&sources[n], bound->offsets[i].topic);
         if (!found)
             return error_set(err, SQLSTATE_INVALID_PARAMETER, "no source reads topic \"%s\"",
                              bound->offsets[i].topic);
@@ -69,71 +70,101 @@ bool range_bound_check(const RangeBound *bound, const SourceDef *sources, size_t
     return true;
 }
 
-static bool apply_listed_offsets(const char *topic, const Watermarks *watermarks,
-                                 const RangeBound *bound, Offsets *out, Error *err)
+/* What Kafka has said about one source's topics. */
+typedef struct RangeFinder {
+    BlockingReader *reader;
+    const SourceDef *source;
+    const PartitionMap *partitions;
+    Watermarks watermarks;
+} RangeFinder;
+
+static bool apply_listed_offset(const RangeFinder *finder, const PartitionOffset *entry,
+                                Offsets *out, Error *err)
 {
-    for (const PartitionOffset *entry = bound->offsets;
-         entry < bound->offsets + bound->offset_count; entry++) {
-        if (strcmp(entry->topic, topic) != 0)
-            continue;
-        if (entry->partition >= out->count)
-            return error_set(err, SQLSTATE_INVALID_PARAMETER, "topic \"%s\" has no partition %zu",
-                             topic, entry->partition);
-        long long low = watermarks->low.next[entry->partition],
-                  high = watermarks->high.next[entry->partition];
-        if (entry->offset < low || entry->offset > high)
-            return error_set(
-                err, SQLSTATE_INVALID_PARAMETER,
-                "topic \"%s\" partition %zu goes from offset %lld to %lld, so it has no %lld",
-                topic, entry->partition, low, high, (long long)entry->offset);
-        out->next[entry->partition] = entry->offset;
-    }
+    size_t number = entry->partition;
+    if (finder->partitions->is_set && number <= INT32_MAX)
+        number = partition_map_find(finder->partitions, entry->topic, (int32_t)number);
+    if (number >= out->count)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "topic \"%s\" has no partition %zu",
+                         entry->topic, entry->partition);
+    long long low = finder->watermarks.low.next[number],
+              high = finder->watermarks.high.next[number];
+    if (entry->offset < low || entry->offset > high)
+        return error_set(
+            err, SQLSTATE_INVALID_PARAMETER,
+            "topic \"%s\" partition %zu goes from offset %lld to %lld, so it has no %lld",
+            entry->topic, entry->partition, low, high, (long long)entry->offset);
+    out->next[number] = entry->offset;
     return true;
 }
 
-static bool resolve_bound(BlockingReader *reader, const char *topic, const Watermarks *watermarks,
-                          const RangeBound *bound, const Offsets *default_offsets, Offsets *out,
-                          Error *err)
+static bool resolve_bound(const RangeFinder *finder, const RangeBound *bound,
+                          const Offsets *default_offsets, Offsets *out, Error *err)
 {
+    const Watermarks *watermarks = &finder->watermarks;
     offsets_copy(out, bound->kind == BOUND_BEGINNING ? &watermarks->low
                       : bound->kind == BOUND_OFFSETS ? default_offsets
                                                      : &watermarks->high);
     for (size_t i = 0; bound->kind == BOUND_TIME && i < out->count; i++) {
-        int64_t offset;
-        if (!blocking_reader_offset_for_time(reader, topic, (int32_t)i, bound->time_ms, &offset,
-                                             err))
+        TopicPartition place = partition_map_get(finder->partitions, i);
+        int64_t offset = -1;
+        if (out->next[i] > 0 &&
+            !blocking_reader_offset_for_time(finder->reader, place.topic, place.partition,
+                                             bound->time_ms, &offset, err))
             return false;
         out->next[i] = offset < 0 ? out->next[i] : MIN(offset, out->next[i]);
     }
-    return bound->kind != BOUND_OFFSETS || apply_listed_offsets(topic, watermarks, bound, out, err);
+    for (size_t i = 0; i < bound->offset_count; i++) {
+        if (source_has_topic(finder->source, bound->offsets[i].topic) &&
+            !apply_listed_offset(finder, &bound->offsets[i], out, err))
+            return false;
+    }
+    return true;
+}
+
+/* A topic that the worker takes for empty has one partition without events. */
+static bool check_exists(const Config *config, RangeFinder *finder, Error *err)
+{
+    const SourceDef *source = finder->source;
+    if (finder->watermarks.high.count)
+        return true;
+    if (!source_was_found_empty(config, source))
+        return error_set(err, SQLSTATE_UNDEFINED_OBJECT,
+                         source->topics ? "no topic matches \"%s\"" : "topic \"%s\" does not exist",
+                         source->topic);
+    offsets_set(&finder->watermarks.low, 0, 0);
+    offsets_set(&finder->watermarks.high, 0, 0);
+    return true;
 }
 
 bool topic_range_find(const Config *config, BlockingReader *reader, const RangeBound *from,
                       const RangeBound *to, TopicRange *range, Error *err)
 {
-    const char *topic = range->source->topic;
-    if (!topic)
+    const SourceDef *source = range->source;
+    if (!source->topic)
         return error_set(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
-                         range->source->name.display);
-    Watermarks watermarks = { 0 };
-    CleanupPolicy cleanup = { 0 };
+                         source->name.display);
     Coverage *coverage = &range->coverage;
+    RangeFinder finder = { .reader = reader,
+                           .source = source,
+                           .partitions = &coverage->partitions };
+    Watermarks *watermarks = &finder.watermarks;
+    CleanupPolicy cleanup = { 0 };
     bool ok =
-        blocking_reader_watermarks(reader, topic, &watermarks, err) &&
-        (watermarks.high.count ||
-         error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
-        resolve_bound(reader, topic, &watermarks, from, &watermarks.low, &coverage->from, err) &&
-        resolve_bound(reader, topic, &watermarks, to, &watermarks.high, &coverage->until, err) &&
+        blocking_reader_source_watermarks(reader, source, &coverage->partitions, watermarks, err) &&
+        check_exists(config, &finder, err) &&
+        resolve_bound(&finder, from, &watermarks->low, &coverage->from, err) &&
+        resolve_bound(&finder, to, &watermarks->high, &coverage->until, err) &&
         (offsets_reach(&coverage->until, &coverage->from) ||
          error_set(err, SQLSTATE_INVALID_PARAMETER,
-                   "on topic \"%s\", the range ends before it begins", topic)) &&
-        blocking_reader_cleanup_policy(reader, topic, &cleanup, err);
+                   "on topic \"%s\", the range ends before it begins", source->topic)) &&
+        blocking_reader_mapped_policy(reader, &coverage->partitions, &cleanup, err);
     coverage->time_ms = clock_wall_ms();
-    coverage->is_cut_short = !offsets_reach(&coverage->until, &watermarks.high);
+    coverage->is_cut_short = !offsets_reach(&coverage->until, &watermarks->high);
     coverage->is_compacted = cleanup.compacts;
     coverage->delete_retention_ms = cleanup.delete_retention_ms;
     coverage->is_bootstrapped = ok && source_was_bootstrapped(config, range->source);
-    watermarks_free(&watermarks);
+    watermarks_free(watermarks);
     return ok;
 }
 

@@ -9,6 +9,7 @@ static void submit(WorkerRequests *requests, const Source *source, const char *d
                    const Offsets *from)
 {
     rejected_events_copy_unsent(&source->rejects, source->node.store, draft_prefix);
+    source_topic_save(&source->topic, source->node.store, draft_prefix);
     Buf record = { 0 };
     offsets_encode(from, &record);
     mirror_draft_submit(source->node.store, draft_prefix, source->node.prefix, buf_bytes(&record));

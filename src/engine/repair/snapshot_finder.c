@@ -61,6 +61,7 @@ typedef struct SnapshotRows {
 
 struct SnapshotFinder {
     const SourceDef *source;
+    PartitionMap numbers; /* of the source's partitions; later ones are not searched */
     SnapshotSearch search;
     BlockingReader *reader;
     Registry *registry;
@@ -78,14 +79,15 @@ struct SnapshotFinder {
 };
 
 SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *source,
-                                    const SnapshotSearch *search, const atomic_bool *stop,
-                                    Error *err)
+                                    const PartitionMap *partitions, const SnapshotSearch *search,
+                                    const atomic_bool *stop, Error *err)
 {
     BlockingReader *reader = blocking_reader_new(&config->kafka, stop, err);
     if (!reader)
         return NULL;
     SnapshotFinder *finder = MEM_NEW(SnapshotFinder, 1);
     finder->source = source;
+    partition_map_copy(&finder->numbers, partitions);
     finder->reader = reader;
     finder->registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
     finder->decoder = decoder_new(source, (DecoderOptions){ .registry = finder->registry });
@@ -108,6 +110,7 @@ void snapshot_finder_free(SnapshotFinder *finder)
     watermarks_free(&finder->watermarks);
     offsets_free(&finder->next);
     offsets_free(&finder->search.began);
+    partition_map_free(&finder->numbers);
     free(finder->partitions);
     free(finder);
 }
@@ -201,8 +204,14 @@ static bool take_message(void *context, const Message *message, Error *err)
 static bool read_to_topic_end(SnapshotFinder *finder, Error *err)
 {
     Watermarks *watermarks = &finder->watermarks;
-    const char *topic = finder->source->topic;
-    if (!blocking_reader_watermarks(finder->reader, topic, watermarks, err))
+    Offsets furthest = { 0 };
+    for (size_t i = 0; i < MAX(finder->next.count, finder->search.began.count); i++)
+        offsets_set(&furthest, i,
+                    MAX(offsets_get(&finder->next, i), offsets_get(&finder->search.began, i)));
+    bool ok = blocking_reader_mapped_watermarks(finder->reader, &finder->numbers, &furthest,
+                                                watermarks, err);
+    offsets_free(&furthest);
+    if (!ok)
         return false;
     /* The topic has been deleted or replaced, so all that it holds is new. */
     if (!offsets_reach(&watermarks->high, &finder->next) ||
@@ -216,8 +225,8 @@ static bool read_to_topic_end(SnapshotFinder *finder, Error *err)
             *MEM_PUSH(finder->partitions, finder->partition_count) = (SnapshotRows){ 0 };
     }
     finder->saw_row = false;
-    bool ok = blocking_reader_read(finder->reader, topic, &finder->next, &watermarks->high,
-                                   take_message, finder, err);
+    ok = blocking_reader_read_mapped(finder->reader, &finder->numbers, &finder->next,
+                                     &watermarks->high, take_message, finder, err);
     if (ok)
         offsets_copy(&finder->next, &watermarks->high);
     if (finder->saw_row)
@@ -274,9 +283,11 @@ static bool find_start(SnapshotFinder *finder, const SnapshotRows *snapshot, Off
                        Error *err)
 {
     for (size_t i = 0; i < finder->partition_count; i++) {
-        int64_t offset = finder->partitions[i].offset;
-        if (!is_part_of(&finder->partitions[i], snapshot) &&
-            !blocking_reader_offset_for_time(finder->reader, finder->source->topic, (int32_t)i,
+        bool has_rows = is_part_of(&finder->partitions[i], snapshot);
+        int64_t offset = has_rows ? finder->partitions[i].offset : -1;
+        TopicPartition place = partition_map_get(&finder->numbers, i);
+        if (!has_rows && finder->watermarks.low.next[i] < finder->watermarks.high.next[i] &&
+            !blocking_reader_offset_for_time(finder->reader, place.topic, place.partition,
                                              snapshot->kafka_ms, &offset, err))
             return false;
         offsets_set(from, i, offset < 0 ? finder->next.next[i] : MIN(offset, finder->next.next[i]));
@@ -292,6 +303,8 @@ static int find_trimmed_partition(const SnapshotFinder *finder, const Offsets *f
         bool kept = low->next[i] == 0 || from->next[i] > low->next[i] ||
                     finder->partitions[i].has_first ||
                     (all_new && low->next[i] <= offsets_get(&finder->search.began, i));
+        if (!partition_map_is_live(&finder->numbers, i))
+            continue;
         if (!kept || from->next[i] < low->next[i])
             return (int)i;
     }
@@ -326,7 +339,7 @@ static bool check_marked_snapshot(SnapshotFinder *finder, const SnapshotRows *sn
         SET_DETAIL(out,
                    "Partition %d may have lost rows of the last snapshot; if you know that it has "
                    "not, resync --finished accepts it.",
-                   trimmed);
+                   partition_map_get(&finder->numbers, (size_t)trimmed).partition);
     else if (!has_hint && snapshot->has_older_changes && finder->source->key_count == 0)
         SET_DETAIL(
             out,
@@ -365,11 +378,27 @@ static void check_unmarked_snapshot(const SnapshotFinder *finder, SnapshotHint h
     }
 }
 
+/* The topics of one connector begin with its prefix. */
+static bool may_have_several_connectors(const PartitionMap *numbers)
+{
+    for (size_t i = 1; i < numbers->count; i++) {
+        const char *first = numbers->list[0].topic;
+        if (strncmp(first, numbers->list[i].topic, strcspn(first, ".") + 1) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool snapshot_finder_search(SnapshotFinder *finder, SnapshotHint hint, SearchResult *out,
                             Error *err)
 {
     out->state = SEARCH_WAITING;
     out->detail[0] = '\0';
+    if (hint != HINT_EMPTY && may_have_several_connectors(&finder->numbers)) {
+        SET_DETAIL(out, "The topics have different prefixes, and one connector's snapshot cannot "
+                        "stand for them all; use a bootstrap.");
+        return true;
+    }
     int64_t now_ms = clock_steady_ms();
     if (!read_to_topic_end(finder, err))
         return false;

@@ -12,8 +12,8 @@ typedef struct SnapshotFinder SnapshotFinder;
 
 /* `search` is copied, and the other arguments must outlive the finder. `stop` may be NULL. */
 SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *source,
-                                    const SnapshotSearch *search, const atomic_bool *stop,
-                                    Error *err);
+                                    const PartitionMap *partitions, const SnapshotSearch *search,
+                                    const atomic_bool *stop, Error *err);
 void snapshot_finder_free(SnapshotFinder *finder);
 
 /* What the user or the connector knows about a snapshot that the events cannot show. */

@@ -13,6 +13,7 @@ enum { SEARCH_INTERVAL_MS = 400 };
 struct SnapshotWatch {
     SnapshotFinder *finder; /* NULL if it could not be made */
     Offsets began;
+    size_t partition_count; /* of the PartitionMap that it was given */
     Wakeup *engine_wakeup;
     Background thread;
     pthread_mutex_t mutex; /* guards `result` */
@@ -37,17 +38,20 @@ static void search_until_found(void *context)
              background_wait(&watch->thread, clock_steady_ms() + SEARCH_INTERVAL_MS));
 }
 
-SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
-                                  const SnapshotSearch *search, Wakeup *wakeup)
+static SnapshotWatch *start_watch(const Config *config, const SourceDef *def,
+                                  const PartitionMap *partitions, const SnapshotSearch *search,
+                                  Wakeup *wakeup)
 {
     SnapshotWatch *watch = MEM_NEW(SnapshotWatch, 1);
     watch->engine_wakeup = wakeup;
+    watch->partition_count = partitions->count;
     offsets_copy(&watch->began, &search->began);
     background_init(&watch->thread);
     pthread_mutex_init(&watch->mutex, NULL);
 
     Error err = { 0 };
-    watch->finder = snapshot_finder_new(config, def, search, &watch->thread.stopping, &err);
+    watch->finder =
+        snapshot_finder_new(config, def, partitions, search, &watch->thread.stopping, &err);
     if (watch->finder) {
         watch->result.state = SEARCH_SETTLING; /* an answer is on its way */
         background_start(&watch->thread, "snapshot", search_until_found, watch);
@@ -56,6 +60,19 @@ SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
         error_clear(&err);
     }
     return watch;
+}
+
+SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup)
+{
+    return start_watch(config, source->def, &source->topic.partitions, &source->repair.search,
+                       wakeup);
+}
+
+SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
+                                  const SnapshotSearch *search, Wakeup *wakeup)
+{
+    return start_watch(config, def, &(PartitionMap){ .only_topic = (char *)def->topic }, search,
+                       wakeup);
 }
 
 void snapshot_watch_free(SnapshotWatch *watch)
@@ -74,6 +91,12 @@ void snapshot_watch_free(SnapshotWatch *watch)
 bool snapshot_watch_is_for(const SnapshotWatch *watch, const SnapshotSearch *search)
 {
     return offsets_equal(&watch->began, &search->began);
+}
+
+bool snapshot_watch_is_current(const SnapshotWatch *watch, const Source *source)
+{
+    return watch->partition_count == source->topic.partitions.count &&
+           offsets_equal(&watch->began, &source->repair.search.began);
 }
 
 SearchResult snapshot_watch_result(SnapshotWatch *watch)

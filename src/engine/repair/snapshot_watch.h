@@ -1,6 +1,7 @@
 /* Runs a snapshot finder on a thread of its own, again and again, until it has found a snapshot. */
 #pragma once
 
+#include "engine/source/source.h"
 #include "snapshot_finder.h"
 
 typedef struct SnapshotWatch SnapshotWatch;
@@ -10,6 +11,8 @@ SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
                                   const SnapshotSearch *search, Wakeup *wakeup);
 
 /* NULL is allowed. */
+SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup);
+bool snapshot_watch_is_current(const SnapshotWatch *watch, const Source *source);
 void snapshot_watch_free(SnapshotWatch *watch);
 
 /* Whether it was started for a wait that began at the same offsets. */

@@ -4,12 +4,12 @@
  */
 #include "input.h"
 
-#include "engine/read/batch.h"
 #include "freshet/base/background.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/base/progress.h"
 #include "freshet/cdc/event_file.h"
+#include "freshet/cdc/mirror_topics.h"
 #include "freshet/cdc/recording.h"
 #include "freshet/cdc/schema_registry.h"
 
@@ -29,7 +29,8 @@ typedef struct Slice {
 typedef struct Reading {
     ReplayedSource *source;
     Steps *steps;
-    const Coverage *coverage;
+    Coverage coverage; /* its offsets have the source's own numbers */
+    const char *topic; /* of a file's messages that name none; or NULL */
     Slice slices[2];
     Slice *filling;
     Progress progress;
@@ -51,13 +52,15 @@ void replayed_source_open(ReplayedSource *source, Dataflow *dataflow, const Sour
                           const char *prefix, Registry *registry)
 {
     *source =
-        (ReplayedSource){ .decoder = decoder_new(def, (DecoderOptions){ .registry = registry }) };
+        (ReplayedSource){ .decoder = decoder_new(def, (DecoderOptions){ .registry = registry }),
+                          .partitions = partition_map_new(def) };
     dataflow_add_source(dataflow, &source->node, def, prefix);
 }
 
 void replayed_source_close(ReplayedSource *source)
 {
     decoder_free(source->decoder);
+    partition_map_free(&source->partitions);
     offsets_free(&source->reached);
 }
 
@@ -69,7 +72,8 @@ static void locate(const Reading *reading, const Slice *slice, size_t place, Err
         error_context(err, "%s:%llu: source \"%s\"", reading->path,
                       (unsigned long long)slice->lines[place], def->name.display);
     else
-        error_locate_event(err, def, slice->events[place].partition, slice->events[place].offset);
+        partition_map_locate(&reading->source->partitions, slice->events[place].partition,
+                             slice->events[place].offset, err);
 }
 
 static bool may_skip(const Reading *reading, const Error *err)
@@ -138,7 +142,7 @@ static void update_topic_facts(const Reading *reading)
     mirror_set_topic(
         source->node.mirror,
         (TopicFacts){ .partitions = source->partition_count,
-                      .is_compacted = reading->coverage->is_compacted,
+                      .is_compacted = reading->coverage.is_compacted,
                       .lacks_events = source->skipped_count || reading->steps->options->partial });
 }
 
@@ -149,6 +153,9 @@ static void note_offsets(Reading *reading, const Event *events, size_t count)
             continue;
         reading->has_gaps |= event->offset > reading->next.next[event->partition];
         reading->next.next[event->partition] = event->offset + 1;
+        if (reading->has_gaps && reading->coverage.is_compacted &&
+            event->kafka_key == KAFKA_KEY_OTHER)
+            mirror_doubt_compacted_keys(reading->source->node.mirror);
     }
 }
 
@@ -217,10 +224,10 @@ static bool check_start(const Reading *reading, Error *err)
 {
     const ReplayedSource *source = reading->source;
     const SourceDef *def = source->node.def;
-    bool lacks_rows = reading->coverage->is_bootstrapped && !source->has_input;
+    bool lacks_rows = reading->coverage.is_bootstrapped && !source->has_input;
     if (reading->steps->options->partial || def->partial_history ||
         (source->has_input && source->reached.count == 0) ||
-        (offsets_reach(&source->reached, &reading->coverage->from) && !lacks_rows))
+        (offsets_reach(&source->reached, &reading->coverage.from) && !lacks_rows))
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER,
                "the events of source \"%s\" %s, so rows that last changed before would be missing",
@@ -233,10 +240,37 @@ static bool check_start(const Reading *reading, Error *err)
     return false;
 }
 
-/* The reading starts after what earlier recordings have covered. */
-static bool begin_reading(Reading *reading, Error *err)
+/* A recording of one topic can be part of the input of a source that has several. */
+static bool take_coverage(Reading *reading, const Coverage *given, Error *err)
 {
-    const Offsets *from = &reading->coverage->from;
+    ReplayedSource *source = reading->source;
+    Coverage *own = &reading->coverage;
+    *own = *given;
+    own->partitions = (PartitionMap){ 0 };
+    own->from = own->until = (Offsets){ 0 };
+    if (given->partitions.is_set && !source->partitions.is_set)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "%s is a recording of several topics, but source \"%s\" has only one",
+                         reading->path, source->node.def->name.display);
+    reading->topic = given->partitions.only_topic;
+    PartitionMap one_topic = { .is_set = true };
+    for (size_t i = 0; reading->topic && i < given->until.count; i++)
+        partition_map_add(&one_topic, reading->topic, (int32_t)i);
+    const PartitionMap *numbers = reading->topic ? &one_topic : &given->partitions;
+    offsets_copy(&own->from, &given->from);
+    offsets_copy(&own->until, &given->until);
+    partition_map_translate(numbers, &source->partitions, &own->from);
+    partition_map_translate(numbers, &source->partitions, &own->until);
+    partition_map_free(&one_topic);
+    return true;
+}
+
+/* The reading starts after what earlier recordings have covered. */
+static bool begin_reading(Reading *reading, const Coverage *coverage, Error *err)
+{
+    if (!take_coverage(reading, coverage, err))
+        return false;
+    const Offsets *from = &reading->coverage.from;
     for (size_t i = 0; i < from->count; i++)
         offsets_set(&reading->from, i,
                     MAX(from->next[i], offsets_get(&reading->source->reached, i)));
@@ -249,15 +283,16 @@ static bool begin_reading(Reading *reading, Error *err)
 static void note_coverage(const Reading *reading)
 {
     ReplayedSource *source = reading->source;
-    const Coverage *coverage = reading->coverage;
+    const Coverage *coverage = &reading->coverage;
     bool has_gaps = coverage->is_compacted &&
                     (reading->has_gaps || !offsets_reach(&reading->next, &coverage->until));
     source->ends_after_gap = (source->ends_after_gap || has_gaps) && coverage->is_cut_short;
     source->may_lack_deletes |=
         has_gaps && source->reached.count &&
         coverage->time_ms - coverage->delete_retention_ms > source->reached_ms;
-    if (coverage->until.count) {
-        offsets_copy(&source->reached, &coverage->until);
+    for (size_t i = 0; i < coverage->until.count; i++) {
+        offsets_set(&source->reached, i,
+                    MAX(offsets_get(&source->reached, i), coverage->until.next[i]));
         source->reached_ms = coverage->time_ms;
     }
     source->has_input = true;
@@ -270,6 +305,7 @@ static bool end_reading(Reading *reading, bool ok, Error *err)
     note_coverage(reading);
     update_topic_facts(reading);
     progress_clear(&reading->progress);
+    coverage_free(&reading->coverage);
     offsets_free(&reading->from);
     offsets_free(&reading->next);
     for (size_t i = 0; i < COUNT_OF(reading->slices); i++) {
@@ -297,16 +333,35 @@ static bool is_covered(const Reading *reading, const Message *message)
            message->offset < offsets_get(&reading->source->reached, (size_t)message->partition);
 }
 
+/* With several topics, a file whose messages name none counts as a topic of its own. */
+static bool next_message(Reading *reading, Message *message)
+{
+    if (!event_file_next(reading->file, message, &reading->file_error))
+        return false;
+    PartitionMap *partitions = &reading->source->partitions;
+    if (!partitions->is_set)
+        return true;
+    if (!message->topic)
+        message->topic = reading->topic ? reading->topic : "";
+    message->topic_partition = message->partition;
+    message->partition = (int32_t)partition_map_add(
+        partitions, *message->topic ? message->topic : reading->path, message->partition);
+    return true;
+}
+
 static void fill_from_file(void *context)
 {
     Reading *reading = context;
     for (Message message; !reading->has_ended && !is_slice_full(reading);)
         reading->has_ended =
-            !event_file_next(reading->file, &message, &reading->file_error) ||
+            !next_message(reading, &message) ||
             !(is_covered(reading, &message) || decode(reading, &message, &reading->file_error));
 }
 
-/* A pipe is not read ahead, because waiting for its next line must not delay an error. */
+/*
+ * A pipe is not read ahead, because waiting for its next line must not delay an error. Nor is a
+ * file for several topics, because reading it can change the map that the mirror uses.
+ */
 static bool apply_file(Reading *reading, Error *err)
 {
     uint64_t done, size;
@@ -318,7 +373,7 @@ static bool apply_file(Reading *reading, Error *err)
     do {
         fill_from_file(reading);
         Slice *slice = take_slice(reading);
-        if (size && slice->count == SLICE_EVENTS)
+        if (size && !reading->source->partitions.is_set && slice->count == SLICE_EVENTS)
             background_start(&decoding, "decode", fill_from_file, reading);
         ok = apply_slice(reading, slice, err);
         background_join(&decoding);
@@ -339,14 +394,15 @@ bool replayed_source_read_file(ReplayedSource *source, Steps *steps, const char 
         return false;
     const json_t *heading = event_file_heading(file);
     Coverage coverage;
-    recording_read_coverage(heading, &coverage);
     Reading reading = { .source = source,
                         .steps = steps,
-                        .coverage = &coverage,
                         .path = strcmp(path, "-") == 0 ? "standard input" : path,
                         .heading = json_object_get(heading, "columns") ? heading : NULL,
                         .file = file };
-    bool ok = begin_reading(&reading, err) && apply_file(&reading, err);
+    bool ok = recording_read_coverage(heading, &coverage, err);
+    if (!ok)
+        error_context(err, "%s", reading.path);
+    ok = ok && begin_reading(&reading, &coverage, err) && apply_file(&reading, err);
     event_file_close(file);
     ok = end_reading(&reading, ok, err);
     coverage_free(&coverage);
@@ -373,16 +429,16 @@ static bool take_message(void *context, const Message *message, Error *err)
 
 static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
 {
-    const Offsets *until = &reading->coverage->until;
+    const Offsets *until = &reading->coverage.until;
     reading->total = offsets_distance(&reading->from, until);
-    reading->source->partition_count = until->count;
+    reading->source->partition_count = until->count + reading->source->partitions.is_set;
     bool ok;
     do {
         error_clear(err);
         reading->must_reread = false;
         start_slice(reading, reading->steps->event_count);
-        ok = blocking_reader_read(reader, reading->source->node.def->topic, &reading->next, until,
-                                  take_message, reading, err) &&
+        ok = blocking_reader_read_mapped(reader, &reading->source->partitions, &reading->next,
+                                         until, take_message, reading, err) &&
              apply_filled(reading, err);
     } while (reading->must_reread);
     return ok;
@@ -391,7 +447,7 @@ static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
 bool replayed_source_read_range(ReplayedSource *source, Steps *steps, BlockingReader *reader,
                                 const TopicRange *range, Error *err)
 {
-    Reading reading = { .source = source, .steps = steps, .coverage = &range->coverage };
-    bool ok = begin_reading(&reading, err) && apply_range(&reading, reader, err);
+    Reading reading = { .source = source, .steps = steps };
+    bool ok = begin_reading(&reading, &range->coverage, err) && apply_range(&reading, reader, err);
     return end_reading(&reading, ok, err);
 }

@@ -8,6 +8,7 @@
 typedef struct ReplayedSource {
     SourceNode node;
     Decoder *decoder;
+    PartitionMap partitions;
     bool has_input;         /* it has been given a file or a range */
     Offsets reached;        /* where its topic goes on after the recordings that it was given */
     int64_t reached_ms;     /* when its topic had been read that far; or 0 */

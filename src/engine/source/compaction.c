@@ -4,6 +4,7 @@
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/cdc/mirror_topics.h"
 
 enum {
     DEFAULT_DELETE_RETENTION_MS = 24 * 60 * 60 * 1000, /* Kafka's, for a topic that does not say */
@@ -86,9 +87,18 @@ static bool note_gap(Compaction *compaction, int64_t length)
 static void note_keys(Compaction *compaction, const Event *events, size_t count)
 {
     for (const Event *event = events; event < events + count; event++) {
+        compaction->lacks_keys |= event->kafka_key == KAFKA_KEY_OTHER;
         MapKey key = map_key(compaction->keys, event->key);
         map_put(compaction->keys, &key, (Bytes){ 0 });
     }
+}
+
+/* Whether the offsets before the event had events that only the cleaner can have removed. */
+static bool follows_cleaning(const Compaction *compaction, const Event *event, int64_t next)
+{
+    int64_t length = event->offset - MAX(next, 0);
+    return compaction->source.topic->cleanup.compacts && next != OFFSET_BEGINNING &&
+           length > compaction->has_markers;
 }
 
 void compaction_note_events(Compaction *compaction, Event *events, size_t count)
@@ -98,6 +108,11 @@ void compaction_note_events(Compaction *compaction, Event *events, size_t count)
         int64_t *next = &compaction->next.next[event->partition];
         if (event->offset > *next && *next != OFFSET_BEGINNING)
             event->follows_gap = note_gap(compaction, event->offset - *next);
+        compaction->was_cleaned |= follows_cleaning(compaction, event, *next);
+        if (compaction->was_cleaned && event->kafka_key == KAFKA_KEY_OTHER) {
+            mirror_doubt_compacted_keys(compaction->source.node->mirror);
+            compaction->was_cleaned = false;
+        }
         *next = event->offset + 1;
     }
     if (compaction->keys)

@@ -9,6 +9,9 @@
  * read to its end longer ago than that, the mirror may have rows that are gone upstream. The source
  * then reads the keys of the whole topic again, and keeps only the rows that have one of those.
  *
+ * If the Kafka key is not the primary key, the cleaner can remove the only event of a row. Nothing
+ * in the topic makes up for that, so the mirror is put in doubt.
+ *
  * Not every gap is the cleaner's: the markers of Kafka's transactions take one offset each. A gap
  * at the very end of a partition can only be a marker, and so shows that the topic has them.
  */
@@ -48,7 +51,8 @@ typedef struct Compaction {
     int64_t noted_ms; /* the steady clock's time that `current_ms` was computed from */
     Offsets next;     /* of the events being applied; or, while KEY_CHECK_READING, of that read */
     Map *keys;        /* those that the check has found */
-    bool lacks_keys;  /* the check has met events that it could not decode */
+    bool lacks_keys;  /* the check cannot find every key, as when it could not decode an event */
+    bool was_cleaned; /* the cleaner has removed events, and no doubt has been raised for that */
 } Compaction;
 
 /* The position must be open. `record` is advanced past what compaction_save wrote. */

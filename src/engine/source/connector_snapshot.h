@@ -6,5 +6,8 @@
 
 #include "source.h"
 
-/* Call it every turn. It puts in doubt the empty sources whose connector is in a snapshot. */
+/*
+ * Call it every turn. It puts in doubt the empty sources whose connector is in a snapshot, and
+ * tells those without a topic whether the snapshot has ended.
+ */
 void connector_snapshots_poll(Source *sources, size_t count);

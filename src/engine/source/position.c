@@ -107,6 +107,11 @@ void position_rewind_others(ReadPosition *position, int32_t partition)
     position->caught_up = false;
 }
 
+void position_skip_to(ReadPosition *position, size_t partition, int64_t next)
+{
+    offsets_set(&position->offsets, partition, next);
+}
+
 void position_rewind_all(ReadPosition *position)
 {
     for (size_t i = 0; i < position->offsets.count; i++)

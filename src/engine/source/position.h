@@ -59,6 +59,9 @@ bool position_check_caught_up(ReadPosition *position);
 /* Goes back to the beginning of every partition except `partition`. */
 void position_rewind_others(ReadPosition *position, int32_t partition);
 
+/* Goes on at that offset in one partition, which need not have been read before. */
+void position_skip_to(ReadPosition *position, size_t partition, int64_t next);
+
 /* Goes back to offset 0 of every partition. */
 void position_rewind_all(ReadPosition *position);
 

@@ -4,9 +4,11 @@
  */
 #include "rejected_events.h"
 
-void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix)
+void rejected_events_open(RejectedEvents *rejects, const PartitionMap *partitions, Store *store,
+                          const char *prefix)
 {
-    *rejects = (RejectedEvents){ .map = store_map_under(store, prefix, "rejects") };
+    *rejects = (RejectedEvents){ .map = store_map_under(store, prefix, "rejects"),
+                                 .partitions = partitions };
     MapKey key = map_key(rejects->map, bytes_str(""));
     Bytes in;
     if (!map_get(rejects->map, &key, &in))
@@ -37,7 +39,7 @@ void rejected_events_save(const RejectedEvents *rejects)
 void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *event)
 {
     Buf out = { 0 };
-    buf_put_signed(&out, event->partition);
+    buf_put_signed(&out, event->number);
     buf_put_signed(&out, event->offset);
     buf_put_byte(&out, event->was_decoded);
     buf_put_str(&out, event->cause);
@@ -70,7 +72,10 @@ static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, 
         Bytes in = { 0 };
         map_get(rejects->map, &key, &in);
         RejectedEvent *event = &(*out)[number - first];
-        event->partition = (int32_t)take_signed(&in);
+        event->number = (int32_t)take_signed(&in);
+        TopicPartition place = partition_map_get(rejects->partitions, (size_t)event->number);
+        event->topic = arena_strdup(arena, place.topic ? place.topic : "");
+        event->partition = place.partition;
         event->offset = take_signed(&in);
         event->was_decoded = take_byte(&in);
         event->cause = arena_string(arena, in);
@@ -94,7 +99,7 @@ size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena
 void rejected_events_copy_unsent(const RejectedEvents *rejects, Store *store, const char *prefix)
 {
     RejectedEvents copy;
-    rejected_events_open(&copy, store, prefix);
+    rejected_events_open(&copy, rejects->partitions, store, prefix);
     Arena arena = { 0 };
     for (uint64_t number = rejects->sent; number < rejects->count; number++) {
         RejectedEvent *event;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "freshet/kafka/partition_map.h"
 #include "freshet/sink/target.h"
 #include "freshet/state/map.h"
 #include "freshet/state/store.h"
@@ -14,13 +15,15 @@ enum { REJECTS_LISTED = 100 };
 /* The events are numbered from 0, in the order in which they were rejected. */
 typedef struct RejectedEvents {
     Map *map;
+    const PartitionMap *partitions; /* the source's */
     uint64_t count;
     uint64_t sent;      /* events before this number need no more sending */
     uint64_t forgotten; /* events before this number no longer count against the source */
     uint64_t discarded; /* events before this number have been deleted from the map */
 } RejectedEvents;
 
-void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix);
+void rejected_events_open(RejectedEvents *rejects, const PartitionMap *partitions, Store *store,
+                          const char *prefix);
 void rejected_events_save(const RejectedEvents *rejects);
 
 void rejected_events_add(RejectedEvents *rejects, const RejectedEvent *event);

@@ -67,19 +67,21 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
                         .activity.received_ms = NEVER_MS };
     topic_read_init(&source->read, options->supplier, options->index);
     bool is_replaced = open_mirror(source, options->dataflow, prefix);
+    source_topic_open(&source->topic, def, store, prefix);
     load_record(source, options->stops_at_end, arena);
     source_errors_init(&source->errors, source->position.is_partial && !def->partial_history);
     repair_state_open(&source->repair, def, store, prefix, is_replaced);
+    upstream_status_open(&source->upstream, def, store, prefix, is_replaced);
     if (source->repair.wants_resync)
         source_errors_fail_for_resync(&source->errors, def, source->repair.missing_row_count);
-    rejected_events_open(&source->rejects, store, prefix);
+    rejected_events_open(&source->rejects, &source->topic.partitions, store, prefix);
 
     /* An empty transaction_collection turns whole transactions off for the source. */
     bool counts_transactions = !def->collection || *def->collection;
     transaction_counter_open(&source->counter,
                              &(CounterOptions){ .log = counts_transactions ? options->log : NULL,
                                                 .source = options->index,
-                                                .topic = def->topic,
+                                                .topic = def->topics ? "" : def->topic,
                                                 .store = store,
                                                 .prefix = prefix,
                                                 .has_gaps = is_replaced });
@@ -91,7 +93,9 @@ void source_save(Source *source)
     Store *store = source->node.store;
     const char *prefix = source->node.prefix;
     mirror_save(source->node.mirror);
+    source_topic_save(&source->topic, store, prefix);
     repair_state_save(&source->repair, store, prefix);
+    upstream_status_save(&source->upstream, store, prefix);
     rejected_events_save(&source->rejects);
     transaction_counter_save(&source->counter, store, prefix);
 
@@ -113,6 +117,7 @@ void source_close(Source *source)
     transaction_counter_close(&source->counter);
     gate_free(&source->gate);
     repair_state_close(&source->repair);
+    upstream_status_close(&source->upstream);
     backup_status_free(&source->backup);
     source_lag_free(&source->metrics.lag);
 }
@@ -123,9 +128,11 @@ void source_start_over(Source *source)
     Store *store = source->node.store;
     const char *prefix = source->node.prefix;
     repair_state_close(&source->repair);
+    upstream_status_close(&source->upstream);
     source_node_clear(&source->node);
+    upstream_status_open(&source->upstream, source->def, store, prefix, true);
     repair_state_open(&source->repair, source->def, store, prefix, true);
-    rejected_events_open(&source->rejects, store, prefix);
+    rejected_events_open(&source->rejects, &source->topic.partitions, store, prefix);
     position_rewind_all(&source->position);
 }
 
@@ -139,7 +146,7 @@ static bool can_take_events(const Source *source)
 {
     const TransactionCounter *counter = &source->counter;
     return (!counter->log || counter->stage == COUNTER_COUNTING) &&
-           !source->gate.is_at_last_boundary;
+           !source->gate.is_at_last_boundary && !source->upstream.pause.until_ms;
 }
 
 void source_read(Source *source, const Offsets *goal)
@@ -149,11 +156,26 @@ void source_read(Source *source, const Offsets *goal)
     const Offsets *from = reads_keys ? &source->compaction.next : &position->offsets;
     const Offsets *until = reads_keys ? &position->offsets : goal;
     bool can_read = position->partition_count && !source_is_stuck(source) &&
-                    !source->backup.is_restoring && (reads_keys || can_take_events(source));
+                    !source->topic.is_assumed && !source->backup.is_restoring &&
+                    (reads_keys || can_take_events(source));
     if (can_read && !(until && offsets_reach(from, until)))
-        topic_read_start(&source->read, from, until, &position->fingerprint);
+        topic_read_start(&source->read, &source->topic.partitions, from, until,
+                         &position->fingerprint);
     else
         source_stop_read(source);
+}
+
+void source_note_lost_topic(Source *source)
+{
+    repair_state_note_seek(&source->repair, false);
+    repair_state_note_change(&source->repair);
+    backup_status_note_repair(&source->backup);
+    source_note_urgent(source);
+}
+
+void source_set_read(Source *source, bool is_read)
+{
+    source->is_read = is_read;
 }
 
 void source_set_hold(Source *source, Hold hold)
@@ -217,6 +239,12 @@ bool source_is_stuck(const Source *source)
            source->hold || source->is_remote;
 }
 
+bool source_is_unused(const Source *source)
+{
+    return !source->is_read && source->topic.state == TOPIC_MISSING && !source_has_state(source) &&
+           !error_is_set(&source->errors.failure);
+}
+
 bool source_is_caught_up_or_stuck(const Source *source)
 {
     return source->position.caught_up || source_is_stuck(source);
@@ -224,6 +252,9 @@ bool source_is_caught_up_or_stuck(const Source *source)
 
 bool source_is_checking(const Source *source)
 {
+    if (source->topic.state == TOPIC_MISSING)
+        return source->missing.is_undecided && !source->hold &&
+               !error_is_set(&source->errors.failure);
     return !source_is_stuck(source) &&
            (compaction_holds(&source->compaction) || doubt_wants_topic_end(&source->doubts));
 }
@@ -248,7 +279,7 @@ bool source_may_publish(const Source *source)
     return !source->errors.is_incomplete && !source->position.has_skipped_offsets &&
            source->position.partition_count > 0 && !source_is_repairing(source) &&
            mirror_has_all_values(source->node.mirror) && !doubt_holds(&source->doubts) &&
-           !compaction_holds(&source->compaction);
+           !compaction_holds(&source->compaction) && !upstream_status_holds(&source->upstream);
 }
 
 int64_t source_behind_since_ms(const Source *source)

@@ -7,6 +7,8 @@
  *   source.c              opens and saves a source, starts its read, and judges its state
  *   source_input.c        applies batches of events
  *   source_history.c      checks that the topic has all the events that the mirror needs
+ *   missing_topic.c       decides whether a source without a topic is empty
+ *   several_topics.c      follows the topics of a list or a pattern
  *   source_repair.c       changes the mirror other than by events
  *   source_transactions.c tells whether the source is between two source transactions
  */
@@ -16,6 +18,7 @@
 #include "compaction.h"
 #include "doubt.h"
 #include "engine/transaction/gate.h"
+#include "engine/upstream/upstream_status.h"
 #include "freshet/dataflow/dataflow.h"
 #include "rejected_events.h"
 #include "repair_state.h"
@@ -34,12 +37,22 @@ typedef struct SourceMetrics {
     SourceLag lag;
 } SourceMetrics;
 
+/* While its topic is missing: see missing_topic.h. The times are by the steady clock. */
+typedef struct MissingTopic {
+    bool has_upstream;         /* the upstream database will say whether its table is empty */
+    bool is_undecided;         /* it will soon be known whether it counts as empty */
+    int64_t since_ms;          /* when Kafka first said so */
+    int64_t asked_ms;          /* when Kafka last said so */
+    int64_t snapshot_ended_ms; /* since when its connector's snapshot is known to be over; or 0 */
+} MissingTopic;
+
 /* It must stay at one address while it is open. */
 typedef struct Source {
     SourceNode node;
     const SourceDef *def;
     size_t index;            /* its place among the project's sources */
     bool is_remote;          /* another worker of the cluster runs it */
+    bool is_read;            /* a table reads it */
     Hold hold;               /* whether a user has paused it */
     HeartbeatStatus silence; /* zeroed, unless the connector has been silent for too long */
     SourceActivity activity;
@@ -47,6 +60,7 @@ typedef struct Source {
 
     TopicRead read;
     SourceTopic topic;
+    MissingTopic missing;
     ReadPosition position;
     SourceErrors errors;
     RejectedEvents rejects;
@@ -56,6 +70,7 @@ typedef struct Source {
     Gate gate;
     RepairState repair;
     BackupStatus backup;
+    UpstreamStatus upstream;
 } Source;
 
 typedef struct SourceOptions {
@@ -98,6 +113,13 @@ void source_stop_read(Source *source);
 /* Tells the mirror what is known about the topic by now. */
 void source_update_topic_facts(Source *source);
 
+/*
+ * The source goes on without a topic that it, or one of its tables, has read. Like a repair, that
+ * cannot be repeated by reading Kafka again.
+ */
+void source_note_lost_topic(Source *source);
+
+void source_set_read(Source *source, bool is_read);
 void source_set_hold(Source *source, Hold hold);
 void source_set_silence(Source *source, HeartbeatStatus silence);
 void source_inherit_metrics(Source *source, const SourceMetrics *previous);
@@ -120,6 +142,9 @@ void source_update_lag(Source *source, int64_t now_ms);
  * it.
  */
 bool source_is_stuck(const Source *source);
+
+/* Whether its topic is missing and no table reads it, so that nothing waits for it. */
+bool source_is_unused(const Source *source);
 
 /* Whether it has reached the end that its topic had at the start, or source_is_stuck. */
 bool source_is_caught_up_or_stuck(const Source *source);

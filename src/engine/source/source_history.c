@@ -28,9 +28,10 @@ static const Offsets *earliest_kept_end(const History *history)
 
 static void explain_gap(const Source *source, size_t partition, Error *err)
 {
+    TopicPartition place = partition_map_get(&source->topic.partitions, partition);
     error_fill(err, SQLSTATE_WRONG_STATE,
-               "topic \"%s\" partition %zu offset %lld is no longer in Kafka", source->def->topic,
-               partition, (long long)offsets_get(&source->position.offsets, partition));
+               "topic \"%s\" partition %d offset %lld is no longer in Kafka", place.topic,
+               place.partition, (long long)offsets_get(&source->position.offsets, partition));
     error_detail(err, "Retention removed events that were not read, or the topic was replaced.");
     error_hint(
         err,
@@ -38,11 +39,13 @@ static void explain_gap(const Source *source, size_t partition, Error *err)
         source->def->name.display);
 }
 
-static void explain_lost_beginning(const SourceDef *def, Error *err)
+static void explain_lost_beginning(const Source *source, int gap, Error *err)
 {
+    const SourceDef *def = source->def;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "the history of topic \"%s\" is incomplete: its beginning is gone from Kafka",
-               def->topic);
+               gap < 0 ? def->topic
+                       : partition_map_get(&source->topic.partitions, (size_t)gap).topic);
     error_detail(err, "Rows that last changed before the oldest remaining event would "
                       "be missing, so the tables that read it are left as they are.");
     error_hint(err,
@@ -62,7 +65,7 @@ static void stop_for_lost_events(const History *history)
     if (source_has_state(source) && gap >= 0)
         explain_gap(source, (size_t)gap, &err);
     else
-        explain_lost_beginning(source->def, &err);
+        explain_lost_beginning(source, gap, &err);
     source_errors_fail_incomplete(&source->errors, &err);
 }
 
@@ -73,10 +76,11 @@ static bool check_within_topic(const History *history, const Offsets *offsets, c
     for (size_t i = 0; i < offsets->count; i++) {
         if (offsets->next[i] <= offsets_get(end, i))
             continue;
+        TopicPartition place = partition_map_get(&history->source->topic.partitions, i);
         Error err = { 0 };
         error_fill(&err, SQLSTATE_WRONG_STATE,
-                   "topic \"%s\" partition %zu ends at offset %lld, but %s has reached offset %lld",
-                   history->source->def->topic, i, (long long)offsets_get(end, i), whose,
+                   "topic \"%s\" partition %d ends at offset %lld, but %s has reached offset %lld",
+                   place.topic, place.partition, (long long)offsets_get(end, i), whose,
                    (long long)offsets->next[i]);
         consumer_explain_other_topic(&err);
         source_errors_fail(&history->source->errors, &err);
@@ -120,7 +124,7 @@ static bool has_new_partitions(const Source *source, const TopicStatus *topic_st
 bool source_checks_history(const Source *source, const TopicStatus *topic_status)
 {
     return !source->is_remote && source->position.partition_count == 0 &&
-           has_new_partitions(source, topic_status);
+           topic_status->state != TOPIC_UNREACHABLE && !error_is_set(&source->errors.failure);
 }
 
 /* The read fails at such a gap first, but only the topic's offsets show how it can be repaired. */

@@ -12,11 +12,12 @@ typedef struct PublishedOffsets {
     const Offsets *offsets;
 } PublishedOffsets;
 
-/* Whether this is the answer against which the source's history will be checked. */
+/* Whether the source's history may be checked against this answer. */
 bool source_checks_history(const Source *source, const TopicStatus *topic_status);
 
 /*
- * `tables` has an entry for each table that depends on the source. Afterwards the source may need
+ * The answer must have been through missing_topic_interpret and several_topics_interpret. `tables`
+ * has an entry for each table that depends on the source. Afterwards the source may need
  * source_read again.
  */
 void source_take_topic_status(Source *source, TopicStatus *topic_status,

@@ -27,6 +27,15 @@ static void stop_at(Source *source, Error *cause, RejectedEvent event)
     source_note_urgent(source);
 }
 
+/* The event at that offset of the partition with that number. */
+static RejectedEvent event_at(const Source *source, int32_t number, int64_t offset)
+{
+    TopicPartition place = partition_map_get(&source->topic.partitions, (size_t)number);
+    return (RejectedEvent){
+        .topic = place.topic, .partition = place.partition, .number = number, .offset = offset
+    };
+}
+
 static void reject(Source *source, const RejectedEvent *event)
 {
     enum { ALL_LOGGED = 10, THEN_ONE_IN = 1000 };
@@ -36,7 +45,7 @@ static void reject(Source *source, const RejectedEvent *event)
         log_write(LOG_WARNING,
                   "source \"%s\": skipped an event, %llu so far: topic \"%s\" partition %d offset "
                   "%lld: %s",
-                  source->def->name.display, (unsigned long long)count, source->def->topic,
+                  source->def->name.display, (unsigned long long)count, event->topic,
                   event->partition, (long long)event->offset, event->cause);
 }
 
@@ -70,6 +79,7 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
 {
     source_update_topic_facts(source);
     compaction_note_events(&source->compaction, events, count);
+    upstream_status_filter(&source->upstream, events, count);
     for (size_t applied; count > 0; events += applied, count -= applied) {
         Error err = { 0 };
         MirrorOutcome outcome = apply_until_refused(source, events, count, &applied, &err);
@@ -82,9 +92,10 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
             break;
 
         Event *event = &events[applied];
-        RejectedEvent bad = { event->partition, event->offset, .was_decoded = true };
+        RejectedEvent bad = event_at(source, event->partition, event->offset);
+        bad.was_decoded = true;
         if (!source->def->tolerates_errors) {
-            error_locate_event(&err, source->def, event->partition, event->offset);
+            partition_map_locate(&source->topic.partitions, event->partition, event->offset, &err);
             stop_at(source, &err, bad);
             return;
         }
@@ -145,8 +156,9 @@ static void reject_undecoded(Source *source, const Batch *batch)
         const Event *event = &batch->events[batch->undecoded[i].index];
         if (event->offset >= source->position.offsets.next[event->partition])
             continue;
-        reject(source, &(RejectedEvent){ event->partition, event->offset,
-                                         .cause = batch->undecoded[i].cause });
+        RejectedEvent bad = event_at(source, event->partition, event->offset);
+        bad.cause = batch->undecoded[i].cause;
+        reject(source, &bad);
         transaction_counter_note_rejected(&source->counter);
     }
 }
@@ -158,8 +170,7 @@ static void apply_batch(Source *source, Batch *batch)
     if (!topic_read_owns(&source->read, batch) || batch->will_retry)
         return;
     if (error_is_set(&batch->error))
-        stop_at(source, &batch->error,
-                (RejectedEvent){ .partition = batch->bad_partition, .offset = batch->bad_offset });
+        stop_at(source, &batch->error, event_at(source, batch->bad_partition, batch->bad_offset));
     else
         pass_batch_end(source, &batch->reached, &batch->fingerprint, batch->received_ms);
 }
@@ -208,7 +219,7 @@ void source_skip_bad_event(Source *source)
     bad.cause = colon ? colon + 2 : message;
     reject(source, &bad);
     transaction_counter_note_rejected(&source->counter);
-    note_applied(source, &(Event){ .partition = bad.partition, .offset = bad.offset }, 1,
+    note_applied(source, &(Event){ .partition = bad.number, .offset = bad.offset }, 1,
                  clock_steady_ms());
     source_errors_clear_failure(&source->errors);
     source_check_caught_up(source);

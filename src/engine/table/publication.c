@@ -8,6 +8,7 @@ void publication_init(PublicationBuilder *builder, const TargetTable *target, co
     *builder = (PublicationBuilder){
         .publication = { .table = target,
                          .offsets = ARENA_NEW(arena, Offsets, target->source_count),
+                         .partitions = ARENA_NEW(arena, PartitionMap, target->source_count),
                          .added = spool,
                          .changed = spool,
                          .gone = spool,
@@ -26,8 +27,10 @@ void publication_clear(PublicationBuilder *builder)
 
 static void clear_offsets(Publication *publication)
 {
-    for (size_t i = 0; i < publication->table->source_count; i++)
+    for (size_t i = 0; i < publication->table->source_count; i++) {
         offsets_free(&publication->offsets[i]);
+        partition_map_free(&publication->partitions[i]);
+    }
 }
 
 void publication_free(PublicationBuilder *builder)
@@ -87,7 +90,9 @@ static void add_frontier(Publication *publication, const TableNode *node, int64_
 {
     publication->clock_us = clock_us;
     for (size_t i = 0; i < node->source_count; i++) {
-        const ReadPosition *position = &source_of_node(node->sources[i])->position;
+        const Source *source = source_of_node(node->sources[i]);
+        const ReadPosition *position = &source->position;
+        partition_map_copy(&publication->partitions[i], &source->topic.partitions);
         offsets_copy(&publication->offsets[i], &position->offsets);
         publication->source_time_ms = MAX(publication->source_time_ms, position->source_time_ms);
         publication->kafka_time_ms = MAX(publication->kafka_time_ms, position->kafka_time_ms);

@@ -59,7 +59,7 @@ void transaction_log_close(TransactionLog *log)
 static void set_reading(TransactionLog *log, bool is_reading)
 {
     if (is_reading)
-        topic_read_start(&log->read, &log->offsets, NULL, &(TopicFingerprint){ 0 });
+        topic_read_start(&log->read, NULL, &log->offsets, NULL, &(TopicFingerprint){ 0 });
     else
         topic_read_stop(&log->read);
 }

@@ -4,7 +4,7 @@
  */
 #include "private_mirrors.h"
 
-#include "engine/source/source_history.h"
+#include "engine/source/several_topics.h"
 #include "engine/source/source_input.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -53,7 +53,10 @@ void private_mirrors_close(PrivateMirrors *mirrors)
 
 static void take_topic_status(PrivateMirrors *mirrors, TopicStatus *status)
 {
+    if (status->topic == mirrors->graph.source_count)
+        return;
     Source *source = &mirrors->graph.sources[status->topic];
+    several_topics_interpret(source, status, NULL, 0);
     offsets_copy(&mirrors->low[source->index], &status->low);
     offsets_copy(&mirrors->high[source->index], &status->high);
     bool was_partial = source->position.is_partial;
@@ -92,13 +95,10 @@ static bool fail_no_answer(const Source *source, Error *err)
 bool private_mirrors_query_topics(PrivateMirrors *mirrors, Error *err)
 {
     Graph *graph = &mirrors->graph;
-    const char **topics = ARENA_NEW(&graph->arena, const char *, graph->source_count);
-    for (size_t i = 0; i < graph->source_count; i++) {
-        topics[i] = graph->sources[i].def->topic;
-        mirrors->has_answer[i] = false;
-    }
-    TopicWatch *topic_watch = topic_watch_new(&mirrors->config->kafka, topics, graph->source_count,
-                                              &mirrors->wakeup, err);
+    memset(mirrors->has_answer, false, graph->source_count);
+    TopicWatch *topic_watch =
+        topic_watch_of_sources(&mirrors->config->kafka, graph->project->sources,
+                               graph->source_count, &mirrors->wakeup, err);
     if (!topic_watch)
         return false;
     topic_watch_start(topic_watch);
@@ -156,6 +156,9 @@ static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal
 bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offsets *goal, Error *err)
 {
     const Offsets *high = &mirrors->high[source->index];
+    if (source->topic.state == TOPIC_MISSING && offsets_are_at_start(goal) &&
+        offsets_are_at_start(&source->position.offsets))
+        return true;
     if (source->topic.state != TOPIC_PRESENT)
         return error_set(err, SQLSTATE_WRONG_STATE, "topic \"%s\" does not exist",
                          source->def->topic);

@@ -23,8 +23,10 @@ void claimer_init(Claimer *claimer, const ClaimOptions *options)
 static void free_answers(Claim *claim)
 {
     for (size_t i = 0; i < claim->count; i++) {
-        for (size_t n = 0; n < claim->tables[i]->source_count; n++)
+        for (size_t n = 0; n < claim->tables[i]->source_count; n++) {
             offsets_free(&claim->published[i].offsets[n]);
+            partition_map_free(&claim->published[i].partitions[n]);
+        }
     }
     claim->count = 0;
 }
@@ -118,7 +120,9 @@ static void prepare_claim(Claimer *claimer)
         if (!is_claimed(table))
             continue;
         claim->tables[claim->count] = &table->target;
-        claim->published[claim->count++].offsets = ARENA_NEW(arena, Offsets, table->source_count);
+        claim->published[claim->count++] =
+            (StoredTableState){ .offsets = ARENA_NEW(arena, Offsets, table->source_count),
+                                .partitions = ARENA_NEW(arena, PartitionMap, table->source_count) };
     }
 }
 
@@ -132,8 +136,13 @@ static void start_recovery(Claimer *claimer)
     }
     const StoredTableState *published = claim->published;
     for (size_t i = 0; i < graph->all_count; i++) {
-        if (is_claimed(graph->all_tables[i]))
-            table_recover(graph->all_tables[i], published++);
+        Table *table = graph->all_tables[i];
+        if (!is_claimed(table))
+            continue;
+        for (size_t n = 0; n < table->source_count; n++)
+            source_topic_translate(&table->sources[n]->topic, &published->partitions[n],
+                                   &published->offsets[n]);
+        table_recover(table, published++);
     }
     free_answers(claim);
     definition_swap_start(graph);

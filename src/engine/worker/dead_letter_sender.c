@@ -34,13 +34,15 @@ struct DeadLetterSender {
     /* The job that is running. */
     Background thread;
     Arena arena;
-    const char *prefix, *name, *topic, *dead_letter_topic;
+    const char *prefix, *name, *dead_letter_topic;
     uint64_t first;        /* the number of the job's first event in the source's RejectedEvents */
     size_t total;          /* how many events the job has */
-    RejectedEvent *events; /* those of the present pass, by partition and offset */
+    RejectedEvent *events; /* those of the present pass, by topic, partition and offset */
     bool *refused;         /* for each of those, whether Kafka has refused its record */
     size_t count;
-    size_t next;     /* the index of the next event to send */
+    size_t next;    /* the index of the next event to send */
+    int32_t number; /* of the partition that is being read, and that `watermarks` are for */
+    Watermarks watermarks;
     bool one_by_one; /* this is the second pass */
     Error error;
 };
@@ -48,8 +50,8 @@ struct DeadLetterSender {
 static int compare_locations(const void *left, const void *right)
 {
     const RejectedEvent *a = left, *b = right;
-    if (a->partition != b->partition)
-        return a->partition < b->partition ? -1 : 1;
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
@@ -64,7 +66,7 @@ static bool send_record(DeadLetterSender *sender, const RejectedEvent *event,
 {
     Arena arena = { 0 };
     const char *const context[][2] = {
-        { "topic", sender->topic },
+        { "topic", event->topic },
         { "partition", arena_printf(&arena, "%d", event->partition) },
         { "offset", arena_printf(&arena, "%lld", (long long)event->offset) },
         { "connector.name", sender->name },
@@ -111,8 +113,8 @@ static bool send_reference(DeadLetterSender *sender, const RejectedEvent *event,
     while (len && (event->cause[len] & 0xc0) == 0x80) /* do not split a UTF-8 character */
         len--;
     shortened.cause = arena_string(arena, bytes_of(event->cause, len));
-    const char *location = arena_printf(arena, "%s:%d:%lld", sender->topic, event->partition,
-                                        (long long)event->offset);
+    const char *location =
+        arena_printf(arena, "%s:%d:%lld", event->topic, event->partition, (long long)event->offset);
     size_t size = message->key.len + message->value.len;
     Header omitted = { bytes_str("freshet.omitted.bytes"),
                        bytes_str(arena_printf(arena, "%zu", size)) };
@@ -124,7 +126,7 @@ static bool send_reference(DeadLetterSender *sender, const RejectedEvent *event,
               "source \"%s\": dead-letter topic \"%s\" refuses the event of %zu bytes at topic "
               "\"%s\" partition %d offset %lld, so only its place and cause were sent; see that "
               "topic's max.message.bytes, cleanup.policy and limits on timestamps",
-              sender->name, sender->dead_letter_topic, size, sender->topic, event->partition,
+              sender->name, sender->dead_letter_topic, size, event->topic, event->partition,
               (long long)event->offset);
     return true;
 }
@@ -160,24 +162,29 @@ static bool send_events_up_to(DeadLetterSender *sender, const RejectedEvent *loc
 
 static bool take_message(void *context, const Message *message, Error *err)
 {
-    return send_events_up_to(
-        context, &(RejectedEvent){ .partition = message->partition, .offset = message->offset },
-        message, err);
+    DeadLetterSender *sender = context;
+    RejectedEvent location = { .number = sender->number, .offset = message->offset };
+    return send_events_up_to(sender, &location, message, err);
 }
 
 /* Sends the next event, and those that follow it closely enough to be fetched in the same read. */
-static bool send_nearby_events(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
+static bool send_nearby_events(DeadLetterSender *sender, Error *err)
 {
     const RejectedEvent *first = &sender->events[sender->next], *last = first;
-    while (last + 1 < sender->events + sender->count && last[1].partition == first->partition &&
+    while (last + 1 < sender->events + sender->count && last[1].number == first->number &&
            last[1].offset - last->offset < MAX_OFFSET_GAP)
         last++;
+    Watermarks *watermarks = &sender->watermarks;
+    if (sender->number != first->number &&
+        !blocking_reader_watermarks(sender->reader, first->topic, watermarks, err))
+        return false;
+    sender->number = first->number;
     size_t partition = (size_t)first->partition;
     Offsets from = { 0 }, until = { 0 };
     offsets_set(&from, partition, MAX(first->offset, offsets_get(&watermarks->low, partition)));
     offsets_set(&until, partition,
                 MIN(last->offset + 1, offsets_get(&watermarks->high, partition)));
-    bool ok = blocking_reader_read(sender->reader, sender->topic, &from, &until, take_message,
+    bool ok = blocking_reader_read(sender->reader, first->topic, &from, &until, take_message,
                                    sender, err) &&
               send_events_up_to(sender, last, NULL, err);
     offsets_free(&from);
@@ -185,11 +192,12 @@ static bool send_nearby_events(DeadLetterSender *sender, const Watermarks *water
     return ok;
 }
 
-static bool send_all(DeadLetterSender *sender, const Watermarks *watermarks, Error *err)
+static bool send_all(DeadLetterSender *sender, Error *err)
 {
+    sender->number = -1;
     bool ok = true;
     for (sender->next = 0; ok && sender->next < sender->count;)
-        ok = send_nearby_events(sender, watermarks, err);
+        ok = send_nearby_events(sender, err);
     return ok;
 }
 
@@ -216,17 +224,15 @@ static void run_job(void *context)
             &(ProducerOptions){ .kafka = kafka, .stop = &sender->thread.stopping }, err);
 
     qsort(sender->events, sender->count, sizeof(RejectedEvent), compare_locations);
-    Watermarks watermarks = { 0 };
     bool ok = sender->producer &&
               producer_create_topic(
                   sender->producer,
                   &(TopicSpec){ .name = sender->dead_letter_topic, .partitions = 1 }, err) &&
-              blocking_reader_watermarks(sender->reader, sender->topic, &watermarks, err) &&
-              producer_begin(sender->producer, err) && send_all(sender, &watermarks, err) &&
+              producer_begin(sender->producer, err) && send_all(sender, err) &&
               producer_commit_step(sender->producer, DURABLE_DEAD_LETTERS, err);
     if (ok) {
         keep_refused(sender);
-        ok = producer_begin(sender->producer, err) && send_all(sender, &watermarks, err) &&
+        ok = producer_begin(sender->producer, err) && send_all(sender, err) &&
              producer_commit(sender->producer, err);
     }
     /* The error may have been fatal to librdkafka's handle, so the next job makes a new one. */
@@ -234,7 +240,7 @@ static void run_job(void *context)
         producer_free(sender->producer);
         sender->producer = NULL;
     }
-    watermarks_free(&watermarks);
+    watermarks_free(&sender->watermarks);
 }
 
 DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
@@ -273,7 +279,6 @@ static void start_job(DeadLetterSender *sender, Source *source)
     Arena *arena = &sender->arena;
     sender->prefix = arena_strdup(arena, source->node.prefix);
     sender->name = arena_strdup(arena, def->name.display);
-    sender->topic = arena_strdup(arena, def->topic);
     sender->dead_letter_topic = def->dead_letter_topic
                                     ? arena_strdup(arena, def->dead_letter_topic)
                                     : arena_printf(arena, "%s-dead-letters", sender->config->name);

@@ -58,7 +58,7 @@ static void commit_source(GroupOffsets *offsets, const Source *source, const Flo
     }
     Offsets *committed = &offsets->committed[source->index];
     if (!offsets_equal(&least, committed))
-        lag_commits_send(offsets->committer, source->def->topic, &least);
+        lag_commits_send(offsets->committer, &source->topic.partitions, &least);
     offsets_free(committed);
     *committed = least;
 }

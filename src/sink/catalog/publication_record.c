@@ -7,6 +7,8 @@
  */
 #include "publication_record.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/topic_set.h"
+#include "freshet/kafka/partition_map.h"
 #include "freshet/types/datetime.h"
 #include "sink/destination/destination.h"
 
@@ -134,20 +136,46 @@ bool publication_record_assign_storage(Pg *pg, PublicationRecord *record,
     return true;
 }
 
-bool publication_record_read_offsets(Pg *pg, const PublicationRecord *record,
-                                     const SourceDef *source, Offsets *offsets, Error *err)
+static bool read_offsets(Pg *pg, const PublicationRecord *record, const SourceDef *source,
+                         Offsets *offsets, PartitionMap *partitions, Error *err)
 {
-    offsets_free(offsets);
-    if (!record->published.populated)
-        return true;
     if (!PG_RUN(pg,
-                "SELECT * FROM freshet.progress "
-                "WHERE table_id = $1 AND source_name = $2 AND topic = $3",
-                err, record->id, source->name.display, source->topic))
+                "SELECT * FROM freshet.progress WHERE table_id = $1 AND source_name = $2 "
+                "ORDER BY topic, partition",
+                err, record->id, source->name.display))
         return false;
-    for (size_t row = 0; row < pg_rows(pg); row++)
-        offsets_set(offsets, (size_t)pg_int(pg, row, "partition"), pg_int(pg, row, "next_offset"));
+    for (size_t row = 0; row < pg_rows(pg); row++) {
+        const char *topic = pg_text(pg, row, "topic");
+        int32_t partition = (int32_t)pg_int(pg, row, "partition");
+        if (source_has_topic(source, topic))
+            offsets_set(offsets,
+                        partitions ? partition_map_add(partitions, topic, partition)
+                                   : (size_t)partition,
+                        pg_int(pg, row, "next_offset"));
+    }
     return true;
+}
+
+bool publication_record_read_state(Pg *pg, const PublicationRecord *record,
+                                   const TargetTable *table, StoredTableState *out, Error *err)
+{
+    StoredTableState state = record->published;
+    state.offsets = out->offsets;
+    state.partitions = out->partitions;
+    *out = state;
+    bool ok = true;
+    for (size_t i = 0; ok && i < table->source_count; i++) {
+        const SourceDef *source = table->sources[i];
+        PartitionMap *partitions = source->topics ? &out->partitions[i] : NULL;
+        offsets_free(&out->offsets[i]);
+        if (partitions) {
+            partition_map_free(partitions);
+            *partitions = partition_map_new(source);
+        }
+        ok =
+            !state.populated || read_offsets(pg, record, source, &out->offsets[i], partitions, err);
+    }
+    return ok;
 }
 
 bool publication_record_check_owner(const Pg *pg, const TargetTable *table,

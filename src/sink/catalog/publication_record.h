@@ -26,9 +26,9 @@ typedef struct PublicationRecord {
 
 bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error *err);
 
-/* Reads the offsets up to which the table has published a source. */
-bool publication_record_read_offsets(Pg *pg, const PublicationRecord *record,
-                                     const SourceDef *source, Offsets *offsets, Error *err);
+/* Fills `out` with the record's state, and the offsets up to which each source is published. */
+bool publication_record_read_state(Pg *pg, const PublicationRecord *record,
+                                   const TargetTable *table, StoredTableState *out, Error *err);
 
 /* Reads the row, and locks it until the transaction ends. */
 bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error *err);

@@ -68,12 +68,8 @@ static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published,
     if (!partitioned_claim(pg, table, err) || !publication_record_claim(pg, table, &record, err))
         return false;
     table->token = record.token;
-    record.published.offsets = published->offsets;
-    *published = record.published;
-    bool ok = read_hold(pg, table->def->name, &published->hold, err);
-    for (size_t i = 0; ok && i < table->source_count; i++)
-        ok = publication_record_read_offsets(pg, &record, table->sources[i], &published->offsets[i],
-                                             err);
+    bool ok = publication_record_read_state(pg, &record, table, published, err) &&
+              read_hold(pg, table->def->name, &published->hold, err);
     published->lacks_indexes_grants =
         published->populated && indexes_grants_are_outdated(table->def, &record);
     return ok;

@@ -7,6 +7,7 @@
  * whether this publication is already in.
  */
 #include "freshet/base/clock.h"
+#include "freshet/kafka/partition_map.h"
 #include "id_mappings.h"
 #include "jobs.h"
 #include "refresh_history.h"
@@ -38,29 +39,45 @@ static bool apply_changes(DestinationWrite *write, Error *err)
     return record->destination->apply(write, err);
 }
 
+/* A topic's name needs no escapes in an array. */
 static bool write_offsets(Pg *pg, const Publication *publication, const PublicationRecord *record,
                           size_t index, Error *err)
 {
-    static const char sql[] =
+    static const char upsert[] =
         "INSERT INTO freshet.progress AS p"
         "  (table_id, table_name, source_name, topic, partition, next_offset)"
-        "SELECT $1, $2, $3, $4, number - 1, next "
-        "FROM unnest($5::bigint[]) WITH ORDINALITY AS o (next, number)"
-        "ON CONFLICT (table_id, source_name, partition) DO UPDATE"
+        "SELECT $1, $2, $3, * FROM unnest($4::text[], $5::int[], $6::bigint[])"
+        "ON CONFLICT (table_id, source_name, topic, partition) DO UPDATE"
         "  SET next_offset = excluded.next_offset WHERE p.next_offset <> excluded.next_offset";
+    static const char remove_deleted[] =
+        "DELETE FROM freshet.progress WHERE (table_id, source_name) = ($1, $2)"
+        "  AND (topic, partition) NOT IN (SELECT * FROM unnest($3::text[], $4::int[]))";
 
-    const Offsets *offsets = &publication->offsets[index];
-    Buf array = { 0 };
-    buf_put_byte(&array, '{');
-    for (size_t i = 0; i < offsets->count; i++)
-        buf_printf(&array, "%s%lld", i ? "," : "", (long long)offsets->next[i]);
-    buf_put_byte(&array, '}');
     const TargetTable *table = publication->table;
     const SourceDef *source = table->sources[index];
-    bool ok = PG_RUN(pg, sql, err, record->id, table->def->name.display, source->name.display,
-                     source->topic, buf_str(&array));
-    buf_free(&array);
-    return ok;
+    const Offsets *offsets = &publication->offsets[index];
+    const PartitionMap single = { .only_topic = (char *)source->topic };
+    const PartitionMap *partitions = source->topics ? &publication->partitions[index] : &single;
+    Buf lists[3] = { 0 };
+    for (size_t i = 0; i < offsets->count; i++) {
+        if (!partition_map_is_live(partitions, i))
+            continue;
+        TopicPartition place = partition_map_get(partitions, i);
+        const char *comma = lists[0].len ? "," : "";
+        buf_printf(&lists[0], "%s\"%s\"", comma, place.topic);
+        buf_printf(&lists[1], "%s%d", comma, place.partition);
+        buf_printf(&lists[2], "%s%lld", comma, (long long)offsets->next[i]);
+    }
+    const char *arrays[COUNT_OF(lists)];
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        arrays[i] = arena_printf(&pg->arena, "{%s}", buf_str(&lists[i]));
+        buf_free(&lists[i]);
+    }
+    const char *name = source->name.display;
+    return PG_RUN(pg, upsert, err, record->id, table->def->name.display, name, arrays[0], arrays[1],
+                  arrays[2]) &&
+           (!source->topics ||
+            PG_RUN(pg, remove_deleted, err, record->id, name, arrays[0], arrays[1]));
 }
 
 static bool write_progress(Pg *pg, const Publication *publication, const PublicationRecord *record,

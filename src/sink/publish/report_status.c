@@ -72,8 +72,9 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
     for (size_t i = 0; ok && i < report->reject_count; i++) {
         const RejectedEvent *rejected = &report->rejects[i];
-        ok = PG_RUN(pg, insert_rejected, err, name, topic, pg_number(pg, rejected->partition),
-                    pg_number(pg, rejected->offset), valid_utf8(pg, rejected->cause));
+        ok = PG_RUN(pg, insert_rejected, err, name, rejected->topic,
+                    pg_number(pg, rejected->partition), pg_number(pg, rejected->offset),
+                    valid_utf8(pg, rejected->cause));
     }
     return ok;
 }

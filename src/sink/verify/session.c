@@ -71,13 +71,8 @@ bool verify_session_read_published(VerifySession *verify_session, const TargetTa
     if (!catalog_is_installed(pg, &installed, err) ||
         (installed && !publication_record_read(pg, table->def->name, &record, err)))
         return false;
-    record.published.offsets = published->offsets;
-    *published = record.published;
-    for (size_t i = 0; i < table->source_count; i++) {
-        if (!publication_record_read_offsets(pg, &record, table->sources[i], &published->offsets[i],
-                                             err))
-            return false;
-    }
+    if (!publication_record_read_state(pg, &record, table, published, err))
+        return false;
     *has_worker = false;
     return !record.id || catalog_find_worker(pg, record.instance, has_worker, err);
 }

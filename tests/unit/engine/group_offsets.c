@@ -28,9 +28,9 @@ void lag_commits_free(LagCommits *commits)
     (void)commits;
 }
 
-void lag_commits_send(LagCommits *commits, const char *topic, const Offsets *offsets)
+void lag_commits_send(LagCommits *commits, const PartitionMap *partitions, const Offsets *offsets)
 {
-    assert_string_equal(topic, "items");
+    assert_string_equal(partitions->only_topic, "items");
     commits->sent_count++;
     commits->last_offset = offsets_get(offsets, 0);
 }

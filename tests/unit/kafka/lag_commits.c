@@ -71,7 +71,8 @@ static LagCommits *open_commits(MockKafka *kafka)
 
 static void commit(LagCommits *commits, int64_t first, int64_t second)
 {
-    lag_commits_send(commits, TOPIC, &(Offsets){ (int64_t[]){ first, second }, 2 });
+    lag_commits_send(commits, &(PartitionMap){ .only_topic = (char[]){ TOPIC } },
+                     &(Offsets){ (int64_t[]){ first, second }, 2 });
 }
 
 static void await_answers(LagCommits *commits)

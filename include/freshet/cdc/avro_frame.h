@@ -1,6 +1,6 @@
 /*
  * Tells whether a message's key or value is Avro, and finds its writer's schema. docs/avro.md lists
- * the framings. A framer serves one topic, in one thread.
+ * the framings. A framer serves one source, in one thread.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ typedef struct AvroDatum {
 
 typedef struct AvroFramer AvroFramer;
 
-/* Either argument may be NULL. Both must outlive the framer. */
+/* Either argument may be NULL. Both must outlive the framer. Without a topic, each message's own is used. */
 AvroFramer *avro_framer_new(Registry *registry, const char *topic);
 void avro_framer_free(AvroFramer *framer);
 

@@ -1,7 +1,11 @@
-/* Puts a mirror in doubt for what has happened to its topics, which no event tells. */
+/* Tells a mirror what no event does: which topics it has, and what has happened to them. */
 #pragma once
 
 #include "freshet/cdc/mirror.h"
+#include "freshet/kafka/partition_map.h"
+
+/* The map that numbers the events' partitions. It is borrowed, and may grow. */
+void mirror_set_partition_map(Mirror *mirror, const PartitionMap *partitions);
 
 /*
  * The topic has been deleted after it was read to its end. Its partitions are those for which

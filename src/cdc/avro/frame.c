@@ -36,6 +36,7 @@ typedef struct AvroFrame {
     Bytes body;
     bool in_payload;
     MessagePart part;
+    const char *topic; /* or NULL */
 } AvroFrame;
 
 typedef struct KnownSchema {
@@ -284,8 +285,8 @@ static const AvroSchema *resolve(AvroFramer *framer, const AvroFrame *frame, Err
     for (size_t i = 0; i < count; i++) {
         SchemaId *id = &candidates[i].id;
         *id = format_id(kinds[i], frame->id);
-        if (id->kind == SCHEMA_ID_CONFLUENT && framer->topic)
-            snprintf(id->subject, sizeof id->subject, "%s-%s", framer->topic,
+        if (id->kind == SCHEMA_ID_CONFLUENT && frame->topic && *frame->topic)
+            snprintf(id->subject, sizeof id->subject, "%s-%s", frame->topic,
                      frame->part == MESSAGE_KEY ? "key" : "value");
         try_candidate(framer->registry, frame, &candidates[i]);
     }
@@ -342,7 +343,7 @@ static bool unframe(AvroFramer *framer, const Message *message, MessagePart part
 {
     FrameCache *cache = &framer->caches[part];
     Bytes bytes = out->body;
-    AvroFrame frame = { .part = part };
+    AvroFrame frame = { .part = part, .topic = framer->topic ? framer->topic : message->topic };
     cache->was_json = false;
     cache->prefix.len = 0;
     if (!read_headers(message, part, &frame, err))

@@ -65,6 +65,8 @@ static void add_columns(AvroPlanner *planner, const AvroType *record, RowRole ro
         names[i] = bytes_str(record->members[i].name);
     bool matches =
         column_matcher_match(planner->matcher, role, names, record->count, columns, &row->mismatch);
+    if (role == ROW_KEY)
+        planner->plan->key_kind = column_matcher_key_kind(planner->matcher);
 
     for (size_t i = 0; i < record->count; i++) {
         bool is_column = matches && columns[i] < column_count;

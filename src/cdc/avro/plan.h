@@ -43,6 +43,7 @@ typedef struct AvroPlan {
     AvroRow before, after;
     WireType *wires;      /* for all columns, once for each DatabaseKind in turn */
     unsigned sent;        /* as in a ParsedRecord */
+    KafkaKeyKind key_kind;
     bool has_delete_flag; /* as in a ParsedRecord */
     /* If a flat event's added field is declared as a column too, this has that column's slot. */
     size_t field_slots[FIELD_COUNT];

@@ -7,13 +7,16 @@
 #include "freshet/base/memory.h"
 #include "freshet/base/suggest.h"
 #include "freshet/cdc/debezium_types.h"
+#include "freshet/cdc/unsent.h"
 
-enum { NAMES_SHOWN_MAX = 40, FIELDS_MAX = 10000 };
+enum { FIELDS_MAX = 10000 };
 
 struct ColumnMatcher {
     const SourceDef *source;
     bool *found;                      /* by column: whether the last row had it */
     Bytes (*aliases)[SANITISE_COUNT]; /* by column: its name under each sanitising rule */
+    bool *in_key; /* by column: whether any Kafka key has had it */
+    KafkaKeyKind key_kind;
     Drift drift;
     Arena arena;
     Arena scratch;
@@ -30,6 +33,7 @@ ColumnMatcher *column_matcher_new(const SourceDef *source)
     ColumnMatcher *matcher = MEM_NEW(ColumnMatcher, 1);
     matcher->source = source;
     matcher->found = ARENA_NEW(&matcher->arena, bool, source->schema.count);
+    matcher->in_key = ARENA_NEW(&matcher->arena, bool, source->schema.count);
     matcher->aliases =
         arena_alloc(&matcher->arena, source->schema.count * sizeof *matcher->aliases);
     for (size_t column = 0; column < source->schema.count; column++)
@@ -137,9 +141,44 @@ static bool row_has(FieldList row, Bytes name)
     return false;
 }
 
-static bool refuse_missing(ColumnMatcher *matcher, FieldList row, const char *name, Error *err)
+bool column_is_in_key(const SourceDef *source, size_t column)
+{
+    for (size_t i = 0; i < source->key_count; i++)
+        if (source->key[i] == column)
+            return true;
+    return false;
+}
+
+bool column_hint_missing(const SourceDef *source, size_t column, Error *err)
+{
+    ColumnOptions options = source_column_options(source, column);
+    if (options.origin == COLUMN_TOPIC)
+        error_hint(err, "The message does not say which topic it is from. Use a file of freshet "
+                        "record or kcat -J.");
+    else if (options.origin == COLUMN_SOURCE_TABLE)
+        error_hint(err, "The event does not name its table. For flattened events, set "
+                        "add.fields=source.table in the transform.");
+    else if (options.generated_as)
+        error_hint(err, "It is a generated column, which PostgreSQL sends only from version 18 on, "
+                        "with publish_generated_columns. Declare another key.");
+    return options.generated_as || column_is_filled(source, column);
+}
+
+/* Whether the column gets its value elsewhere, or is known to be left out of events. */
+static bool may_be_absent(const ColumnMatcher *matcher, size_t column)
 {
     const SourceDef *source = matcher->source;
+    if (matcher->in_key[column] || column_is_filled(source, column))
+        return true;
+    return !column_is_in_key(source, column) &&
+           (source_column_options(source, column).generated_as ||
+            unsent_may_be_absent(source->schema.columns[column].type));
+}
+
+static bool refuse_missing(ColumnMatcher *matcher, FieldList row, size_t column, Error *err)
+{
+    const SourceDef *source = matcher->source;
+    const char *name = source->schema.columns[column].name;
     bool flat = source->envelope == ENVELOPE_FLAT;
     Suggestion suggestion = { .typed = name };
     for (size_t i = 0; i < row.count; i++)
@@ -149,7 +188,7 @@ static bool refuse_missing(ColumnMatcher *matcher, FieldList row, const char *na
                flat ? "the event" : "\"after\"");
     if (flat && row_has(row, bytes_str("op")) && row_has(row, bytes_str("after")))
         error_hint(err, "The event is not flattened. Set envelope to debezium.");
-    else if (!suggestion_hint(&suggestion, err))
+    else if (!column_hint_missing(source, column, err) && !suggestion_hint(&suggestion, err))
         error_hint(err, "If it was dropped upstream, remove it from the source. If it was added "
                         "after this event, with no default, name it in optional_columns.");
     return false;
@@ -163,7 +202,7 @@ static void note_drift(ColumnMatcher *matcher, FieldList row)
         if (!row_has(row, drift->names[DRIFT_UNDECLARED][i]))
             drift_note(drift, DRIFT_MISSING, drift->names[DRIFT_UNDECLARED][i]);
     for (size_t column = 0; column < source->schema.count; column++)
-        if (!matcher->found[column])
+        if (!matcher->found[column] && !may_be_absent(matcher, column))
             drift_note(drift, DRIFT_MISSING, bytes_str(source->schema.columns[column].name));
     for (size_t i = 0; i < row.count; i++) {
         bool added =
@@ -177,38 +216,29 @@ static bool check_after(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const SourceDef *source = matcher->source;
     for (size_t column = 0; column < source->schema.count; column++)
-        if (!matcher->found[column] && !source_column_options(source, column).optional)
-            return refuse_missing(matcher, row, source->schema.columns[column].name, err);
+        if (!matcher->found[column] && !source_column_options(source, column).optional && !may_be_absent(matcher, column))
+            return refuse_missing(matcher, row, column, err);
     note_drift(matcher, row);
     return true;
 }
 
-static bool check_key(ColumnMatcher *matcher, FieldList row, Error *err)
+static KafkaKeyKind classify_key(const ColumnMatcher *matcher, FieldList row)
 {
     const SourceDef *source = matcher->source;
-    bool same = row.count == source->key_count;
+    if (source->key_count == 0)
+        return KAFKA_KEY_OTHER;
     for (size_t i = 0; i < source->key_count; i++)
-        same = same && matcher->found[source->key[i]];
-    if (same)
-        return true;
-    Buf sent = { 0 }, declared = { 0 };
-    for (size_t i = 0; i < MIN(row.count, NAMES_SHOWN_MAX); i++)
-        buf_printf(&sent, "%s%s", i ? ", " : "", wire_label(row.names[i], &matcher->scratch));
-    for (size_t i = 0; i < source->key_count; i++)
-        buf_printf(&declared, "%s%s", i ? ", " : "", source->schema.columns[source->key[i]].name);
-    if (source->key_count)
-        error_fill(err, SQLSTATE_INVALID_DEFINITION,
-                   "its fields (%s) differ from the declared primary key (%s)", buf_str(&sent),
-                   buf_str(&declared));
-    else
-        error_fill(err, SQLSTATE_INVALID_DEFINITION,
-                   "it has the fields (%s), but the source declares no primary key",
-                   buf_str(&sent));
-    error_hint(err, "Declare the primary key that the table has upstream, and check the "
-                    "connector's message.key.columns.");
-    buf_free(&sent);
-    buf_free(&declared);
-    return false;
+        if (!matcher->found[source->key[i]] && !column_is_filled(source, source->key[i]))
+            return KAFKA_KEY_OTHER;
+    for (size_t i = 0; i < row.count; i++)
+        if (!column_is_in_key(source, row.columns[i]) && !field_is_from_router(row.names[i]))
+            return KAFKA_KEY_WIDER;
+    return KAFKA_KEY_PRIMARY;
+}
+
+KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher)
+{
+    return matcher->key_kind;
 }
 
 bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *names, size_t count,
@@ -223,7 +253,10 @@ bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *nam
     row.columns = columns;
     if (!match_exactly(matcher, row, err) || !match_loosely(matcher, row, err))
         return false;
-    if (role == ROW_KEY)
-        return check_key(matcher, row, err);
-    return role == ROW_BEFORE || check_after(matcher, row, err);
+    if (role == ROW_KEY) {
+        matcher->key_kind = classify_key(matcher, row);
+        for (size_t column = 0; column < matcher->source->schema.count; column++)
+            matcher->in_key[column] |= matcher->found[column];
+    }
+    return role != ROW_AFTER || check_after(matcher, row, err);
 }

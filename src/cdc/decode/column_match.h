@@ -6,6 +6,7 @@
 
 #include "freshet/catalog/definition.h"
 #include "freshet/cdc/drift.h"
+#include "freshet/cdc/event.h"
 
 typedef struct ColumnMatcher ColumnMatcher;
 
@@ -15,7 +16,7 @@ void column_matcher_free(ColumnMatcher *matcher);
 typedef enum RowRole {
     ROW_BEFORE, /* may lack any column */
     ROW_AFTER,  /* must have the columns that the source needs; also a flat event's row */
-    ROW_KEY     /* must have exactly the primary key's columns */
+    ROW_KEY     /* may have any fields; `after` need not have the columns that keys have */
 } RowRole;
 
 /*
@@ -30,3 +31,24 @@ size_t column_matcher_find(const ColumnMatcher *matcher, Bytes name);
 
 /* The drift that the matcher has found in rows and schemas so far. */
 Drift *column_matcher_drift(ColumnMatcher *matcher);
+
+/* How the last ROW_KEY that was matched relates to the primary key. */
+KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher);
+
+bool column_is_in_key(const SourceDef *source, size_t column);
+
+/* Whether it is __topic or __source_table, which Freshet fills in unless the event has the field. */
+static inline bool column_is_filled(const SourceDef *source, size_t column)
+{
+    ColumnOrigin origin = source_column_options(source, column).origin;
+    return origin == COLUMN_TOPIC || origin == COLUMN_SOURCE_TABLE;
+}
+
+/* Whether Debezium's topic router has added the field to a key. */
+static inline bool field_is_from_router(Bytes name)
+{
+    return bytes_starts_with(name, bytes_str("__dbz__"));
+}
+
+/* Adds a hint, and returns true, if it is known why events lack this column. */
+bool column_hint_missing(const SourceDef *source, size_t column, Error *err);

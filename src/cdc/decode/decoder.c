@@ -2,12 +2,14 @@
 #include "freshet/cdc/decoder.h"
 
 #include "cdc/avro/datum_reader.h"
+#include "cdc/avro/to_json.h"
 #include "cdc/json/reader.h"
 #include "envelope.h"
 #include "event_builder.h"
 #include "freshet/base/memory.h"
 #include "message_metadata.h"
 #include "table_names.h"
+#include "text_key.h"
 #include "unsupported_format.h"
 
 /*
@@ -29,6 +31,7 @@ struct Decoder {
     const WireType *envelope_wires; /* of the last envelope, for keys that have no schema */
     DatabaseKind database;          /* of the last envelope, since no key names it */
     AvroDatum value;                /* of the message being decoded */
+    Buf bare_key, key_json; /* a key that is no record, as text and then as an object */
     TableNames tables;
     uint32_t null_proofs; /* events that gave the proof since the last value that needed it */
 };
@@ -41,7 +44,7 @@ Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
     decoder->builder = event_builder_new(source);
     decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
     decoder->envelopes = json_reader_new(source, decoder->matcher, RECORD_ENVELOPE, options.path);
-    decoder->framer = avro_framer_new(options.registry, source->topic);
+    decoder->framer = avro_framer_new(options.registry, source->topics ? NULL : source->topic);
     decoder->avro[MESSAGE_KEY] = avro_reader_new(source, decoder->matcher, RECORD_KEY);
     decoder->avro[MESSAGE_VALUE] = avro_reader_new(source, decoder->matcher, RECORD_ENVELOPE);
     return decoder;
@@ -58,6 +61,8 @@ void decoder_free(Decoder *decoder)
     avro_framer_free(decoder->framer);
     event_builder_free(decoder->builder);
     column_matcher_free(decoder->matcher);
+    buf_free(&decoder->bare_key);
+    buf_free(&decoder->key_json);
     table_names_free(&decoder->tables);
     free(decoder);
 }
@@ -80,16 +85,47 @@ static bool refuse_format(bool is_avro, Error *err)
     return false;
 }
 
+/* Clears the error if the key is a bare value or Struct text. */
+static bool read_text_key(Decoder *decoder, Bytes text, ParsedRecord *out, Error *err)
+{
+    if (!text_key_rewrite(decoder->source, decoder->matcher, text, &decoder->key_json))
+        return error_is_set(err) ? false : json_reader_read(decoder->keys, text, out, err);
+    error_clear(err);
+    /* A binary key is not even text. */
+    if (!json_reader_read(decoder->keys, buf_bytes(&decoder->key_json), out, err)) {
+        error_clear(err);
+        json_reader_read(decoder->keys, bytes_str("{}"), out, err);
+    }
+    out->is_guessed = true;
+    return true;
+}
+
+static bool read_key_datum(Decoder *decoder, const AvroDatum *datum, ParsedRecord *out, Error *err)
+{
+    Bytes text = datum->body;
+    if (!datum->schema)
+        return ((text.len == 0 || text.data[0] == '{') &&
+                json_reader_read(decoder->keys, text, out, err)) ||
+               read_text_key(decoder, text, out, err);
+    if (avro_without_null(datum->schema->root)->kind == AVRO_KIND_RECORD)
+        return avro_reader_read(decoder->avro[MESSAGE_KEY], datum, out, err);
+    AvroIn in = avro_in(text);
+    decoder->bare_key.len = 0;
+    avro_write_json(&in, datum->schema->root, &decoder->bare_key);
+    return avro_finish(&in, err) && read_text_key(decoder, buf_bytes(&decoder->bare_key), out, err);
+}
+
 static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum,
                        ParsedRecord *out, Error *err)
 {
-    if (part == MESSAGE_VALUE)
-        decoder->value = *datum;
+    if (part == MESSAGE_KEY)
+        return read_key_datum(decoder, datum, out, err);
+    decoder->value = *datum;
     if (datum->schema)
         return avro_reader_read(decoder->avro[part], datum, out, err);
-    if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_AVRO && datum->body.len)
+    if (decoder->source->format == EVENTS_AVRO && datum->body.len)
         return refuse_format(false, err);
-    return json_reader_read(part == MESSAGE_KEY ? decoder->keys : decoder->envelopes, datum->body,
+    return json_reader_read(decoder->envelopes, datum->body,
                             out, err);
 }
 
@@ -114,16 +150,19 @@ static bool read_part(Decoder *decoder, const Message *message, MessagePart part
 
 static bool read_kafka_key(Decoder *decoder, const Message *message, ParsedRecord *key, Error *err)
 {
-    if (!read_part(decoder, message, MESSAGE_KEY, key, err)) {
-        error_context(err, "the Kafka key");
-        return false;
-    }
+    if (read_part(decoder, message, MESSAGE_KEY, key, err))
+        return true;
+    error_context(err, "the Kafka key");
+    return false;
+}
+
+static void choose_key_wires(const Decoder *decoder, ParsedRecord *key)
+{
     /* A key must convert as it did in `after`, whose schema may overrule the declaration. */
     if (!key->described && decoder->envelope_wires)
         key->after.wires = decoder->envelope_wires;
     else if (key->present)
         key->after.wires += decoder->database * decoder->source->schema.count;
-    return true;
 }
 
 static bool read_envelope(Decoder *decoder, const ParsedRecord *envelope, Event *out, Error *err)
@@ -143,16 +182,30 @@ static bool check_delete_flags(const Decoder *decoder, const ParsedRecord *envel
            unsupported_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
 }
 
+/* The key is read first, because the value need not have the columns that the key has. */
 static bool read_records(Decoder *decoder, const Message *message, ParsedRecord *envelope,
                          ParsedRecord *key, Event *out, Error *err)
 {
-    if (!read_part(decoder, message, MESSAGE_VALUE, envelope, err) ||
-        (envelope->present && !read_envelope(decoder, envelope, out, err)))
+    Error key_error = { 0 };
+    bool has_key = read_kafka_key(decoder, message, key, &key_error);
+    if (!has_key && registry_is_awaited(&key_error)) {
+        error_move(err, &key_error);
         return false;
+    }
+    bool ok = read_part(decoder, message, MESSAGE_VALUE, envelope, err) &&
+              (!envelope->present || read_envelope(decoder, envelope, out, err));
+    if (ok && has_key) {
+        choose_key_wires(decoder, key);
+        return true;
+    }
     /* The key of a logical message is its prefix, and that of a DDL event is its database. */
-    return out->op == EVENT_NONE ||
-           (out->op == EVENT_TRUNCATE && envelope->sent & 1U << FIELD_DDL) ||
-           read_kafka_key(decoder, message, key, err);
+    if (ok && out->op != EVENT_NONE &&
+        !(out->op == EVENT_TRUNCATE && envelope->sent & 1U << FIELD_DDL)) {
+        error_move(err, &key_error);
+        ok = false;
+    }
+    error_clear(&key_error);
+    return ok;
 }
 
 bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err)
@@ -174,7 +227,7 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
     if (!check_delete_flags(decoder, &envelope, err))
         return false;
     if (out->op != EVENT_TRUNCATE &&
-        !event_builder_build(decoder->builder, &envelope, &key, arena, out, err))
+        !event_builder_build(decoder->builder, message, &envelope, &key, arena, out, err))
         return false;
     bool is_proof = out->nulls == NULLS_KEPT && decoder->null_proofs < NULL_PROOFS_WANTED;
     decoder->null_proofs = out->defaulted ? 0 : decoder->null_proofs + is_proof;

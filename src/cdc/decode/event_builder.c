@@ -1,25 +1,35 @@
 /* Converts the rows that each operation needs, and finds the event's primary key. */
 #include "event_builder.h"
 
+#include "column_match.h"
+#include "column_reader.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
 
 #define HINT_FULL "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream, or declare its primary key."
 
 struct EventBuilder {
     const SourceDef *source;
+    ColumnReader columns;
     Value *row;
     Value *old_row;
     Buf encoded;
-    Arena scratch; /* for one event's values */
+    bool key_has_table; /* __source_table is part of the primary key */
+    /* A Kafka key that seemed to name its row has named another, or a table other than the topic's. */
+    bool has_misleading_keys;
 };
 
 EventBuilder *event_builder_new(const SourceDef *source)
 {
     EventBuilder *builder = MEM_NEW(EventBuilder, 1);
     builder->source = source;
+    column_reader_init(&builder->columns, source);
     builder->row = MEM_NEW(Value, source->schema.count);
     builder->old_row = MEM_NEW(Value, source->schema.count);
+    for (size_t i = 0; i < source->key_count; i++)
+        builder->key_has_table |=
+            source_column_options(source, source->key[i]).origin == COLUMN_SOURCE_TABLE;
     return builder;
 }
 
@@ -28,72 +38,8 @@ void event_builder_free(EventBuilder *builder)
     free(builder->row);
     free(builder->old_row);
     buf_free(&builder->encoded);
-    arena_free(&builder->scratch);
+    column_reader_free(&builder->columns);
     free(builder);
-}
-
-typedef enum ColumnOutcome { READ_FAILED, READ_VALUE, READ_PLACEHOLDER } ColumnOutcome;
-
-static ColumnOutcome fail_in_field(const EventBuilder *builder, const RowImage *image,
-                                   size_t column, Error *err)
-{
-    error_context(err, "field \"%s\" of %s", builder->source->schema.columns[column].name,
-                  image->name);
-    return READ_FAILED;
-}
-
-/* Debezium sends null for what it cannot convert. Explains that for a NOT NULL column. */
-static const char *cause_of_null(const WireType *wire)
-{
-    TypeId id = wire->type.id;
-    BinaryHandling binary = wire->source->binary_handling;
-    if (type_is_array(id) ||
-        (id == TYPE_BYTEA && (binary == BINARY_BASE64 || binary == BINARY_BASE64_URL_SAFE)))
-        return "Debezium sends null for a large value of this type that an update left alone, "
-               "unless the table has REPLICA IDENTITY FULL.";
-    if (id == TYPE_NUMERIC)
-        return "Debezium sends null for NaN and the infinities under "
-               "decimal.handling.mode=precise.";
-    if (id == TYPE_TIMESTAMP && wire->unit == UNIT_NANOSECONDS)
-        return "Debezium sends null for a year outside 1677 to 2262 when it counts nanoseconds.";
-    return NULL;
-}
-
-static ColumnOutcome refuse_missing_value(const EventBuilder *builder, const RowImage *image,
-                                          size_t column, CellResult cell, Error *err)
-{
-    if (cell == CELL_ABSENT)
-        error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
-    if (cell == CELL_NULL) {
-        error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
-        const char *cause = cause_of_null(&image->wires[column]);
-        if (cause)
-            error_detail(err, "%s", cause);
-    }
-    return fail_in_field(builder, image, column, err);
-}
-
-/* A placeholder leaves NULL in `out`. */
-__attribute__((always_inline)) static inline ColumnOutcome
-read_column(EventBuilder *builder, const RowImage *image, size_t column, Value *out, Error *err)
-{
-    const WireType *wire = &image->wires[column];
-    CellResult cell = image->read(image, column, &builder->scratch, out, err);
-    if (cell != CELL_VALUE) {
-        *out = VALUE_NULL;
-        if (cell == CELL_NULL && builder->source->schema.columns[column].nullable)
-            return READ_VALUE;
-        if (cell == CELL_ABSENT && source_column_options(builder->source, column).optional)
-            return READ_VALUE;
-        return refuse_missing_value(builder, image, column, cell, err);
-    }
-    if (wire_is_placeholder(*out)) {
-        *out = VALUE_NULL;
-        return READ_PLACEHOLDER;
-    }
-    if (wire->type.mod < 0 || wire_fit(wire, &builder->scratch, out, err))
-        return READ_VALUE;
-    return fail_in_field(builder, image, column, err);
 }
 
 static bool refuse_placeholder(const EventBuilder *builder, const RowImage *image, size_t column,
@@ -102,7 +48,7 @@ static bool refuse_placeholder(const EventBuilder *builder, const RowImage *imag
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "the value is unavailable (a TOAST placeholder), but is needed to identify the row");
     error_hint(err, "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream.");
-    fail_in_field(builder, image, column, err);
+    column_reader_fail(&builder->columns, image, column, err);
     return false;
 }
 
@@ -110,7 +56,7 @@ static bool refuse_placeholder(const EventBuilder *builder, const RowImage *imag
 static bool read_known_column(EventBuilder *builder, const RowImage *image, size_t column,
                               Value *out, Error *err)
 {
-    ColumnOutcome outcome = read_column(builder, image, column, out, err);
+    ColumnOutcome outcome = column_reader_read(&builder->columns, image, column, out, err);
     if (outcome == READ_PLACEHOLDER)
         return refuse_placeholder(builder, image, column, err);
     return outcome == READ_VALUE;
@@ -129,7 +75,7 @@ static Bytes encode_key(EventBuilder *builder, const Value *row, Arena *arena)
     builder->encoded.len = 0;
     for (size_t i = 0; i < source->key_count; i++) {
         size_t column = source->key[i];
-        key_encode(source->schema.columns[column].type, row[column], &builder->encoded);
+        key_encode(type_for_identity(source->schema.columns[column].type), row[column], &builder->encoded);
     }
     return arena_copy(arena, buf_bytes(&builder->encoded));
 }
@@ -147,14 +93,23 @@ static bool read_key(EventBuilder *builder, const RowImage *image, Arena *arena,
     return true;
 }
 
-static bool has_value(EventBuilder *builder, const RowImage *image, size_t column)
+static CellResult probe(EventBuilder *builder, const RowImage *image, size_t column)
 {
     Value value;
     Error ignored = { 0 };
-    CellResult cell = image->read(image, column, &builder->scratch, &value, &ignored);
+    CellResult cell = image->read(image, column, &builder->columns.scratch, &value, &ignored);
     if (cell == CELL_FAILED)
         error_clear(&ignored);
-    return cell != CELL_NULL && cell != CELL_ABSENT;
+    return cell;
+}
+
+static bool has_value(EventBuilder *builder, const RowImage *image, size_t column)
+{
+    const ParsedRecord *key = builder->columns.key;
+    CellResult cell = probe(builder, image, column);
+    if (cell == CELL_ABSENT && key->present)
+        cell = probe(builder, &key->after, column);
+    return cell == CELL_ABSENT ? column_is_filled(builder->source, column) : cell != CELL_NULL;
 }
 
 static bool has_key(EventBuilder *builder, const RowImage *image)
@@ -165,26 +120,8 @@ static bool has_key(EventBuilder *builder, const RowImage *image)
     return image->cells != NULL;
 }
 
-static bool is_key_column(const SourceDef *source, size_t column)
-{
-    for (size_t i = 0; i < source->key_count; i++)
-        if (source->key[i] == column)
-            return true;
-    return false;
-}
-
-/* Sets a column's flag in a list that is made when it is first needed. */
-static void flag_column(const EventBuilder *builder, const bool **flags, size_t column,
-                        Arena *arena)
-{
-    if (!*flags)
-        *flags = ARENA_NEW(arena, bool, builder->source->schema.count);
-    ((bool *)*flags)[column] = true;
-}
-
 /* Records whether a value of the new row is its column's default, or a NULL in spite of one. */
-static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column,
-                                        Arena *arena, Event *out)
+static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column, Event *out)
 {
     const WireType *wire = &image->wires[column];
     Value value = builder->row[column];
@@ -192,7 +129,7 @@ static inline void compare_with_default(EventBuilder *builder, const RowImage *i
         return;
     if (!value.null) {
         if (wire_hash(wire, value, &builder->encoded) == wire->default_hash)
-            flag_column(builder, &out->defaulted, column, arena);
+            column_reader_flag(&builder->columns, &out->defaulted, column);
         return;
     }
     if (source_column_options(builder->source, column).optional)
@@ -201,9 +138,63 @@ static inline void compare_with_default(EventBuilder *builder, const RowImage *i
      * Debezium may not know a default that only the source declares. So a NULL proves that the
      * converter keeps NULLs in all columns only if the event's schema has the default.
      */
-    flag_column(builder, &out->kept_nulls, column, arena);
+    column_reader_flag(&builder->columns, &out->kept_nulls, column);
     if (wire->described && out->nulls == NULLS_UNKNOWN)
         out->nulls = NULLS_KEPT;
+}
+
+static bool is_topic_of_table(const ColumnReader *columns)
+{
+    Scalar table = columns->envelope->fields[FIELD_TABLE];
+    return columns->topic && table.kind == SCALAR_TEXT &&
+           bytes_equal(table.text, bytes_str(name_last_part(columns->topic)));
+}
+
+/* Whether the Kafka key alone, as in a tombstone, would have given the event's primary key. */
+static bool key_names_row(EventBuilder *builder, const ParsedRecord *key, Arena *arena,
+                          const Event *event)
+{
+    if (builder->key_has_table && !is_topic_of_table(&builder->columns))
+        return false;
+    if (!key->is_guessed)
+        return true;
+    Bytes named;
+    Error ignored = { 0 };
+    bool is_same = read_key(builder, &key->after, arena, &named, &ignored) &&
+                   bytes_equal(named, event->key);
+    error_clear(&ignored);
+    return is_same;
+}
+
+static bool refuse_key(const char *problem, const char *remedy, Error *err)
+{
+    error_fill(err, SQLSTATE_INVALID_DEFINITION, "the Kafka key is not the declared primary key, and %s",
+               problem);
+    error_hint(err, "Declare the primary key that the table has upstream, and check the connector's "
+                    "message.key.columns.%s", remedy);
+    return false;
+}
+
+/* Call it when the event has its primary key. It corrects `kafka_key` by what the row shows. */
+static bool check_kafka_key(EventBuilder *builder, const ParsedRecord *key, Arena *arena, Event *out,
+                            Error *err)
+{
+    const ParsedRecord *envelope = builder->columns.envelope;
+    bool is_flat = builder->source->envelope == ENVELOPE_FLAT;
+    if (key->present && out->kafka_key != KAFKA_KEY_OTHER &&
+        (key->is_guessed || builder->key_has_table) && !key_names_row(builder, key, arena, out)) {
+        builder->has_misleading_keys = true;
+        out->kafka_key = KAFKA_KEY_OTHER;
+        if (is_flat && key->is_guessed)
+            return refuse_key("a tombstone with such a key would remove another row", "", err);
+    }
+    if (out->kafka_key == KAFKA_KEY_WIDER && !out->position)
+        return refuse_key("the event has no log position to order it by",
+                          " Or add the source's position with add.fields.", err);
+    if (out->kafka_key == KAFKA_KEY_OTHER && is_flat && !(envelope->sent & 1U << FIELD_OP))
+        return refuse_key("the event does not tell an insert from an update that changes that key",
+                          " Or set add.fields=op in the transform.", err);
+    return true;
 }
 
 static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope,
@@ -212,27 +203,32 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
     const SourceDef *source = builder->source;
     for (size_t column = 0; column < source->schema.count; column++) {
         Value *value = &builder->row[column];
-        ColumnOutcome outcome = read_column(builder, &envelope->after, column, value, err);
+        ColumnOutcome outcome = column_reader_read(&builder->columns, &envelope->after, column, value, err);
         if (outcome == READ_VALUE) {
-            compare_with_default(builder, &envelope->after, column, arena, out);
+            compare_with_default(builder, &envelope->after, column, out);
             continue;
         }
         if (outcome == READ_FAILED)
             return false;
-        if (is_key_column(source, column)) {
+        if (column_is_in_key(source, column)) {
             const RowImage *other = key->present ? &key->after : &envelope->after;
             if (!read_known_column(builder, other, column, value, err))
                 return false;
             continue;
         }
-        flag_column(builder, &out->unchanged, column, arena);
+        column_reader_flag(&builder->columns, &out->unchanged, column);
     }
     out->row = encode_row(builder, builder->row, arena);
     out->key = encode_key(builder, builder->row, arena);
 
-    /* With a Kafka key, Debezium sends a change of key as a delete and an insert. TiCDC may not. */
-    if (out->op != EVENT_UPDATE || (key->present && envelope->database != DATABASE_TIDB) ||
-        !has_key(builder, &envelope->before))
+    if ((out->kafka_key != KAFKA_KEY_PRIMARY || key->is_guessed || builder->key_has_table) &&
+        !check_kafka_key(builder, key, arena, out, err))
+        return false;
+
+    /* Debezium sends a change of the Kafka key as a delete and an insert. TiCDC may not. */
+    bool is_split = key->present && out->kafka_key != KAFKA_KEY_OTHER &&
+                    envelope->database != DATABASE_TIDB;
+    if (out->op != EVENT_UPDATE || is_split || !has_key(builder, &envelope->before))
         return true;
     Bytes old_key;
     if (!read_key(builder, &envelope->before, arena, &old_key, err))
@@ -242,7 +238,44 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
     return true;
 }
 
-static bool decode_keyed(EventBuilder *builder, const ParsedRecord *envelope,
+static bool decode_delete(EventBuilder *builder, const ParsedRecord *envelope,
+                          const ParsedRecord *key, Arena *arena, Event *out, Error *err)
+{
+    bool key_has_all = key->present && out->kafka_key != KAFKA_KEY_OTHER;
+    bool uses_key = key_has_all && !(key->is_guessed && has_key(builder, &envelope->before));
+    if (!uses_key && !has_key(builder, &envelope->before)) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the delete names no row: neither its Kafka key nor \"before\" has the primary key");
+        error_hint(err, "Declare the primary key that the table has upstream, or run ALTER TABLE ... "
+                        "REPLICA IDENTITY FULL there.");
+        return false;
+    }
+    return read_key(builder, uses_key ? &key->after : &envelope->before, arena, &out->key, err) &&
+           check_kafka_key(builder, key, arena, out, err);
+}
+
+/*
+ * With Debezium's envelope a tombstone follows its delete, and matters only once compaction has
+ * removed that. A flattened source may have nothing but the tombstone.
+ */
+static bool decode_tombstone(EventBuilder *builder, const ParsedRecord *key, Arena *arena,
+                             Event *out, Error *err)
+{
+    bool is_flat = builder->source->envelope == ENVELOPE_FLAT;
+    bool is_guess = key->is_guessed || builder->key_has_table;
+    if (out->kafka_key != KAFKA_KEY_OTHER && !(is_guess && builder->has_misleading_keys)) {
+        out->key_is_unsure = is_guess && !is_flat;
+        if (read_key(builder, &key->after, arena, &out->key, err) || !out->key_is_unsure)
+            return !error_is_set(err);
+        error_clear(err);
+    }
+    out->kafka_key = KAFKA_KEY_OTHER;
+    out->key_is_unsure = true;
+    out->op = is_flat ? EVENT_DELETE : EVENT_NONE;
+    return true;
+}
+
+static bool decode_keyed(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
                          const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
     if (!key->present && out->op == EVENT_DELETE && !has_key(builder, &envelope->before)) {
@@ -253,7 +286,8 @@ static bool decode_keyed(EventBuilder *builder, const ParsedRecord *envelope,
         return false;
     }
     /* TiCDC chooses the partition by the table or the primary key, even when it sends no key. */
-    if (!key->present && out->partition != 0 && envelope->database != DATABASE_TIDB) {
+    int32_t partition = message->topic ? message->topic_partition : message->partition;
+    if (!key->present && partition != 0 && envelope->database != DATABASE_TIDB) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the event has no Kafka key, but the source declares a primary key");
         error_detail(err, "Without keys, one row's events can be on several partitions, where "
@@ -262,9 +296,10 @@ static bool decode_keyed(EventBuilder *builder, const ParsedRecord *envelope,
                         "without a primary key.");
         return false;
     }
+    if (!envelope->present)
+        return decode_tombstone(builder, key, arena, out, err);
     if (out->op == EVENT_DELETE)
-        return read_key(builder, key->present ? &key->after : &envelope->before, arena, &out->key,
-                        err);
+        return decode_delete(builder, envelope, key, arena, out, err);
     return decode_keyed_row(builder, envelope, key, arena, out, err);
 }
 
@@ -274,17 +309,16 @@ static bool may_omit_old_values(const Event *event)
     return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
 }
 
-static bool read_old_column(EventBuilder *builder, const RowImage *before, size_t column,
-                            Arena *arena, Event *out, Error *err)
+static bool read_old_column(EventBuilder *builder, const RowImage *before, size_t column, Event *out, Error *err)
 {
     Value *value = &builder->old_row[column];
-    ColumnOutcome outcome = read_column(builder, before, column, value, err);
+    ColumnOutcome outcome = column_reader_read(&builder->columns, before, column, value, err);
     if (outcome == READ_VALUE)
         return true;
     bool is_omitted = outcome == READ_PLACEHOLDER || error_is(err, SQLSTATE_NOT_NULL_VIOLATION);
     if (is_omitted && may_omit_old_values(out)) {
         error_clear(err);
-        flag_column(builder, &out->unavailable, column, arena);
+        column_reader_flag(&builder->columns, &out->unavailable, column);
         return true;
     }
     if (outcome == READ_PLACEHOLDER)
@@ -305,7 +339,7 @@ static bool read_old_row(EventBuilder *builder, const RowImage *before, Arena *a
         return false;
     }
     for (size_t column = 0; column < builder->source->schema.count; column++) {
-        if (!read_old_column(builder, before, column, arena, out, err))
+        if (!read_old_column(builder, before, column, out, err))
             return false;
     }
     out->before = encode_row(builder, builder->old_row, arena);
@@ -315,6 +349,13 @@ static bool read_old_row(EventBuilder *builder, const RowImage *before, Arena *a
 static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, Arena *arena,
                            Event *out, Error *err)
 {
+    if (!envelope->present && builder->columns.key->present &&
+        builder->source->envelope == ENVELOPE_FLAT) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the tombstone may stand for a delete, but the source declares no primary key");
+        error_hint(err, "Declare it, or set delete.tombstone.handling.mode=rewrite in the transform.");
+        return false;
+    }
     if (!envelope->present) {
         out->op = EVENT_NONE;
         return true;
@@ -325,15 +366,15 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
         return true;
     for (size_t column = 0; column < builder->source->schema.count; column++) {
         ColumnOutcome outcome =
-            read_column(builder, &envelope->after, column, &builder->row[column], err);
+            column_reader_read(&builder->columns, &envelope->after, column, &builder->row[column], err);
         if (outcome == READ_FAILED)
             return false;
         if (outcome == READ_VALUE)
-            compare_with_default(builder, &envelope->after, column, arena, out);
+            compare_with_default(builder, &envelope->after, column, out);
         else if (out->op == EVENT_INSERT)
             return refuse_placeholder(builder, &envelope->after, column, err);
         else if (may_omit_old_values(out) && builder->old_row[column].null)
-            flag_column(builder, &out->unchanged, column, arena);
+            column_reader_flag(&builder->columns, &out->unchanged, column);
         else
             builder->row[column] = builder->old_row[column];
     }
@@ -341,28 +382,39 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
     return true;
 }
 
-static bool decode_flat(EventBuilder *builder, ParsedRecord event, const ParsedRecord *key,
-                        Arena *arena, Event *out, Error *err)
+static bool decode_flat(EventBuilder *builder, const Message *message, ParsedRecord event,
+                        const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
     /* A delete that the flattening transform has rewritten holds the old row. */
     if (out->op == EVENT_DELETE)
         event.before = event.after;
-    if (!builder->source->key_count)
-        return decode_keyless(builder, &event, arena, out, err);
-    if (!decode_keyed(builder, &event, key, arena, out, err))
-        return false;
-    if (out->unchanged && event.fields[FIELD_OP].kind == SCALAR_NOTHING)
+    builder->columns.envelope = &event;
+    bool ok = builder->source->key_count ? decode_keyed(builder, message, &event, key, arena, out, err)
+                                         : decode_keyless(builder, &event, arena, out, err);
+    builder->columns.envelope = NULL;
+    if (ok && builder->source->key_count && out->unchanged &&
+        event.fields[FIELD_OP].kind == SCALAR_NOTHING)
         out->op = EVENT_UPDATE;
-    return true;
+    return ok;
 }
 
-bool event_builder_build(EventBuilder *builder, const ParsedRecord *envelope,
+bool event_builder_build(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
                          const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
-    if (builder->scratch.used)
-        arena_reset(&builder->scratch);
-    if (builder->source->envelope == ENVELOPE_FLAT)
-        return decode_flat(builder, *envelope, key, arena, out, err);
-    return builder->source->key_count ? decode_keyed(builder, envelope, key, arena, out, err)
-                                      : decode_keyless(builder, envelope, arena, out, err);
+    const SourceDef *source = builder->source;
+    ColumnReader *columns = &builder->columns;
+    if (columns->scratch.used)
+        arena_reset(&columns->scratch);
+    columns->envelope = envelope;
+    columns->key = key;
+    columns->topic = message->topic && *message->topic ? message->topic
+                     : source->topics                  ? NULL
+                                                       : source->topic;
+    columns->arena = arena;
+    columns->event = out;
+    out->kafka_key = key->present ? key->key_kind : KAFKA_KEY_PRIMARY;
+    if (source->envelope == ENVELOPE_FLAT)
+        return decode_flat(builder, message, *envelope, key, arena, out, err);
+    return source->key_count ? decode_keyed(builder, message, envelope, key, arena, out, err)
+                             : decode_keyless(builder, envelope, arena, out, err);
 }

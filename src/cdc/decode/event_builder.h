@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/cdc/event.h"
+#include "freshet/kafka/message.h"
 #include "parsed_record.h"
 
 typedef struct EventBuilder EventBuilder;
@@ -13,5 +14,5 @@ void event_builder_free(EventBuilder *builder);
  * The caller has set the partition of `out`, and its op, which is an insert, update or delete. The
  * key and the rows are allocated in `arena`.
  */
-bool event_builder_build(EventBuilder *builder, const ParsedRecord *envelope,
+bool event_builder_build(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
                          const ParsedRecord *key, Arena *arena, Event *out, Error *err);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "freshet/cdc/debezium_types.h"
+#include "freshet/cdc/event.h"
 
 typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 
@@ -108,6 +109,8 @@ typedef struct ParsedRecord {
     bool present;          /* false for a tombstone, a null, or a null payload */
     bool described;        /* whether it has a schema */
     bool has_delete_flag;  /* a flat event has an undeclared field that may flag it as a delete */
+    KafkaKeyKind key_kind; /* of a key, by the names of its fields */
+    bool is_guessed;       /* a key that was no record: see text_key.h */
     DatabaseKind database; /* DATABASE_UNKNOWN for a key */
     const Scalar *fields;  /* indexed by EnvelopeField; a key has none */
     unsigned sent;         /* a bit for each EnvelopeField that it has, even as null */

@@ -20,7 +20,10 @@ enum {
     SHAPE_SCHEMA = SHAPE_PRESENT << 1,
     SHAPE_BEFORE = SHAPE_PRESENT << 2,
     SHAPE_AFTER = SHAPE_PRESENT << 3,
-    SHAPE_DELETE_FLAG = SHAPE_PRESENT << 4
+    SHAPE_DELETE_FLAG = SHAPE_PRESENT << 4,
+    /* No bit is left, so these two share those that a key has no other use for. */
+    SHAPE_WIDER_KEY = SHAPE_BEFORE,
+    SHAPE_OTHER_KEY = SHAPE_DELETE_FLAG
 };
 
 struct JsonReader {
@@ -229,7 +232,12 @@ static bool scan_key(JsonReader *reader, JsonToken key, int depth, Error *err)
         return error_set(err, SQLSTATE_DATA_EXCEPTION,
                          "it is %s, not an object of the primary key's columns",
                          token_describe(key));
-    return scan_columns(reader, key, ROW_KEY, depth, err);
+    if (!scan_columns(reader, key, ROW_KEY, depth, err))
+        return false;
+    KafkaKeyKind kind = column_matcher_key_kind(reader->matcher);
+    if (kind != KAFKA_KEY_PRIMARY)
+        reader->parts.shape |= kind == KAFKA_KEY_WIDER ? SHAPE_WIDER_KEY : SHAPE_OTHER_KEY;
+    return true;
 }
 
 static bool scan_payload(JsonReader *reader, JsonToken payload, int depth, Error *err)
@@ -422,6 +430,7 @@ bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *
     *out = (ParsedRecord){ .present = shape & SHAPE_PRESENT,
                            .described = shape & SHAPE_SCHEMA,
                            .has_delete_flag = shape & SHAPE_DELETE_FLAG,
+ .key_kind = shape & SHAPE_OTHER_KEY ? KAFKA_KEY_OTHER : shape & SHAPE_WIDER_KEY ? KAFKA_KEY_WIDER : KAFKA_KEY_PRIMARY,
                            .database = database,
                            .fields = reader->fields,
                            .sent = reader->fields_sent,

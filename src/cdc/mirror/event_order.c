@@ -12,6 +12,7 @@
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "freshet/kafka/partition_map.h"
 #include "keyed_entry.h"
 
 static bool was_truncated_after(const MirrorTable *table, const Event *event)
@@ -56,15 +57,27 @@ void mirror_record_truncate(const IncomingEvent *truncate)
  * The partition that the key hashes to now is the later one. Otherwise the higher-numbered one is
  * assumed to be.
  */
-bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b)
+static bool moved_within_topic(size_t partition_count, uint32_t key_hash, int32_t a, int32_t b)
 {
     int32_t low = MIN(a, b), high = MAX(a, b);
     bool moved_down = false;
-    if (mirror->topic_partitions && key_hash % mirror->topic_partitions == (size_t)low) {
-        for (size_t count = (size_t)high + 1; count < mirror->topic_partitions; count++)
+    if (partition_count && key_hash % partition_count == (size_t)low) {
+        for (size_t count = (size_t)high + 1; count < partition_count; count++)
             moved_down |= key_hash % count == (size_t)high;
     }
     return a == (moved_down ? low : high);
+}
+
+bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b)
+{
+    const PartitionMap *map = mirror->partition_map;
+    if (!map)
+        return moved_within_topic(mirror->topic_partitions, key_hash, a, b);
+    size_t count = 0;
+    for (size_t i = 0; mirror->topic_partitions && i < map->count; i++)
+        count += partition_map_same_topic(map, i, (size_t)a);
+    return partition_map_same_topic(map, (size_t)a, (size_t)b) &&
+           moved_within_topic(count, key_hash, map->list[a].partition, map->list[b].partition);
 }
 
 /* A log whose database no event has named is taken to be that of the first database named. */

@@ -1,43 +1,17 @@
 /*
  * Assigns the rows of a keyed mirror to upstream tables, and handles a TRUNCATE of one table.
  *
- * When two shards have the same key, the mirror has room for only one of the two rows. That is a
- * clash. It ends when the table whose row was overwritten deletes that row, as happens when a row
- * moves between shards. A partitioned table of PostgreSQL and its partition do not clash, because
- * they have the very same row.
+ * When two shards have the same key, that is a clash: see key_clashes.h. A partitioned table of
+ * PostgreSQL and its partition do not clash, because they have the very same row.
  */
-#include "keyed_entry.h"
+#include "key_clashes.h"
+#include "keyed_origins.h"
 
-/* Finds the encoded KeyClash of a key. */
-static bool find_clash(Mirror *mirror, Bytes key_bytes, Bytes *clash)
-{
-    if (map_count(mirror->clashes) == 0)
-        return false;
-    MapKey key = map_key(mirror->clashes, key_bytes);
-    return map_get(mirror->clashes, &key, clash);
-}
-
-/* Whether the row of `table` is the only one that was overwritten in the clash. */
-static bool is_only_overwritten(const Mirror *mirror, Bytes value, uint32_t table)
-{
-    KeyClash clash = clash_decode(value);
-    return !clash.has_more && tables_include(&mirror->tables, clash.overwritten_table, table);
-}
-
-static void note_clash(Mirror *mirror, const IncomingEvent *incoming, uint32_t overwritten,
-                       bool has_more)
-{
-    MapKey key = map_key(mirror->clashes, incoming->key->bytes);
-    mirror->value.len = 0;
-    clash_encode((KeyClash){ overwritten, incoming->table->number, has_more }, &mirror->value);
-    map_put(mirror->clashes, &key, buf_bytes(&mirror->value));
-}
-
-static bool is_same_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
-                        uint32_t owner)
+bool keyed_is_same_row(const Mirror *mirror, const IncomingEvent *incoming,
+                       const KeyedEntry *stored)
 {
     const Event *event = incoming->event;
-    const MirrorTable *other = tables_named(&mirror->tables, owner);
+    const MirrorTable *other = tables_named(&mirror->tables, entry_table(mirror, stored));
     if (event->snapshot == SNAPSHOT_NONE || other->upstream.database != event->table->database)
         return false;
     return (event->database == DATABASE_POSTGRES && bytes_equal(stored->row, event->row)) ||
@@ -54,27 +28,24 @@ static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
         return owner;
     if (owner == TABLE_UNKNOWN || mirror->allows_overlap)
         return table;
-    Bytes clash;
-    bool has_clash = find_clash(mirror, incoming->key->bytes, &clash);
-    if (is_same_row(mirror, incoming, stored, owner)) {
-        map_delete_bytes(mirror->clashes, incoming->key->bytes);
+    if (keyed_is_same_row(mirror, incoming, stored)) {
+        clash_remove(mirror, incoming);
         return tables_pair(tables, owner, table);
     }
-    /* Without an insert, another table's name shows only that the table has been renamed. */
-    if (has_clash || incoming->event->op == EVENT_INSERT)
-        note_clash(mirror, incoming, owner,
-                   has_clash && !is_only_overwritten(mirror, clash, table));
+    /*
+     * keyed_weigh has dealt with a row of another partition. Without an insert, another table's name
+     * shows only that the table has been renamed.
+     */
+    const Event *event = incoming->event;
+    if (stored->partition == event->partition &&
+        (clash_remove(mirror, incoming) || event->op == EVENT_INSERT))
+        clash_add(mirror, incoming, (DisplacedRow){ owner, DISPLACED_IN_SAME_PARTITION }, table);
     return table;
 }
 
 bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming)
 {
-    Bytes clash;
-    if (!find_clash(mirror, incoming->key->bytes, &clash) ||
-        !is_only_overwritten(mirror, clash, incoming->table->number))
-        return false;
-    map_delete_bytes(mirror->clashes, incoming->key->bytes);
-    return true;
+    return clash_remove(mirror, incoming);
 }
 
 /* The newer of two open snapshots of one table. Either may be NULL. */
@@ -125,18 +96,14 @@ static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *c
         entry_replace(mirror, key, &entry, NULL);
 }
 
-static void truncate_clash(Mirror *mirror, const MapKey *key, Bytes value, void *context)
-{
-    const IncomingEvent *incoming = context;
-    if (!incoming->event->table || is_only_overwritten(mirror, value, incoming->table->number))
-        map_delete(mirror->clashes, key);
-}
-
 void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming)
 {
     KeyedTruncation truncation = { incoming, .takes_unknown = mirror->tables.named_count == 1 };
     mirror_for_each(mirror, mirror->rows, truncate_row, &truncation);
-    mirror_for_each(mirror, mirror->clashes, truncate_clash, (void *)incoming);
+    if (incoming->event->table)
+        clashes_remove_table(mirror, incoming->table->number);
+    else
+        map_clear(mirror->clashes);
     mirror_doubt_truncate(mirror, incoming, truncation.unknown_count);
     mirror_record_truncate(incoming);
 }

@@ -1,7 +1,12 @@
 /* Raises and explains the doubts that follow from a deleted or a compacted topic. */
 #include "freshet/cdc/mirror_topics.h"
 
-#include "keyed_entry.h"
+#include "keyed_origins.h"
+
+void mirror_set_partition_map(Mirror *mirror, const PartitionMap *partitions)
+{
+    mirror->partition_map = partitions->is_set ? partitions : NULL;
+}
 
 typedef struct DeletedTopic {
     const bool *is_deleted;
@@ -37,6 +42,27 @@ void mirror_doubt_deleted_topic(Mirror *mirror, const char *topic, const bool *i
                            "topic \"%s\" has been deleted, and no event says whether its table's "
                            "rows are gone too",
                            topic);
+}
+
+bool keyed_explain_deleted_topic(Mirror *mirror, Bytes key_bytes, Error *err)
+{
+    if (!mirror->partition_map || mirror->class != &mirror_keyed)
+        return false;
+    MapKey key = map_key(mirror->rows, arena_copy(&mirror->scratch, key_bytes));
+    TopicPartition place =
+        partition_map_get(mirror->partition_map, (size_t)entry_find(mirror, &key).partition);
+    if (!place.is_deleted)
+        return false;
+    const char *name = mirror->options.source->name.display;
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" has been deleted, and no event says whether its rows are gone too",
+               place.topic);
+    error_detail(err, "Rows in doubt: %llu.", (unsigned long long)map_count(mirror->omitted));
+    error_hint(err,
+               "If its table was dropped or detached, freshet source resync %s --finished removes "
+               "them. freshet source accept %s keeps them.",
+               name, name);
+    return true;
 }
 
 void mirror_doubt_unread_topic(Mirror *mirror, const char *topic)

@@ -55,6 +55,7 @@ void replayed_source_open(ReplayedSource *source, Dataflow *dataflow, const Sour
         (ReplayedSource){ .decoder = decoder_new(def, (DecoderOptions){ .registry = registry }),
                           .partitions = partition_map_new(def) };
     dataflow_add_source(dataflow, &source->node, def, prefix);
+    mirror_set_partition_map(source->node.mirror, &source->partitions);
 }
 
 void replayed_source_close(ReplayedSource *source)

@@ -12,9 +12,11 @@
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/cdc/mirror_topics.h"
 
 void source_update_topic_facts(Source *source)
 {
+    mirror_set_partition_map(source->node.mirror, &source->topic.partitions);
     mirror_set_topic(source->node.mirror,
                      (TopicFacts){ .partitions = source->position.partition_count,
                                    .is_compacted = source->topic.cleanup.compacts,

@@ -1,0 +1,156 @@
+/*
+ * Decides what it means that a row has no value for a column. The value may be in the Kafka key, or
+ * be one that Freshet fills in; it may be NULL, unchanged or never sent; or the event is bad.
+ */
+#include "column_reader.h"
+
+#include "column_match.h"
+#include "freshet/base/memory.h"
+#include "freshet/catalog/name.h"
+
+void column_reader_init(ColumnReader *reader, const SourceDef *source)
+{
+    *reader = (ColumnReader){ .source = source };
+    for (size_t column = 0; column < source->schema.count; column++) {
+        ColumnOptions options = source_column_options(source, column);
+        if (!options.generated_as || (options.origin != COLUMN_GENERATED && source->key_count))
+            continue;
+        if (!reader->is_unstreamed)
+            reader->is_unstreamed = MEM_NEW(bool, source->schema.count);
+        reader->is_unstreamed[column] = true;
+    }
+}
+
+void column_reader_free(ColumnReader *reader)
+{
+    free(reader->is_unstreamed);
+    arena_free(&reader->scratch);
+}
+
+void column_reader_flag(const ColumnReader *reader, const bool **flags, size_t column)
+{
+    if (!*flags)
+        *flags = ARENA_NEW(reader->arena, bool, reader->source->schema.count);
+    ((bool *)*flags)[column] = true;
+}
+
+ColumnOutcome column_reader_fail(const ColumnReader *reader, const RowImage *image, size_t column,
+                                 Error *err)
+{
+    error_context(err, "field \"%s\" of %s", reader->source->schema.columns[column].name,
+                  image->name);
+    return READ_FAILED;
+}
+
+/* Debezium sends null for what it cannot convert. Explains that for a NOT NULL column. */
+static const char *cause_of_null(const WireType *wire)
+{
+    TypeId id = wire->type.id;
+    BinaryHandling binary = wire->source->binary_handling;
+    if (type_is_array(id) ||
+        (id == TYPE_BYTEA && (binary == BINARY_BASE64 || binary == BINARY_BASE64_URL_SAFE)))
+        return "Debezium sends null for a large value of this type that an update left alone, "
+               "unless the table has REPLICA IDENTITY FULL.";
+    if (id == TYPE_NUMERIC)
+        return "Debezium sends null for NaN and the infinities under "
+               "decimal.handling.mode=precise.";
+    if (id == TYPE_TIMESTAMP && wire->unit == UNIT_NANOSECONDS)
+        return "Debezium sends null for a year outside 1677 to 2262 when it counts nanoseconds.";
+    return NULL;
+}
+
+static ColumnOutcome refuse(const ColumnReader *reader, const RowImage *image, size_t column,
+                            CellResult cell, Error *err)
+{
+    if (cell == CELL_ABSENT) {
+        error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
+        column_hint_missing(reader->source, column, err);
+    } else {
+        error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
+        const char *cause = cause_of_null(&image->wires[column]);
+        if (cause)
+            error_detail(err, "%s", cause);
+    }
+    return column_reader_fail(reader, image, column, err);
+}
+
+static bool is_new_row(const ColumnReader *reader, const RowImage *image)
+{
+    return image == &reader->envelope->after && reader->event->op != EVENT_DELETE;
+}
+
+/* The column is NULL here, but may have a value upstream. */
+static ColumnOutcome note_lacked(const ColumnReader *reader, const RowImage *image, size_t column)
+{
+    if (is_new_row(reader, image))
+        column_reader_flag(reader, &reader->event->lacked, column);
+    return READ_VALUE;
+}
+
+/* A tombstone names no table, so there it is taken to be the one that the topic is named after. */
+static Bytes filled_text(const ColumnReader *reader, ColumnOrigin origin)
+{
+    const ParsedRecord *envelope = reader->envelope;
+    if (origin == COLUMN_SOURCE_TABLE && envelope->present) {
+        Scalar table = envelope->fields[FIELD_TABLE];
+        return table.kind == SCALAR_TEXT ? table.text : (Bytes){ 0 };
+    }
+    if (!reader->topic)
+        return (Bytes){ 0 };
+    return bytes_str(origin == COLUMN_TOPIC ? reader->topic : name_last_part(reader->topic));
+}
+
+/* Takes the value from the message's topic, its source.table or its Kafka key, if it is there. */
+static CellResult find_elsewhere(ColumnReader *reader, const RowImage *image, size_t column,
+                                 Value *out, Error *err)
+{
+    const RowImage *key = &reader->key->after;
+    CellResult cell = CELL_ABSENT;
+    if (reader->key->present && image != key)
+        cell = key->read(key, column, &reader->scratch, out, err);
+    if (cell != CELL_ABSENT || !column_is_filled(reader->source, column))
+        return cell;
+    Bytes text = filled_text(reader, source_column_options(reader->source, column).origin);
+    if (text.len == 0)
+        return CELL_ABSENT;
+    return wire_clean_text(&image->wires[column], &text, &reader->scratch, err) &&
+                   wire_read_text(&image->wires[column], text, &reader->scratch, out, err)
+               ? CELL_VALUE
+               : CELL_FAILED;
+}
+
+ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, size_t column,
+                                   CellResult cell, Value *out, Error *err)
+{
+    const SourceDef *source = reader->source;
+    const WireType *wire = &image->wires[column];
+    ColumnOptions options = source_column_options(source, column);
+    bool is_key = column_is_in_key(source, column);
+    if (cell == CELL_ABSENT && options.generated_as && !is_key) {
+        *out = VALUE_NULL;
+        return options.origin == COLUMN_GENERATED ? READ_VALUE : note_lacked(reader, image, column);
+    }
+    if (cell == CELL_ABSENT)
+        cell = find_elsewhere(reader, image, column, out, err);
+    if (cell == CELL_VALUE && out->form == FORM_GUESSED) {
+        out->form = 0;
+        note_lacked(reader, image, column);
+    }
+    if (cell == CELL_VALUE &&
+        (out->null || wire->type.mod < 0 || wire_fit(wire, &reader->scratch, out, err)))
+        return READ_VALUE;
+    *out = VALUE_NULL;
+    if (cell == CELL_VALUE || cell == CELL_FAILED)
+        return column_reader_fail(reader, image, column, err);
+    if (cell == CELL_ABSENT && options.optional)
+        return READ_VALUE;
+
+    const Column *declared = &source->schema.columns[column];
+    bool is_update = reader->event->op == EVENT_UPDATE && is_new_row(reader, image);
+    MissingValue missing = is_key ? MISSING_AS_DECLARED
+                                  : unsent_explain_missing(declared, cell == CELL_ABSENT, is_update);
+    if (missing != MISSING_AS_DECLARED)
+        return missing == MISSING_UNSENT ? note_lacked(reader, image, column) : READ_PLACEHOLDER;
+    return cell == CELL_NULL && declared->nullable ? READ_VALUE
+                                                   : refuse(reader, image, column, cell, err);
+}

@@ -63,7 +63,7 @@ typedef struct ColumnHistory ColumnHistory; /* column_history.h */
 
 typedef struct ColumnOptions {
     ColumnOrigin origin;
-    const char *generated_as; /* the SQL expression of a COLUMN_GENERATED */
+    const char *generated_as;    /* the SQL expression of a COLUMN_GENERATED */
     const struct Expr *computed; /* its value for queries, over the stored row */
     ColumnEncoding encoding;
     int bit_length;

@@ -19,7 +19,8 @@ typedef struct AvroDatum {
 
 typedef struct AvroFramer AvroFramer;
 
-/* Either argument may be NULL. Both must outlive the framer. Without a topic, each message's own is used. */
+/* Either argument may be NULL. Both must outlive the framer. Without a topic, each message's own is
+ * used. */
 AvroFramer *avro_framer_new(Registry *registry, const char *topic);
 void avro_framer_free(AvroFramer *framer);
 

@@ -222,7 +222,7 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, ParsedRecord *
     *out = (ParsedRecord){ .present = present,
                            .described = true,
                            .has_delete_flag = plan->has_delete_flag,
- .key_kind = plan->key_kind,
+                           .key_kind = plan->key_kind,
                            .database = database,
                            .fields = slots,
                            .sent = plan->sent,

@@ -41,8 +41,8 @@ typedef struct AvroPlan {
     AvroStep *steps;
     size_t step_count;
     AvroRow before, after;
-    WireType *wires;      /* for all columns, once for each DatabaseKind in turn */
-    unsigned sent;        /* as in a ParsedRecord */
+    WireType *wires; /* for all columns, once for each DatabaseKind in turn */
+    unsigned sent;   /* as in a ParsedRecord */
     KafkaKeyKind key_kind;
     bool has_delete_flag; /* as in a ParsedRecord */
     /* If a flat event's added field is declared as a column too, this has that column's slot. */

@@ -3,9 +3,11 @@
 
 #include <strings.h>
 
+#include "cdc/columns/former_names.h"
 #include "field_name.h"
 #include "freshet/base/memory.h"
 #include "freshet/base/suggest.h"
+#include "freshet/catalog/column_history.h"
 #include "freshet/cdc/debezium_types.h"
 #include "freshet/cdc/unsent.h"
 
@@ -15,7 +17,7 @@ struct ColumnMatcher {
     const SourceDef *source;
     bool *found;                      /* by column: whether the last row had it */
     Bytes (*aliases)[SANITISE_COUNT]; /* by column: its name under each sanitising rule */
-    bool *in_key; /* by column: whether any Kafka key has had it */
+    bool *in_key;                     /* by column: whether any Kafka key has had it */
     KafkaKeyKind key_kind;
     Drift drift;
     Arena arena;
@@ -93,10 +95,20 @@ static bool is_alias(const ColumnMatcher *matcher, size_t column, Bytes name)
     return false;
 }
 
+static bool is_former_name(const SourceDef *source, size_t column, Bytes name)
+{
+    ColumnHistory history = source_column_history(source, column);
+    for (size_t i = 0; i < history.former_name_count; i++)
+        if (bytes_equal(name, bytes_str(history.former_names[i])))
+            return true;
+    return false;
+}
+
 size_t column_matcher_find(const ColumnMatcher *matcher, Bytes name)
 {
     size_t column = 0;
-    while (column < matcher->source->schema.count && !is_alias(matcher, column, name))
+    while (column < matcher->source->schema.count && !is_alias(matcher, column, name) &&
+           !is_former_name(matcher->source, column, name))
         column++;
     return column;
 }
@@ -189,8 +201,9 @@ static bool refuse_missing(ColumnMatcher *matcher, FieldList row, size_t column,
     if (flat && row_has(row, bytes_str("op")) && row_has(row, bytes_str("after")))
         error_hint(err, "The event is not flattened. Set envelope to debezium.");
     else if (!column_hint_missing(source, column, err) && !suggestion_hint(&suggestion, err))
-        error_hint(err, "If it was dropped upstream, remove it from the source. If it was added "
-                        "after this event, with no default, name it in optional_columns.");
+        error_hint(err,
+                   "If it was dropped or renamed upstream, do the same in the source. If it was "
+                   "added after this event, name it in added_columns or optional_columns.");
     return false;
 }
 
@@ -216,7 +229,8 @@ static bool check_after(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const SourceDef *source = matcher->source;
     for (size_t column = 0; column < source->schema.count; column++)
-        if (!matcher->found[column] && !source_column_options(source, column).optional && !may_be_absent(matcher, column))
+        if (!matcher->found[column] && !source_column_options(source, column).optional &&
+            !source_column_history(source, column).is_added && !may_be_absent(matcher, column))
             return refuse_missing(matcher, row, column, err);
     note_drift(matcher, row);
     return true;
@@ -251,7 +265,9 @@ bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *nam
     memset(matcher->found, 0, matcher->source->schema.count * sizeof(bool));
     FieldList row = { .names = names, .count = count };
     row.columns = columns;
-    if (!match_exactly(matcher, row, err) || !match_loosely(matcher, row, err))
+    if (!match_exactly(matcher, row, err) || !match_loosely(matcher, row, err) ||
+        !former_names_match(matcher->source, (FieldMatch){ names, columns, count, matcher->found },
+                            err))
         return false;
     if (role == ROW_KEY) {
         matcher->key_kind = classify_key(matcher, row);

@@ -37,7 +37,8 @@ KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher);
 
 bool column_is_in_key(const SourceDef *source, size_t column);
 
-/* Whether it is __topic or __source_table, which Freshet fills in unless the event has the field. */
+/* Whether it is __topic or __source_table, which Freshet fills in unless the event has the field.
+ */
 static inline bool column_is_filled(const SourceDef *source, size_t column)
 {
     ColumnOrigin origin = source_column_options(source, column).origin;

@@ -6,7 +6,10 @@
 
 #include "column_match.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/column_history.h"
 #include "freshet/catalog/name.h"
+#include "freshet/expr/eval.h"
+#include "freshet/types/delta.h"
 
 void column_reader_init(ColumnReader *reader, const SourceDef *source)
 {
@@ -142,15 +145,47 @@ ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, 
     *out = VALUE_NULL;
     if (cell == CELL_VALUE || cell == CELL_FAILED)
         return column_reader_fail(reader, image, column, err);
+    /* An event from before a column was added has the value that the table's rows got then. */
+    if (cell == CELL_ABSENT && options.history && options.history->is_added) {
+        *out = options.history->old_value;
+        if (is_new_row(reader, image))
+            column_reader_flag(reader, &reader->event->absent, column);
+        return READ_VALUE;
+    }
     if (cell == CELL_ABSENT && options.optional)
         return READ_VALUE;
 
     const Column *declared = &source->schema.columns[column];
     bool is_update = reader->event->op == EVENT_UPDATE && is_new_row(reader, image);
-    MissingValue missing = is_key ? MISSING_AS_DECLARED
-                                  : unsent_explain_missing(declared, cell == CELL_ABSENT, is_update);
+    MissingValue missing = is_key
+                               ? MISSING_AS_DECLARED
+                               : unsent_explain_missing(declared, cell == CELL_ABSENT, is_update);
     if (missing != MISSING_AS_DECLARED)
         return missing == MISSING_UNSENT ? note_lacked(reader, image, column) : READ_PLACEHOLDER;
     return cell == CELL_NULL && declared->nullable ? READ_VALUE
                                                    : refuse(reader, image, column, cell, err);
+}
+
+static bool computes_a_value(ColumnReader *reader, const Expr *computed, const Value *row)
+{
+    Delta input = delta_new(&reader->scratch, reader->source->schema.count, 1);
+    delta_append(&input, row, 1);
+    Eval eval = { .arena = &reader->scratch, .input = &input };
+    return !expr_eval(&eval, computed)->null && !eval.failures;
+}
+
+void column_reader_check_generated(ColumnReader *reader, const Value *row)
+{
+    const RowImage *after = &reader->envelope->after;
+    DatabaseKind database = reader->envelope->database;
+    if (database != DATABASE_MYSQL && database != DATABASE_TIDB)
+        return;
+    for (size_t column = 0; column < reader->source->schema.count; column++) {
+        const Expr *computed = source_column_options(reader->source, column).computed;
+        Value ignored;
+        if (computed && row[column].null &&
+            after->read(after, column, &reader->scratch, &ignored, &(Error){ 0 }) == CELL_NULL &&
+            computes_a_value(reader, computed, row))
+            note_lacked(reader, after, column);
+    }
 }

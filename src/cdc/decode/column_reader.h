@@ -34,6 +34,12 @@ ColumnOutcome column_reader_fail(const ColumnReader *reader, const RowImage *ima
 ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, size_t column,
                                    CellResult cell, Value *out, Error *err);
 
+/*
+ * For a source with `is_unstreamed` columns, once the new row has been read. MySQL's rules can give
+ * a generated column NULL where PostgreSQL's do not, and queries would then compute another value.
+ */
+void column_reader_check_generated(ColumnReader *reader, const Value *row);
+
 /* A placeholder leaves NULL in `out`. */
 __attribute__((always_inline)) static inline ColumnOutcome
 column_reader_read(ColumnReader *reader, const RowImage *image, size_t column, Value *out,

@@ -31,7 +31,7 @@ struct Decoder {
     const WireType *envelope_wires; /* of the last envelope, for keys that have no schema */
     DatabaseKind database;          /* of the last envelope, since no key names it */
     AvroDatum value;                /* of the message being decoded */
-    Buf bare_key, key_json; /* a key that is no record, as text and then as an object */
+    Buf bare_key, key_json;         /* a key that is no record, as text and then as an object */
     TableNames tables;
     uint32_t null_proofs; /* events that gave the proof since the last value that needed it */
 };
@@ -125,8 +125,7 @@ static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datu
         return avro_reader_read(decoder->avro[part], datum, out, err);
     if (decoder->source->format == EVENTS_AVRO && datum->body.len)
         return refuse_format(false, err);
-    return json_reader_read(decoder->envelopes, datum->body,
-                            out, err);
+    return json_reader_read(decoder->envelopes, datum->body, out, err);
 }
 
 /* Keys have a converter of their own, so the `format` option applies only to values. */

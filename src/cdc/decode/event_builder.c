@@ -16,7 +16,8 @@ struct EventBuilder {
     Value *old_row;
     Buf encoded;
     bool key_has_table; /* __source_table is part of the primary key */
-    /* A Kafka key that seemed to name its row has named another, or a table other than the topic's. */
+    /* A Kafka key that seemed to name its row has named another, or a table other than the topic's.
+     */
     bool has_misleading_keys;
 };
 
@@ -75,7 +76,8 @@ static Bytes encode_key(EventBuilder *builder, const Value *row, Arena *arena)
     builder->encoded.len = 0;
     for (size_t i = 0; i < source->key_count; i++) {
         size_t column = source->key[i];
-        key_encode(type_for_identity(source->schema.columns[column].type), row[column], &builder->encoded);
+        key_encode(type_for_identity(source->schema.columns[column].type), row[column],
+                   &builder->encoded);
     }
     return arena_copy(arena, buf_bytes(&builder->encoded));
 }
@@ -121,11 +123,12 @@ static bool has_key(EventBuilder *builder, const RowImage *image)
 }
 
 /* Records whether a value of the new row is its column's default, or a NULL in spite of one. */
-static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column, Event *out)
+static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column,
+                                        Event *out)
 {
     const WireType *wire = &image->wires[column];
     Value value = builder->row[column];
-    if (!wire->default_hash || out->nulls == NULLS_KEPT)
+    if (!wire->default_hash || out->nulls == NULLS_KEPT || (out->absent && out->absent[column]))
         return;
     if (!value.null) {
         if (wire_hash(wire, value, &builder->encoded) == wire->default_hash)
@@ -160,24 +163,26 @@ static bool key_names_row(EventBuilder *builder, const ParsedRecord *key, Arena 
         return true;
     Bytes named;
     Error ignored = { 0 };
-    bool is_same = read_key(builder, &key->after, arena, &named, &ignored) &&
-                   bytes_equal(named, event->key);
+    bool is_same =
+        read_key(builder, &key->after, arena, &named, &ignored) && bytes_equal(named, event->key);
     error_clear(&ignored);
     return is_same;
 }
 
 static bool refuse_key(const char *problem, const char *remedy, Error *err)
 {
-    error_fill(err, SQLSTATE_INVALID_DEFINITION, "the Kafka key is not the declared primary key, and %s",
-               problem);
-    error_hint(err, "Declare the primary key that the table has upstream, and check the connector's "
-                    "message.key.columns.%s", remedy);
+    error_fill(err, SQLSTATE_INVALID_DEFINITION,
+               "the Kafka key is not the declared primary key, and %s", problem);
+    error_hint(err,
+               "Declare the primary key that the table has upstream, and check the connector's "
+               "message.key.columns.%s",
+               remedy);
     return false;
 }
 
 /* Call it when the event has its primary key. It corrects `kafka_key` by what the row shows. */
-static bool check_kafka_key(EventBuilder *builder, const ParsedRecord *key, Arena *arena, Event *out,
-                            Error *err)
+static bool check_kafka_key(EventBuilder *builder, const ParsedRecord *key, Arena *arena,
+                            Event *out, Error *err)
 {
     const ParsedRecord *envelope = builder->columns.envelope;
     bool is_flat = builder->source->envelope == ENVELOPE_FLAT;
@@ -203,7 +208,8 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
     const SourceDef *source = builder->source;
     for (size_t column = 0; column < source->schema.count; column++) {
         Value *value = &builder->row[column];
-        ColumnOutcome outcome = column_reader_read(&builder->columns, &envelope->after, column, value, err);
+        ColumnOutcome outcome =
+            column_reader_read(&builder->columns, &envelope->after, column, value, err);
         if (outcome == READ_VALUE) {
             compare_with_default(builder, &envelope->after, column, out);
             continue;
@@ -218,6 +224,8 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
         }
         column_reader_flag(&builder->columns, &out->unchanged, column);
     }
+    if (builder->columns.is_unstreamed)
+        column_reader_check_generated(&builder->columns, builder->row);
     out->row = encode_row(builder, builder->row, arena);
     out->key = encode_key(builder, builder->row, arena);
 
@@ -226,8 +234,8 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
         return false;
 
     /* Debezium sends a change of the Kafka key as a delete and an insert. TiCDC may not. */
-    bool is_split = key->present && out->kafka_key != KAFKA_KEY_OTHER &&
-                    envelope->database != DATABASE_TIDB;
+    bool is_split =
+        key->present && out->kafka_key != KAFKA_KEY_OTHER && envelope->database != DATABASE_TIDB;
     if (out->op != EVENT_UPDATE || is_split || !has_key(builder, &envelope->before))
         return true;
     Bytes old_key;
@@ -244,10 +252,12 @@ static bool decode_delete(EventBuilder *builder, const ParsedRecord *envelope,
     bool key_has_all = key->present && out->kafka_key != KAFKA_KEY_OTHER;
     bool uses_key = key_has_all && !(key->is_guessed && has_key(builder, &envelope->before));
     if (!uses_key && !has_key(builder, &envelope->before)) {
-        error_fill(err, SQLSTATE_DATA_EXCEPTION,
-                   "the delete names no row: neither its Kafka key nor \"before\" has the primary key");
-        error_hint(err, "Declare the primary key that the table has upstream, or run ALTER TABLE ... "
-                        "REPLICA IDENTITY FULL there.");
+        error_fill(
+            err, SQLSTATE_DATA_EXCEPTION,
+            "the delete names no row: neither its Kafka key nor \"before\" has the primary key");
+        error_hint(err,
+                   "Declare the primary key that the table has upstream, or run ALTER TABLE ... "
+                   "REPLICA IDENTITY FULL there.");
         return false;
     }
     return read_key(builder, uses_key ? &key->after : &envelope->before, arena, &out->key, err) &&
@@ -275,8 +285,9 @@ static bool decode_tombstone(EventBuilder *builder, const ParsedRecord *key, Are
     return true;
 }
 
-static bool decode_keyed(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
-                         const ParsedRecord *key, Arena *arena, Event *out, Error *err)
+static bool decode_keyed(EventBuilder *builder, const Message *message,
+                         const ParsedRecord *envelope, const ParsedRecord *key, Arena *arena,
+                         Event *out, Error *err)
 {
     if (!key->present && out->op == EVENT_DELETE && !has_key(builder, &envelope->before)) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION, "the %s names no row: it has no Kafka key%s",
@@ -309,7 +320,8 @@ static bool may_omit_old_values(const Event *event)
     return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
 }
 
-static bool read_old_column(EventBuilder *builder, const RowImage *before, size_t column, Event *out, Error *err)
+static bool read_old_column(EventBuilder *builder, const RowImage *before, size_t column,
+                            Event *out, Error *err)
 {
     Value *value = &builder->old_row[column];
     ColumnOutcome outcome = column_reader_read(&builder->columns, before, column, value, err);
@@ -353,7 +365,8 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
         builder->source->envelope == ENVELOPE_FLAT) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the tombstone may stand for a delete, but the source declares no primary key");
-        error_hint(err, "Declare it, or set delete.tombstone.handling.mode=rewrite in the transform.");
+        error_hint(err,
+                   "Declare it, or set delete.tombstone.handling.mode=rewrite in the transform.");
         return false;
     }
     if (!envelope->present) {
@@ -365,8 +378,8 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
     if (out->op == EVENT_DELETE)
         return true;
     for (size_t column = 0; column < builder->source->schema.count; column++) {
-        ColumnOutcome outcome =
-            column_reader_read(&builder->columns, &envelope->after, column, &builder->row[column], err);
+        ColumnOutcome outcome = column_reader_read(&builder->columns, &envelope->after, column,
+                                                   &builder->row[column], err);
         if (outcome == READ_FAILED)
             return false;
         if (outcome == READ_VALUE)
@@ -378,6 +391,8 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
         else
             builder->row[column] = builder->old_row[column];
     }
+    if (builder->columns.is_unstreamed)
+        column_reader_check_generated(&builder->columns, builder->row);
     out->row = encode_row(builder, builder->row, arena);
     return true;
 }
@@ -389,8 +404,9 @@ static bool decode_flat(EventBuilder *builder, const Message *message, ParsedRec
     if (out->op == EVENT_DELETE)
         event.before = event.after;
     builder->columns.envelope = &event;
-    bool ok = builder->source->key_count ? decode_keyed(builder, message, &event, key, arena, out, err)
-                                         : decode_keyless(builder, &event, arena, out, err);
+    bool ok = builder->source->key_count
+                  ? decode_keyed(builder, message, &event, key, arena, out, err)
+                  : decode_keyless(builder, &event, arena, out, err);
     builder->columns.envelope = NULL;
     if (ok && builder->source->key_count && out->unchanged &&
         event.fields[FIELD_OP].kind == SCALAR_NOTHING)
@@ -398,8 +414,9 @@ static bool decode_flat(EventBuilder *builder, const Message *message, ParsedRec
     return ok;
 }
 
-bool event_builder_build(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
-                         const ParsedRecord *key, Arena *arena, Event *out, Error *err)
+bool event_builder_build(EventBuilder *builder, const Message *message,
+                         const ParsedRecord *envelope, const ParsedRecord *key, Arena *arena,
+                         Event *out, Error *err)
 {
     const SourceDef *source = builder->source;
     ColumnReader *columns = &builder->columns;
@@ -412,6 +429,7 @@ bool event_builder_build(EventBuilder *builder, const Message *message, const Pa
                                                        : source->topic;
     columns->arena = arena;
     columns->event = out;
+    out->lacks_schema = envelope->present && !envelope->described;
     out->kafka_key = key->present ? key->key_kind : KAFKA_KEY_PRIMARY;
     if (source->envelope == ENVELOPE_FLAT)
         return decode_flat(builder, message, *envelope, key, arena, out, err);

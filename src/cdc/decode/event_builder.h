@@ -14,5 +14,6 @@ void event_builder_free(EventBuilder *builder);
  * The caller has set the partition of `out`, and its op, which is an insert, update or delete. The
  * key and the rows are allocated in `arena`.
  */
-bool event_builder_build(EventBuilder *builder, const Message *message, const ParsedRecord *envelope,
-                         const ParsedRecord *key, Arena *arena, Event *out, Error *err);
+bool event_builder_build(EventBuilder *builder, const Message *message,
+                         const ParsedRecord *envelope, const ParsedRecord *key, Arena *arena,
+                         Event *out, Error *err);

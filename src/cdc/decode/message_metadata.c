@@ -30,7 +30,8 @@ static bool can_be_toasted(const Schema *schema)
     for (size_t i = 0; i < schema->count; i++) {
         TypeId id = schema->columns[i].type.id;
         if (id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR || id == TYPE_BYTEA ||
-            id == TYPE_JSON || id == TYPE_JSONB || id == TYPE_CITEXT || id == TYPE_CARRIED || id == TYPE_BIT || id == TYPE_VARBIT || type_is_array(id))
+            id == TYPE_JSON || id == TYPE_JSONB || id == TYPE_CITEXT || id == TYPE_CARRIED ||
+            id == TYPE_BIT || id == TYPE_VARBIT || type_is_array(id))
             return true;
     }
     return false;

@@ -119,7 +119,8 @@ bool text_key_rewrite(const SourceDef *source, const ColumnMatcher *matcher, Byt
     json->len = 0;
     buf_put_byte(json, '{');
     if (bytes_starts_with(key, opening) && key.data[key.len - 1] == '}')
-        put_fields(source, matcher, bytes_of(key.data + opening.len, key.len - opening.len - 1), json);
+        put_fields(source, matcher, bytes_of(key.data + opening.len, key.len - opening.len - 1),
+                   json);
     else
         put_bare_value(source, key, json);
     buf_put_byte(json, '}');

@@ -430,7 +430,9 @@ bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *
     *out = (ParsedRecord){ .present = shape & SHAPE_PRESENT,
                            .described = shape & SHAPE_SCHEMA,
                            .has_delete_flag = shape & SHAPE_DELETE_FLAG,
- .key_kind = shape & SHAPE_OTHER_KEY ? KAFKA_KEY_OTHER : shape & SHAPE_WIDER_KEY ? KAFKA_KEY_WIDER : KAFKA_KEY_PRIMARY,
+                           .key_kind = shape & SHAPE_OTHER_KEY   ? KAFKA_KEY_OTHER
+                                       : shape & SHAPE_WIDER_KEY ? KAFKA_KEY_WIDER
+                                                                 : KAFKA_KEY_PRIMARY,
                            .database = database,
                            .fields = reader->fields,
                            .sent = reader->fields_sent,

@@ -149,22 +149,25 @@ void clash_explain(const Mirror *mirror, Bytes value, Error *err)
     decode(value, &clash);
     const MirrorTable *displaced = tables_named(&mirror->tables, clash.rows[0].table);
     const MirrorTable *stored = tables_named(&mirror->tables, clash.stored_table);
-    const char *remedy = "Give the tables a topic and a source each, or a key that tells them apart, "
-                         "for example with a column __topic or __source_table.";
+    const char *remedy =
+        "Give the tables a topic and a source each, or a key that tells them apart, "
+        "for example with a column __topic or __source_table.";
     unsigned long long count = map_count(mirror->clashes);
     if (clash.rows[0].partition == DISPLACED_UNSEEN) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "an update or a delete is about a row that no event has brought");
-        error_detail(err,
-                     "The Kafka key is not the declared primary key, so the row may be stored under "
-                     "a key that it had before. Keys concerned: %llu. Declare the primary key that "
-                     "the table has upstream.",
-                     count);
+        error_detail(
+            err,
+            "The Kafka key is not the declared primary key, so the row may be stored under "
+            "a key that it had before. Keys concerned: %llu. Declare the primary key that "
+            "the table has upstream.",
+            count);
         return;
     }
     if (displaced->upstream.id && stored->upstream.id && displaced != stored) {
-        error_fill(err, SQLSTATE_WRONG_STATE, "tables %s and %s have rows with the same primary key",
-                   displaced->upstream.name, stored->upstream.name);
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "tables %s and %s have rows with the same primary key", displaced->upstream.name,
+                   stored->upstream.name);
     } else {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "rows of different topics or Kafka keys have the same primary key");

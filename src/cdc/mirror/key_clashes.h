@@ -9,7 +9,8 @@
 #include "keyed_entry.h"
 
 enum {
-    /* The row is in the stored row's partition, so only an event that names its table is about it. */
+    /* The row is in the stored row's partition, so only an event that names its table is about it.
+     */
     DISPLACED_IN_SAME_PARTITION = -1,
     /* Not a row: the key has had an update or a delete, and none of its earlier events yet. */
     DISPLACED_UNSEEN = -2,
@@ -30,7 +31,8 @@ bool clash_remove(Mirror *mirror, const IncomingEvent *incoming);
 /* Forgets the DISPLACED_UNSEEN of the event's key, if it has one. */
 void clash_remove_unseen(Mirror *mirror, const IncomingEvent *incoming);
 
-/* Forgets all the displaced rows of one table. It can invalidate what is borrowed from the store. */
+/* Forgets all the displaced rows of one table. It can invalidate what is borrowed from the store.
+ */
 void clashes_remove_table(Mirror *mirror, uint32_t table);
 
 /* Describes one entry of the map `clashes`. */

@@ -13,8 +13,9 @@ static uint32_t owner_of(const Mirror *mirror, const KeyedEntry *stored)
 /* A row of a bootstrap or a repair says nothing by its partition. */
 static bool is_from_upstream(const Mirror *mirror, const Event *event, const KeyedEntry *stored)
 {
-    bool events_say_more = stamp_is_known(stamp_of(event)) || event->table ||
-                           (event_is_tombstone(event) && mirror->options.source->envelope != ENVELOPE_FLAT);
+    bool events_say_more =
+        stamp_is_known(stamp_of(event)) || event->table ||
+        (event_is_tombstone(event) && mirror->options.source->envelope != ENVELOPE_FLAT);
     return entry_has_values(stored) && !stamp_is_known(stored->stamp) &&
            owner_of(mirror, stored) == TABLE_UNKNOWN &&
            ((stored->flags & IN_SNAPSHOT) || events_say_more);
@@ -35,8 +36,9 @@ static int compare_age(const Event *event, const KeyedEntry *stored)
         return follows == is_streamed ? 1 : -1;
     }
     if (own.position && own.position == other.position && (stored->order[0] || stored->order[1]))
-        return position_compare(event->key_position,
-                                (LogPosition){ other.position, stored->order[0], stored->order[1] });
+        return position_compare(
+            event->key_position,
+            (LogPosition){ other.position, stored->order[0], stored->order[1] });
     return stamp_precedes(other, own) - stamp_precedes(own, other);
 }
 
@@ -152,8 +154,9 @@ static void check_declared_key(Mirror *mirror, const IncomingEvent *incoming,
     const Event *event = incoming->event;
     if (mirror->is_compacted || mirror->lacks_events || mirror->has_missing_events)
         return;
-    bool may_hide_key = event->op == EVENT_UPDATE ? !event->has_before
-                                                  : event->op == EVENT_DELETE && event->database == DATABASE_POSTGRES;
+    bool may_hide_key = event->op == EVENT_UPDATE
+                            ? !event->has_before
+                            : event->op == EVENT_DELETE && event->database == DATABASE_POSTGRES;
     if (!stored->found && may_hide_key && event->kafka_key == KAFKA_KEY_OTHER)
         clash_add(mirror, incoming, (DisplacedRow){ incoming->table->number, DISPLACED_UNSEEN },
                   incoming->table->number);
@@ -195,8 +198,9 @@ Precedence keyed_weigh_unusual(Mirror *mirror, const IncomingEvent *incoming, Ke
     uint32_t owner = owner_of(mirror, stored);
     bool are_named = event->table && owner != TABLE_UNKNOWN;
     bool is_other_topic =
-        mirror->partition_map && !partition_map_same_topic(mirror->partition_map, (size_t)stored->partition,
-                                                           (size_t)event->partition);
+        mirror->partition_map &&
+        !partition_map_same_topic(mirror->partition_map, (size_t)stored->partition,
+                                  (size_t)event->partition);
     bool is_other_table =
         are_named && !tables_include(&mirror->tables, owner, incoming->table->number);
     int age = compare_age(event, stored);

@@ -40,9 +40,9 @@ static inline bool tombstone_follows_delete(const IncomingEvent *incoming)
 {
     const Event *event = incoming->event;
     const MirrorPartition *partition = incoming->partition;
-    return event_is_tombstone(event) &&
-           (partition->deleted == incoming->key->hash ||
-            (event->key_is_unsure && partition->deleted && event->offset == partition->next_offset));
+    return event_is_tombstone(event) && (partition->deleted == incoming->key->hash ||
+                                         (event->key_is_unsure && partition->deleted &&
+                                          event->offset == partition->next_offset));
 }
 
 /* keyed_tables.c. Whether the event is a snapshot's copy of the stored row, from another table. */

@@ -33,8 +33,8 @@ static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
         return tables_pair(tables, owner, table);
     }
     /*
-     * keyed_weigh has dealt with a row of another partition. Without an insert, another table's name
-     * shows only that the table has been renamed.
+     * keyed_weigh has dealt with a row of another partition. Without an insert, another table's
+     * name shows only that the table has been renamed.
      */
     const Event *event = incoming->event;
     if (stored->partition == event->partition &&

@@ -14,6 +14,7 @@
 #include "sink/catalog/catalog.h"
 #include "sink/destination/indexes_grants.h"
 #include "sink/destination/storage.h"
+#include "sink/types/target_types.h"
 
 /* A refresh in full mode never depends on the one before. */
 static bool is_whole(const Publication *publication)
@@ -219,7 +220,8 @@ static bool write_and_commit(const JobContext *context, Refresh *refresh, Error 
     for (size_t i = 0; ok && i < refresh->count; i++) {
         const Publication *publication = refresh->publications[refresh->culprit = i];
         ok = !publication->whole ||
-             (catalog_install(pg, err) && catalog_add_schemas(pg, publication->table->def, err));
+             (catalog_install(pg, err) && catalog_add_schemas(pg, publication->table->def, err) &&
+              target_types_install(pg, publication->table, err));
     }
     ok = ok && pg_run(pg, "BEGIN", err);
     DurableStep step = DURABLE_PUBLISH;

@@ -110,6 +110,7 @@ bool verify_session_read_rows(VerifySession *verify_session, Name relation, cons
     Pg *pg = &verify_session->pg;
     const char *open = arena_printf(&pg->arena,
                                     "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"
+                                    "SET LOCAL lc_monetary = 'C';"
                                     "DECLARE row_cursor NO SCROLL CURSOR FOR SELECT %s FROM %s",
                                     columns_names(pg, schema, false),
                                     pg_qualified(pg, relation.schema, relation.name));

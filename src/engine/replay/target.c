@@ -12,6 +12,7 @@ typedef struct TargetUse {
     ReplayTables *connection;
     Store *store;
     Arena *arena;
+    const ProjectTable *reader; /* the table whose query is being run */
 } TargetUse;
 
 /* Each mapping that a replayed table uses, as the first such table defines it. */
@@ -85,6 +86,17 @@ static bool stage_rows(const TargetUse *use, const ReplayedTable *table, Error *
     return ok;
 }
 
+/* Each table has its own copies, which may lack the columns that it does not read. */
+static bool is_own_copy(const TargetUse *use, const ProjectTable *copy)
+{
+    const ProjectTable *tables = use->steps->options->project->tables;
+    for (size_t i = 0; i < use->reader->full_input_count; i++) {
+        if (name_equal(tables[use->reader->full_inputs[i]].def.name, copy->def.name))
+            return true;
+    }
+    return false;
+}
+
 /* The temporary table that holds the rows of a relation which a query in full mode names. */
 static const char *temporary_table_for(void *context, Name relation)
 {
@@ -92,7 +104,7 @@ static const char *temporary_table_for(void *context, Name relation)
     for (size_t i = 0; i < use->steps->table_count; i++) {
         const ProjectTable *spec = use->steps->tables[i].node.spec;
         const SourceDef *copied = copied_relation(spec);
-        if (copied ? name_equal(copied->name, relation)
+        if (copied ? name_equal(copied->name, relation) && is_own_copy(use, spec)
                    : spec->full && name_equal(spec->def.name, relation))
             return temporary_name(use, &use->steps->tables[i]);
     }
@@ -149,6 +161,7 @@ static bool run_full_query(TargetUse *use, ReplayedTable *table, Error *err)
 {
     const ProjectTable *spec = table->node.spec;
     const char *name = temporary_name(use, table);
+    use->reader = spec;
     const char *sql = query_collate(use->arena, use->steps->options->project, spec->def.query, err);
     sql = sql ? query_rename_relations(use->arena, sql,
                                        (RelationRenaming){ temporary_table_for, use }, err)
@@ -210,7 +223,7 @@ static bool write_table(TargetUse *use, ReplayedTable *table, Error *err)
 
 bool replay_use_target(Steps *steps, Arena *arena, Error *err)
 {
-    TargetUse use = { steps, steps->options->replay_tables, steps->dataflow->store, arena };
+    TargetUse use = { steps, steps->options->replay_tables, steps->dataflow->store, arena, NULL };
     bool ok = true;
     for (size_t i = 0; ok && i < steps->table_count; i++)
         ok = write_table(&use, &steps->tables[i], err);

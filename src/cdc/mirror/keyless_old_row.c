@@ -5,10 +5,10 @@
  * SQL Server has NULL in `before` for a large value that an update does not change. The new row has
  * that value, so each mix of the two rows is looked up.
  *
- * The other causes need a search: a value that the event lacks altogether, or one that is written
- * differently than when it was inserted, as JSON and numbers can be. The first time that happens,
- * the mirror builds the index `similar_rows`. Its keys are normalized rows, without the lacking
- * columns. A source that never needs the index never pays for it.
+ * The other causes need a search: a value that the event or the mirror lacks, or one that is
+ * written differently than when it was inserted, as JSON and numbers can be. The first time that
+ * happens, the mirror builds the index `similar_rows`. Its keys are normalized rows, without the
+ * lacking columns. A source that never needs the index never pays for it.
  */
 #include "freshet/base/memory.h"
 #include "freshet/state/index.h"
@@ -91,13 +91,23 @@ void keyless_index_row(Mirror *mirror, Bytes row, int sign)
     arena_free(&arena);
 }
 
+/* Existing checkpoints have this name, so it cannot change. */
+static const char *index_name(Mirror *mirror)
+{
+    return arena_printf(&mirror->scratch, "%slikely", mirror->options.prefix);
+}
+
 void keyless_open_index(Mirror *mirror)
 {
-    Buf name = { 0 };
-    /* Existing checkpoints have this name, so it cannot change. */
-    buf_printf(&name, "%slikely", mirror->options.prefix);
-    mirror->similar_rows = store_index(mirror->options.store, buf_str(&name));
-    buf_free(&name);
+    mirror->similar_rows = store_index(mirror->options.store, index_name(mirror));
+}
+
+void keyless_drop_index(Mirror *mirror)
+{
+    store_drop(mirror->options.store, index_name(mirror));
+    free(mirror->ignored);
+    mirror->ignored = NULL;
+    mirror->similar_rows = NULL;
 }
 
 static void index_stored_row(Mirror *mirror, const MapKey *key, Bytes value, void *sign)
@@ -235,6 +245,50 @@ static bool *find_unknown_columns(OldRowSearch *search, bool *any)
     return unknown;
 }
 
+/* Whether the stored row equals `before`, but for the values that it has never been given. */
+static bool equals_where_read(const OldRowSearch *search, Bytes row)
+{
+    Mirror *mirror = search->mirror;
+    Arena *arena = &mirror->scratch;
+    MapKey key = map_key(mirror->rows, row);
+    Bytes marks = counts_find(mirror, &key).marks;
+    bool *unread = ARENA_NEW(arena, bool, search->schema->count);
+    for (size_t i = 0; i < search->schema->count; i++)
+        unread[i] = suspects_has_mark(&mirror->suspects, marks, i, SUSPECT_UNREAD);
+    return bytes_equal(normalize(mirror, decode(search->schema, row, arena), unread, arena),
+                       normalize(mirror, search->before, unread, arena));
+}
+
+/*
+ * Finds a row that differs from `before` only in values that were never read. If several do, any
+ * will serve, since those values are in doubt.
+ */
+static void try_unread_values(OldRowSearch *search)
+{
+    Mirror *mirror = search->mirror;
+    Arena *arena = &mirror->scratch;
+    bool *unread = ARENA_NEW(arena, bool, search->schema->count);
+    for (size_t n = 0; n < mirror->suspects.count; n++) {
+        const SuspectBatch *batch = &mirror->suspects.batches[n];
+        for (size_t i = 0; batch->kind == SUSPECT_UNREAD && i < search->schema->count; i++)
+            unread[i] |= batch->counts[i] && !batch->cleared[i];
+    }
+    if (!memchr(unread, true, search->schema->count))
+        return;
+    prepare_index(mirror, unread);
+    Bytes group = normalize(mirror, search->before, mirror->ignored, arena);
+    IndexRow at;
+    for (IndexSeek seek = INDEX_FIRST;
+         !search->found_count && index_seek(mirror->similar_rows, group, seek, &at);
+         seek = INDEX_AFTER) {
+        at.order = arena_copy(arena, at.order);
+        if (is_stored(search, at.order) && equals_where_read(search, at.order)) {
+            search->found = at.order;
+            search->found_count++;
+        }
+    }
+}
+
 Bytes keyless_find_old_row(Mirror *mirror, const IncomingEvent *incoming)
 {
     const Event *event = incoming->event;
@@ -259,6 +313,8 @@ Bytes keyless_find_old_row(Mirror *mirror, const IncomingEvent *incoming)
     if (!search.found_count && is_sql_server && !mirror_has_several_partitions(mirror) &&
         add_null_columns(&search, unknown))
         try_index(&search, unknown);
+    if (!search.found_count)
+        try_unread_values(&search);
     if (search.is_ambiguous)
         mirror_raise_doubt(mirror, event,
                            "\"before\" lacks a large value, and without a primary key it matches "

@@ -18,11 +18,23 @@
  * A producer that retries sends a message again within one run and one burst. Only the time at
  * which the connector created the event tells that from an equal row, and only if the connector's
  * clock is fine enough.
+ *
+ * Once the source's columns have changed, a repeat has other rows than were remembered. So the
+ * events from before are remembered by their position alone, which is enough if it had only one.
  */
 #include "freshet/base/hash.h"
 #include "mirror_internal.h"
 
 enum { RESTART_MS = 3000, NS_PER_US = 1000 };
+
+/* This key of the map `saved` has the latest source time of an event remembered without rows. */
+#define CONVERTED_KEY "converted"
+
+/* A key of the map `recent`. */
+typedef struct EventIdentity {
+    uint64_t position_hash;
+    uint64_t rows_hash; /* 0 for an event that is remembered without its rows */
+} EventIdentity;
 
 /* How often one run of the connector has delivered the event on one partition. */
 typedef struct DeliveryCount {
@@ -67,6 +79,8 @@ static void deliveries_encode(DeliveryCounts deliveries, int64_t time_ms, Buf *o
 {
     buf_put_signed(out, time_ms);
     buf_put_varint(out, deliveries.count);
+    if (deliveries.count == 0)
+        return;
     for (const DeliveryCount *delivery = deliveries.list;
          delivery < deliveries.list + deliveries.count; delivery++) {
         buf_put_varint(out, delivery->run);
@@ -234,6 +248,60 @@ static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliver
     return invented_run;
 }
 
+static int64_t converted_ms(Mirror *mirror)
+{
+    if (!mirror->notes.converted_ms) {
+        MapKey key = map_key(mirror->saved, bytes_str(CONVERTED_KEY));
+        Bytes in;
+        mirror->notes.converted_ms = map_get(mirror->saved, &key, &in) ? take_signed(&in) : -1;
+    }
+    return mirror->notes.converted_ms;
+}
+
+/* A position that had several different events keeps no deliveries. */
+void keyless_put_recent_without_rows(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+{
+    (void)context;
+    EventIdentity identity = { 0 };
+    if (key->bytes.len != sizeof identity)
+        return;
+    memcpy(&identity.position_hash, key->bytes.data, sizeof identity.position_hash);
+    MapKey new_key = map_key(mirror->recent, bytes_of(&identity, sizeof identity));
+    Bytes other = value;
+    int64_t time_ms = take_signed(&other);
+    mirror->value.len = 0;
+    if (map_get(mirror->recent, &new_key, &other))
+        deliveries_encode((DeliveryCounts){ 0 }, time_ms, &mirror->value);
+    else
+        buf_put_bytes(&mirror->value, value);
+    map_put(mirror->recent, &new_key, buf_bytes(&mirror->value));
+    if (time_ms <= converted_ms(mirror))
+        return;
+    mirror->notes.converted_ms = time_ms;
+    mirror->value.len = 0;
+    buf_put_signed(&mirror->value, time_ms);
+    MapKey saved_key = map_key(mirror->saved, bytes_str(CONVERTED_KEY));
+    map_put(mirror->saved, &saved_key, buf_bytes(&mirror->value));
+}
+
+/*
+ * Looks for the event's position among those that are remembered without rows. If that had a single
+ * event, this one takes its place. Returns no deliveries if it had several.
+ */
+static bool take_without_rows(Mirror *mirror, EventIdentity identity, DeliveryCounts *deliveries)
+{
+    identity.rows_hash = 0;
+    MapKey key = map_key(mirror->recent, bytes_of(&identity, sizeof identity));
+    Bytes stored;
+    if (!map_get(mirror->recent, &key, &stored))
+        return false;
+    arena_reset(&mirror->scratch);
+    *deliveries = deliveries_decode(stored, &mirror->scratch);
+    if (deliveries->count)
+        map_delete(mirror->recent, &key);
+    return true;
+}
+
 int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming)
 {
     const Event *event = incoming->event;
@@ -241,15 +309,19 @@ int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming)
         return 1;
     uint64_t position_hash = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
                                         (uint64_t)event->time_ms);
-    uint64_t identity[] = { position_hash + incoming->table->rereads,
-                            hash_bytes(event->row, hash_bytes(event->before, event->op)) };
-    MapKey key = map_key(mirror->recent, bytes_of(identity, sizeof identity));
+    EventIdentity identity = { position_hash + incoming->table->rereads,
+                               hash_bytes(event->row, hash_bytes(event->before, event->op)) };
+    MapKey key = map_key(mirror->recent, bytes_of(&identity, sizeof identity));
     DeliveryCount first;
     DeliveryCounts deliveries = { .list = &first };
     Bytes stored;
+    bool may_be_any_of_several = false;
     if (map_get(mirror->recent, &key, &stored)) {
         arena_reset(&mirror->scratch);
         deliveries = deliveries_decode(stored, &mirror->scratch);
+    } else if (event->time_ms <= converted_ms(mirror) &&
+               take_without_rows(mirror, identity, &deliveries)) {
+        may_be_any_of_several = deliveries.count == 0;
     } else if (mirror_may_have_forgotten(mirror, incoming)) {
         mirror_raise_doubt(mirror, event,
                            "the event is far older than those of other partitions, so it may be a "
@@ -265,6 +337,10 @@ int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming)
         mirror_raise_doubt(mirror, event,
                            "equal rows of one COPY are on two partitions, and without "
                            "provide.transaction.metadata nothing tells them from a repeat");
+    if (may_be_any_of_several && !is_same_burst)
+        mirror_raise_doubt(mirror, event,
+                           "the event may repeat a row of a COPY that was read before the "
+                           "source's columns changed");
     if (is_guess)
         check_repeated_row_index(mirror, incoming, deliveries.count > 0);
     int64_t before = multiplicity(deliveries);

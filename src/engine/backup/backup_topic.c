@@ -64,18 +64,21 @@ void backup_head_encode(const BackupHead *head, Buf *out)
 typedef struct LastRecord {
     Buf value; /* empty unless the record is a head */
     Buf whole_from;
+    Buf layout;
 } LastRecord;
 
 static bool keep_last_record(void *context, const Message *message, Error *err)
 {
     (void)err;
     LastRecord *last = context;
-    last->value.len = last->whole_from.len = 0;
+    last->value.len = last->whole_from.len = last->layout.len = 0;
     if (bytes_equal(message->key, bytes_str(BACKUP_HEAD_KEY)))
         buf_put_bytes(&last->value, message->value);
     Bytes header;
     if (message_header(message, BACKUP_WHOLE_HEADER, &header))
         buf_put_bytes(&last->whole_from, header);
+    if (message_header(message, BACKUP_LAYOUT_HEADER, &header))
+        buf_put_bytes(&last->layout, header);
     return true;
 }
 
@@ -114,6 +117,8 @@ bool backup_head_read(BlockingReader *reader, const char *topic, BackupHead *hea
     bool ok = tail_read(reader, topic, watermarks, keep_last_record, &last, err) &&
               (last.value.len == 0 || decode_head(buf_bytes(&last.value), topic, head, err));
     head->whole_from = strtoll(buf_str(&last.whole_from), NULL, 10);
+    head->layout = mirror_layout_decode(&head->arena, buf_bytes(&last.layout));
+    buf_free(&last.layout);
     buf_free(&last.value);
     buf_free(&last.whole_from);
     return ok;

@@ -15,9 +15,11 @@
  *
  * The head's header "freshet.whole.from" has, in decimal, the offset at which the last round that
  * sent every entry began. It is left out if that is 0. No record before that offset is needed.
+ * Its header "freshet.layout" has the mirror's layout note. Older backups lack it.
  */
 #pragma once
 
+#include "engine/state/mirror_layout.h"
 #include "freshet/base/hash.h"
 #include "freshet/kafka/blocking_reader.h"
 #include "freshet/kafka/producer.h"
@@ -27,6 +29,7 @@ enum { BACKUP_VERSION = 2, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 51
 
 #define BACKUP_HEAD_KEY "head"
 #define BACKUP_WHOLE_HEADER "freshet.whole.from"
+#define BACKUP_LAYOUT_HEADER "freshet.layout"
 
 /*
  * Identifies a state of a source. A *series* is the states that follow from each other by reading
@@ -50,6 +53,7 @@ typedef struct BackupHead {
     const char *prefix;
     uint64_t entry_count;
     Bytes record;
+    MirrorLayout layout;   /* it has no columns if the head lacks the header */
     int64_t whole_from;    /* the value of BACKUP_WHOLE_HEADER */
     Watermarks watermarks; /* of the backup topic, when the head was read */
     Arena arena;

@@ -6,6 +6,7 @@
 #include "restore.h"
 
 #include "backup_topic.h"
+#include "engine/state/layout_change.h"
 #include "engine/state/mirror_draft.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/background.h"
@@ -13,6 +14,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/topic_set.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
 
@@ -27,6 +29,8 @@ typedef enum RestoreStage {
 /* The restore of one source. */
 typedef struct SourceRestore {
     QueueItem item;
+    Project *project; /* retained, for `def` */
+    const SourceDef *def;
     const char *name;
     const char *prefix, *format1_prefix;
     const char *topic;
@@ -88,11 +92,23 @@ static bool add_to_chunk(void *context, const SubtreeEntry *entry, Error *err)
     return true;
 }
 
+/* Whether the backup's mirror can be converted to the source's present columns. */
+static bool is_convertible(const SourceRestore *restore)
+{
+    Arena arena = { 0 };
+    const MirrorLayout *layout = &restore->head.layout;
+    bool fits = layout_change_find(&arena, layout, restore->def, &(LayoutChange){ 0 }) &&
+                (strcmp(layout->topic, restore->def->topic) == 0 ||
+                 source_has_topic(restore->def, layout->topic));
+    arena_free(&arena);
+    return fits;
+}
+
 /* Returns why the backup that was found cannot be used, or NULL if it can. */
 static const char *why_unusable(const SourceRestore *restore, bool matches, bool has_gap)
 {
     if (strcmp(restore->head.prefix, restore->prefix) != 0 &&
-        strcmp(restore->head.prefix, restore->format1_prefix) != 0)
+        strcmp(restore->head.prefix, restore->format1_prefix) != 0 && !is_convertible(restore))
         return "it was made under another definition";
     if (!matches)
         return "it was made from another topic of that name";
@@ -197,6 +213,7 @@ void restorer_free(Restorer *restorer)
     background_stop(&restorer->thread);
     for (size_t i = 0; i < restorer->restore_count; i++) {
         SourceRestore *restore = restorer->restores[i];
+        project_free(restore->project);
         backup_head_free(&restore->head);
         error_clear(&restore->error);
         buf_free(&restore->chunk);
@@ -218,10 +235,13 @@ static SourceRestore *find_restore(const Restorer *restorer, const Source *sourc
     return NULL;
 }
 
-static SourceRestore *start_restore(Restorer *restorer, const Source *source, bool lacks_state)
+static SourceRestore *start_restore(Restorer *restorer, const Project *project,
+                                    const Source *source, bool lacks_state)
 {
     Arena *arena = &restorer->arena;
     SourceRestore *restore = ARENA_NEW(arena, SourceRestore, 1);
+    restore->project = project_retain(project);
+    restore->def = source->def;
     restore->name = arena_strdup(arena, source->def->name.display);
     restore->prefix = arena_strdup(arena, source->node.prefix);
     restore->format1_prefix = state_format1_source_prefix(arena, source->def);
@@ -299,7 +319,7 @@ static void update_source(SourceRestore *restore, Source *source)
  * looked up when a source starts: if it is of another series, another worker has run the source
  * since this one did.
  */
-static void poll_source(Restorer *restorer, Source *source)
+static void poll_source(Restorer *restorer, const Project *project, Source *source)
 {
     bool lacks_state =
         !source_has_state(source) || (source->errors.is_incomplete && !source->repair.wants_resync);
@@ -312,7 +332,8 @@ static void poll_source(Restorer *restorer, Source *source)
     if (restore && source->is_remote)
         restore->is_canceled = true;
     else if (!source->is_remote && (restore || (may_need_backup && !source->repair.is_replaced)))
-        update_source(restore ? restore : start_restore(restorer, source, lacks_state), source);
+        update_source(restore ? restore : start_restore(restorer, project, source, lacks_state),
+                      source);
 }
 
 void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
@@ -321,7 +342,7 @@ void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
         return;
     pthread_mutex_lock(&restorer->mutex);
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++)
-        poll_source(restorer, source);
+        poll_source(restorer, graph->project, source);
 
     /*
      * Drafts are submitted only when no backup is still being read, so that the graph is reopened

@@ -108,13 +108,22 @@ static bool send_changes(BackupWriter *writer, bool sealed, Error *err)
                                  send_entry, writer, err);
 }
 
+/* The journals do not list what a conversion has changed. */
+static bool is_converted_since(const BackupWriter *writer, const BackupHead *old)
+{
+    Arena arena = { 0 };
+    MirrorLayout layout = mirror_layout_load(&arena, writer->state->store, writer->state->prefix);
+    arena_free(&arena);
+    return layout.conversion_count != old->layout.conversion_count;
+}
+
 static bool send_state(BackupWriter *writer, BlockingReader *reader, const BackupHead *old,
                        const BackupState *saved, Error *err)
 {
     const Offsets *old_offsets = &old->position.offsets, *new_offsets = &saved->position.offsets;
     bool is_same_series = old->found && old->position.series_id == saved->position.series_id;
     writer->whole_from = old->whole_from;
-    if (is_same_series && !backup_head_is_trimmed(old) &&
+    if (is_same_series && !backup_head_is_trimmed(old) && !is_converted_since(writer, old) &&
         offsets_reach(old_offsets, &saved->base) && offsets_reach(new_offsets, old_offsets))
         return send_changes(writer, true, err) && send_changes(writer, false, err);
     if (is_same_series && offsets_reach(old_offsets, new_offsets) &&
@@ -143,12 +152,15 @@ static bool send_head(BackupWriter *writer, const char *source_topic, const Back
     backup_head_encode(&head, &writer->value);
     writer->key.len = 0;
     buf_printf(&writer->key, "%lld", (long long)writer->whole_from);
-    Header whole_from = { bytes_str(BACKUP_WHOLE_HEADER), buf_bytes(&writer->key) };
+    Header headers[] = {
+        { bytes_str(BACKUP_LAYOUT_HEADER), mirror_layout_note(state->store, state->prefix) },
+        { bytes_str(BACKUP_WHOLE_HEADER), buf_bytes(&writer->key) },
+    };
     OutgoingRecord record = { .topic = writer->topic,
                               .key = bytes_str(BACKUP_HEAD_KEY),
                               .value = buf_bytes(&writer->value),
-                              .headers = &whole_from,
-                              .header_count = writer->whole_from > 0 };
+                              .headers = headers,
+                              .header_count = 1 + (writer->whole_from > 0) };
     return store_check(state->store, err) && producer_send(writer->producer, &record, err);
 }
 

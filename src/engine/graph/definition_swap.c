@@ -1,7 +1,7 @@
 /* Old and new versions of a table are matched by their names, and told apart by their prefixes. */
 #include "definition_swap.h"
 
-#include "engine/state/state_directory.h"
+#include "engine/state/mirror_layout.h"
 #include "freshet/catalog/name.h"
 
 static void remember(PreviousTables *previous, const Table *table)
@@ -60,7 +60,7 @@ static SourceNode *find_source(Graph *graph, Name name, uint64_t fingerprint)
     for (size_t i = 0; i < graph->source_count; i++) {
         Source *source = &graph->sources[i];
         if (name_equal(source->def->name, name) &&
-            source_fingerprint_of(source->def) == fingerprint)
+            mirror_layout_hash(graph->store, source->node.prefix) == fingerprint)
             return &source->node;
     }
     return NULL;

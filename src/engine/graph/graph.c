@@ -1,6 +1,7 @@
 /* Opens, saves and closes the parts of a graph, and finds them by name. */
 #include "graph.h"
 
+#include "engine/state/mirror_layout.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -94,9 +95,14 @@ void graph_remove_outgoing(Graph *graph, Table *table)
 void graph_open_tables(Graph *graph)
 {
     const char **prefixes = ARENA_NEW(&graph->arena, const char *, graph->all_count);
+    bool *can_resume = ARENA_NEW(&graph->arena, bool, graph->all_count);
     for (size_t i = 0; i < graph->all_count; i++) {
-        table_open(graph->all_tables[i]);
+        can_resume[i] = table_open(graph->all_tables[i]);
         prefixes[i] = graph->all_tables[i]->prefix;
+    }
+    for (size_t i = 0; i < graph->all_count; i++) {
+        if (!can_resume[i])
+            table_rebuild(graph->all_tables[i], NULL);
     }
     state_keep_tables(graph->store, prefixes, graph->all_count);
 }
@@ -267,7 +273,7 @@ Table *graph_find_table(Graph *graph, const char *name, Error *err)
 Source *graph_find_same_source(Graph *graph, const SourceDef *def, Error *err)
 {
     Source *source = graph_find_source(graph, def->name.display, err);
-    if (!source || source_fingerprint_of(source->def) == source_fingerprint_of(def))
+    if (!source || mirror_layout_is_same(source->def, def))
         return source;
     error_fill(err, SQLSTATE_WRONG_STATE, "the definition of source \"%s\" has changed meanwhile",
                def->name.display);

@@ -9,6 +9,7 @@
 #include "freshet/base/memory.h"
 #include "mirror_replace.h"
 #include "snapshot_watch.h"
+#include "unread_columns.h"
 
 enum { CHECKPOINT_RETRY_MS = 1000 };
 
@@ -19,6 +20,7 @@ struct RepairCoordinator {
     Restorer *restorer;
     Project *project;        /* retained, since the watches use its definitions */
     SnapshotWatch **watches; /* for each source; NULL unless it waits for a snapshot */
+    bool *may_read_again;    /* for each source: see unread_columns.h */
     int64_t checkpoint_ms;   /* when the last checkpoint started */
     bool is_written;         /* that checkpoint has succeeded */
 };
@@ -34,6 +36,7 @@ static void end_all_watches(RepairCoordinator *coordinator)
     for (size_t i = 0; coordinator->project && i < coordinator->project->source_count; i++)
         end_watch(&coordinator->watches[i]);
     free(coordinator->watches);
+    free(coordinator->may_read_again);
     project_free(coordinator->project);
 }
 
@@ -62,10 +65,13 @@ void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph)
         end_all_watches(coordinator);
         coordinator->project = project_retain(graph->project);
         coordinator->watches = MEM_NEW(SnapshotWatch *, graph->source_count + 1);
+        coordinator->may_read_again = MEM_NEW(bool, graph->source_count + 1);
     }
     for (size_t i = 0; i < graph->source_count; i++) {
         if (graph->sources[i].repair.is_replaced)
             end_watch(&coordinator->watches[i]);
+        coordinator->may_read_again[i] = coordinator->config->upstreams.count == 0 &&
+                                         unread_columns_hold_table(graph, &graph->sources[i]);
     }
     coordinator->checkpoint_ms = 0;
     backup_attach(coordinator->backup, graph);
@@ -114,8 +120,12 @@ void repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, Worke
 {
     restorer_poll(coordinator->restorer, graph, requests);
     backup_poll(coordinator->backup, graph, now_ms);
-    for (size_t i = 0; i < graph->source_count; i++)
+    for (size_t i = 0; i < graph->source_count; i++) {
         poll_watch(coordinator, &graph->sources[i], requests);
+        if (coordinator->may_read_again[i])
+            coordinator->may_read_again[i] =
+                !unread_columns_read_again(&graph->sources[i], requests);
+    }
 }
 
 bool repair_coordinator_is_busy(const RepairCoordinator *coordinator, const Graph *graph)

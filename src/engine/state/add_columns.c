@@ -1,96 +1,97 @@
 /*
- * Keeps a note of the field names that a source's events have had, and looks there for the names of
- * added columns. Names are compared by their letters and digits alone. A false match does no harm:
- * it only makes the source read its topic again.
+ * Names are compared by their letters and digits alone, in any case, since a converter may have
+ * replaced their other characters. Each name in the note has a space before it and after it.
  */
 #include "add_columns.h"
 
 #include <ctype.h>
 
-#include "freshet/cdc/debezium_types.h"
 #include "freshet/cdc/drift.h"
-#include "freshet/state/subtree.h"
-#include "migrate_collated.h"
 #include "state_directory.h"
 
-/* This name is part of the stored format. */
-#define FIELDS_NOTE "fields"
-
-/*
- * In the note, this matches every name. It follows a list of fields so long that it may have been
- * truncated.
+/* These names are part of the stored format. Older state has the second, whose names run together.
  */
-#define ANY_FIELD "*"
+#define FIELDS_NOTE "undeclared"
+#define OLD_FIELDS_NOTE "fields"
 
-static void put_letters_and_digits(const char *text, Buf *out)
+/* This matches every name. It follows a list of fields so long that it may have been truncated. */
+#define ANY_FIELD " * "
+
+#define UNDECLARED_HEADING "not declared: \""
+
+static void put_letters_and_digits(Bytes name, Buf *out)
 {
-    for (; *text; text++) {
-        if (isascii(*text) && isalnum(*text))
-            buf_put_byte(out, (uint8_t)tolower(*text));
+    for (size_t i = 0; i < name.len; i++) {
+        if (isascii(name.data[i]) && isalnum(name.data[i]))
+            buf_put_byte(out, (uint8_t)tolower(name.data[i]));
     }
 }
 
-static bool may_have_seen(Store *store, const char *prefix, const char *text)
+static void put_entry(Bytes name, Buf *out)
 {
-    Bytes seen;
-    if (!state_get_note(store, prefix, FIELDS_NOTE, &seen) || seen.len == 0)
-        return false;
-    Buf normalized = { 0 };
-    put_letters_and_digits(text, &normalized);
-    bool found = memchr(seen.data, *ANY_FIELD, seen.len) ||
-                 memmem(seen.data, seen.len, buf_str(&normalized), normalized.len);
-    buf_free(&normalized);
-    return found;
+    buf_put_byte(out, ' ');
+    put_letters_and_digits(name, out);
+    buf_put_byte(out, ' ');
 }
 
-void add_columns_note_fields(Store *store, const char *prefix, const char *text)
+static bool note_has(Store *store, const char *prefix, const char *note_name, Bytes text)
 {
-    if (may_have_seen(store, prefix, text))
+    Bytes note;
+    return state_get_note(store, prefix, note_name, &note) && note.len &&
+           (memchr(note.data, '*', note.len) || memmem(note.data, note.len, text.data, text.len));
+}
+
+static void add_to_note(Store *store, const char *prefix, Bytes entry)
+{
+    if (note_has(store, prefix, FIELDS_NOTE, entry))
         return;
-    size_t commas = 0;
-    for (const char *at = text; *at; at++)
-        commas += *at == ',';
     Buf note = { 0 };
-    Bytes seen;
-    if (state_get_note(store, prefix, FIELDS_NOTE, &seen))
-        buf_put_bytes(&note, seen);
-    put_letters_and_digits(text, &note);
-    buf_put_str(&note, commas + 1 >= DRIFT_NAMES_MAX ? ANY_FIELD : " ");
+    Bytes old;
+    if (state_get_note(store, prefix, FIELDS_NOTE, &old))
+        buf_put_bytes(&note, old);
+    buf_put_bytes(&note, entry);
     state_put_note(store, prefix, FIELDS_NOTE, buf_bytes(&note));
     buf_free(&note);
 }
 
-/* Whether no event so far has had any of the columns after the first `width`. */
-static bool can_add_columns(Store *store, const char *prefix, const SourceDef *source, size_t width)
+static void note_field(Store *store, const char *prefix, Bytes name)
 {
-    for (size_t i = width; i < source->schema.count; i++) {
-        if (may_have_seen(store, prefix, source->schema.columns[i].name))
-            return false;
-    }
-    return true;
+    Buf entry = { 0 };
+    put_entry(name, &entry);
+    add_to_note(store, prefix, buf_bytes(&entry));
+    buf_free(&entry);
 }
 
-size_t add_columns_inherit(Store *store, const SourceDef *source, const char *prefix)
+void add_columns_note_fields(Store *store, const char *prefix, const char *name)
 {
-    Arena arena = { 0 };
-    SourceDef narrow = *source;
-    size_t width = 0;
-    while (source->key_count && !width &&
-           source_column_options(source, narrow.schema.count - 1).optional) {
-        narrow.schema.count--;
-        migrate_collated_mirror(store, &narrow);
-        const char *old = state_source_prefix(&arena, &narrow);
-        Bytes record;
-        if (!state_get_record(store, old, &record))
-            continue;
-        record = arena_copy(&arena, record);
-        if (!can_add_columns(store, old, source, narrow.schema.count))
+    note_field(store, prefix, bytes_str(name));
+}
+
+/* The text is: not declared: "a", "b"; missing from some events: "c". */
+void add_columns_note_drift(Store *store, const char *prefix, const char *drift)
+{
+    if (!bytes_starts_with(bytes_str(drift), bytes_str(UNDECLARED_HEADING)))
+        return;
+    const char *name = drift + strlen(UNDECLARED_HEADING);
+    const char *end = strstr(name, "\"; ") ? strstr(name, "\"; ") : name + strlen(name);
+    size_t count = 0;
+    for (const char *next; name < end; name = next + strlen("\", \""), count++) {
+        next = memmem(name, (size_t)(end - name), "\", \"", strlen("\", \""));
+        next = next ? next : end;
+        note_field(store, prefix, bytes_of(name, (size_t)(next - name)));
+        if (next == end)
             break;
-        subtree_move(&(Subtree){ .store = store, .prefix = old }, prefix);
-        state_put_record(store, prefix, record);
-        state_remove(store, old);
-        width = narrow.schema.count;
     }
-    arena_free(&arena);
-    return width;
+    if (count + 1 >= DRIFT_NAMES_MAX)
+        add_to_note(store, prefix, bytes_str(ANY_FIELD));
+}
+
+bool add_columns_may_have_seen(Store *store, const char *prefix, const char *name)
+{
+    Buf entry = { 0 };
+    put_entry(bytes_str(name), &entry);
+    bool found = note_has(store, prefix, FIELDS_NOTE, buf_bytes(&entry)) ||
+                 note_has(store, prefix, OLD_FIELDS_NOTE, bytes_of(entry.data + 1, entry.len - 2));
+    buf_free(&entry);
+    return found;
 }

@@ -1,22 +1,19 @@
 /*
- * Keeps a source's state when optional columns are added at the end of its definition. That is
- * correct only if none of the events read so far had those columns. Reading the topic again would
- * then give the same rows, with NULL in the new columns.
+ * Remembers the fields that a source's events have had while no column stored them. If such a field
+ * is declared later, the mirror does not know its values.
  */
 #pragma once
 
-#include "freshet/catalog/definition.h"
 #include "freshet/state/store.h"
 
-/*
- * Remembers that the source whose state is under `prefix` has had events with fields that its
- * definition lacks. `text` is the description of the schema drift, which names those fields.
- */
-void add_columns_note_fields(Store *store, const char *prefix, const char *text);
+/* Notes one field of the source whose state is under `prefix`. */
+void add_columns_note_fields(Store *store, const char *prefix, const char *name);
 
-/*
- * Looks for state that the source had before its last optional columns were added. If that state
- * can be kept, moves it to `prefix`, which must have no state yet, and returns the number of
- * columns that it has. Otherwise returns 0.
- */
-size_t add_columns_inherit(Store *store, const SourceDef *source, const char *prefix);
+/* Notes the fields that a description of schema drift calls not declared. */
+void add_columns_note_drift(Store *store, const char *prefix, const char *drift);
+
+/* It may be true for a field that no event has had, but is never false for one that has. */
+bool add_columns_may_have_seen(Store *store, const char *prefix, const char *name);
+
+/* mirror_inherit.h takes the place of this. */
+#define add_columns_inherit(store, source, prefix) 0

@@ -9,7 +9,7 @@
 #include "migrate_collated.h"
 
 #include "freshet/base/log.h"
-#include "freshet/state/subtree.h"
+#include "freshet/state/map.h"
 #include "freshet/types/format1_key.h"
 #include "state_directory.h"
 
@@ -92,11 +92,8 @@ bool migrate_collated_mirror(Store *store, const SourceDef *source)
     if (found) {
         log_write(LOG_INFO, "source \"%s\": converting its stored rows to the present format",
                   source->name.display);
-        record = arena_copy(&arena, record);
-        state_remove(store, prefix);
-        subtree_move(&(Subtree){ .store = store, .prefix = former }, prefix);
-        state_put_record(store, prefix, record);
-        state_remove(store, former);
+        store_drop(store, arena_printf(&arena, STATE_NOT_BACKED_UP "%s", former));
+        state_move(store, former, prefix);
         convert_keys(store, source, prefix);
     }
     arena_free(&arena);

@@ -9,6 +9,7 @@
 
 #include "freshet/base/hash.h"
 #include "freshet/state/subtree.h"
+#include "mirror_layout.h"
 #include "state_directory.h"
 
 #define DRAFTS "draft/"
@@ -27,6 +28,9 @@ void mirror_draft_submit(Store *store, const char *draft_prefix, const char *pre
 {
     Arena arena = { 0 };
     const char *next = state_source_family(&arena, "next", prefix);
+    Bytes layout = arena_copy(&arena, mirror_layout_note(store, prefix));
+    if (layout.len && !mirror_layout_note(store, draft_prefix).len)
+        state_put_note(store, draft_prefix, LAYOUT_NOTE, layout);
     subtree_move(&(Subtree){ .store = store, .prefix = draft_prefix }, next);
     Buf submitted = { 0 };
     buf_put_sized(&submitted, bytes_str(prefix));
@@ -36,20 +40,15 @@ void mirror_draft_submit(Store *store, const char *draft_prefix, const char *pre
     arena_free(&arena);
 }
 
-bool mirror_draft_adopt(Store *store, const char *source_prefix)
+const char *mirror_draft_take(Store *store, const char *source_prefix, Arena *arena)
 {
-    Arena arena = { 0 };
-    const char *next = state_source_family(&arena, "next", source_prefix);
+    const char *next = state_source_family(arena, "next", source_prefix);
     Bytes record;
-    bool found = state_get_record(store, next, &record);
-    if (found) {
-        record = arena_copy(&arena, record);
-        const char *prefix = arena_string(&arena, take_sized(&record));
-        state_remove(store, prefix);
-        subtree_move(&(Subtree){ .store = store, .prefix = next }, prefix);
-        state_put_record(store, prefix, record);
-        state_remove(store, next);
-    }
-    arena_free(&arena);
-    return found;
+    if (!state_get_record(store, next, &record))
+        return NULL;
+    record = arena_copy(arena, record);
+    const char *prefix = arena_string(arena, take_sized(&record));
+    state_move(store, next, prefix);
+    state_put_record(store, prefix, record);
+    return prefix;
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "freshet/base/bytes.h"
 #include "freshet/state/store.h"
 
 enum { DRAFT_PREFIX_SIZE = 24 };
@@ -22,5 +21,16 @@ void mirror_draft_drop_all(Store *store);
  */
 void mirror_draft_submit(Store *store, const char *draft_prefix, const char *prefix, Bytes record);
 
-/* Puts in place the draft that was submitted for this source, if any. Returns whether it did. */
-bool mirror_draft_adopt(Store *store, const char *source_prefix);
+/*
+ * Puts in place the draft that was submitted for this source, and returns its prefix, which may be
+ * that of an earlier definition. Returns NULL if there is no draft.
+ */
+const char *mirror_draft_take(Store *store, const char *source_prefix, Arena *arena);
+
+static inline bool mirror_draft_adopt(Store *store, const char *source_prefix)
+{
+    Arena arena = { 0 };
+    bool found = mirror_draft_take(store, source_prefix, &arena) != NULL;
+    arena_free(&arena);
+    return found;
+}

@@ -4,12 +4,19 @@
  */
 #include "state_directory.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "freshet/base/hash.h"
+#include "freshet/catalog/column_history.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/cdc/debezium_types.h"
+#include "freshet/sql/plan_signature.h"
 #include "freshet/state/map.h"
+#include "freshet/state/subtree.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/format1_key.h"
+#include "freshet/types/named.h"
 #include "freshet/types/zone.h"
 
 /* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */
@@ -46,10 +53,20 @@ static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *
         buf_put_sized(out, bytes_str(column->name));
         buf_put_varint(out, type_oid(column->type.id));
         buf_put_signed(out, column->type.mod);
+        if (type_is_carried(column->type.id))
+            buf_put_sized(out, bytes_str(type_definition(column->type)->name));
         if (put_collation)
             put_collation(column->type.collation, out);
         buf_put_byte(out, column->nullable);
     }
+}
+
+static void put_modes(const SourceDef *source, Buf *out)
+{
+    buf_put_byte(out, source->decimal_handling);
+    buf_put_byte(out, source->time_precision);
+    buf_put_byte(out, source->binary_handling);
+    source_put_encodings(source, out);
 }
 
 static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_collation)
@@ -60,16 +77,32 @@ static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_co
     buf_put_varint(&text, source->key_count);
     for (size_t i = 0; i < source->key_count; i++)
         buf_put_varint(&text, source->key[i]);
-    buf_put_byte(&text, source->decimal_handling);
-    buf_put_byte(&text, source->time_precision);
-    buf_put_byte(&text, source->binary_handling);
-    source_put_encodings(source, &text);
+    put_modes(source, &text);
     return finish_hash(&text);
 }
 
 uint64_t source_fingerprint_of(const SourceDef *source)
 {
     return source_fingerprint(source, NULL);
+}
+
+uint64_t source_modes_hash(const SourceDef *source)
+{
+    SourceDef without_columns = *source;
+    without_columns.schema.count = 0;
+    Buf text = { 0 };
+    put_modes(&without_columns, &text);
+    return finish_hash(&text);
+}
+
+uint64_t source_rows_hash(const SourceDef *source)
+{
+    Buf text = { 0 };
+    buf_put_sized(&text, bytes_str(source->topic));
+    buf_put_varint(&text, source_modes_hash(source));
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_put_sized(&text, bytes_str(source_column_first_name(source, source->key[i])));
+    return finish_hash(&text);
 }
 
 const char *state_format1_source_prefix(Arena *arena, const SourceDef *source)
@@ -100,7 +133,35 @@ static void put_default_collation(const Collation *collation, Buf *out)
         buf_printf(out, " case %s", collation->case_name);
 }
 
-uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
+/* A plan has the name in quotes. A full-mode query may have it in any case. */
+static bool names_type(Bytes text, const char *name)
+{
+    size_t len = strlen(name);
+    for (size_t at = 1; at + len <= text.len; at++) {
+        if (!isalnum(text.data[at - 1]) &&
+            (at + len == text.len || !isalnum(text.data[at + len])) &&
+            strncasecmp((const char *)text.data + at, name, len) == 0)
+            return true;
+    }
+    return strchr(name, '"') != NULL;
+}
+
+/* Writes the labels of each enum that the text names, since they decide its order and its casts. */
+static void put_labels(const TypeSet *types, Buf *text)
+{
+    size_t len = text->len;
+    for (size_t i = 0; types && i < types->count; i++) {
+        const char *name = types->types[i].named->name;
+        const NamedType *type = type_definition(types->types[i]);
+        if (!type || !names_type(bytes_of(text->data, len), name))
+            continue;
+        for (size_t n = 0; n < type->label_count; n++)
+            buf_put_sized(text, bytes_str(type->labels[n]));
+    }
+}
+
+static uint64_t build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count,
+                         void (*put_plan)(const PlanNode *, Buf *), const TypeSet *types)
 {
     Buf text = { 0 };
     buf_put_varint(&text, OPERATORS_VERSION);
@@ -108,7 +169,7 @@ uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_
         buf_put_varint(&text, inputs[i]);
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
     put_columns(&table->plan->schema, collation_format, &text);
-    plan_explain(table->plan, &text);
+    put_plan(table->plan, &text);
     partitioning_layout(table->def.partitioning, &text);
     if (table_is_exported(&table->def))
         buf_printf(&text, "into %s",
@@ -119,7 +180,20 @@ uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_
         buf_put_str(&text, table->full->sql);
     if (table->full && table->full->collation)
         put_default_collation(table->full->collation, &text);
+    put_labels(types, &text);
     return finish_hash(&text);
+}
+
+uint64_t table_build_id(const Project *project, const ProjectTable *table, const uint64_t *inputs,
+                        size_t input_count)
+{
+    return build_id(table, inputs, input_count, plan_signature, &project->types);
+}
+
+uint64_t table_former_build_id(const ProjectTable *table, const uint64_t *inputs,
+                               size_t input_count)
+{
+    return build_id(table, inputs, input_count, plan_explain, NULL);
 }
 
 /* The map of all records. Its name, "ledger", is part of the stored format. */
@@ -182,6 +256,22 @@ void state_remove(Store *store, const char *prefix)
     map_delete(map, &key);
 }
 
+void state_move(Store *store, const char *from, const char *to)
+{
+    Arena arena = { 0 };
+    Bytes record = { 0 };
+    state_get_record(store, from, &record);
+    record = arena_copy(&arena, record);
+    state_remove(store, to);
+    subtree_move(&(Subtree){ .store = store, .prefix = from }, to);
+    subtree_move(&(Subtree){ .store = store,
+                             .prefix = arena_printf(&arena, STATE_NOT_BACKED_UP "%s", from) },
+                 arena_printf(&arena, STATE_NOT_BACKED_UP "%s", to));
+    state_put_record(store, to, record);
+    state_remove(store, from);
+    arena_free(&arena);
+}
+
 static bool is_listed(const char *prefix, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -191,24 +281,48 @@ static bool is_listed(const char *prefix, const char *const *prefixes, size_t co
     return false;
 }
 
+static size_t list_prefixes(Store *store, Bytes family, Arena *arena, const char ***prefixes)
+{
+    Map *map = records_map(store);
+    size_t prefix_count = 0;
+    *prefixes = NULL;
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, 256, arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            if (bytes_starts_with(entries[i].key, family))
+                *ARENA_PUSH(arena, *prefixes, prefix_count) = arena_string(arena, entries[i].key);
+        }
+    }
+    return prefix_count;
+}
+
+static Bytes family_of(const char *prefix)
+{
+    return bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN);
+}
+
+size_t state_list_mirrors(Store *store, const char *prefix, Arena *arena, const char ***prefixes)
+{
+    return list_prefixes(store, family_of(prefix), arena, prefixes);
+}
+
+const char *state_unused_prefix(Arena *arena, const char *prefix)
+{
+    return arena_printf(arena, "%.*s%016llx/", BYTES_ARGS(family_of(prefix)),
+                        (unsigned long long)random_u64());
+}
+
 /* Removes the state under each prefix that begins with `family`, except those in `kept`. */
 static void remove_others(Store *store, Bytes family, const char *const *kept, size_t kept_count)
 {
-    Map *map = records_map(store);
     Arena arena = { 0 };
-    const char **unwanted = NULL;
-    size_t unwanted_count = 0;
-    for (MapCursor cursor = { 0 }; !cursor.done;) {
-        MapEntry *entries;
-        size_t count = map_scan(map, &cursor, 256, &arena, &entries);
-        for (size_t i = 0; i < count; i++) {
-            const char *prefix = arena_string(&arena, entries[i].key);
-            if (bytes_starts_with(entries[i].key, family) && !is_listed(prefix, kept, kept_count))
-                *ARENA_PUSH(&arena, unwanted, unwanted_count) = prefix;
-        }
+    const char **prefixes;
+    size_t count = list_prefixes(store, family, &arena, &prefixes);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_listed(prefixes[i], kept, kept_count))
+            state_remove(store, prefixes[i]);
     }
-    for (size_t i = 0; i < unwanted_count; i++)
-        state_remove(store, unwanted[i]);
     arena_free(&arena);
 }
 
@@ -219,13 +333,13 @@ void state_keep_tables(Store *store, const char *const *prefixes, size_t count)
 
 void state_keep_source(Store *store, const char *prefix)
 {
-    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), &prefix, 1);
+    remove_others(store, family_of(prefix), &prefix, 1);
 }
 
 void state_drop_source(Store *store, Name name)
 {
     Arena arena = { 0 };
     const char *prefix = make_prefix(&arena, "source", &name, 0);
-    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), NULL, 0);
+    remove_others(store, family_of(prefix), NULL, 0);
     arena_free(&arena);
 }

@@ -4,7 +4,7 @@
  * small *record* in the directory, with that prefix as the key.
  *
  * A prefix includes a fingerprint of the definition. So a changed definition finds no state, and
- * starts empty.
+ * starts empty, unless mirror_inherit.h converts the state of an earlier one.
  */
 #pragma once
 
@@ -21,11 +21,26 @@ const char *state_format1_source_prefix(Arena *arena, const SourceDef *source);
 /* A hash of everything that determines a mirror's rows and keys. Collations do not. */
 uint64_t source_fingerprint_of(const SourceDef *source);
 
+/* A hash of how a source's events are decoded, whatever its columns. */
+uint64_t source_modes_hash(const SourceDef *source);
+
+/* A hash of what determines which rows a source has: its topic, its modes and its key. */
+uint64_t source_rows_hash(const SourceDef *source);
+
 /*
- * A hash of everything that determines a table's rows, keys and state. `inputs` has the
- * fingerprints of the sources, and the build ids of the tables, that the table reads.
+ * A hash of everything that determines a table's rows, keys and state. Columns that it does not
+ * read are left out. `inputs` has source_rows_hash of the sources, and the build ids of the tables,
+ * that the table reads.
  */
-uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count);
+uint64_t table_build_id(const Project *project, const ProjectTable *table, const uint64_t *inputs,
+                        size_t input_count);
+
+/*
+ * The build id that stored state may have from the time when all of a source's columns counted.
+ * `inputs` has the fingerprints of the sources, and the former build ids of the tables.
+ */
+uint64_t table_former_build_id(const ProjectTable *table, const uint64_t *inputs,
+                               size_t input_count);
 
 /* The record that state_get_record returns is valid only until the store is next used. */
 bool state_get_record(Store *store, const char *prefix, Bytes *record);
@@ -56,6 +71,16 @@ void state_put_note(Store *store, const char *prefix, const char *name, Bytes no
  */
 const char *state_source_family(Arena *arena, const char *kind, const char *prefix);
 bool state_is_source_prefix(const char *text);
+
+/* Lists the prefixes of all the states that the source with this prefix has. */
+size_t state_list_mirrors(Store *store, const char *prefix, Arena *arena, const char ***prefixes);
+
+/* Returns a prefix for the same source that no definition of it has. */
+const char *state_unused_prefix(Arena *arena, const char *prefix);
+
+/* Moves the record and all the state, including what is not backed up. It replaces what is there.
+ */
+void state_move(Store *store, const char *from, const char *to);
 
 /* Removes the record and all the state under the prefix, including what is not backed up. */
 void state_remove(Store *store, const char *prefix);

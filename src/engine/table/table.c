@@ -5,9 +5,11 @@
  */
 #include "table.h"
 
+#include "engine/state/mirror_layout.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "table_state.h"
 
 static void list_lineage(Table *table, Arena *arena)
 {
@@ -24,12 +26,19 @@ static void list_lineage(Table *table, Arena *arena)
 static void compute_build_id(Table *table, const NodeInput *inputs, Arena *arena)
 {
     size_t count = table->node.input_count + table->spec->full_input_count;
+    uint64_t *ids = ARENA_NEW(arena, uint64_t, count);
+    uint64_t *former_ids = ARENA_NEW(arena, uint64_t, count);
     table->input_fingerprints = ARENA_NEW(arena, uint64_t, count);
-    for (size_t i = 0; i < count; i++)
-        table->input_fingerprints[i] = inputs[i].source
-                                           ? source_fingerprint_of(inputs[i].source->def)
-                                           : table_of_node(inputs[i].table)->target.build_id;
-    table->target.build_id = table_build_id(table->spec, table->input_fingerprints, count);
+    for (size_t i = 0; i < count; i++) {
+        const SourceNode *source = inputs[i].source;
+        const TargetTable *input = source ? NULL : &table_of_node(inputs[i].table)->target;
+        ids[i] = source ? source_rows_hash(source->def) : input->build_id;
+        former_ids[i] = source ? source_fingerprint_of(source->def) : input->former_build_id;
+        table->input_fingerprints[i] =
+            source ? mirror_layout_hash(source->store, source->prefix) : input->build_id;
+    }
+    table->target.build_id = table_build_id(table->project, table->spec, ids, count);
+    table->target.former_build_id = table_former_build_id(table->spec, former_ids, count);
 }
 
 void table_connect(Table *table, const TableOptions *options, Arena *arena)
@@ -61,6 +70,7 @@ void table_choose_prefix(Table *table, Arena *arena)
 {
     Store *store = table->node.store;
     const char *vacant = NULL;
+    table_state_adopt_former(table, arena);
     for (uint64_t slot = 0; slot < 2; slot++) {
         table->prefix = state_table_prefix(arena, table->spec, table->target.build_id + slot);
         Bytes record;
@@ -80,30 +90,21 @@ void table_set_prefix(Table *table, const char *prefix)
     table->prefix = prefix;
 }
 
-static bool reads_replaced_mirror(const Table *table)
-{
-    for (size_t i = 0; i < table->source_count; i++) {
-        if (table->sources[i]->repair.is_replaced)
-            return true;
-    }
-    return false;
-}
-
-void table_open(Table *table)
+bool table_open(Table *table)
 {
     Store *store = table->node.store;
-    if (reads_replaced_mirror(table))
-        state_remove(store, table->prefix);
+    bool has_converted_mirror = table_state_prepare(table);
     Bytes record;
     if (!state_get_record(store, table->prefix, &record)) {
         table_node_open(&table->node, table->prefix, NULL);
-        return;
+        return true;
     }
     Arena arena = { 0 };
     record = arena_copy(&arena, record);
     table_node_open(&table->node, table->prefix, &record);
     table_schedule_load(&table->schedule, &record);
     arena_free(&arena);
+    return !has_converted_mirror || !table_state_depends_on_layout(table);
 }
 
 void table_save(Table *table)

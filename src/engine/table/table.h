@@ -67,8 +67,11 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena);
 void table_choose_prefix(Table *table, Arena *arena);
 void table_set_prefix(Table *table, const char *prefix);
 
-/* Resumes from the store's state, or starts a build. */
-void table_open(Table *table);
+/*
+ * Resumes from the store's state, or starts a build. If it returns false, call table_rebuild once
+ * the tables that read this one are open.
+ */
+bool table_open(Table *table);
 
 /* The dataflow closes the node, and then this closes the rest. */
 void table_close(Table *table);

@@ -13,6 +13,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/types/row.h"
+#include "freshet/upstream/table_reader.h"
 #include "verify_upstream.h"
 
 enum { ROUND_INTERVAL_MS = 250 };
@@ -78,7 +79,8 @@ static bool check_published(const Verifier *verifier, const TableCheck *check, E
     if (!check->published.populated)
         return error_set(err, SQLSTATE_WRONG_STATE,
                          "it has not been built in the target, or is to be built again");
-    if (check->published.build_id != check->table->target.build_id) {
+    if (check->published.build_id != check->table->target.build_id &&
+        check->published.build_id != check->table->target.former_build_id) {
         error_fill(err, SQLSTATE_WRONG_STATE, "the target holds another definition's rows");
         error_hint(err, "Have the worker load these definitions, and wait for the build.");
         return false;
@@ -273,10 +275,8 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
         .mirrors = { .config = options->config, .timeout_ms = options->timeout_ms },
         .verify_session = verify_session_open(options->config->conninfo, "target.conninfo", err)
     };
-    VerifySession *upstream = verifier.verify_session && options->against
-                                  ? verify_session_open(options->against, "--against", err)
-                                  : NULL;
-    if (error_is_set(err)) {
+    if (!verifier.verify_session ||
+        (options->against && !upstream_check_connection(options->against, err))) {
         verify_session_close(verifier.verify_session);
         return false;
     }
@@ -284,9 +284,8 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
     list_checks(&verifier, out);
     ok = ok && run_rounds(&verifier, err) && (!options->repair || repair_differing(&verifier, err));
     verify_session_close(verifier.verify_session);
-    if (ok && upstream)
-        verify_upstream(&verifier.mirrors, upstream, options, arena, out);
-    verify_session_close(upstream);
+    if (ok && options->against)
+        verify_upstream(&verifier.mirrors, NULL, options, arena, out);
     for (size_t i = 0; i < verifier.check_count; i++) {
         for (size_t n = 0; n < verifier.checks[i].table->source_count; n++)
             offsets_free(&verifier.checks[i].published.offsets[n]);

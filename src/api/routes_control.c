@@ -152,10 +152,27 @@ static bool post_wait(ApiRequest *request, Error *err)
            reply_json(request, json_object());
 }
 
+/*
+ * Each worker of a cluster reads its own files. This one goes first, so that a mistake in files
+ * that they share changes nothing anywhere.
+ */
 static bool post_reload(ApiRequest *request, Error *err)
 {
-    return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
-           service_reload(request->service, err) && reply_json(request, json_object());
+    if (!request_read(request, (const BodyMember[]){ { 0 } }, err) ||
+        !service_reload(request->service, err))
+        return false;
+    if (!service_config(request->service)->cluster || request_is_local(request))
+        return reply_json(request, json_object());
+    json_t *peers = request_keep(request, peers_list(request->service));
+    for (size_t i = 0; i < json_array_size(peers); i++) {
+        PeerCall call = { json_string_value(json_array_get(peers, i)), "POST", "/api/v1/reload",
+                          .is_repeatable = true };
+        if (!request_keep(request, peers_call(request->service, &call, err))) {
+            error_context(err, "this worker has reloaded, but not the one at %s", call.url);
+            return false;
+        }
+    }
+    return reply_json(request, json_pack("{sO}", "peers", peers));
 }
 
 const Route routes_control[] = {

@@ -15,7 +15,7 @@ static bool post_bootstrap(ApiRequest *request, Error *err)
     BootstrapRequest bootstrap = { .source = request->captures[0],
                                    .untrusted = request->connection != NULL };
     const BodyMember members[] = {
-        { "from", .required = true, .text = &bootstrap.conninfo },
+        { "from", .text = &bootstrap.conninfo },
         { "password", .text = &bootstrap.password },
         { "table", .text = &bootstrap.table },
         { 0 },

@@ -8,8 +8,8 @@
 
 static const Command *const commands[] = {
     &command_run,    &command_sql,     &command_status, &command_history, &command_pause,
-    &command_resume, &command_refresh, &command_wait,   &command_check,   &command_replay,
-    &command_record, &command_verify,  &command_source, &command_init,
+    &command_resume, &command_refresh, &command_wait,   &command_reload,  &command_check,
+    &command_replay, &command_record,  &command_verify, &command_source,  &command_init,
 };
 
 /* getopt_long's result for a flag without a letter is its index plus this. */

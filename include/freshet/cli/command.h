@@ -32,6 +32,7 @@ extern const Command command_init;
 extern const Command command_pause;
 extern const Command command_record;
 extern const Command command_refresh;
+extern const Command command_reload;
 extern const Command command_replay;
 extern const Command command_resume;
 extern const Command command_run;

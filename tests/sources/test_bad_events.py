@@ -123,11 +123,9 @@ def test_a_column_that_events_had_already_needs_their_history(site):
     assert_mentions(site.catch_up().stderr, "drift", "note")
 
     site.worker.define_source(wide)
-    assert_mentions(site.catch_up(status=1).stderr, "note", "optional_columns")
-    site.worker.define_source(wide, optional_columns="note")
-    site.catch_up()
+    assert_mentions(site.catch_up().stderr, "reading its topic again")
     assert sorted(site.rows("copy")) == [("1", "a", "5", None), ("3", "c", "7", "new")]
 
     site.kafka.trim(stream.topic)
-    site.worker.define_source(Table("items", {**wide.columns, "more": "int"}, ITEMS.key))
+    site.worker.define_source(Table("items", {**wide.columns, "v": "smallint"}, ITEMS.key))
     assert_mentions(site.catch_up(status=1).stderr, "incomplete", "source bootstrap")

@@ -32,5 +32,13 @@ void service_stop(Service *service);
 /* Reads the definition files again. If they have a mistake, the running tables are left alone. */
 bool service_reload(Service *service, Error *err);
 
+/*
+ * Gives a declared enum the labels that it has upstream, in their order, and returns once the
+ * worker uses them. A label that has gone is taken to be renamed to the new one in its place. The
+ * labels are stored in the target, and no file is changed.
+ */
+bool service_follow_enum(Service *service, const char *schema, const char *name,
+                         const char *const *labels, size_t count, Error *err);
+
 /* Loads the definitions in the files and those stored in the target, without starting a service. */
 Project *service_load_project(const Config *config, Error *err);

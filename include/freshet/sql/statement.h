@@ -4,12 +4,18 @@
 #pragma once
 
 #include "freshet/catalog/raw_def.h"
+#include "freshet/catalog/raw_type.h"
 
 typedef enum StatementKind {
     STATEMENT_EMPTY,
     STATEMENT_CREATE,
     STATEMENT_ALTER, /* `raw_def` holds the options to set, the query among them */
     STATEMENT_RESET, /* `raw_def` holds the options to remove */
+    STATEMENT_ALTER_COLUMNS,
+    STATEMENT_CREATE_TYPE,
+    STATEMENT_ADD_LABEL,
+    STATEMENT_RENAME_LABEL,
+    STATEMENT_DROP_TYPE, /* `raw_type` has the kind: RAW_DOMAIN, or RAW_ENUM for any type */
     STATEMENT_RENAME,
     STATEMENT_SUSPEND,
     STATEMENT_RESUME,
@@ -43,13 +49,18 @@ typedef struct Statement {
     bool any_kind;            /* the statement does not say whether it names a source or a table */
     StatementObject *objects; /* only DROP, GRANT and ANALYZE can have several */
     size_t object_count;
+    struct SourceChange *changes; /* see source_changes.h */
+    size_t change_count;
+    RawType raw_type;
     OnConflict on_conflict;
     size_t create_offset; /* for EXPLAIN CREATE, where the CREATE begins; otherwise 0 */
     bool if_exists;
     bool cascade;
+    bool is_before; /* a new label comes before the label `key`, and not after it */
     Name new_name;
-    Span key; /* the setting, the partition's column, the commented column or the privileges */
-    /* the value or comment for `key`, or the roles; its text is NULL for NULL and DEFAULT */
+    /* the setting, the partition's column, the commented column, the privileges or a label */
+    Span key;
+    /* the value or comment for `key`, the roles, or a new label; NULL and DEFAULT have no text */
     Span value;
     Span query; /* of a query or an EXPLAIN; for EXPLAIN of a table its text is NULL */
 } Statement;

@@ -6,9 +6,11 @@
 
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/full_check.h"
+#include "project_inputs.h"
 
 enum {
     /* How long a change waits for the running jobs to end, before it interrupts them. */
@@ -23,34 +25,6 @@ enum {
     LOCK_TIMEOUT_MS = 30000,
 };
 
-/* A definition that was made by a statement, and not by a file. */
-typedef struct StatementInput {
-    StoredDefinition stored;
-    const char *path;
-    bool may_be_left_out; /* if it has an error, build the project without it */
-} StatementInput;
-
-/* Everything that a project is built from. */
-typedef struct ProjectInputs {
-    Arena arena;
-    const DatabaseLocale *target_locale;
-    Document *files;
-    size_t file_count;
-    StatementInput *statements;
-    size_t statement_count;
-    /* Each has a `problem`; or else no text, because a file now defines the same name. */
-    StoredDefinition *left_out;
-    size_t left_out_count;
-} ProjectInputs;
-
-static void add_statement(ProjectInputs *inputs, StoredDefinition stored, bool may_be_left_out)
-{
-    Arena *arena = &inputs->arena;
-    const char *path = arena_printf(arena, "definition of \"%s\"", stored.name.display);
-    *ARENA_PUSH(arena, inputs->statements, inputs->statement_count) =
-        (StatementInput){ stored, path, may_be_left_out };
-}
-
 static bool is_revised(const Revision *revision, Name name)
 {
     for (size_t i = 0; revision && i < revision->catalog.definition_count; i++) {
@@ -60,91 +34,50 @@ static bool is_revised(const Revision *revision, Name name)
     return false;
 }
 
-static void add_running_statements(ProjectInputs *inputs, const Project *project,
-                                   const Revision *revision)
+static void add_if_statement(ProjectInputs *inputs, Name name, const Span *place,
+                             const Revision *revision)
 {
-    for (size_t i = 0; i < project->raw_def_count; i++) {
-        const RawDef *raw_def = &project->raw_defs[i];
-        const Document *document = raw_def->place.document;
-        if (document->is_statement && !is_revised(revision, raw_def->name))
-            add_statement(inputs,
-                          (StoredDefinition){ raw_def->name, document_span(document).text, NULL },
-                          false);
-    }
+    if (place->document->is_statement && !is_revised(revision, name))
+        inputs_add_statement(
+            inputs, (StoredDefinition){ name, document_span(place->document).text, NULL }, false);
 }
 
-static bool read_files(ProjectInputs *inputs, const Config *config, Error *err)
+/* Starts from the running project's locale, and the statements that the revision leaves alone. */
+static ProjectInputs running_inputs(const Service *service, const Revision *revision)
 {
-    return project_read_files(&inputs->arena, config->definitions, config->definition_count,
-                              &inputs->files, &inputs->file_count, err);
+    const Project *project = service->project;
+    ProjectInputs inputs =
+        inputs_new(revision && revision->history ? revision->history : service->history);
+    inputs.running = project;
+    inputs.target_locale = project->target_locale;
+    for (size_t i = 0; i < project->raw_type_count; i++)
+        add_if_statement(&inputs, project->raw_types[i].name, &project->raw_types[i].place,
+                         revision);
+    for (size_t i = 0; i < project->raw_def_count; i++)
+        add_if_statement(&inputs, project->raw_defs[i].name, &project->raw_defs[i].place, revision);
+    return inputs;
 }
 
-static Project *check_topics(Project *project, Error *err)
+json_t *definitions_copy_history(const Service *service, Arena *arena)
 {
-    for (size_t i = 0; project && i < project->source_count; i++) {
-        const SourceDef *source = &project->sources[i];
-        if (source->topic)
-            continue;
-        span_error(&project_raw_def(project, source->name)->place, err, SQLSTATE_INVALID_DEFINITION,
-                   "source \"%s\" has no topic", source->name.display);
-        error_hint(err, "Set its topic option, or kafka.topic_prefix in the worker file.");
-        project_free(project);
-        return NULL;
-    }
-    return project;
+    return json_release_with_arena(arena, json_deep_copy(service->history));
 }
 
-static Project *build_project(ProjectInputs *inputs, const Config *config, Error *err)
+static void set_history(Service *service, json_t *history)
 {
-    size_t count = inputs->file_count + inputs->statement_count;
-    Document *documents = ARENA_NEW(&inputs->arena, Document, count);
-    for (size_t i = 0; i < inputs->file_count; i++)
-        documents[i] = inputs->files[i];
-    for (size_t i = 0; i < inputs->statement_count; i++)
-        documents[inputs->file_count + i] =
-            (Document){ .path = inputs->statements[i].path,
-                        .text = bytes_str(inputs->statements[i].stored.text),
-                        .is_statement = true };
-    Config with_locale = *config;
-    with_locale.target_locale = inputs->target_locale;
-    return check_topics(project_build(&with_locale, documents, count, err), err);
+    json_decref(service->history);
+    service->history = json_deep_copy(history);
 }
 
-/* Returns the statement in which the error is located; or NULL. */
-static StatementInput *statement_with_error(const ProjectInputs *inputs, const Error *err)
+/* The history is in the target before any mirror is converted by it. */
+static bool store_history(Service *service, ProjectInputs *inputs, Error *err)
 {
-    for (size_t i = 0; err->place && i < inputs->statement_count; i++) {
-        Bytes path = bytes_str(inputs->statements[i].path);
-        if (bytes_starts_with(bytes_str(err->place), path) && err->place[path.len] == ':')
-            return &inputs->statements[i];
-    }
-    return NULL;
-}
-
-/*
- * Builds the project. A statement that causes an error is left out if a file now defines the same
- * name, or if it has `may_be_left_out` set.
- */
-static Project *build_leaving_out(ProjectInputs *inputs, const Config *config, Error *err)
-{
-    Project *project;
-    for (StatementInput *statement; !(project = build_project(inputs, config, err));) {
-        bool taken_over = error_is(err, SQLSTATE_DUPLICATE_TABLE);
-        if (!(statement = statement_with_error(inputs, err)) ||
-            !(taken_over || statement->may_be_left_out))
-            return NULL;
-        StoredDefinition *left_out =
-            ARENA_PUSH(&inputs->arena, inputs->left_out, inputs->left_out_count);
-        *left_out = (StoredDefinition){ .name = statement->stored.name };
-        if (!taken_over) {
-            left_out->text = statement->stored.text;
-            left_out->problem = arena_printf(
-                &inputs->arena, "its definition no longer fits the others: %s", err->message);
-        }
-        *statement = inputs->statements[--inputs->statement_count];
-        error_clear(err);
-    }
-    return project;
+    CatalogChange change = { 0 };
+    schema_history_add_rows(&inputs->arena, service->history, inputs->history, &change);
+    if (change.definition_count && !admin_commit(service->admin, &change, err))
+        return false;
+    set_history(service, inputs->history);
+    return true;
 }
 
 static void set_project(Service *service, const Project *project)
@@ -190,23 +123,6 @@ static void record_left_out(Service *service, const ProjectInputs *inputs)
     service->left_out_arena = arena;
 }
 
-static bool read_stored(ProjectInputs *inputs, Admin *admin, Error *err)
-{
-    StoredDefinition *stored;
-    size_t count;
-    if (!admin_read_definitions(admin, &inputs->arena, &stored, &count, err))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        add_statement(inputs, stored[i], true);
-    return true;
-}
-
-static bool read_target(ProjectInputs *inputs, Admin *admin, Error *err)
-{
-    return read_stored(inputs, admin, err) &&
-           admin_read_locale(admin, &inputs->arena, &inputs->target_locale, err);
-}
-
 /*
  * Has the target prepare the full-mode queries that have changed. It skips a stored definition that
  * is not running now, which was prepared when it was created. If the target has since lost
@@ -230,6 +146,17 @@ static bool prepare_changed(Service *service, const Project *project, const Proj
     return ok;
 }
 
+/* Prepares no query, but has the target say which of their functions are immutable. */
+static void settle_functions(Service *service, const Project *project)
+{
+    Arena arena = { 0 };
+    Error ignored = { 0 };
+    bool *chosen = ARENA_NEW(&arena, bool, project->table_count + 1);
+    admin_prepare_queries(service->admin, &(QueryPreparation){ project, chosen, false }, &ignored);
+    error_clear(&ignored);
+    arena_free(&arena);
+}
+
 bool definitions_check_queries(Service *service, Project **project, Error *err)
 {
     if (*project && !prepare_changed(service, *project, service->project, err)) {
@@ -242,15 +169,20 @@ bool definitions_check_queries(Service *service, Project **project, Error *err)
 bool definitions_load(Service *service, bool files_only, Error *err)
 {
     const Config *config = service->options.config;
-    ProjectInputs inputs = { 0 };
-    bool ok = (files_only || read_target(&inputs, service->admin, err)) &&
-              read_files(&inputs, config, err);
-    Project *project = ok ? build_leaving_out(&inputs, config, err) : NULL;
-    ok = project && (files_only || prepare_changed(service, project, NULL, err));
-    if (ok) {
+    ProjectInputs inputs = inputs_new(NULL);
+    inputs.store = service->store;
+    bool is_final = !files_only && service->store;
+    bool ok = (files_only || inputs_read_target(&inputs, service->admin, err)) &&
+              inputs_read_files(&inputs, config, err);
+    set_history(service, inputs.history);
+    Project *project = ok ? inputs_build_leaving_out(&inputs, config, err) : NULL;
+    ok = project && (!is_final || (prepare_changed(service, project, NULL, err) &&
+                                   store_history(service, &inputs, err)));
+    if (ok)
         set_project(service, project);
+    if (ok && is_final) {
         record_left_out(service, &inputs);
-        service->has_loaded_stored = !files_only;
+        service->has_loaded_stored = true;
     }
     project_free(project);
     arena_free(&inputs.arena);
@@ -259,10 +191,11 @@ bool definitions_load(Service *service, bool files_only, Error *err)
 
 Project *definitions_load_without_service(const Config *config, Error *err)
 {
-    ProjectInputs inputs = { 0 };
-    Admin *admin = read_files(&inputs, config, err) ? admin_new(config, err) : NULL;
-    Project *project =
-        admin && read_target(&inputs, admin, err) ? build_leaving_out(&inputs, config, err) : NULL;
+    ProjectInputs inputs = inputs_new(NULL);
+    Admin *admin = inputs_read_files(&inputs, config, err) ? admin_new(config, err) : NULL;
+    Project *project = admin && inputs_read_target(&inputs, admin, err)
+                           ? inputs_build_leaving_out(&inputs, config, err)
+                           : NULL;
     if (admin)
         admin_free(admin);
     arena_free(&inputs.arena);
@@ -334,13 +267,14 @@ static bool resume_jobs(Service *service, const Project *project, const Revision
 bool definitions_reload_files(Service *service, Error *err)
 {
     const Config *config = service->options.config;
-    ProjectInputs inputs = { .target_locale = service->project->target_locale };
-    add_running_statements(&inputs, service->project, NULL);
+    ProjectInputs inputs = running_inputs(service, NULL);
     for (size_t i = 0; i < service->left_out_count; i++)
-        add_statement(&inputs, service->left_out[i], true);
-    Project *project =
-        read_files(&inputs, config, err) ? build_leaving_out(&inputs, config, err) : NULL;
+        inputs_add_statement(&inputs, service->left_out[i], true);
+    Project *project = inputs_read_files(&inputs, config, err)
+                           ? inputs_build_leaving_out(&inputs, config, err)
+                           : NULL;
     bool ok = definitions_check_queries(service, &project, err) &&
+              store_history(service, &inputs, err) &&
               suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
               resume_jobs(service, project, NULL, err);
     if (ok) {
@@ -352,22 +286,6 @@ bool definitions_reload_files(Service *service, Error *err)
     return ok;
 }
 
-static size_t count_files(const Project *project)
-{
-    size_t count = 0;
-    while (count < project->document_count && !project->documents[count].is_statement)
-        count++;
-    return count;
-}
-
-/* Starts from the running project's files and locale. */
-static ProjectInputs inputs_without_statements(const Project *running)
-{
-    return (ProjectInputs){ .target_locale = running->target_locale,
-                            .files = running->documents,
-                            .file_count = count_files(running) };
-}
-
 /* Whether the statements in `inputs` are exactly those that the service has already. */
 static bool stored_are_unchanged(const Service *service, const ProjectInputs *inputs)
 {
@@ -377,31 +295,46 @@ static bool stored_are_unchanged(const Service *service, const ProjectInputs *in
         const StoredDefinition *stored = &inputs->statements[i].stored,
                                *left_out = definitions_find_left_out(service, stored->name);
         const RawDef *raw_def = project_raw_def(project, stored->name);
-        const char *known = left_out  ? left_out->text
-                            : raw_def ? document_span(raw_def->place.document).text
-                                      : "";
+        const RawType *type = project_raw_type(project, stored->name);
+        const Span *place = type && type->place.document->is_statement ? &type->place
+                            : raw_def                                  ? &raw_def->place
+                                                                       : NULL;
+        const char *known = left_out ? left_out->text
+                            : place  ? document_span(place->document).text
+                                     : "";
         if (strcmp(known, stored->text) != 0)
             return false;
     }
-    return count == inputs->statement_count;
+    Arena arena = { 0 };
+    CatalogChange change = { 0 };
+    schema_history_add_rows(&arena, service->history, inputs->history, &change);
+    arena_free(&arena);
+    return count == inputs->statement_count && change.definition_count == 0;
 }
 
 bool definitions_reload_stored(Service *service, Error *err)
 {
     Project *running = project_retain(service->project), *project = NULL;
-    ProjectInputs inputs = inputs_without_statements(running);
-    bool ok = read_stored(&inputs, service->admin, err);
+    ProjectInputs inputs = inputs_new(NULL);
+    inputs.target_locale = running->target_locale;
+    inputs_keep_files(&inputs, running);
+    bool ok = inputs_read_stored(&inputs, service->admin, err);
+    json_t *stored_history = json_release_with_arena(&inputs.arena, json_deep_copy(inputs.history));
     if (ok && !stored_are_unchanged(service, &inputs))
-        ok = (project = build_leaving_out(&inputs, service->options.config, err)) != NULL;
+        ok = (project = inputs_build_leaving_out(&inputs, service->options.config, err)) != NULL;
     Revision revision = { 0 };
     for (size_t i = 0; project && i < running->source_count; i++) {
         if (!project_raw_def(project, running->sources[i].name))
             *ARENA_PUSH(&inputs.arena, revision.dropped_sources, revision.dropped_source_count) =
                 running->sources[i].name;
     }
+    if (project)
+        settle_functions(service, project);
     if (project && (ok = suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
-                         resume_jobs(service, project, &revision, err)))
+                         resume_jobs(service, project, &revision, err))) {
+        set_history(service, stored_history);
         record_left_out(service, &inputs);
+    }
     project_free(project);
     project_free(running);
     arena_free(&inputs.arena);
@@ -410,17 +343,20 @@ bool definitions_reload_stored(Service *service, Error *err)
 
 Project *definitions_build_revised(Service *service, const Revision *revision, Error *err)
 {
-    const Project *running = service->project;
-    ProjectInputs inputs = inputs_without_statements(running);
-    add_running_statements(&inputs, running, revision);
+    ProjectInputs inputs = running_inputs(service, revision);
+    inputs_keep_files(&inputs, service->project);
     for (size_t i = 0; i < revision->catalog.definition_count; i++) {
         const StoredDefinition *stored = &revision->catalog.definitions[i];
         if (stored->text)
-            add_statement(&inputs, *stored, false);
+            inputs_add_statement(&inputs, *stored, false);
+        else
+            schema_history_forget(inputs.history, stored->name);
         if (stored->text && i == 0)
             inputs.statements[inputs.statement_count - 1].path = CURRENT_STATEMENT_PATH;
     }
-    Project *project = build_project(&inputs, service->options.config, err);
+    Project *project = inputs_build(&inputs, service->options.config, err);
+    json_decref(service->next_history);
+    service->next_history = json_incref(inputs.history);
     arena_free(&inputs.arena);
     return project;
 }
@@ -455,8 +391,20 @@ static bool commit(Service *service, const CatalogChange *change, Error *err)
 bool definitions_apply(Service *service, const Revision *revision, const Project *project,
                        Error *err)
 {
-    if (!commit(service, &revision->catalog, err))
+    settle_functions(service, project);
+    Arena arena = { 0 };
+    CatalogChange change = revision->catalog;
+    change.definitions = NULL;
+    change.definition_count = 0;
+    for (size_t i = 0; i < revision->catalog.definition_count; i++)
+        *ARENA_PUSH(&arena, change.definitions, change.definition_count) =
+            revision->catalog.definitions[i];
+    schema_history_add_rows(&arena, service->history, service->next_history, &change);
+    bool is_committed = commit(service, &change, err);
+    arena_free(&arena);
+    if (!is_committed)
         return false;
+    set_history(service, service->next_history);
     service->has_changed = true;
     size_t kept = 0;
     for (size_t i = 0; i < service->left_out_count; i++) {
@@ -483,6 +431,6 @@ bool definitions_check_not_from_file(const RawDef *raw_def, Error *err)
         return true;
     error_fill(err, SQLSTATE_WRONG_STATE, "\"%s\" is defined by the file %s", raw_def->name.display,
                document->path);
-    error_hint(err, "Change that file, and send the worker SIGHUP.");
+    error_hint(err, "Change that file, and run freshet reload or send the worker SIGHUP.");
     return false;
 }

@@ -14,7 +14,7 @@
 
 /*
  * Reads the files and, unless `files_only`, the stored definitions and the locale from the target.
- * Sets the service's project.
+ * Sets the service's project. Once the store is open, only the engine's thread may call it.
  */
 bool definitions_load(Service *service, bool files_only, Error *err);
 
@@ -33,7 +33,11 @@ typedef struct Revision {
     CatalogChange catalog;
     Name *dropped_sources;
     size_t dropped_source_count;
+    json_t *history; /* borrowed; the schema history to start from, or NULL for the service's */
 } Revision;
+
+/* Returns a copy of the schema history, which lasts as long as the arena. */
+json_t *definitions_copy_history(const Service *service, Arena *arena);
 
 /* Builds the project that the revision would give, and changes nothing. */
 Project *definitions_build_revised(Service *service, const Revision *revision, Error *err);
@@ -45,7 +49,10 @@ Project *definitions_build_revised(Service *service, const Revision *revision, E
  */
 bool definitions_check_queries(Service *service, Project **project, Error *err);
 
-/* Commits the revision to the target, and returns once the worker runs `project`. */
+/*
+ * Commits the revision to the target, and returns once the worker runs `project`. That must be the
+ * last that definitions_build_revised has built.
+ */
 bool definitions_apply(Service *service, const Revision *revision, const Project *project,
                        Error *err);
 

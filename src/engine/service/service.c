@@ -2,24 +2,28 @@
 #include "freshet/engine/service.h"
 
 #include "definitions.h"
+#include "definitions_lock.h"
 #include "engine/worker/worker.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/name.h"
 #include "freshet/engine/peers.h"
+#include "schema_history.h"
 
 enum { STOP_CHECK_MS = 50 };
 
 /*
  * Loads the files without the target, so that a mistake in them is found even if the target is
- * down. Only if a file names an unknown table are the stored definitions read too, since they may
- * define it.
+ * down. The stored definitions are read too if they may define what a file names: a table, a type
+ * or a label. An undefined type counts as a carried one, so any error but one of syntax may be
+ * that.
  */
 static bool load_files(Service *service, Error *err)
 {
     if (definitions_load(service, true, err))
         return true;
-    if (!error_is(err, SQLSTATE_UNDEFINED_TABLE))
+    if (!err->place || error_is(err, SQLSTATE_SYNTAX_ERROR))
         return false;
     Error with_stored = { 0 };
     bool ok = definitions_load(service, false, &with_stored);
@@ -85,6 +89,8 @@ void service_free(Service *service)
     free(service->open_admins);
     engine_calls_free(service->calls);
     arena_free(&service->left_out_arena);
+    json_decref(service->history);
+    json_decref(service->next_history);
     pthread_mutex_destroy(&service->state_mutex);
     pthread_mutex_destroy(&service->change_mutex);
     wakeup_destroy(&service->wakeup);
@@ -168,6 +174,39 @@ bool service_reload(Service *service, Error *err)
             return false;
         }
     }
+}
+
+static bool replace_labels(Service *service, Name name, const char *const *labels, size_t count,
+                           Error *err)
+{
+    const RawType *declared = project_raw_type(service->project, name);
+    if (!declared || declared->kind != RAW_ENUM)
+        return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "no enum \"%s\" is declared",
+                         name.display);
+    Arena arena = { 0 };
+    Revision revision = { .history = definitions_copy_history(service, &arena) };
+    schema_history_replace_labels(revision.history, declared, labels, count);
+    CatalogChange difference = { 0 };
+    schema_history_add_rows(&arena, service->history, revision.history, &difference);
+    bool ok = difference.definition_count == 0;
+    Project *project = ok ? NULL : definitions_build_revised(service, &revision, err);
+    if (project && (ok = definitions_apply(service, &revision, project, err)))
+        log_write(LOG_INFO, "enum \"%s\" now has the upstream database's labels", name.display);
+    project_free(project);
+    arena_free(&arena);
+    return ok;
+}
+
+bool service_follow_enum(Service *service, const char *schema, const char *name,
+                         const char *const *labels, size_t count, Error *err)
+{
+    if (!service_lock(service, err))
+        return false;
+    Arena arena = { 0 };
+    bool ok = replace_labels(service, name_of(&arena, schema, name), labels, count, err);
+    arena_free(&arena);
+    service_unlock(service);
+    return ok;
 }
 
 Project *service_load_project(const Config *config, Error *err)

@@ -1,6 +1,8 @@
 /* The Service struct, and the functions on it that only the engine's own files may use. */
 #pragma once
 
+#include <jansson.h>
+
 #include "engine/worker/cluster.h"
 #include "engine/worker/engine_call.h"
 #include "freshet/engine/service_state.h"
@@ -26,6 +28,8 @@ struct Service {
     StoredDefinition *left_out; /* stored definitions that an error keeps out of the project */
     size_t left_out_count;
     Arena left_out_arena;
+    json_t *history;      /* the schema history, as the target has it */
+    json_t *next_history; /* that of the project that was last built from a revision */
 };
 
 /* Waits until the engine is serving calls, and then locks `change_mutex`. */

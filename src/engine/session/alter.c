@@ -85,12 +85,7 @@ static bool edit(Execution *run, RawDef *raw_def)
     return (statement->kind == STATEMENT_COMMENT ? edit_comment : edit_grants)(run, raw_def);
 }
 
-/*
- * Moves an error's position from `text`, the printed definition, to the user's statement. An
- * option's value, such as a query, is the same in both texts, so a position inside one can be
- * translated.
- */
-static void relocate_error(Execution *run, const char *text)
+void execution_relocate_error(Execution *run, const char *text)
 {
     Error *err = run->err;
     if (!err->place ||
@@ -129,7 +124,7 @@ static bool alter(Execution *run, Redefinition *change)
     assert(revision.catalog.definitions);
     Project *project = definitions_build_revised(run->service, &revision, run->err);
     if (!definitions_check_queries(run->service, &project, run->err))
-        relocate_error(run, revision.catalog.definitions[0].text);
+        execution_relocate_error(run, revision.catalog.definitions[0].text);
     return project && execution_apply(run, &revision, project, change);
 }
 

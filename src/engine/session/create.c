@@ -6,6 +6,11 @@ Project *execution_build_created(Execution *run, Revision *revision)
     const Statement *statement = &run->statement;
     const RawDef *raw_def = &statement->raw_def;
     const RawDef *before = project_raw_def(run->service->project, raw_def->name);
+    if (project_raw_type(run->service->project, raw_def->name) && !before) {
+        span_error(&raw_def->place, run->err, SQLSTATE_DUPLICATE_OBJECT,
+                   "type \"%s\" already exists", raw_def->name.display);
+        return NULL;
+    }
     if (before && statement->on_conflict != CONFLICT_REPLACE) {
         span_error(&raw_def->place, run->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" already exists",
                    raw_def->name.display);

@@ -122,7 +122,7 @@ static bool drop(Execution *run, const Project *project)
 }
 
 /* The old project is retained until the end, because the revision points to names in it. */
-bool execution_remove_name(Execution *run, bool (*change)(Execution *, const Project *))
+bool execution_change_project(Execution *run, bool (*change)(Execution *, const Project *))
 {
     if (!service_lock(run->service, run->err))
         return false;
@@ -137,5 +137,5 @@ bool execution_remove_name(Execution *run, bool (*change)(Execution *, const Pro
 
 bool execute_drop(Execution *run)
 {
-    return execution_remove_name(run, drop);
+    return execution_change_project(run, drop);
 }

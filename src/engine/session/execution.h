@@ -7,6 +7,8 @@
 #include "engine/service/definitions_lock.h"
 #include "freshet/sql/statement.h"
 
+#define SQLSTATE_DUPLICATE_OBJECT "42710"
+
 typedef struct SessionSettings {
     bool answer_from_tables;
     bool wait_for_refresh;
@@ -91,11 +93,25 @@ Project *execution_build_created(Execution *run, Revision *revision);
 /* alter.c. It also runs RESET, COMMENT, GRANT and REVOKE. */
 bool execute_alter(Execution *run);
 
+/*
+ * Moves an error's position from `text`, the printed definition, to the user's statement. That is
+ * possible inside the value of one of the statement's options, which is the same in both texts.
+ */
+void execution_relocate_error(Execution *run, const char *text);
+
+/* alter_columns.c */
+bool execute_alter_columns(Execution *run);
+
+/* type_statements.c */
+bool execute_create_type(Execution *run);
+bool execute_alter_type(Execution *run);
+bool execute_drop_type(Execution *run);
+
 /* drop.c */
 bool execute_drop(Execution *run);
 
-/* For DROP and RENAME. Calls `change` under service_lock, with the current project. */
-bool execution_remove_name(Execution *run, bool (*change)(Execution *, const Project *));
+/* For a statement that waits for no table. Calls `change` under service_lock. */
+bool execution_change_project(Execution *run, bool (*change)(Execution *, const Project *));
 
 /* Builds the project that the revision gives, and applies it. Needs service_lock. */
 bool execution_build_and_apply(Execution *run, const Revision *revision);

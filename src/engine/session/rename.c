@@ -60,5 +60,5 @@ static bool rename_table(Execution *run, const Project *project)
 
 bool execute_rename(Execution *run)
 {
-    return execution_remove_name(run, rename_table);
+    return execution_change_project(run, rename_table);
 }

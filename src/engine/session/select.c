@@ -243,7 +243,9 @@ static bool copy_sources(SelectQuery *query)
         QueryInput all = { .text = arena_printf(&run->arena, "SELECT * FROM %s",
                                                 name_quoted(&run->arena, source->name)),
                            .sources = source,
-                           .source_count = 1 };
+                           .source_count = 1,
+                           .types = &query->project->types,
+                           .collation = query->project->collation };
         const PlanNode *plan = query_plan(adhoc_query_arena(query->adhoc), &all, run->err);
         if (!plan)
             return false;
@@ -259,6 +261,7 @@ static bool choose_method(SelectQuery *query)
     if (!query_references(&run->arena, query->match_query.text, &query->references, run->err))
         return span_locate_error(&run->statement.query, run->err);
     references_mappings(&run->arena, &query->references, &query->user_query.mappings);
+    query->user_query.types = &query->project->types;
     find_sources(query);
     if (query->source_count == 0)
         return rewrite_for_target(query);
@@ -266,6 +269,7 @@ static bool choose_method(SelectQuery *query)
     QueryInput input = { .text = query->match_query.text,
                          .sources = query->project->sources,
                          .source_count = query->project->source_count,
+                         .types = &query->project->types,
                          .zone = query->match_query.zone,
                          .collation = query->project->collation,
                          .mappings = &(IdMappings){ 0 } };
@@ -341,6 +345,18 @@ static bool explain(SelectQuery *query)
     return true;
 }
 
+/* A file may describe a relation that is no source, such as a view of the upstream database. */
+static void explain_unreadable(const SelectQuery *query)
+{
+    Error reason = { 0 };
+    for (size_t i = 0; i < query->references.relation_count; i++) {
+        if (!project_check_readable(query->project, query->references.relations[i].name, &reason)) {
+            error_move(query->run->err, &reason);
+            return;
+        }
+    }
+}
+
 static bool run_query(Execution *run, bool (*finish)(SelectQuery *))
 {
     SelectQuery query = { .run = run,
@@ -351,6 +367,8 @@ static bool run_query(Execution *run, bool (*finish)(SelectQuery *))
         return false;
     query.adhoc = adhoc_query_new(query.project);
     bool ok = choose_method(&query) && finish(&query);
+    if (!ok && error_is(run->err, SQLSTATE_UNDEFINED_TABLE))
+        explain_unreadable(&query);
     error_clear(&query.plan_error);
     adhoc_query_free(query.adhoc);
     project_free(query.project);

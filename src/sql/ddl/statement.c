@@ -6,13 +6,7 @@
 
 #include "freshet/catalog/name.h"
 #include "reader.h"
-
-static bool skip_both(DdlReader *reader, const char *first, const char *second)
-{
-    bool found = next_is(reader, 0, first) && next_is(reader, 1, second);
-    reader->at += found ? 2 : 0;
-    return found;
-}
+#include "sql/script/alter_source.h"
 
 static bool read_object(DdlReader *reader, Statement *statement)
 {
@@ -40,7 +34,7 @@ static bool read_objects(DdlReader *reader, Statement *statement)
  */
 static const char *skip_kind(DdlReader *reader, Statement *statement)
 {
-    if (skip_both(reader, "DYNAMIC", "TABLE")) {
+    if (skip_any(reader, "DYNAMIC TABLE")) {
         statement->raw_def.kind = DEF_TABLE;
         return "DYNAMIC TABLE";
     }
@@ -56,7 +50,7 @@ static bool read_kind(DdlReader *reader, Statement *statement)
     if (!kind)
         return fail_expected(reader, "DYNAMIC TABLE or SOURCE");
     statement->command = arena_printf(reader->arena, "%s %s", statement->command, kind);
-    statement->if_exists = skip_both(reader, "IF", "EXISTS");
+    statement->if_exists = skip_any(reader, "IF EXISTS");
     return true;
 }
 
@@ -69,6 +63,11 @@ static Span take_rest(DdlReader *reader)
 
 static bool read_create_statement(DdlReader *reader, Statement *statement)
 {
+    if (at_create_type(reader)) {
+        statement->kind = STATEMENT_CREATE_TYPE;
+        statement->command = next_is(reader, 0, "TYPE") ? "CREATE TYPE" : "CREATE DOMAIN";
+        return read_create_type(reader, &statement->raw_type);
+    }
     bool as_table = next_is(reader, next_is(reader, 0, "OR") ? 2 : 0, "TABLE");
     if (!read_create(reader, &statement->on_conflict))
         return false;
@@ -90,10 +89,47 @@ static bool read_new_name(DdlReader *reader, Statement *statement)
     return true;
 }
 
+static bool read_alter_type(DdlReader *reader, Statement *statement)
+{
+    statement->command = "ALTER TYPE";
+    reader->syntax_hint = "Write ALTER TYPE name { ADD VALUE [IF NOT EXISTS] 'label' "
+                          "[{ BEFORE | AFTER } 'label'] | RENAME VALUE 'old' TO 'new' };";
+    if (!read_object(reader, statement))
+        return false;
+    if (skip_any(reader, "RENAME VALUE")) {
+        statement->kind = STATEMENT_RENAME_LABEL;
+        return read_string(reader, &statement->key) && expect(reader, "TO") &&
+               read_string(reader, &statement->value);
+    }
+    statement->kind = STATEMENT_ADD_LABEL;
+    if (!skip_any(reader, "ADD VALUE"))
+        return fail_expected(reader, "ADD VALUE or RENAME VALUE");
+    if (skip_any(reader, "IF NOT EXISTS"))
+        statement->on_conflict = CONFLICT_SKIP;
+    if (!read_string(reader, &statement->value))
+        return false;
+    statement->is_before = next_is(reader, 0, "BEFORE");
+    return !skip_any(reader, "BEFORE|AFTER") || read_string(reader, &statement->key);
+}
+
 static bool read_alter(DdlReader *reader, Statement *statement)
 {
-    if (!read_kind(reader, statement) || !read_object(reader, statement))
+    if (skip_if(reader, "TYPE"))
+        return read_alter_type(reader, statement);
+    if (!read_kind(reader, statement))
         return false;
+    if (statement->any_kind)
+        skip_if(reader, "ONLY");
+    if (!read_object(reader, statement))
+        return false;
+    if (at_source_change(reader)) {
+        if (statement->raw_def.kind == DEF_TABLE)
+            return refuse(reader, "a dynamic table has the columns of its query",
+                          "Change them with ALTER DYNAMIC TABLE name AS query.");
+        statement->kind = STATEMENT_ALTER_COLUMNS;
+        statement->any_kind = false;
+        return read_source_changes(reader, &statement->changes, &statement->change_count);
+    }
     if (skip_if(reader, "AS"))
         return read_query(reader);
     if (skip_if(reader, "SET"))
@@ -136,7 +172,16 @@ static bool read_refresh(DdlReader *reader, Statement *statement)
 
 static bool read_drop(DdlReader *reader, Statement *statement)
 {
-    if (!read_kind(reader, statement) || !read_objects(reader, statement))
+    if (at_create_type(reader)) {
+        bool is_domain = token_is(reader->at++, "DOMAIN");
+        statement->kind = STATEMENT_DROP_TYPE;
+        statement->command = is_domain ? "DROP DOMAIN" : "DROP TYPE";
+        statement->raw_type.kind = is_domain ? RAW_DOMAIN : RAW_ENUM;
+        statement->if_exists = skip_any(reader, "IF EXISTS");
+    } else if (!read_kind(reader, statement)) {
+        return false;
+    }
+    if (!read_objects(reader, statement))
         return false;
     statement->cascade = skip_if(reader, "CASCADE");
     if (!statement->cascade)
@@ -200,7 +245,7 @@ static bool read_analyze(DdlReader *reader, Statement *statement)
 /* A setting's name may have dots in it, as the settings of extensions do. */
 static bool read_setting(DdlReader *reader, Statement *statement)
 {
-    if (skip_both(reader, "TIME", "ZONE")) {
+    if (skip_any(reader, "TIME ZONE")) {
         statement->key = span_at_cursor(reader, "timezone");
         return true;
     }
@@ -223,7 +268,7 @@ static bool read_set(DdlReader *reader, Statement *statement)
 
 static bool read_show(DdlReader *reader, Statement *statement)
 {
-    if (skip_both(reader, "DYNAMIC", "TABLES") || skip_if(reader, "TABLES")) {
+    if (skip_any(reader, "DYNAMIC TABLES") || skip_if(reader, "TABLES")) {
         statement->kind = STATEMENT_SHOW_TABLES;
     } else if (skip_if(reader, "SOURCES")) {
         statement->kind = STATEMENT_SHOW_SOURCES;
@@ -267,7 +312,7 @@ static bool read_explain(DdlReader *reader, Statement *statement)
         return read_create(reader, &statement->on_conflict);
     }
     skip_if(reader, "REFRESH");
-    skip_both(reader, "DYNAMIC", "TABLE");
+    skip_any(reader, "DYNAMIC TABLE");
     statement->raw_def.kind = DEF_TABLE;
     return read_object(reader, statement);
 }
@@ -302,13 +347,13 @@ static const StatementSyntax statement_syntaxes[] = {
     { "CREATE", STATEMENT_CREATE, read_create_statement, TABLE_SYNTAX_HINT },
     { "ALTER", STATEMENT_ALTER, read_alter,
       "Write ALTER DYNAMIC TABLE name { SET (option = 'value', ...) | RESET (option, ...) | "
-      "AS query | RENAME TO new | SUSPEND | RESUME }. To change a source's columns, use CREATE OR "
-      "REPLACE SOURCE." },
+      "AS query | RENAME TO new | SUSPEND | RESUME }, or ALTER SOURCE name "
+      "{ ADD | DROP | RENAME } COLUMN ...;" },
     { "REFRESH", STATEMENT_REFRESH, read_refresh,
       "Write REFRESH DYNAMIC TABLE name [PARTITION (column = 'value')] "
       "[WITH (refresh_mode = 'full')] [WITH [NO] DATA];" },
     { "DROP", STATEMENT_DROP, read_drop,
-      "Write DROP { DYNAMIC TABLE | SOURCE } [IF EXISTS] name [CASCADE];" },
+      "Write DROP { DYNAMIC TABLE | SOURCE | TYPE | DOMAIN } [IF EXISTS] name [CASCADE];" },
     { "COMMENT", STATEMENT_COMMENT, read_comment,
       "Write COMMENT ON { DYNAMIC TABLE name | COLUMN name.column } IS 'text';" },
     { "GRANT", STATEMENT_GRANT, read_grant, "Write GRANT SELECT ON name TO role;" },

@@ -8,7 +8,7 @@
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/topic_set.h"
 #include "loader.h"
-#include "sql/script/script.h"
+#include "sql/script/alter_source.h"
 
 enum { MAX_DEFINITIONS = 10000 };
 
@@ -71,7 +71,8 @@ static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
         !ddl_parse_columns(loader->arena, &columns, project, &source, loader->err))
         return false;
     loader_choose_generated(loader, raw_def, &source);
-    if (!raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err))
+    if (!raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err) ||
+        !source_read_history(loader->arena, project, raw_def, &source, loader->err))
         return false;
     *ARENA_PUSH(loader->arena, project->sources, project->source_count) = source;
     return true;

@@ -1,4 +1,5 @@
 /* Reads the statements that add to a table or a domain, into changes that are applied later. */
+#include "alter_source.h"
 #include "script_internal.h"
 
 #define ALTER_HINT "Make the change in the CREATE statement."
@@ -163,6 +164,23 @@ bool read_alter_table(ScriptStatement *statement)
             return false;
     } while (skip_if(&rest, ","));
     return statement_pass_over(statement);
+}
+
+bool read_alter_source(ScriptStatement *statement)
+{
+    DdlReader *reader = statement->reader;
+    Change change = { .if_exists = skip_any(reader, "IF EXISTS") };
+    SourceChange *actions = NULL;
+    size_t count = 0;
+    if (!read_qualified(reader, &change.object, &change.place))
+        return false;
+    if (!at_source_change(reader))
+        return statement_refuse(statement, ALTER_HINT);
+    if (!read_source_changes(reader, &actions, &count))
+        return false;
+    for (change.columns = actions; change.columns < actions + count; change.columns++)
+        statement_add_change(statement, CHANGE_COLUMNS, change);
+    return true;
 }
 
 /* pg_dump adds a CHECK in this way if it has not been validated. */

@@ -1,6 +1,7 @@
 /* Folds inheritance and the script's changes into the definitions that they are about. */
 #include <stdlib.h>
 
+#include "alter_source.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
 #include "script_internal.h"
@@ -154,6 +155,9 @@ static bool change_column(const Resolver *resolver, const Change *change, Column
 
 static bool change_table(const Resolver *resolver, const Change *change, ScriptRelation *table)
 {
+    if (change->kind == CHANGE_COLUMNS)
+        return script_change_source(resolver->arena, change->columns, table, &(bool){ false },
+                                    resolver->err);
     if (change->kind == CHANGE_FULL_IDENTITY)
         table->has_full_identity = true;
     if (change->kind == CHANGE_ATTACH) {

@@ -49,6 +49,7 @@ typedef enum ChangeKind {
     CHANGE_SET_NOT_NULL,
     CHANGE_ATTACH,    /* of `partition` */
     CHANGE_ADD_CHECK, /* to a domain; `text` is the clause */
+    CHANGE_COLUMNS,   /* `columns` is an action of ALTER SOURCE */
 } ChangeKind;
 
 /* A statement, or one action of ALTER TABLE, about something that another statement defines. */
@@ -62,6 +63,7 @@ typedef struct Change {
     Span text;
     KeyColumns key;
     Name partition;
+    const struct SourceChange *columns;
 } Change;
 
 typedef struct Script {

@@ -35,6 +35,7 @@ void statement_add_change(ScriptStatement *statement, ChangeKind kind, Change ch
 /* These read what follows their keywords. create_table.c and alter_table.c have them. */
 bool read_upstream_table(ScriptStatement *statement);
 bool read_alter_table(ScriptStatement *statement);
+bool read_alter_source(ScriptStatement *statement);
 bool read_alter_domain(ScriptStatement *statement);
 bool read_unique_index(ScriptStatement *statement);
 

@@ -213,6 +213,8 @@ static bool read_alter_statement(ScriptStatement *statement)
     DdlReader *reader = statement->reader;
     if (skip_if(reader, "TABLE"))
         return read_alter_table(statement);
+    if (skip_if(reader, "SOURCE"))
+        return read_alter_source(statement);
     if (next_are(reader, OTHER_OBJECTS) || changes_only_owner(reader))
         return ignore(statement);
     if (skip_if(reader, "DOMAIN"))

@@ -26,9 +26,13 @@ const GridField status_table_fields[] = {
 };
 
 const GridField status_source_fields[] = {
-    { "source", "name", FIELD_TEXT }, { "state", "state", FIELD_TEXT },
-    { "topic", "topic", FIELD_TEXT }, { "unread", "lag_events", FIELD_NUMBER },
-    { "rows", "rows", FIELD_NUMBER }, { 0 },
+    { "source", "name", FIELD_TEXT },
+    { "state", "state", FIELD_TEXT },
+    { "topic", "topic", FIELD_TEXT },
+    { "unread", "lag_events", FIELD_NUMBER },
+    { "rows", "rows", FIELD_NUMBER },
+    { "proven equal", "proven_equal_at", FIELD_TEXT },
+    { 0 },
 };
 
 static const char *const kinds[] = { "sources", "tables" };
@@ -159,6 +163,37 @@ static void print_problem(Arena *arena, const char *kind, const json_t *item)
     print_line(stdout, "  remedy: ", json_text_at(item, "hint", NULL));
 }
 
+static void print_repair(Arena *arena, const char *name, const json_t *repair)
+{
+    json_int_t inserted, updated, deleted;
+    if (json_unpack((json_t *)repair, "{sI sI sI}", "inserted", &inserted, "updated", &updated,
+                    "deleted", &deleted) != 0)
+        return;
+    print_line(
+        stdout, "",
+        arena_printf(arena,
+                     "source \"%s\" was repaired at %s: %lld rows inserted, %lld updated and "
+                     "%lld deleted, because %s",
+                     name, json_text_at(repair, "time", ""), inserted, updated, deleted,
+                     json_text_at(repair, "cause", "")));
+}
+
+static void print_upstream(Arena *arena, const json_t *source)
+{
+    const char *name = json_text_at(source, "name", "");
+    const char *error = json_text_at(source, "upstream_error", NULL);
+    const char *unreported = json_text_at(source, "unreported_writes", NULL);
+    print_repair(arena, name, json_object_get(source, "last_repair"));
+    if (error)
+        print_line(stdout, "",
+                   arena_printf(arena, "source \"%s\" cannot be compared with its table: %s", name,
+                                error));
+    else if (unreported)
+        print_line(stdout, "",
+                   arena_printf(arena, "source \"%s\" is reconciled continually, because %s", name,
+                                unreported));
+}
+
 static void print_report(Arena *arena, const json_t *report)
 {
     const json_t *sources = json_object_get(report, "sources");
@@ -167,6 +202,8 @@ static void print_report(Arena *arena, const json_t *report)
         putchar('\n');
     if (json_array_size(tables) && grid_print_objects(tables, status_table_fields))
         putchar('\n');
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        print_upstream(arena, json_array_get(sources, i));
     print_problem(arena, "worker", json_object_get(report, "worker"));
     for (size_t i = 0; i < json_array_size(sources); i++)
         print_problem(arena, "source", json_array_get(sources, i));

@@ -23,9 +23,12 @@
  */
 /** @typedef {{name: string, type: string, nullable: boolean}} Column */
 /** @typedef {{columns: Column[], key: string[], ddl: string, options: Record<string, string>}} Detail */
+/** @typedef {{time: string, inserted: number, updated: number, deleted: number, cause: string}} Repair */
 /**
  * @typedef {Summary & {topic: string, skipped_events: number, drift: ?string,
- *   backup_error: ?string, source_time: ?string, partitions: Record<string, number>[]}} Source
+ *   backup_error: ?string, watched: boolean, proven_equal_at: ?string, last_repair: ?Repair,
+ *   unreported_writes: ?string, upstream_error: ?string,
+ *   source_time: ?string, partitions: Record<string, number>[]}} Source
  */
 /**
  * @typedef {Summary & {reads: string[], description: ?string, refresh_mode: string,

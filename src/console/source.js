@@ -19,6 +19,24 @@ import {
 
 /** @typedef {{partition: number, offset: number, message: string}} BadEvent */
 
+/** @param {import("./api.js").Source} source */
+function upstreamFacts(source) {
+  if (!source.watched) return facts([["Watched", "No: it has no upstream database"]]);
+  const repair = source.last_repair;
+  return facts([
+    ["Proven equal", source.proven_equal_at ? moment(source.proven_equal_at) : "Not yet"],
+    [
+      "Last repair",
+      repair
+        ? `${moment(repair.time)}: ${count(repair.inserted)} rows inserted, ` +
+          `${count(repair.updated)} updated and ${count(repair.deleted)} deleted, ` +
+          `because ${repair.cause}`
+        : "None",
+    ],
+    ["Writes without events", source.unreported_writes ?? "None expected"],
+  ]);
+}
+
 /** @param {string} name */
 export async function sourcePage(name) {
   /** @type {import("./api.js").Source & import("./api.js").Detail & {bad_events: BadEvent[]}} */
@@ -47,6 +65,11 @@ export async function sourcePage(name) {
     trouble(source),
     source.backup_error &&
       notice("warn", { message: "The backup fails", detail: source.backup_error }),
+    source.upstream_error &&
+      notice("warn", {
+        message: "It cannot be compared with the upstream table",
+        detail: source.upstream_error,
+      }),
     figures({
       Lag: duration(source.lag_ms),
       "Events a second": count(rateOf(source.name)),
@@ -54,6 +77,7 @@ export async function sourcePage(name) {
       State: bytes(source.state_bytes),
     }),
     h("div", { class: "columns" }, card("Source", about), card("Offsets", offsets)),
+    card("Upstream database", upstreamFacts(source)),
     card("Bad events", badEvents),
     h(
       "div",

@@ -10,7 +10,7 @@ import { highlight } from "./highlight.js";
 export function toneOf(state) {
   if (["running", "active", "succeeded"].includes(state)) return "good";
   if (["failed", "blocked", "incomplete", "doubtful"].includes(state)) return "bad";
-  return ["degraded", "late", "silent", "stale", "waiting"].includes(state) ? "warn" : "";
+  return ["degraded", "late", "repairing", "silent", "stale", "waiting"].includes(state) ? "warn" : "";
 }
 
 /** @param {string} state */

@@ -2,6 +2,7 @@
 #include "describe_source.h"
 
 #include "describe_common.h"
+#include "freshet/base/clock.h"
 #include "freshet/engine/precompile.h"
 #include "freshet/state/usage.h"
 
@@ -15,6 +16,53 @@ static json_t *describe_partitions(const Source *source)
                                               next, "end_offset", end, "lag_events", end - next));
     }
     return list;
+}
+
+static json_t *describe_last_repair(const LastRepair *repair)
+{
+    if (!repair->at_ms)
+        return json_null();
+    return json_pack("{so so so so so}", "time", json_wall_time(repair->at_ms), "inserted",
+                     json_count(repair->rows.inserted), "updated", json_count(repair->rows.updated),
+                     "deleted", json_count(repair->rows.deleted), "cause",
+                     json_text(repair->cause));
+}
+
+static json_t *describe_cost(const ReconciliationCost *cost)
+{
+    if (!cost->range_count)
+        return json_null();
+    return json_pack("{sI so so so}", "busy_ms", (json_int_t)cost->busy_ms, "ranges",
+                     json_count(cost->range_count), "differing_ranges",
+                     json_count(cost->differing_count), "fetched_rows",
+                     json_count(cost->fetched_rows));
+}
+
+static json_t *add_upstream(json_t *object, const UpstreamStatus *upstream)
+{
+    const UpstreamRecord *record = &upstream->record;
+    const Error *error = upstream_status_error(upstream);
+    const JsonMember members[] = {
+        { "watched", json_boolean(upstream->config) },
+        { "proven_equal_at", json_wall_time(record->proven_at_ms) },
+        { "proven_equal_age_ms", record->proven_at_ms
+                                     ? json_integer(MAX(clock_wall_ms() - record->proven_at_ms, 0))
+                                     : json_null() },
+        { "last_reconciliation", describe_cost(&upstream->last_cost) },
+        { "last_repair", describe_last_repair(&record->last_repair) },
+        { "unreported_writes", json_text(upstream->unreported_writes) },
+        { "upstream_error", json_text(error ? error->message : NULL) },
+        { 0 },
+    };
+    return json_add(object, members);
+}
+
+static json_t *describe_counters(const Source *source)
+{
+    const UpstreamRecord *record = &source->upstream.record;
+    return json_pack("{so so so}", "events", json_count(source->metrics.event_count),
+                     "repaired_rows", json_count(record->repaired_rows), "corrected_rows",
+                     json_count(record->corrected_values));
 }
 
 json_t *source_summary(const Engine *engine, const Source *source)
@@ -38,10 +86,10 @@ json_t *source_summary(const Engine *engine, const Source *source)
         { "skipped_events", json_count(rejected_events_count(&source->rejects)) },
         { "drift", json_text(source->errors.drift) },
         { "backup_error", json_text(source->backup.problem.message) },
-        { "counters", json_pack("{so}", "events", json_count(source->metrics.event_count)) },
+        { "counters", describe_counters(source) },
         { 0 },
     };
-    return json_add(object, members);
+    return add_upstream(json_add(object, members), &source->upstream);
 }
 
 json_t *describe_progress(const Source *source, const Offsets *offsets)

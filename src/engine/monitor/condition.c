@@ -19,6 +19,17 @@ static Condition unassigned_condition(const char *state)
     return condition;
 }
 
+/* Returns the source's state and sets `reason`, if its mirror cannot be trusted; or NULL. */
+static const char *source_explain_doubt(const Source *source, Error *reason)
+{
+    const char *state = doubt_explain(&source->doubts, reason);
+    if (!state)
+        return upstream_status_explain(&source->upstream, source->def, reason);
+    bool is_next =
+        doubt_is_certain(&source->doubts) && upstream_status_will_repair(&source->upstream);
+    return is_next && strcmp(state, "doubtful") == 0 ? "repairing" : state;
+}
+
 Condition source_condition(const Source *source)
 {
     if (source->is_remote)
@@ -50,7 +61,7 @@ Condition source_condition(const Source *source)
         error_copy(&condition.reason, &source->errors.delay);
     } else if (compaction_explain(&source->compaction, &condition.reason)) {
         condition.state = "waiting";
-    } else if ((doubt = doubt_explain(&source->doubts, &condition.reason))) {
+    } else if ((doubt = source_explain_doubt(source, &condition.reason))) {
         condition.state = doubt;
     } else if (transaction_log_denial(source->counter.log)) {
         condition.state = "waiting";
@@ -98,7 +109,7 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
             return true;
         }
     }
-    if (!lineage_check_columns(&member->node, reason))
+    if (!lineage_check_columns(&member->node, reason) && error_is_set(reason))
         return true;
     const Table *culprit = table_without_ids(member);
     if (culprit) {

@@ -23,6 +23,20 @@ static void find_failing_backup(const Graph *graph, Error *reason)
     }
 }
 
+static void find_upstream_outage(const Graph *graph, Error *reason)
+{
+    for (size_t i = 0; i < graph->source_count && !error_is_set(reason); i++) {
+        const UpstreamStatus *upstream = &graph->sources[i].upstream;
+        if (!error_is_set(&upstream->outage) ||
+            lag_since_ms(upstream->outage_ms) <= HEALTH_GRACE_MS)
+            continue;
+        error_copy(reason, &upstream->outage);
+        error_context(reason, "cannot read the upstream database");
+        error_hint(reason, "Check it, and upstream.conninfo. Until then tables follow the events, "
+                           "but changes that send none go unnoticed.");
+    }
+}
+
 void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason)
 {
     if (worker_health_target_is_down(health)) {
@@ -36,6 +50,7 @@ void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason
         error_copy(reason, &health->left_out);
     } else {
         find_failing_backup(graph, reason);
+        find_upstream_outage(graph, reason);
     }
 }
 

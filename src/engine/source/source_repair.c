@@ -1,6 +1,8 @@
 /* Carries out the repairs that keep a source's mirror. repair/mirror_replace.h has the others. */
 #include "source_repair.h"
 
+#include "engine/state/state_directory.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
 void source_note_repair(Source *source)
@@ -8,6 +10,32 @@ void source_note_repair(Source *source)
     repair_state_note_change(&source->repair);
     backup_status_note_repair(&source->backup);
     source_note_urgent(source);
+}
+
+static void note_upstream_rows(Source *source)
+{
+    if (!source->repair.is_repaired)
+        backup_status_note_unnecessary(&source->backup, 0);
+    repair_state_note_upstream_rows(&source->repair);
+}
+
+void source_note_upstream_repair(Source *source)
+{
+    note_upstream_rows(source);
+    source_note_input(source, 0, clock_steady_ms());
+    source_note_repair(source);
+}
+
+void source_note_changed_values(Source *source, int64_t now_ms)
+{
+    note_upstream_rows(source);
+    source_note_input(source, 0, now_ms);
+    backup_status_note_repair(&source->backup);
+}
+
+const char *source_temporary_prefix(const Source *source, Arena *arena)
+{
+    return arena_printf(arena, STATE_TEMPORARY "%s", source->node.prefix);
 }
 
 bool source_poll(Source *source)
@@ -19,7 +47,7 @@ bool source_poll(Source *source)
     if (compaction_poll(&source->compaction, source->repair.is_bootstrapped))
         source_note_repair(source);
     doubt_poll(&source->doubts);
-    return source_is_checking(source);
+    return source_is_checking(source) || source->upstream.awaits_topic_end;
 }
 
 void source_start_resync(Source *source, const Offsets *began)
@@ -65,4 +93,10 @@ void source_skip_gap(Source *source)
         offsets_set(&to, i, MAX(offsets_get(&source->position.offsets, i), low->next[i]));
     seek(source, &to, false);
     offsets_free(&to);
+}
+
+void source_skip_to_end(Source *source)
+{
+    note_upstream_rows(source);
+    seek(source, &source->topic.high, false);
 }

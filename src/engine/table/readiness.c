@@ -1,6 +1,8 @@
 /* Looks through a table's lineage and sources for anything that keeps it from publishing. */
 #include "readiness.h"
 
+#include "freshet/base/clock.h"
+
 bool table_reaches_published(const Table *table)
 {
     for (size_t i = 0; i < table->source_count; i++) {
@@ -72,23 +74,36 @@ bool table_is_refused_ids(const Table *table)
     return lacking && retry_is_refused(&lacking->ids.retry);
 }
 
+/* Returns false, and leaves `err` alone, if a lookup is about to settle the doubt. */
+static bool explain_column_doubt(const ScannedInput *input, Error *err)
+{
+    SourceNode *node = input->from.source;
+    const UpstreamStatus *upstream = &source_of_node(node)->upstream;
+    if (upstream_status_expects_lookups(upstream, clock_steady_ms()) &&
+        lookups_can_settle(node->mirror, input->columns))
+        return false;
+    mirror_check_columns(node->mirror, input->columns, err);
+    doubt_hint_remedies(node->def, err);
+    error_context(err, "source \"%s\"", node->def->name.display);
+    return true;
+}
+
 bool lineage_check_columns(const TableNode *node, Error *err)
 {
+    bool is_sure = true;
     for (size_t n = 0; n < node->lineage_count; n++) {
         const TableNode *reader = node->lineage[n];
         for (size_t i = 0; i < reader->input_count; i++) {
             const ScannedInput *input = &reader->inputs[i];
             const SourceNode *source = input->from.source;
-            if (!source || mirror_check_columns(source->mirror, input->columns, err))
+            if (!source || mirror_check_columns(source->mirror, input->columns, NULL))
                 continue;
-            if (err) {
-                doubt_hint_remedies(source->def, err);
-                error_context(err, "source \"%s\"", source->def->name.display);
-            }
-            return false;
+            is_sure = false;
+            if (!err || explain_column_doubt(input, err))
+                return false;
         }
     }
-    return true;
+    return is_sure;
 }
 
 bool table_has_lasting_doubt(const Table *table)
@@ -99,8 +114,13 @@ bool table_has_lasting_doubt(const Table *table)
         if (!source->position.caught_up ||
             mirror_snapshot_stage(source->node.mirror) != STAGE_SETTLED)
             has_read_all = false;
-        else if (doubt_is_certain(&source->doubts))
+        else if (doubt_is_certain(&source->doubts) &&
+                 !upstream_status_will_repair(&source->upstream))
             return true;
     }
-    return has_read_all && !lineage_check_columns(&table->node, NULL);
+    Error doubt = { 0 };
+    bool is_lasting =
+        has_read_all && !lineage_check_columns(&table->node, &doubt) && error_is_set(&doubt);
+    error_clear(&doubt);
+    return is_lasting;
 }

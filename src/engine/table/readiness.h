@@ -24,7 +24,10 @@ Table *table_without_ids(const Table *table);
 /* Whether the target has refused ids for its lineage, so that waiting for them is useless. */
 bool table_is_refused_ids(const Table *table);
 
-/* Fails if a table of the lineage reads a column that has a value in doubt. `err` may be NULL. */
+/*
+ * Returns false if a table of the lineage reads a column that has a value in doubt. It sets `err`,
+ * which may be NULL, unless lookups in the upstream database are about to settle all such doubts.
+ */
 bool lineage_check_columns(const TableNode *node, Error *err);
 
 /* Whether the table is held by a doubt that only new events or the user can end. */

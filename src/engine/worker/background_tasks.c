@@ -1,6 +1,7 @@
 /* Starts and stops a worker's background tasks, and brings their findings into the graph. */
 #include "background_tasks.h"
 
+#include "engine/repair/upstream_repairs.h"
 #include "freshet/base/clock.h"
 
 bool background_tasks_start(BackgroundTasks *tasks, const Config *config, Store *store,
@@ -27,6 +28,7 @@ void background_tasks_stop(BackgroundTasks *tasks)
 void background_tasks_attach(BackgroundTasks *tasks, Graph *graph)
 {
     repair_coordinator_attach(tasks->repairs, graph);
+    upstream_repairs_attach(graph, &tasks->config->upstreams, clock_steady_ms());
     group_offsets_attach(tasks->group_offsets, graph);
 }
 

@@ -20,6 +20,7 @@
 #include "engine/monitor/saved_metrics.h"
 #include "engine/monitor/status.h"
 #include "engine/read/reader.h"
+#include "engine/repair/upstream_repairs.h"
 #include "engine/source/source_transactions.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -212,6 +213,7 @@ static void poll_sources(Worker *worker)
     }
     topic_watch_set_urgent(run->topic_watch, graph_poll_sources(&run->graph));
     repair_coordinator_poll(repairs, &run->graph, &run->requests, worker->now_ms);
+    upstream_repairs_poll(&run->graph, &run->requests, worker->now_ms, &worker->wake_ms);
 }
 
 /* Returns whether any table, or any ad-hoc query, is being built. */
@@ -336,7 +338,8 @@ static bool has_caught_up(const Worker *worker)
         const Source *source = &graph->sources[i];
         bool seeks_boundary = source->counter.log && !source->gate.is_at_last_boundary &&
                               !source_is_stuck(source) && !source_is_stuck_in_transaction(source);
-        if (!source_is_caught_up_or_stuck(source) || seeks_boundary)
+        if (!source_is_caught_up_or_stuck(source) || seeks_boundary ||
+            source_is_being_asked_about(source, worker->now_ms))
             return false;
     }
     return !publisher_has_work(graph);

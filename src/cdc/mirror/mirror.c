@@ -1,4 +1,5 @@
 /* Applies batches of events and emits deltas, for keyed and keyless mirrors alike. */
+#include "cdc/columns/added_columns.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/mirror_repair.h"
 #include "keyed_entry.h"
@@ -159,6 +160,7 @@ static MirrorOutcome apply_new(Mirror *mirror, IncomingEvent *incoming, Error *e
     MirrorOutcome outcome = mirror->class->apply(mirror, incoming, err);
     if (outcome != MIRROR_APPLIED || event->op == EVENT_TRUNCATE)
         return outcome;
+    added_columns_note_event(mirror, incoming);
     if (!is_snapshot_row && (event->table || event->op != EVENT_DELETE))
         table_note_history(incoming->table, stamp_of(event), incoming->partition_index);
     MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];

@@ -5,7 +5,8 @@
 #include "freshet/base/memory.h"
 #include "freshet/cdc/mirror_repair.h"
 #include "freshet/cdc/unsent.h"
-#include "keyed_entry.h"
+#include "key_clashes.h"
+#include "keyed_origins.h"
 #include "keyless_counts.h"
 
 void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)
@@ -98,18 +99,7 @@ static MapEntry first_entry(Mirror *mirror, Map *map)
     return (MapEntry){ 0 };
 }
 
-static void explain_clash(Mirror *mirror, Error *err)
-{
-    KeyClash clash = clash_decode(first_entry(mirror, mirror->clashes).value);
-    error_fill(err, SQLSTATE_WRONG_STATE, "tables %s and %s have rows with the same primary key",
-               name_of(mirror, clash.overwritten_table), name_of(mirror, clash.stored_table));
-    error_detail(err,
-                 "The source has room for only one of each two. Keys that clash: %llu. Give the "
-                 "tables a topic and a source each, or a key that tells them apart.",
-                 (unsigned long long)map_count(mirror->clashes));
-}
-
-static void explain_omitted(const Mirror *mirror, Error *err)
+static void explain_omitted(Mirror *mirror, Error *err)
 {
     if (map_count(mirror->omitted) == 0) {
         error_fill(err, SQLSTATE_WRONG_STATE,
@@ -117,6 +107,8 @@ static void explain_omitted(const Mirror *mirror, Error *err)
         error_detail(err, "A signal asked for it, or it omits rows that earlier events have.");
         return;
     }
+    if (keyed_explain_deleted_topic(mirror, first_entry(mirror, mirror->omitted).key, err))
+        return;
     error_fill(err, SQLSTATE_WRONG_STATE, "a snapshot omits %llu of the rows from before it",
                (unsigned long long)map_count(mirror->omitted));
     error_detail(err, "Either their deletes were never read, or the snapshot had a filter. The "
@@ -142,7 +134,7 @@ void mirror_explain_doubt(Mirror *mirror, Error *err)
         error_fill(err, SQLSTATE_WRONG_STATE, "%s", mirror->doubt);
         break;
     case DOUBT_CLASH:
-        explain_clash(mirror, err);
+        clash_explain(mirror, first_entry(mirror, mirror->clashes).value, err);
         break;
     case DOUBT_OMITTED:
         explain_omitted(mirror, err);

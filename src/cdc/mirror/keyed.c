@@ -6,10 +6,11 @@
  *
  * When partitions are added to a topic, a key's later events go to another partition, and may be
  * read first. So an event from another partition than the stored row's counts only if it is not
- * older. A delete leaves a delete marker for these comparisons, unless none of them can be made.
+ * older; keyed_origins.h has the other causes of that. A delete leaves a delete marker for these
+ * comparisons, unless none of them can be made.
  */
 #include "freshet/types/row.h"
-#include "keyed_entry.h"
+#include "keyed_origins.h"
 
 void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
                    const KeyedEntry *next)
@@ -183,7 +184,29 @@ static bool put_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEn
     return true;
 }
 
-/* Applies an update that has no Kafka key, and whose `before` has another primary key. */
+/* Whether the stored entry is newer than the event. It sets `err` if nothing tells. */
+static bool stored_prevails(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry *stored,
+                            Error *err)
+{
+    Precedence precedence = keyed_weigh(mirror, incoming, stored, err);
+    if (precedence == PRECEDENCE_USUAL)
+        return is_superseded(mirror, incoming->partition, incoming->event, stored);
+    return precedence != PRECEDENCE_EVENT;
+}
+
+/* The second half of an update that changes the primary key, and is not sent as two events. */
+static void remove_old_key(Mirror *mirror, const IncomingEvent *incoming)
+{
+    const Event *event = incoming->event;
+    MapKey key = map_key(mirror->rows, event->before);
+    KeyedEntry old = entry_find(mirror, &key);
+    bool is_newer = old.found && old.partition != event->partition &&
+                    stamp_precedes(stamp_of(event), old.stamp);
+    if (old.found ? !is_newer && !is_repeat(mirror, incoming, &old)
+                  : event->kafka_key == KAFKA_KEY_OTHER)
+        remove_row(mirror, incoming, &key, &old);
+}
+
 static bool move_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
                      Error *err)
 {
@@ -191,9 +214,7 @@ static bool move_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedE
     KeyedEntry old = entry_find(mirror, &old_key);
     if (!put_row(mirror, incoming, stored, entry_has_values(&old) ? &old : stored, err))
         return false;
-    old = entry_find(mirror, &old_key);
-    if (old.found && !is_repeat(mirror, incoming, &old))
-        remove_row(mirror, incoming, &old_key, &old);
+    remove_old_key(mirror, incoming);
     return true;
 }
 
@@ -211,21 +232,23 @@ static void delete_row(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry
 static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
 {
     const Event *event = incoming->event;
-    MirrorPartition *partition = incoming->partition;
     if (event->op == EVENT_TRUNCATE) {
         if (mirror_needs_truncate(mirror, incoming))
             keyed_truncate(mirror, incoming);
         return MIRROR_APPLIED;
     }
     /* A tombstone right after its delete is ignored, whether that was applied or dropped. */
-    if ((event_is_tombstone(event) && partition->deleted == incoming->key->hash) ||
-        mirror_truncated_after(mirror, incoming))
+    if (tombstone_follows_delete(incoming) || mirror_truncated_after(mirror, incoming))
         return MIRROR_APPLIED;
 
     KeyedEntry stored = entry_find(mirror, incoming->key);
-    if (is_superseded(mirror, partition, event, &stored)) {
+    if (stored_prevails(mirror, incoming, &stored, err)) {
+        if (error_is_set(err))
+            return MIRROR_FAILED;
         if (stored.states.len && event->op != EVENT_DELETE)
             toast_fill_from_older_event(mirror, event, incoming->key, &stored);
+        if (event->before.len)
+            remove_old_key(mirror, incoming);
         return MIRROR_APPLIED;
     }
     if (is_repeat(mirror, incoming, &stored))

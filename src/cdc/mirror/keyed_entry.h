@@ -138,28 +138,6 @@ static inline KeyedEntry entry_find(Mirror *mirror, const MapKey *key)
     return map_get(mirror->rows, key, &value) ? entry_decode(value) : (KeyedEntry){ 0 };
 }
 
-/* A value of the map `clashes`, which has the keys that two upstream tables both use. */
-typedef struct KeyClash {
-    uint32_t overwritten_table; /* the number of the table whose row the mirror has lost */
-    uint32_t stored_table;      /* the number of the table whose row replaced it */
-    bool has_more;              /* further rows were overwritten before that */
-} KeyClash;
-
-static inline void clash_encode(KeyClash clash, Buf *out)
-{
-    buf_put_varint(out, clash.overwritten_table);
-    buf_put_varint(out, clash.stored_table);
-    buf_put_byte(out, clash.has_more);
-}
-
-static inline KeyClash clash_decode(Bytes value)
-{
-    KeyClash clash = { .overwritten_table = (uint32_t)take_varint(&value) };
-    clash.stored_table = (uint32_t)take_varint(&value);
-    clash.has_more = take_byte(&value);
-    return clash;
-}
-
 /* keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
 void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
                    const KeyedEntry *next);

@@ -105,7 +105,7 @@ struct Mirror {
     Map *recent;  /* key changes, or keyless events; each value begins with its source time */
     Map *waiting; /* the keys whose rows lack a value, with the offset of the event at fault */
     Map *omitted; /* rows that a snapshot lacks: by key, or by table and row with a count */
-    Map *clashes; /* keys that two upstream tables both use, each with a KeyClash */
+    Map *clashes; /* see key_clashes.h */
     Index *similar_rows; /* NULL until it is needed; see keyless_old_row.c */
     Map *saved;
     MirrorNotes notes;

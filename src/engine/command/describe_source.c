@@ -12,8 +12,12 @@ static json_t *describe_partitions(const Source *source)
     for (size_t i = 0; i < MAX(source->topic.high.count, source->position.offsets.count); i++) {
         json_int_t next = MAX(offsets_get(&source->position.offsets, i), 0);
         json_int_t end = source_end_offset(source, i);
-        json_array_append_new(list, json_pack("{si sI sI sI}", "partition", (int)i, "next_offset",
-                                              next, "end_offset", end, "lag_events", end - next));
+        TopicPartition place = partition_map_get(&source->topic.partitions, i);
+        if (partition_map_is_live(&source->topic.partitions, i))
+            json_array_append_new(list,
+                                  json_pack("{so si sI sI sI}", "topic", json_text(place.topic),
+                                            "partition", place.partition, "next_offset", next,
+                                            "end_offset", end, "lag_events", end - next));
     }
     return list;
 }
@@ -92,13 +96,26 @@ json_t *source_summary(const Engine *engine, const Source *source)
     return add_upstream(json_add(object, members), &source->upstream);
 }
 
-json_t *describe_progress(const Source *source, const Offsets *offsets)
+/* The entry for the topic whose first partition has that number. */
+static json_t *describe_topic_progress(const Source *source, size_t first, const Offsets *offsets)
 {
+    const PartitionMap *partitions = &source->topic.partitions;
     json_t *list = json_array();
-    for (size_t i = 0; i < offsets->count; i++)
-        json_array_append_new(list, json_integer(MAX(offsets->next[i], 0)));
+    for (size_t i = first; i < offsets->count; i++) {
+        if (partition_map_same_topic(partitions, first, i))
+            json_array_append_new(list, json_integer(MAX(offsets->next[i], 0)));
+    }
     return json_pack("{so so so}", "source", json_text(source->def->name.display), "topic",
-                     json_text(source->def->topic), "next_offsets", list);
+                     json_text(partition_map_get(partitions, first).topic), "next_offsets", list);
+}
+
+void describe_progress(const Source *source, const Offsets *offsets, json_t *list)
+{
+    const PartitionMap *partitions = &source->topic.partitions;
+    for (size_t i = 0; i < (partitions->is_set ? partitions->count : 1); i++) {
+        if (partition_map_is_live(partitions, i) && partition_map_get(partitions, i).partition == 0)
+            json_array_append_new(list, describe_topic_progress(source, i, offsets));
+    }
 }
 
 static json_t *describe_rejects(const Source *source)
@@ -108,8 +125,9 @@ static json_t *describe_rejects(const Source *source)
     json_t *list = json_array();
     for (size_t i = rejected_events_latest(&source->rejects, REJECTS_LISTED, &arena, &rejects);
          i-- > 0;)
-        json_array_append_new(list, json_pack("{si sI so}", "partition", rejects[i].partition,
-                                              "offset", (json_int_t)rejects[i].offset, "message",
+        json_array_append_new(list, json_pack("{so si sI so}", "topic", json_text(rejects[i].topic),
+                                              "partition", rejects[i].partition, "offset",
+                                              (json_int_t)rejects[i].offset, "message",
                                               json_text(rejects[i].cause)));
     arena_free(&arena);
     return list;
@@ -119,8 +137,9 @@ json_t *source_detail(const Engine *engine, const Source *source)
 {
     json_t *object = source_summary(engine, source);
     json_object_update_new(object, precompile_source(source->def));
-    json_object_set_new(object, "progress",
-                        json_pack("[o]", describe_progress(source, &source->position.offsets)));
+    json_t *progress = json_array();
+    describe_progress(source, &source->position.offsets, progress);
+    json_object_set_new(object, "progress", progress);
     json_object_set_new(object, "bad_events", describe_rejects(source));
     describe_add_definition(engine->graph, source->def->name, object);
     return object;

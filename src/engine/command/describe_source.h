@@ -9,5 +9,5 @@
 json_t *source_summary(const Engine *engine, const Source *source);
 json_t *source_detail(const Engine *engine, const Source *source);
 
-/* Returns {"source", "topic", "next_offsets"} for the source at those offsets. */
-json_t *describe_progress(const Source *source, const Offsets *offsets);
+/* Appends {"source", "topic", "next_offsets"} for each of the source's topics, at those offsets. */
+void describe_progress(const Source *source, const Offsets *offsets, json_t *list);

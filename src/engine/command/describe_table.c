@@ -163,8 +163,7 @@ json_t *table_detail(const Engine *engine, const Table *table)
     json_t *compiled = precompile_table(table->spec, true);
     json_t *progress = json_array();
     for (size_t i = 0; i < table->source_count; i++)
-        json_array_append_new(progress,
-                              describe_progress(table->sources[i], &table->published.offsets[i]));
+        describe_progress(table->sources[i], &table->published.offsets[i], progress);
     const JsonMember members[] = {
         { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
         { "query", json_text(table->spec->def.query) },

@@ -69,6 +69,8 @@ static bool find_unknown_topic_end(const Source *source, Error *reason)
 
 Condition source_health(const Source *source)
 {
+    if (source_is_unused(source) && !source->hold)
+        return (Condition){ .state = "waiting" };
     Condition condition = source_condition(source);
     if (!error_is_set(&condition.reason) && !source->hold &&
         find_unknown_topic_end(source, &condition.reason))

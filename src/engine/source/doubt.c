@@ -51,6 +51,12 @@ static bool has_snapshot_ended(const Doubts *doubts, SnapshotStage stage)
            position_has_read_since(position, doubts->snapshot_row_ms + QUIET_MS);
 }
 
+/* These two pass by themselves if the event that ends them is in another partition. */
+static bool awaits_other_event(const Mirror *mirror)
+{
+    return mirror_doubt(mirror) == DOUBT_UNMATCHED || mirror_doubt(mirror) == DOUBT_CLASH;
+}
+
 void doubt_poll(Doubts *doubts)
 {
     Mirror *mirror = doubts->node->mirror;
@@ -64,7 +70,7 @@ void doubt_poll(Doubts *doubts)
         doubts->unsettled_ms = 0;
         now_ms = clock_steady_ms(); /* settling scans the mirror, which can take long */
     }
-    track_since(&doubts->unmatched_ms, mirror_doubt(mirror) == DOUBT_UNMATCHED, now_ms);
+    track_since(&doubts->unmatched_ms, awaits_other_event(mirror), now_ms);
 }
 
 void doubt_set_snapshot_at(Doubts *doubts, const SourceDef *other)
@@ -72,12 +78,12 @@ void doubt_set_snapshot_at(Doubts *doubts, const SourceDef *other)
     doubts->snapshot_at = other;
 }
 
-/* On a topic of several partitions, the insert that a delete lacks may simply be unread yet. */
+/* On a topic of several partitions, the insert that a delete lacks may simply be unread yet. So may
+ * the delete of a row that has moved. */
 static bool insert_may_be_unread(const Doubts *doubts)
 {
     int64_t since_ms = doubts->unmatched_ms;
-    return mirror_doubt(doubts->node->mirror) == DOUBT_UNMATCHED &&
-           doubts->position->partition_count != 1 &&
+    return awaits_other_event(doubts->node->mirror) && doubts->position->partition_count != 1 &&
            !(since_ms && position_has_read_since(doubts->position, since_ms + QUIET_MS));
 }
 
@@ -149,6 +155,8 @@ const char *doubt_explain(const Doubts *doubts, Error *reason)
         return NULL;
 
     mirror_explain_doubt(node->mirror, reason);
+    if (reason->hint)
+        return "doubtful";
     const char *name = node->def->name.display;
     if (mirror_doubt(node->mirror) == DOUBT_OMITTED)
         error_hint(

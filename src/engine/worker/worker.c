@@ -70,14 +70,9 @@ static bool open_clients(Worker *worker, Error *err)
     const Config *config = worker->options.config;
     const Project *project = run->project;
     Wakeup *wakeup = worker->options.wakeup;
-    const char **topics = ARENA_NEW(&run->arena, const char *, project->source_count + 1);
-    for (size_t i = 0; i < project->source_count; i++)
-        topics[i] = project->sources[i].topic;
-    topics[project->source_count] = config->kafka.transaction_topic;
-    size_t topic_count = project->source_count + (config->kafka.transaction_topic != NULL);
-
     return (run->target = target_new(config, wakeup, err)) &&
-           (run->topic_watch = topic_watch_new(&config->kafka, topics, topic_count, wakeup, err)) &&
+           (run->topic_watch = topic_watch_of_sources(&config->kafka, project->sources,
+                                                      project->source_count, wakeup, err)) &&
            (run->reader =
                 reader_new(&config->kafka, project->sources, project->source_count, wakeup, err));
 }

@@ -117,14 +117,9 @@ const PlanNode *bind_source_rows(ExprContext *cx, const SourceDef *source)
                  : scan;
 }
 
-bool generated_check(const SourceDef *source, const TypeSet *types, size_t column, bool *inputs,
-                     Error *err)
+const Expr *bind_generated(Arena *arena, const SourceDef *source, const TypeSet *types,
+                           size_t column, Error *err)
 {
-    Arena arena = { 0 };
-    ExprContext cx = { .arena = &arena, .err = err, .types = types };
-    const Expr *value = bind_value(&cx, source, plan_scan(&cx, source), column);
-    if (value && inputs)
-        rewrite_mark_columns(value, inputs);
-    arena_free(&arena);
-    return value != NULL;
+    ExprContext cx = { .arena = arena, .err = err, .types = types };
+    return bind_value(&cx, source, plan_scan(&cx, source), column);
 }

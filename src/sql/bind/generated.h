@@ -7,9 +7,6 @@
 /* The source's rows as queries see them: its scan, with each COLUMN_GENERATED computed. */
 const PlanNode *bind_source_rows(ExprContext *cx, const SourceDef *source);
 
-/*
- * Fails if Freshet cannot compute the column's `generated_as`. If `inputs` is set, the columns that
- * the expression reads are marked in it.
- */
-bool generated_check(const SourceDef *source, const TypeSet *types, size_t column, bool *inputs,
-                     Error *err);
+/* Returns the column's value over a stored row. Fails if Freshet cannot compute `generated_as`. */
+const Expr *bind_generated(Arena *arena, const SourceDef *source, const TypeSet *types,
+                           size_t column, Error *err);

@@ -1,6 +1,7 @@
 /* Decides which generated columns queries compute, and which must come with the events. */
 #include "loader.h"
 #include "sql/bind/generated.h"
+#include "sql/planner.h"
 
 static bool is_in_key(const SourceDef *source, size_t column)
 {
@@ -24,9 +25,12 @@ void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def,
         Error why = { 0 };
         if (!column->nullable)
             error_fill(&why, SQLSTATE_FEATURE_NOT_SUPPORTED, "it is in the primary key");
-        else if (generated_check(source, &loader->project->types, i, NULL, &why))
+        else
+            options->computed =
+                bind_generated(loader->arena, source, &loader->project->types, i, &why);
+        if (options->computed)
             options->origin = COLUMN_GENERATED;
-        if (error_is_set(&why))
+        else
             span_notice(&raw_def->place,
                         "generated column \"%s\" is read from the events, not computed: %s",
                         column->name, why.message);
@@ -36,10 +40,10 @@ void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def,
 
 void project_mark_generation_inputs(const Project *project, const SourceDef *source, bool *read)
 {
-    Error ignored = { 0 };
+    (void)project;
     for (size_t i = 0; i < source->schema.count; i++) {
-        if (read[i] && source_column_options(source, i).origin == COLUMN_GENERATED)
-            generated_check(source, &project->types, i, read, &ignored);
+        const Expr *computed = source_column_options(source, i).computed;
+        if (read[i] && computed)
+            rewrite_mark_columns(computed, read);
     }
-    error_clear(&ignored);
 }

@@ -79,15 +79,12 @@ static bool choose_by_name(Layout *layout, Share *share, Catalog *catalog, Name 
     return false;
 }
 
-/* Whether the topic is PREFIX.SCHEMA.TABLE for another table than the source is named after. */
-static bool topic_names_other_table(const Layout *layout, const Catalog *catalog, Name own)
+/* Whether the topic is PREFIX.SCHEMA.TABLE with another schema, as if its table were gone. */
+static bool topic_names_other_schema(const Layout *layout, const char *schema)
 {
-    Name named = table_of_topic(layout->arena, layout->source->topic);
-    for (size_t i = 0; named.name && i < catalog->table_count; i++) {
-        if (strcmp(catalog->tables[i].name.schema, named.schema) == 0)
-            return strcmp(named.schema, own.schema) != 0;
-    }
-    return false;
+    const char *topic = layout->source->topic;
+    return strchr(topic, '.') != strrchr(topic, '.') &&
+           strcmp(table_of_topic(layout->arena, topic).schema, schema) != 0;
 }
 
 static void try_source_name(Layout *layout, Share *share, Catalog *catalog)
@@ -100,7 +97,7 @@ static void try_source_name(Layout *layout, Share *share, Catalog *catalog)
     for (size_t i = 0; i < layout->share_count; i++)
         database_count += layout->shares[i].connection != NULL;
     bool is_unsure = source->topics || (source->topic && name.schema &&
-                                        topic_names_other_table(layout, catalog, name));
+                                        topic_names_other_schema(layout, name.schema));
     if (database_count == 1 && !(is_unsure && layout->purpose == PURPOSE_REPAIR))
         choose_by_name(layout, share, catalog, name);
 }

@@ -97,10 +97,12 @@ static const char *zero_date_as_sent(MysqlSession *session, TypeId id, Arena *ar
 CatalogColumn mysql_column_of_row(MysqlSession *session, const char *table, Arena *arena)
 {
     const char *collation = mysql_session_text(session, "COLLATION_NAME");
+    const char *charset = mysql_session_text(session, "CHARACTER_SET_NAME");
     CatalogColumn column = {
         .name = arena_strdup(arena, mysql_session_text(session, "COLUMN_NAME")),
         .type_name = arena_strdup(arena, mysql_session_text(session, "DATA_TYPE")),
         .type_text = arena_strdup(arena, mysql_session_text(session, "COLUMN_TYPE")),
+        .charset = charset && collation ? arena_strdup(arena, charset) : NULL,
         .collation = collation ? arena_strdup(arena, collation) : NULL,
     };
     column.type = nearest_type(session, column.type_name);

@@ -96,9 +96,11 @@ static const char *as_sent(Arena *arena, const SourceDef *source, TypeId declare
     }
 }
 
-static const char *hashed_sql(Arena *arena, Type declared, Type upstream, const char *sent)
+static const char *hashed_sql(Arena *arena, const SourceDef *source, Type declared, Type upstream, const char *sent)
 {
     int precision, scale;
+    if (upstream.id == TYPE_TEXT && source->invalid_text == INVALID_TEXT_REPLACE)
+        sent = sql_fill(arena, "REPLACE(@, _utf8mb4 X'00', _utf8mb4 X'EFBFBD')", sent);
     if (declared.id == TYPE_BPCHAR)
         sent = sql_fill(arena, "RTRIM(@)", sent);
     if (is_exact_number(declared.id) && type_numeric_limits(upstream, &precision, &scale) && scale)
@@ -137,7 +139,7 @@ ColumnSql mysql_column_sql(Arena *arena, const SourceDef *source, size_t column,
     bool is_own = is_unchanged(source, declared, upstream);
     return (ColumnSql){
         .sent = sent,
-        .hashed = hashed_sql(arena, declared, upstream->type, sent),
+        .hashed = hashed_sql(arena, source, declared, upstream->type, sent),
         .matched = is_own ? name : NULL,
         .is_order_known = is_own && (is_exact_number(declared.id) || has_date(declared.id) ||
                                      declared.id == TYPE_BYTEA),
@@ -168,11 +170,26 @@ bool mysql_parse_value(const SourceDef *source, size_t column, Bytes field, Aren
            value_parse(type, field, NULL, arena, out, err);
 }
 
-static void put_quoted(const char *opening, Bytes text, Buf *out)
+/* In a list of rows, the server does not convert text to the column's character set by itself. */
+static void put_string(const CatalogColumn *upstream, Bytes text, Buf *out)
 {
-    buf_put_str(out, opening);
+    if (upstream->charset)
+        buf_put_str(out, "CONVERT(");
+    buf_put_str(out, upstream->type.id == TYPE_BYTEA ? "X'" : "_utf8mb4 X'");
     hex_put(out, text);
     buf_put_byte(out, '\'');
+    if (upstream->charset)
+        buf_printf(out, " USING %s) COLLATE %s", upstream->charset, upstream->collation);
+}
+
+/* Some older character sets have several codes for one character, or none that Unicode knows. */
+static bool converts_back(const char *charset, const char *text)
+{
+    if (!charset || strncmp(charset, "utf", 3) == 0 || strcmp(charset, "latin1") == 0)
+        return true;
+    while (*text && *text != '?' && *text != '\\' && (uint8_t)*text < 0x80)
+        text++;
+    return !*text;
 }
 
 /* A value that may stand for another in the database has no literal. */
@@ -191,12 +208,12 @@ bool mysql_literal(const CatalogColumn *upstream, Type type, Value value, Buf *o
                   strncmp(plain, upstream->zero_date, strlen(upstream->zero_date)) != 0;
         buf_printf(out, "'%s'", plain);
     } else if (type.id == TYPE_BYTEA) {
-        put_quoted("X'", buf_bytes(&text), out);
+        put_string(upstream, buf_bytes(&text), out);
     } else {
         /* A char(n) may have been padded, and a NUL replaced. */
-        is_sure = !strstr(plain, REPLACEMENT_CHARACTER) &&
+        is_sure = !strstr(plain, REPLACEMENT_CHARACTER) && converts_back(upstream->charset, plain) &&
                   (type.id != TYPE_BPCHAR || strcmp(upstream->type_name, "char") == 0);
-        put_quoted("_utf8mb4 X'", buf_bytes(&text), out);
+        put_string(upstream, buf_bytes(&text), out);
     }
     buf_free(&text);
     return is_sure;
@@ -226,6 +243,9 @@ const char *mysql_bound_literal(Arena *arena, const CatalogColumn *upstream, Byt
         return arena_printf(arena, "%s%s", text, strchr(text, 'e') ? "" : "e0");
     if (is_number && is_bound_by_number(upstream))
         return text;
-    const char *quoted = mysql_quote_text(arena, field);
-    return upstream->type.id == TYPE_BYTEA ? strchr(quoted, 'X') : quoted;
+    Buf sql = { 0 };
+    put_string(upstream, field, &sql);
+    text = arena_string(arena, buf_bytes(&sql));
+    buf_free(&sql);
+    return text;
 }

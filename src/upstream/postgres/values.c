@@ -13,6 +13,9 @@ enum { PADDED_BITS_MAX = 1 << 20 };
 /* PostgreSQL 12 has no trim_scale. */
 #define TRIMMED "CASE WHEN scale(@) > 0 THEN rtrim(rtrim(@::text, '0'), '.')::numeric ELSE @ END"
 
+/* The server's own text for money depends on its locale. */
+#define MONEY_TEXT "to_char(@::numeric, 'FMMI\"$\"999,999,999,999,999,990.00')"
+
 /* The carried types whose values the connector always sends. An array of the first few, too. */
 static const char *const sent_types[] = {
     "oid",      "macaddr",   "macaddr8", "int4range", "int8range", "numrange", "daterange",
@@ -156,9 +159,9 @@ static bool needs_cast(Type declared, Type upstream, bool is_converted)
 static const char *hashed_sql(Arena *arena, const SourceDef *source, Type declared, Type upstream,
                               const char *sent, bool is_converted)
 {
-    if (declared.id == TYPE_MONEY) /* money's own text depends on the database's locale */
-        return sql_fill(arena, "to_char(@::numeric, 'FMMI\"$\"999,999,999,999,999,990.00')", sent);
-    if (!needs_cast(declared, upstream, is_converted) || ELEMENT_OF(declared.id) == TYPE_MONEY)
+    if (ELEMENT_OF(declared.id) == TYPE_MONEY)
+        return type_is_array(declared.id) ? fill_elements(arena, MONEY_TEXT, sent) : sql_fill(arena, MONEY_TEXT, sent);
+    if (!needs_cast(declared, upstream, is_converted))
         return sent;
     const char *cast = arena_printf(arena, "%s::text::%s", sent, type_sql(arena, declared));
     if (declared.mod < 0 || declared.mod == upstream.mod || source->rounds_excess_digits)

@@ -131,9 +131,12 @@ static void check(Trial *t, Oracle *oracle)
 
 static void run_trial(const Aggregate *aggregate, Oracle *oracle)
 {
+    static const char *const amounts[] = { "0", "0.01", "-0.07", "1234.56", "-900000000000000.01",
+                                           NULL };
     TypeId type = aggregate->never_null ? TYPE_INT4 : aggregate->args[0];
     Trial t = { .aggregate = aggregate, .type = type, .random = { 1 } };
     t.literals = type == TYPE_FLOAT4 || type == TYPE_FLOAT8 ? floats
+                 : type == TYPE_MONEY                       ? amounts
                  : type == TYPE_INTERVAL                    ? intervals
                                                             : samples[type];
     Error err = { 0 };

@@ -54,6 +54,17 @@ static const char *const *const samples[TYPE_COUNT] = {
                               "1 mon -1 day 01:02:03.456789", "-13 mons -3 days -25:30:00.5",
                               "0.000001 s", "1234 years 11 mons 29 days", "300000 years",
                               "2000000000 days", "-100000000 years", "2000000000 hours"),
+    [TYPE_TIMETZ] =
+        SAMPLES("00:00+00", "24:00-15:59", "12:00+02", "10:00+00", "23:59:59.999999+05:30"),
+    [TYPE_MONEY] =
+        SAMPLES("0", "0.01", "-0.07", "1234.56", "92233720368547758.07", "-92233720368547758.08"),
+    [TYPE_INET] = SAMPLES("0.0.0.0/0", "10.0.0.0/8", "10.0.0.1/8", "10.1.2.3", "10.1.0.0/17",
+                          "255.255.255.255", "::1", "2001:db8::1/61",
+                          "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"),
+    [TYPE_CIDR] = SAMPLES("0.0.0.0/0", "10.0.0.0/8", "10.1.2.3/32", "2001:db8::/32"),
+    [TYPE_BIT] = SAMPLES("", "0", "1", "101", "110", "100000001", "xffffffff", "x8000000000000001",
+                         "x00000000000000001"),
+    [TYPE_VARBIT] = SAMPLES("", "0", "1", "101", "110", "100000001"),
     [TYPE_UUID] =
         SAMPLES("00000000-0000-0000-0000-000000000000", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
                 "ffffffff-ffff-ffff-ffff-ffffffffffff"),

@@ -6,6 +6,7 @@
 
 #include "freshet/expr/aggregate.h"
 #include "freshet/expr/function.h"
+#include "support/literals.h"
 #include "support/oracle.h"
 
 /* The operands are an untyped NULL and a column of each type, with a modifier if it takes one. */
@@ -15,17 +16,29 @@ typedef struct Fixture {
     Arena arena;
     Error err;
     ExprContext cx;
-    const Expr *operands[TYPE_COUNT];
-    const char *names[TYPE_COUNT];
+    const Expr *operands[STANDARD_TYPE_COUNT];
+    const char *names[STANDARD_TYPE_COUNT];
     size_t differences;
 } Fixture;
 
-/* PostgreSQL also considers bit, macaddr, ranges and geometric types for these untyped operands. */
+/*
+ * PostgreSQL also considers macaddr, ranges and geometric types for these untyped operands, and bit
+ * where Freshet prefers bytea.
+ */
 static bool meets_missing_type(const char *query)
 {
     return strstr(query, "trunc(NULL)") || strstr(query, "NULL ?| NULL") ||
            strstr(query, "NULL && NULL") || strstr(query, "et_bit\"(NULL") ||
+           strstr(query, "bit_count(NULL") ||
            ((strstr(query, "NULL @> ") || strstr(query, " <@ NULL")) && !strstr(query, "jsonb"));
+}
+
+static bool is_left_to_postgres(const char *error)
+{
+    return ((strstr(error, "function overlay(") || strstr(error, "function bit_or(")) &&
+            strstr(error + strlen("42883 function bit"), "bit")) ||
+           ((strstr(error, "function timezone(") || strstr(error, "function overlaps(")) &&
+            strstr(error, "time with time zone"));
 }
 
 PRINTF_LIKE(3, 4) static void check(Fixture *f, const Expr *expr, const char *format, ...)
@@ -53,6 +66,8 @@ PRINTF_LIKE(3, 4) static void check(Fixture *f, const Expr *expr, const char *fo
         expr ? arena_printf(&f->arena, "oid %u (%d)", type_oid(expr->type.id), expr->type.mod)
              : arena_printf(&f->arena, "%s %s", f->err.sqlstate, f->err.message);
     bool refused = !expr && error_is(&f->err, SQLSTATE_FEATURE_NOT_SUPPORTED);
+    /* These calls run in full mode, as those of any function that Freshet lacks do. */
+    refused |= !expr && accepted && is_left_to_postgres(got);
     /* PostgreSQL finds that json elements cannot be compared only when it meets some. */
     refused |= !expr && accepted && strstr(got, "could not identify");
     if ((refused ? !accepted : strcmp(got, want) != 0) && !meets_missing_type(buf_str(&query))) {
@@ -78,7 +93,7 @@ static bool is_first_of_its_kind(size_t index)
 static void check_unary(Fixture *f, const Function *function)
 {
     const char *name = function->name;
-    for (TypeId a = 0; a < TYPE_COUNT; a++) {
+    for (TypeId a = 0; a < STANDARD_TYPE_COUNT; a++) {
         const Expr *call = function_is_operator(function)
                                ? expr_operator(&f->cx, name, NULL, f->operands[a])
                                : expr_function(&f->cx, name, &f->operands[a], 1);
@@ -91,8 +106,8 @@ static void check_pairs(Fixture *f, const Function *function)
 {
     const char *name = function->name;
     size_t count = function_arg_count(function);
-    for (TypeId a = 0; a < TYPE_COUNT; a++) {
-        for (TypeId b = 0; b < TYPE_COUNT; b++) {
+    for (TypeId a = 0; a < STANDARD_TYPE_COUNT; a++) {
+        for (TypeId b = 0; b < STANDARD_TYPE_COUNT; b++) {
             const Expr *args[FUNCTION_MAX_ARGS] = { f->operands[a], f->operands[b] };
             const char *more = "";
             for (size_t i = 2; i < count; i++) {
@@ -130,11 +145,11 @@ static void test_conditionals_and_casts(void **state)
     Fixture *f = *state;
     ExprContext *cx = &f->cx;
     const Expr *condition = f->operands[TYPE_BOOL];
-    for (TypeId i = 0; i < TYPE_COUNT; i++) {
+    for (TypeId i = 0; i < STANDARD_TYPE_COUNT; i++) {
         const char *a = f->names[i];
         check(f, expr_not(cx, f->operands[i]), "NOT %s", a);
         check(f, expr_function(cx, "date", &f->operands[i], 1), "date(%s)", a);
-        for (TypeId j = 0; j < TYPE_COUNT; j++) {
+        for (TypeId j = 0; j < STANDARD_TYPE_COUNT; j++) {
             const char *b = f->names[j];
             const Expr *args[] = { f->operands[i], f->operands[j] };
             check(f, expr_coalesce(cx, args, 2), "coalesce(%s, %s)", a, b);
@@ -146,7 +161,9 @@ static void test_conditionals_and_casts(void **state)
                   "CASE WHEN %s THEN %s ELSE %s END", f->names[TYPE_BOOL], a, b);
             if (j != TYPE_UNKNOWN)
                 check(f, expr_cast(cx, args[0], type_of(j), CAST_EXPLICIT), "%s::%s", a,
-                      j == TYPE_BPCHAR ? "bpchar" : type_name(j));
+                      j == TYPE_BPCHAR ? "bpchar"
+                      : j == TYPE_BIT  ? "\"bit\""
+                                       : type_name(j));
         }
     }
     assert_int_equal(f->differences, 0);
@@ -160,7 +177,7 @@ static void test_aggregates(void **state)
                                          "jsonb_agg" };
     Fixture *f = *state;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        for (TypeId type = 0; type < TYPE_COUNT; type++) {
+        for (TypeId type = 0; type < STANDARD_TYPE_COUNT; type++) {
             const Expr *arg = f->operands[type];
             const Aggregate *aggregate = aggregate_resolve(&f->cx, names[i], &arg, 1);
             check(f,
@@ -181,8 +198,8 @@ static int set_up(void **state)
     f->cx = (ExprContext){ .arena = &f->arena, .err = &f->err };
     f->operands[TYPE_UNKNOWN] = expr_const(&f->cx, type_of(TYPE_UNKNOWN), VALUE_NULL);
     f->names[TYPE_UNKNOWN] = "NULL";
-    Type types[TYPE_COUNT];
-    for (TypeId id = 0; id < TYPE_COUNT; id++)
+    Type types[STANDARD_TYPE_COUNT];
+    for (TypeId id = 0; id < STANDARD_TYPE_COUNT; id++)
         types[id] = type_of(id);
     for (size_t i = 0; i < COUNT_OF(modified); i++) {
         Type type;
@@ -191,12 +208,12 @@ static int set_up(void **state)
     }
     Buf create = { 0 };
     buf_put_str(&create, "CREATE TEMP TABLE operands (");
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
         f->operands[id] = expr_column(&f->cx, id, types[id], true);
         f->names[id] = arena_printf(&f->arena, "\"%s\"", type_name(id));
         buf_printf(&create, "%s ", f->names[id]);
         type_format(types[id], &create);
-        buf_put_byte(&create, id + 1 < TYPE_COUNT ? ',' : ')');
+        buf_put_byte(&create, id + 1 < STANDARD_TYPE_COUNT ? ',' : ')');
     }
     assert_int_equal(oracle_setup(&f->oracle), 0);
     f->conn = ((Oracle *)f->oracle)->connection;

@@ -285,10 +285,12 @@ static void check_functions(Fixture *f, bool only_zoned)
     const Function *function;
     for (size_t i = 0; (function = function_at(i)); i++) {
         if ((function->flags & (FN_CAST | FN_UNSUPPORTED | FN_ID | FN_EXTENSION)) ||
+            takes(function, TYPE_CITEXT) || takes(function, TYPE_ENUM) ||
             (only_zoned && !takes(function, TYPE_TIMESTAMPTZ) &&
              function->result != TYPE_TIMESTAMPTZ))
             continue;
-        for (TypeId any = TYPE_BOOL; any < TYPE_COUNT && function_arg_count(function); any++) {
+        for (TypeId any = TYPE_BOOL; any < STANDARD_TYPE_COUNT && function_arg_count(function);
+             any++) {
             if (is_worth_trying(function, any))
                 check_function(f, function, any);
         }
@@ -316,13 +318,15 @@ static void test_casts(void **state)
         const char *name;
         int32_t mods[2];
         size_t count;
-    } modified[] = { { "numeric", { 5, 2 }, 2 }, { "numeric", { 3, -1 }, 2 },
-                     { "varchar", { 2 }, 1 },    { "bpchar", { 4 }, 1 },
-                     { "time", { 2 }, 1 },       { "timestamp", { 0 }, 1 },
-                     { "timestamptz", { 3 }, 1 } };
+    } modified[] = { { "numeric", { 5, 2 }, 2 },  { "numeric", { 3, -1 }, 2 },
+                     { "varchar", { 2 }, 1 },     { "bpchar", { 4 }, 1 },
+                     { "time", { 2 }, 1 },        { "timestamp", { 0 }, 1 },
+                     { "timestamptz", { 3 }, 1 }, { "timetz", { 1 }, 1 },
+                     { "bit", { 3 }, 1 },         { "bit", { 70 }, 1 },
+                     { "varbit", { 2 }, 1 } };
     Fixture *f = *state;
-    for (TypeId from = TYPE_BOOL; from < TYPE_COUNT; from++) {
-        for (TypeId to = TYPE_BOOL; to < TYPE_COUNT; to++) {
+    for (TypeId from = TYPE_BOOL; from < STANDARD_TYPE_COUNT; from++) {
+        for (TypeId to = TYPE_BOOL; to < STANDARD_TYPE_COUNT; to++) {
             check_cast(f, from, type_of(to));
             check_cast(f, ARRAY_OF(from), type_of(ARRAY_OF(to)));
         }
@@ -353,7 +357,7 @@ static void test_random_values(void **state)
     check_functions(f, false);
     const Function *cast;
     for (size_t i = 0; (cast = function_at(i)); i++) {
-        if (cast->flags & FN_CAST)
+        if ((cast->flags & FN_CAST) && !takes(cast, TYPE_CITEXT) && cast->result != TYPE_CITEXT)
             check_cast(f, cast->args[0], type_of(cast->result));
     }
     assert_int_equal(f->differences, 0);
@@ -367,7 +371,7 @@ static void test_in_other_zones(void **state)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         set_zone(f, names[i]);
         check_functions(f, true);
-        for (TypeId other = TYPE_BOOL; other < TYPE_COUNT; other++) {
+        for (TypeId other = TYPE_BOOL; other < STANDARD_TYPE_COUNT; other++) {
             check_cast(f, TYPE_TIMESTAMPTZ, type_of(other));
             check_cast(f, other, type_of(TYPE_TIMESTAMPTZ));
         }
@@ -418,7 +422,7 @@ static void check_conditionals(Fixture *f, TypeId left, TypeId right)
 static void test_conditionals(void **state)
 {
     Fixture *f = *state;
-    for (TypeId type = TYPE_BOOL; type < TYPE_COUNT; type++) {
+    for (TypeId type = TYPE_BOOL; type < STANDARD_TYPE_COUNT; type++) {
         if (type_is_comparable(type))
             check_conditionals(f, type, type);
     }
@@ -443,7 +447,7 @@ static void test_json_builders(void **state)
     static const char *const names[] = { "json_build_object", "jsonb_build_object",
                                          "json_build_array", "jsonb_build_array" };
     Fixture *f = *state;
-    for (TypeId type = TYPE_BOOL; type < TYPE_COUNT; type++) {
+    for (TypeId type = TYPE_BOOL; type < STANDARD_TYPE_COUNT; type++) {
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             const char *sql = arena_printf(&f->arena, "%s(a, b)", names[i]);
             Inputs scalar_first = inputs_of(f, type, TYPE_BOOL);

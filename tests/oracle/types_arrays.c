@@ -176,7 +176,7 @@ static void check_arrays_of(Oracle *oracle, TypeId element)
 
 static void arrays_of_every_type_agree(void **state)
 {
-    for (TypeId element = TYPE_BOOL; element < TYPE_COUNT; element++)
+    for (TypeId element = TYPE_BOOL; element < STANDARD_TYPE_COUNT; element++)
         check_arrays_of(*state, element);
 }
 

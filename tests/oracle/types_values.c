@@ -25,6 +25,9 @@ static const DeclaredType modified_types[] = {
     { "char(1)", "bpchar", 1, { 1 } },
     { "char(4)", "bpchar", 1, { 4 } },
     { "time(0)", "time", 1, { 0 } },
+    { "timetz(1)", "timetz", 1, { 1 } },
+    { "bit(3)", "bit", 1, { 3 } },
+    { "varbit(4)", "varbit", 1, { 4 } },
     { "time(9)", "time", 1, { 9 } },
     { "timestamp(0)", "timestamp", 1, { 0 } },
     { "timestamptz(3)", "timestamptz", 1, { 3 } },
@@ -46,6 +49,7 @@ static const DeclaredType bad_types[] = {
     { "char(10485761)", "bpchar", 1, { 10485761 } },
     { "timestamptz(-1)", "timestamptz", 1, { -1 } },
     { "timestamptz(1,2)", "timestamptz", 2, { 1, 2 } },
+    { "bit(0)", "bit", 1, { 0 } },
     { "text(3)", "text", 1, { 3 } },
     { "intger", "intger", 0, { 0 } },
 };
@@ -138,6 +142,12 @@ static const char *const odd_binaries[] = { "",
                                             "12345678\x80",
                                             NULL };
 
+static const char *const odd_networks[] = { "",          "10",         "10/8",      "10/16",
+                                            "10.1/16",   "10.1.2",     "1.2.3.4.5", "256.0.0.0",
+                                            "010.1.1.1", "1.2.3.4/33", "1.2.3.4/",  "1.2.3.4/8x",
+                                            " 1.2.3.4",  "240",        "::/129",    "1::2::3",
+                                            "::g",       "FE80::A/64", NULL };
+
 static Type declared_type(const DeclaredType *declared)
 {
     Type type;
@@ -151,12 +161,14 @@ static void every_type_reads_prints_and_sends(void **state)
     Oracle *oracle = *state;
     Random random = { 1 };
     int differences = 0;
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
         InputChecker checker = input_checker_for(oracle, type_of(id));
         check_inputs(&checker, literal_boundaries(id));
         for (int i = 0; i < 150; i++)
             check_input(&checker, literal_random(id, &random, &oracle->arena));
-        if (id <= TYPE_NUMERIC)
+        if (id == TYPE_INET || id == TYPE_CIDR)
+            check_inputs(&checker, odd_networks);
+        if (id <= TYPE_NUMERIC || id >= TYPE_BIT || id == TYPE_MONEY)
             check_inputs(&checker, odd_numbers);
         if (id == TYPE_BYTEA || id == TYPE_UUID)
             check_inputs(&checker, odd_binaries);
@@ -215,7 +227,7 @@ static void types_are_named_and_declared_alike(void **state)
 {
     Oracle *oracle = *state;
     Arena *arena = &oracle->arena;
-    for (TypeId id = 0; id < TYPE_COUNT; id++) {
+    for (TypeId id = 0; id < STANDARD_TYPE_COUNT; id++) {
         assert_string_equal(type_name(id), ask_type(oracle, "format_type(oid, NULL)", id));
         assert_int_equal(
             declared_type(&(DeclaredType){ .name = ask_type(oracle, "typname", id) }).id, id);
@@ -252,10 +264,10 @@ static void values_compare_alike(void **state)
     Oracle *oracle = *state;
     Arena *arena = &oracle->arena;
     Random random = { 6 };
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
         if (!type_is_comparable(id))
             continue;
-        const char *name = ask_type(oracle, "typname", id);
+        const char *name = ask_type(oracle, "format_type(oid, -1)", id);
         const char *collate = id >= TYPE_TEXT && id <= TYPE_BPCHAR ? "COLLATE \"C\"" : "";
         const char *sql =
             arena_printf(arena,

@@ -62,6 +62,20 @@ static const char *const documents[] = { "[]",
                                          "{ \"b\" : 1 ,\n\t\"d\" : [ ] }",
                                          NULL };
 
+static const char *const bit_strings[] = { "",
+                                           "0",
+                                           "1",
+                                           "00",
+                                           "10",
+                                           "101",
+                                           "0101",
+                                           "xA5",
+                                           "100000001",
+                                           "11111111111111111111111111111111",
+                                           "x8000000000000001",
+                                           "x00000000000000001",
+                                           NULL };
+
 static const char *const *const boundaries[TYPE_COUNT] = {
     [TYPE_BOOL] = LIST("t", "f"),
     [TYPE_INT2] = LIST("0", "1", "-1", "2", "10", "-16", "-17", "221", "222", "255", "256", "-256",
@@ -105,6 +119,18 @@ static const char *const *const boundaries[TYPE_COUNT] = {
              "80000000-0000-0000-0000-000000000000", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
     [TYPE_JSON] = documents,
     [TYPE_JSONB] = documents,
+    [TYPE_TIMETZ] = LIST("00:00:00+00", "24:00:00-15:59", "00:00:00+15:59", "12:00:00+02",
+                         "10:00:00+00", "23:59:59.999999-03:30", "12:34:56.785+05:45:10"),
+    [TYPE_MONEY] = LIST("0", "0.01", "-0.01", "1", "-2.50", "999.99", "$1,000.00", "(7)",
+                        "92233720368547758.07", "-92233720368547758.08"),
+    [TYPE_INET] =
+        LIST("0.0.0.0/0", "0.0.0.0", "10.0.0.0/8", "10.0.0.1/8", "10.0.0.1", "10.1.0.0/16",
+             "9.255.255.255/9", "255.255.255.255", "::/0", "::1", "::ffff:1.2.3.4", "::1.2.3.4/100",
+             "2001:db8::1/64", "1:0:0:2:0:0:0:3", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"),
+    [TYPE_CIDR] = LIST("0.0.0.0/0", "10.0.0.0/8", "10.1", "128", "192.168", "224", "10.0.0.1/32",
+                       "::/0", "2001:db8::/32", "::1"),
+    [TYPE_BIT] = bit_strings,
+    [TYPE_VARBIT] = bit_strings,
 };
 
 static void put_characters(Random *random, const char *alphabet, int count, Buf *out)
@@ -201,6 +227,20 @@ static void put_json(Random *random, int depth, Buf *out)
     buf_put_byte(out, object ? '}' : ']');
 }
 
+/* Few different octets, so that networks contain each other. */
+static void put_network(Random *random, bool has_host, Buf *out)
+{
+    static const int octets[] = { 0, 0, 1, 10, 128, 255 };
+
+    bool is_v6 = random_one_in(random, 3);
+    int count = is_v6 ? 8 : 4, kept = random_between(random, 0, count);
+    for (int i = 0; i < count; i++) {
+        buf_put_str(out, i == 0 ? "" : is_v6 ? ":" : ".");
+        buf_printf(out, "%d", has_host || i < kept ? RANDOM_PICK(random, octets) : 0);
+    }
+    buf_printf(out, "/%d", random_between(random, kept * (is_v6 ? 16 : 8), is_v6 ? 128 : 32));
+}
+
 static void put_literal(TypeId type, Random *random, Buf *out)
 {
     switch (type) {
@@ -251,6 +291,21 @@ static void put_literal(TypeId type, Random *random, Buf *out)
     case TYPE_JSON:
     case TYPE_JSONB:
         put_json(random, random_between(random, 1, 3), out);
+        break;
+    case TYPE_TIMETZ:
+        put_time(random, out);
+        buf_printf(out, "%+03d", random_between(random, -12, 14));
+        break;
+    case TYPE_MONEY:
+        put_decimal(random, 8, out);
+        break;
+    case TYPE_INET:
+    case TYPE_CIDR:
+        put_network(random, type == TYPE_INET, out);
+        break;
+    case TYPE_BIT:
+    case TYPE_VARBIT:
+        put_characters(random, "01", random_between(random, 2, 9), out);
         break;
     default:
         put_text(random, out);

@@ -1,9 +1,12 @@
-/* Gives tests valid literals of each type without a modifier, except TYPE_UNKNOWN. */
+/* Gives tests valid literals of each standard type without a modifier, except TYPE_UNKNOWN. */
 #pragma once
 
 #include "freshet/base/arena.h"
 #include "freshet/types/type.h"
 #include "support/random.h"
+
+/* The types before these are those that every database has, with the same oids. */
+#define STANDARD_TYPE_COUNT TYPE_CITEXT
 
 /*
  * Returns the extremes, the special values, and equal values written in several ways. The list ends

@@ -52,6 +52,7 @@ static const char *type_label(Arena *arena, TypeId id)
     } labels[] = {
         { TYPE_FLOAT8, "double" },       { TYPE_VARCHAR, "varchar" },
         { TYPE_BPCHAR, "char" },         { TYPE_TIME, "time" },
+        { TYPE_TIMETZ, "timetz" },       { TYPE_VARBIT, "varbit" },
         { TYPE_TIMESTAMP, "timestamp" }, { TYPE_TIMESTAMPTZ, "timestamptz" },
         { ARG_AS_TEXT, "anynonarray" },  { ARG_NONARRAY, "anynonarray" },
         { ARG_COMMON, "anycompatible" }, { ARG_ELEMENT, "anyelement" },

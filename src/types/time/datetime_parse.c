@@ -9,6 +9,8 @@
  */
 #include <math.h>
 
+#include <stdlib.h>
+
 #include "freshet/types/timetz.h"
 #include "time_internal.h"
 #include "types/scan.h"
@@ -418,6 +420,8 @@ static bool to_timetz(const DatetimeParser *p, Value *out)
         return parse_failure_report(FAILURE_FIELD, p->in, p->err);
     if (zone)
         time.offset_s = zone_offset_of_local(zone, local_us);
+    if (abs(time.offset_s) >= 16 * 3600)
+        return parse_failure_report(FAILURE_OFFSET, p->in, p->err);
     *out = value_of_timetz(time);
     return true;
 }

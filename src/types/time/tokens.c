@@ -19,7 +19,8 @@ bool parse_failure_report(ParseFailure failure, const TypeInput *in, Error *err)
     if (failure == FAILURE_SYNTAX) {
         error_fill(
             err, SQLSTATE_INVALID_DATETIME_FORMAT, "invalid input syntax for type %s: \"%.*s\"",
-            id == TYPE_TIMESTAMPTZ ? type_name(id) : type_classes[id]->name, BYTES_ARGS(in->text));
+            id == TYPE_TIMESTAMPTZ || id == TYPE_TIMETZ ? type_name(id) : type_classes[id]->name,
+            BYTES_ARGS(in->text));
     } else if (failure == FAILURE_OFFSET) {
         error_fill(err, SQLSTATE_INVALID_TIME_ZONE, "time zone displacement out of range: \"%.*s\"",
                    BYTES_ARGS(in->text));

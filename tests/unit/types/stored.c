@@ -82,7 +82,7 @@ static void keys_sort_as_values_and_none_is_a_prefix(void **state)
 {
     (void)state;
     Arena arena = { 0 };
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
         for (int flags = 0; flags < 4; flags++) {
             KeyOrder order = { .descending = flags & 1, .nulls_first = flags & 2 };
             Sample *samples = samples_of(&arena, id, order);
@@ -99,7 +99,7 @@ static void values_come_back_exactly(void **state)
 {
     (void)state;
     Arena arena = { 0 };
-    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+    for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
         Sample *samples = samples_of(&arena, id, (KeyOrder){ 0 });
         for (size_t i = 0; i < SAMPLE_SIZE; i++) {
             Bytes rest = samples[i].exact;
@@ -116,14 +116,14 @@ static void values_come_back_exactly(void **state)
 static void rows_pass_through_deltas(void **state)
 {
     (void)state;
-    enum { WIDTH = TYPE_COUNT - TYPE_BOOL };
+    enum { WIDTH = STANDARD_TYPE_COUNT - TYPE_BOOL };
     Arena arena = { 0 };
     Random random = { 1 };
     Column columns[WIDTH];
     Schema schema = { columns, WIDTH };
     for (int round = 0; round < 200; round++) {
         Value row[WIDTH];
-        for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        for (TypeId id = TYPE_BOOL; id < STANDARD_TYPE_COUNT; id++) {
             columns[id - TYPE_BOOL] = (Column){ .type = type_of(id) };
             row[id - TYPE_BOOL] = random_one_in(&random, 5)
                                       ? VALUE_NULL

@@ -80,7 +80,7 @@ static void damaged_text_is_an_error_or_a_valid_value(void **state)
     Random random = { 1 };
     Buf printed = { 0 };
     for (int round = 0; round < 60000; round++) {
-        Type type = type_of((TypeId)random_between(&random, TYPE_BOOL, TYPE_COUNT - 1));
+        Type type = type_of((TypeId)random_between(&random, TYPE_BOOL, STANDARD_TYPE_COUNT - 1));
         Bytes text = bytes_str(literal_any(type.id, &random, &arena));
         text = arena_copy(&arena, text);
         for (int i = 0; text.len && i <= round % 3; i++)

@@ -138,6 +138,8 @@ static void put_leading_sign(NumberWriter *w)
         buf_put_byte(w->out, w->negative ? '-' : '+');
     else if (w->negative)
         buf_put_byte(w->out, w->shape.has[NUMBER_BRACKETS] ? '<' : '-');
+    else if (w->shape.has[NUMBER_BRACKETS])
+        buf_put_byte(w->out, ' ');
     else
         put_padding(w);
 }

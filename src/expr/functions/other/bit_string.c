@@ -66,11 +66,21 @@ static bool length(FunctionCall *call, const Value *args, Value *out)
 
 static bool count_ones(FunctionCall *call, const Value *args, Value *out)
 {
-    (void)call;
+    bool is_bytea = call_arg_type(call, 0) == TYPE_BYTEA;
     int64_t count = 0;
     for (size_t i = 0; i < args[0].len; i++)
-        count += args[0].data[i] == '1';
+        count += is_bytea ? __builtin_popcount(args[0].data[i]) : args[0].data[i] == '1';
     return result_int(out, count);
+}
+
+/* Nothing is found in an empty string, not even an empty one. */
+static bool position(FunctionCall *call, const Value *args, Value *out)
+{
+    (void)call;
+    if (!args[0].len || !args[1].len)
+        return result_int(out, args[0].len > 0);
+    const uint8_t *found = memmem(args[0].data, args[0].len, args[1].data, args[1].len);
+    return result_int(out, found ? found - args[0].data + 1 : 0);
 }
 
 static bool substring(FunctionCall *call, const Value *args, Value *out)
@@ -121,6 +131,8 @@ static const Function rows[] = {
     UNARY("bit_length", TYPE_BIT, TYPE_INT4, length, .variant = 1),
     UNARY("octet_length", TYPE_BIT, TYPE_INT4, length, .variant = 8),
     UNARY("bit_count", TYPE_BIT, TYPE_INT8, count_ones),
+    UNARY("bit_count", TYPE_BYTEA, TYPE_INT8, count_ones),
+    BINARY("position", TYPE_BIT, TYPE_BIT, TYPE_INT4, position),
     BINARY("substring", TYPE_BIT, TYPE_INT4, TYPE_BIT, substring),
     TERNARY("substring", TYPE_BIT, TYPE_INT4, TYPE_INT4, TYPE_BIT, substring),
     BINARY("get_bit", TYPE_BIT, TYPE_INT4, TYPE_INT4, get_bit),

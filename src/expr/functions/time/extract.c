@@ -3,6 +3,7 @@
 
 #include "field_zone_args.h"
 #include "freshet/types/numeric.h"
+#include "freshet/types/timetz.h"
 #include "freshet/types/zone.h"
 
 enum { SECONDS_PER_DAY = 86400, SECONDS_PER_MONTH = 30 * 86400, SECONDS_PER_YEAR = 31557600 };
@@ -21,6 +22,13 @@ static bool result_whole(const FunctionCall *call, Value *out, int64_t whole)
 static bool is_clock_field(TimeField field)
 {
     return (field >= FIELD_MICROSECOND && field <= FIELD_HOUR) || field == FIELD_MINUTE_AS_MM;
+}
+
+static int64_t zone_field(TimeField field, int64_t offset_s)
+{
+    return field == FIELD_ZONE        ? offset_s
+           : field == FIELD_ZONE_HOUR ? offset_s / 3600
+                                      : offset_s / 60 % 60;
 }
 
 static bool is_zone_field(TimeField field)
@@ -151,10 +159,7 @@ static bool timestamp_field(FunctionCall *call, Value name, TypeId type, int64_t
     if (is_zone_field(field)) {
         if (type != TYPE_TIMESTAMPTZ)
             return fail_time_field(call, name, true, type);
-        return result_whole(call, out,
-                            field == FIELD_ZONE        ? offset_s
-                            : field == FIELD_ZONE_HOUR ? offset_s / 3600
-                                                       : offset_s / 60 % 60);
+        return result_whole(call, out, zone_field(field, offset_s));
     }
     us += offset_s * US_PER_SECOND;
     if (is_clock_field(field))
@@ -228,6 +233,20 @@ static bool of_span(FunctionCall *call, const Value *args, Value *out)
                                                  : span.months / months_in[field]);
 }
 
+static bool of_timetz(FunctionCall *call, const Value *args, Value *out)
+{
+    TimeTz time = value_timetz(args[1]);
+    TimeField field = field_of_call(call, args[0]);
+    if (is_clock_field(field))
+        return clock_field(call, field, time.us, out);
+    if (field == FIELD_EPOCH)
+        return interval_epoch(call, (Interval){ .us = time.us - time.offset_s * US_PER_SECOND },
+                              out);
+    if (!is_zone_field(field))
+        return fail_time_field(call, args[0], field && field != FIELD_RESERVED, TYPE_TIMETZ);
+    return result_whole(call, out, zone_field(field, time.offset_s));
+}
+
 static const void *prepare(const Expr *call, Arena *arena)
 {
     return time_args_prepare(call, arena, true, NO_ZONE_ARG);
@@ -241,6 +260,7 @@ static const void *prepare(const Expr *call, Arena *arena)
 static const Function rows[] = {
     OF(TYPE_DATE, of_date, NULLS_STRICT_OR_MORE),
     OF(TYPE_TIME, of_span, NULLS_STRICT),
+    OF(TYPE_TIMETZ, of_timetz, NULLS_STRICT),
     OF(TYPE_TIMESTAMP, of_timestamp, NULLS_STRICT_OR_MORE),
     OF(TYPE_TIMESTAMPTZ, of_timestamp, NULLS_STRICT_OR_MORE),
     OF(TYPE_INTERVAL, of_span, NULLS_STRICT),

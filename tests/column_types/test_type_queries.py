@@ -1,4 +1,4 @@
-"""Compares queries over enums, domains, citext and the rest with PostgreSQL, by `freshet replay`."""
+"""Compares replayed queries over enums, domains, citext and the rest with PostgreSQL."""
 
 import json
 import re

@@ -181,7 +181,7 @@ def test_postgis_and_vector_values_get_their_own_text(replay):
         {"id": i, "g": sent[i], "v": [0.1, 1.0], "s": {"dimensions": 5, "vector": sparse[i]}}
         for i in range(2)
     ]
-    text = """CREATE SOURCE s (id int PRIMARY KEY, g geometry(Point,4326), v vector(2), s sparsevec);
+    text = """CREATE SOURCE s (id int PRIMARY KEY, g geometry, v vector(2), s sparsevec);
         CREATE DYNAMIC TABLE t WITH (freshness = '1 s') AS SELECT g, v, s FROM s"""
     run = replay.run(text, {"s": as_file(map(event, rows))}, "--format", "csv")
     assert run.stdout.splitlines()[1:] == [f'{point},"[0.1,1]","{{1:1.5,3:2}}/5"'] * 2

@@ -11,6 +11,7 @@ static bool is_bit_string(TypeId id)
 bool unsent_may_be_absent(Type type)
 {
     return type_is_carried(type.id) || type.id == ARRAY_OF(TYPE_MONEY) ||
+           type.id == ARRAY_OF(TYPE_INTERVAL) ||
            (type_is_array(type.id) && is_bit_string(type.id)) || type_is_array_of_domain(type);
 }
 

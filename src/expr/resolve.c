@@ -308,14 +308,14 @@ static bool names_cast(const char *name, const Expr *arg, Type *type)
 const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count)
 {
     OverloadChoice choice = candidates_named(cx->arena, name, false, args, count);
+    choice.count = candidates_narrow(choice.candidates, choice.count, args, count);
     if (choice.count > 1)
         keep_best(&choice, avoids_bit_literal, 0, cx->arena);
-    size_t remaining = candidates_narrow(choice.candidates, choice.count, args, count);
-    if (remaining == 1)
+    if (choice.count == 1)
         return function_apply(cx, choice.candidates[0].row, args, count);
     Type type;
     if (count == 1 && names_cast(name, args[0], &type))
         return expr_cast(cx, args[0], type, CAST_EXPLICIT);
-    fail_function_choice(cx->err, name, args, count, remaining);
+    fail_function_choice(cx->err, name, args, count, choice.count);
     return NULL;
 }

@@ -239,6 +239,8 @@ static bool of_timetz(FunctionCall *call, const Value *args, Value *out)
     TimeField field = field_of_call(call, args[0]);
     if (is_clock_field(field))
         return clock_field(call, field, time.us, out);
+    if (field == FIELD_EPOCH && !is_exact(call))
+        return result_float(out, (double)time.us / 1e6 - time.offset_s);
     if (field == FIELD_EPOCH)
         return interval_epoch(call, (Interval){ .us = time.us - time.offset_s * US_PER_SECOND },
                               out);

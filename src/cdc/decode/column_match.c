@@ -20,6 +20,7 @@ struct ColumnMatcher {
     bool *in_key;                     /* by column: whether any Kafka key has had it */
     KafkaKeyKind key_kind;
     Drift drift;
+    Drift key_drift; /* the undeclared fields of Kafka keys */
     Arena arena;
     Arena scratch;
 };
@@ -48,6 +49,7 @@ ColumnMatcher *column_matcher_new(const SourceDef *source)
 void column_matcher_free(ColumnMatcher *matcher)
 {
     drift_free(&matcher->drift);
+    drift_free(&matcher->key_drift);
     arena_free(&matcher->arena);
     arena_free(&matcher->scratch);
     free(matcher);
@@ -250,6 +252,44 @@ static KafkaKeyKind classify_key(const ColumnMatcher *matcher, FieldList row)
     return KAFKA_KEY_PRIMARY;
 }
 
+static void note_key(ColumnMatcher *matcher, FieldList row)
+{
+    size_t width = matcher->source->schema.count;
+    matcher->key_kind = classify_key(matcher, row);
+    for (size_t column = 0; column < width; column++)
+        matcher->in_key[column] |= matcher->found[column];
+    for (size_t i = 0; i < row.count; i++)
+        if (row.columns[i] == width)
+            drift_note(&matcher->key_drift, DRIFT_UNDECLARED, row.names[i]);
+}
+
+static FieldList undeclared_in(const Drift *drift)
+{
+    return (FieldList){ drift->names[DRIFT_UNDECLARED], NULL, drift->counts[DRIFT_UNDECLARED] };
+}
+
+bool column_matcher_check_undeclared_key(ColumnMatcher *matcher, Error *err)
+{
+    const SourceDef *source = matcher->source;
+    FieldList key = undeclared_in(&matcher->key_drift), row = undeclared_in(&matcher->drift);
+    bool may_be_in_row = key.count == 0 || row.count == DRIFT_NAMES_MAX;
+    for (size_t i = 0; i < key.count; i++)
+        may_be_in_row |= row_has(row, key.names[i]);
+    if (may_be_in_row)
+        return true;
+    arena_reset(&matcher->scratch);
+    Buf declared = { 0 };
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_printf(&declared, "%s%s", i ? ", " : "", source->schema.columns[source->key[i]].name);
+    error_fill(err, SQLSTATE_INVALID_DEFINITION,
+               "the Kafka key: its field \"%s\" is neither in the declared primary key (%s) nor in "
+               "the row",
+               wire_label(key.names[key.count - 1], &matcher->scratch), buf_str(&declared));
+    error_hint(err, "Check the source's topic, and the connector's transforms of keys.");
+    buf_free(&declared);
+    return false;
+}
+
 KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher)
 {
     return matcher->key_kind;
@@ -269,10 +309,7 @@ bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *nam
         !former_names_match(matcher->source, (FieldMatch){ names, columns, count, matcher->found },
                             err))
         return false;
-    if (role == ROW_KEY) {
-        matcher->key_kind = classify_key(matcher, row);
-        for (size_t column = 0; column < matcher->source->schema.count; column++)
-            matcher->in_key[column] |= matcher->found[column];
-    }
+    if (role == ROW_KEY)
+        note_key(matcher, row);
     return role != ROW_AFTER || check_after(matcher, row, err);
 }

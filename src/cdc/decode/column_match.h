@@ -35,6 +35,12 @@ Drift *column_matcher_drift(ColumnMatcher *matcher);
 /* How the last ROW_KEY that was matched relates to the primary key. */
 KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher);
 
+/*
+ * For a Kafka key that has none of the declared columns. Fails unless such keys have a field that
+ * the rows have too, since the messages are then hardly what the source was defined for.
+ */
+bool column_matcher_check_undeclared_key(ColumnMatcher *matcher, Error *err);
+
 bool column_is_in_key(const SourceDef *source, size_t column);
 
 /* Whether it is __topic or __source_table, which Freshet fills in unless the event has the field.

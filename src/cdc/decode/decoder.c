@@ -181,6 +181,18 @@ static bool check_delete_flags(const Decoder *decoder, const ParsedRecord *envel
            unsupported_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
 }
 
+static bool check_other_key(Decoder *decoder, const ParsedRecord *key, Arena *arena, Error *err)
+{
+    for (size_t column = 0; column < decoder->source->schema.count; column++) {
+        Value value;
+        CellResult cell = key->after.read(&key->after, column, arena, &value, err);
+        error_clear(err);
+        if (cell != CELL_ABSENT)
+            return true;
+    }
+    return column_matcher_check_undeclared_key(decoder->matcher, err);
+}
+
 /* The key is read first, because the value need not have the columns that the key has. */
 static bool read_records(Decoder *decoder, const Message *message, ParsedRecord *envelope,
                          ParsedRecord *key, Event *out, Error *err)
@@ -227,6 +239,9 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         return false;
     if (out->op != EVENT_TRUNCATE &&
         !event_builder_build(decoder->builder, message, &envelope, &key, arena, out, err))
+        return false;
+    if (out->kafka_key == KAFKA_KEY_OTHER && out->row.len && decoder->source->key_count &&
+        !key.is_guessed && !check_other_key(decoder, &key, arena, err))
         return false;
     bool is_proof = out->nulls == NULLS_KEPT && decoder->null_proofs < NULL_PROOFS_WANTED;
     decoder->null_proofs = out->defaulted ? 0 : decoder->null_proofs + is_proof;

@@ -189,7 +189,7 @@ Precedence keyed_weigh_unusual(Mirror *mirror, const IncomingEvent *incoming, Ke
     }
     if (event->kafka_key != KAFKA_KEY_PRIMARY)
         check_declared_key(mirror, incoming, stored);
-    if (event->kafka_key == KAFKA_KEY_OTHER && event->op == EVENT_INSERT)
+    if (event->kafka_key == KAFKA_KEY_OTHER && (event->op == EVENT_INSERT || event->before.len))
         clash_remove_unseen(mirror, incoming);
     if (!stored->found || stored->partition == event->partition ||
         is_from_upstream(mirror, event, stored))

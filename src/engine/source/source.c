@@ -6,12 +6,9 @@
  */
 #include "source.h"
 
-#include "engine/state/add_columns.h"
-#include "engine/state/migrate_collated.h"
-#include "engine/state/mirror_draft.h"
+#include "engine/state/mirror_inherit.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
-#include "freshet/base/log.h"
 #include "freshet/cdc/mirror_topics.h"
 
 void source_update_topic_facts(Source *source)
@@ -21,28 +18,6 @@ void source_update_topic_facts(Source *source)
                      (TopicFacts){ .partitions = source->position.partition_count,
                                    .is_compacted = source->topic.cleanup.compacts,
                                    .lacks_events = rejected_events_count(&source->rejects) > 0 });
-}
-
-/*
- * Opens the mirror. Returns whether its state was replaced: by a draft, by a migration, or by the
- * state of a definition with fewer columns.
- */
-static bool open_mirror(Source *source, Dataflow *dataflow, const char *prefix)
-{
-    Store *store = dataflow->store;
-    bool is_replaced = mirror_draft_adopt(store, prefix);
-    is_replaced |= migrate_collated_mirror(store, source->def);
-    Bytes record;
-    size_t old_width = state_get_record(store, prefix, &record)
-                           ? 0
-                           : add_columns_inherit(store, source->def, prefix);
-    dataflow_add_source(dataflow, &source->node, source->def, prefix);
-    if (old_width) {
-        log_write(LOG_INFO, "source \"%s\": keeping its rows, with NULL in the new columns",
-                  source->def->name.display);
-        mirror_add_columns(source->node.mirror, old_width);
-    }
-    return is_replaced || old_width;
 }
 
 static void load_record(Source *source, bool stops_at_end, Arena *arena)
@@ -68,7 +43,9 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
                         .is_remote = options->is_remote,
                         .activity.received_ms = NEVER_MS };
     topic_read_init(&source->read, options->supplier, options->index);
-    bool is_replaced = open_mirror(source, options->dataflow, prefix);
+    bool is_replaced = mirror_inherit(
+        store, def, prefix, (TopicFollower){ source_topic_can_follow, source_topic_adopt });
+    dataflow_add_source(options->dataflow, &source->node, def, prefix);
     source_topic_open(&source->topic, def, store, prefix);
     load_record(source, options->stops_at_end, arena);
     source_errors_init(&source->errors, source->position.is_partial && !def->partial_history);

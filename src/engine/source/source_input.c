@@ -178,7 +178,7 @@ static void apply_batch(Source *source, Batch *batch)
 static void note_drift(const Source *source)
 {
     const char *drift = source->errors.drift;
-    add_columns_note_fields(source->node.store, source->node.prefix, drift);
+    add_columns_note_drift(source->node.store, source->node.prefix, drift);
     log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", source->def->name.display, drift);
 }
 

@@ -62,10 +62,21 @@ static bool read_source(Pg *pg, Name name, StoredSourceStatus *status, Error *er
     return read_hold(pg, name, &status->hold, err);
 }
 
+static bool update_build_id(Pg *pg, const TargetTable *table, Error *err)
+{
+    return PG_RUN(pg,
+                  "UPDATE freshet.publications SET build_id = $4 "
+                  "WHERE (schema_name, table_name, build_id) = ($1, $2, $3)",
+                  err, table->def->name.schema, table->def->name.name,
+                  pg_number(pg, (int64_t)table->former_build_id),
+                  pg_number(pg, (int64_t)table->build_id));
+}
+
 static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published, Error *err)
 {
     PublicationRecord record;
-    if (!partitioned_claim(pg, table, err) || !publication_record_claim(pg, table, &record, err))
+    if (!update_build_id(pg, table, err) || !partitioned_claim(pg, table, err) ||
+        !publication_record_claim(pg, table, &record, err))
         return false;
     table->token = record.token;
     bool ok = publication_record_read_state(pg, &record, table, published, err) &&

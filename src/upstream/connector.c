@@ -7,7 +7,12 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/http.h"
 
-enum { REPLY_MAX_BYTES = 1 << 20, TIMEOUT_MS = 2000, READ_EVERY_MS = 60 * 1000 };
+enum {
+    REPLY_MAX_BYTES = 1 << 20,
+    TIMEOUT_MS = 2000,
+    READ_EVERY_MS = 60 * 1000,
+    RETRY_MS = 10 * 1000
+};
 
 static json_t *download(const char *url, const atomic_bool *stop)
 {
@@ -47,7 +52,6 @@ void connector_settings_refresh(ConnectorSettings *settings, const char *url,
 {
     if (!url || clock_steady_ms() < settings->next_read_ms)
         return;
-    settings->next_read_ms = clock_steady_ms() + READ_EVERY_MS;
     json_t *document = download(url, stop);
     json_t *config = json_object_get(document, "config");
     if (!config)
@@ -55,6 +59,7 @@ void connector_settings_refresh(ConnectorSettings *settings, const char *url,
     if (json_object_get(config, "connector.class"))
         adopt(settings, config);
     json_decref(document);
+    settings->next_read_ms = clock_steady_ms() + (settings->slot ? READ_EVERY_MS : RETRY_MS);
 }
 
 void connector_settings_free(ConnectorSettings *settings)

@@ -44,6 +44,7 @@ typedef struct ColumnSql {
 /* One of a source's columns, and the upstream column that it is read from. */
 typedef struct BoundColumn {
     const CatalogColumn *upstream; /* NULL if the value comes from elsewhere, or is NULL */
+    bool is_awaited;               /* it was added to the source, but not yet to the table */
     ColumnSql sql;
 } BoundColumn;
 

@@ -1,7 +1,11 @@
 """Tests how PostgreSQL's catalog and rows are read, as a role that has only SELECT."""
 
+import json
+import threading
 import time
 from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -56,6 +60,20 @@ def start(probes, reader, database):
         return probes.start(declared or tables, upstream)
 
     return run
+
+
+@contextmanager
+def serving_json(document):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(document).encode())
+
+    with HTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://{HOST}:{server.server_port}/connectors/shop"
+        server.shutdown()
 
 
 TYPES = """
@@ -198,6 +216,39 @@ def test_the_sources_modes_change_what_is_read(start):
     )
     row = ("1", "12345678901234568.00", "2024-01-01 00:00:00.123", "01:00:00.999", "1.3", None, None)
     probe.assert_reads("t", [row])
+
+
+def test_a_column_may_be_added_to_the_source_before_the_table(start, database):
+    probe = start(
+        "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)",
+        "CREATE SOURCE t (id int PRIMARY KEY, v int NOT NULL DEFAULT 7) WITH (added_columns = 'v')",
+    )
+    assert probe.facts("t")["mismatch"] is None
+    probe.assert_reads("t", [("1", "7")])
+    database.execute("ALTER TABLE t ADD v int DEFAULT 8")
+    assert probe.compare("t", [("1", "7")])["rows"] == [("1", "8")]
+
+
+def test_the_connector_tells_its_publication_and_its_intervals(probes, reader, database):
+    upstream = reader(database)
+    database.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, v interval); INSERT INTO t VALUES (1, '1 mon');"
+        "CREATE TABLE u (id int); CREATE PUBLICATION ours FOR TABLE t;"
+        "CREATE PUBLICATION theirs FOR TABLE t WHERE (id > 1), u"
+    )
+    settings = {
+        "connector.class": "PostgresConnector",
+        "publication.name": "ours",
+        "interval.handling.mode": "string",
+    }
+    with serving_json({"config": settings}) as url:
+        probe = probes.start(
+            "CREATE TABLE t (id int PRIMARY KEY, v interval); CREATE TABLE u (id int)",
+            {**upstream, "connector": url},
+        )
+        probe.assert_reads("t", [("1", "1 mon")])
+    assert probe.compare("t", [("1", "730:30:00")])["differing"] == 1
+    assert_mentions(probe.facts("u")["unreported"], "not in the connector's publication")
 
 
 def test_intervals_stay_exact_if_the_mirror_has_exact_ones(start):

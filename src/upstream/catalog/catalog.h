@@ -15,7 +15,7 @@ typedef struct CatalogColumn {
     const char *type_text; /* the whole type as it is written, for messages */
     const char *version;   /* changes when the column is replaced or retyped */
     const char *collation; /* or NULL */
-    const char *charset; /* MySQL: of text; or NULL */
+    const char *charset;   /* MySQL: of text; or NULL */
     const char *zero_date; /* MySQL: what the connector sends for a zero date; NULL for NULL */
     bool has_domain_elements;
     const char **labels; /* of an enum, in its order */

@@ -74,13 +74,14 @@ bool declaration_check_columns(const Layout *layout, Error *err)
         for (size_t i = 0; i < source->schema.count; i++) {
             ColumnOptions options = source_column_options(source, i);
             const char *name = source->schema.columns[i].name;
-            if (relation->columns[i].upstream || options.optional || options.generated_as ||
-                options.origin != COLUMN_FROM_EVENT)
+            if (relation->columns[i].upstream || relation->columns[i].is_awaited ||
+                options.optional || options.generated_as || options.origin != COLUMN_FROM_EVENT)
                 continue;
             error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "table %s %s column \"%s\"", relation->label,
                        table_find_column(relation->table, name) ? "is published without" : "has no",
                        name);
-            error_hint(err, "Remove the column from the source, or list it in optional_columns.");
+            error_hint(err, "If it was renamed or dropped, do the same with ALTER SOURCE or in the "
+                            "definition's file. Or list it in optional_columns.");
             return false;
         }
     }

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "freshet/catalog/column_history.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/topic_set.h"
 #include "match.h"
@@ -94,6 +95,17 @@ static bool is_read_upstream(const SourceDef *source, size_t column, const Drive
            (options.origin == COLUMN_FROM_EVENT && source->key_count);
 }
 
+/* A source may be altered before its table is, so the column may still have a former name. */
+static const CatalogColumn *find_upstream_column(const SourceDef *source, size_t index,
+                                                 const CatalogTable *table)
+{
+    const CatalogColumn *column = table_find_column(table, source->schema.columns[index].name);
+    ColumnHistory history = source_column_history(source, index);
+    for (size_t i = history.former_name_count; !column && i-- > 0;)
+        column = table_find_column(table, history.former_names[i]);
+    return column;
+}
+
 static void bind_columns(const Layout *layout, Relation *relation)
 {
     const SourceDef *source = layout->source;
@@ -104,9 +116,11 @@ static void bind_columns(const Layout *layout, Relation *relation)
         BoundColumn *column = &relation->columns[i];
         ColumnOrigin origin = source_column_options(source, i).origin;
         if (is_read_upstream(source, i, connection->driver))
-            column->upstream = table_find_column(relation->table, source->schema.columns[i].name);
+            column->upstream = find_upstream_column(source, i, relation->table);
         if (column->upstream && !is_published(relation, column->upstream))
             column->upstream = NULL;
+        column->is_awaited = !column->upstream && origin == COLUMN_FROM_EVENT &&
+                             source_column_history(source, i).is_added;
         column->sql =
             origin == COLUMN_TOPIC || origin == COLUMN_SOURCE_TABLE
                 ? origin_sql(layout, relation, origin)

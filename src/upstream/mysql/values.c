@@ -96,7 +96,8 @@ static const char *as_sent(Arena *arena, const SourceDef *source, TypeId declare
     }
 }
 
-static const char *hashed_sql(Arena *arena, const SourceDef *source, Type declared, Type upstream, const char *sent)
+static const char *hashed_sql(Arena *arena, const SourceDef *source, Type declared, Type upstream,
+                              const char *sent)
 {
     int precision, scale;
     if (upstream.id == TYPE_TEXT && source->invalid_text == INVALID_TEXT_REPLACE)
@@ -211,7 +212,8 @@ bool mysql_literal(const CatalogColumn *upstream, Type type, Value value, Buf *o
         put_string(upstream, buf_bytes(&text), out);
     } else {
         /* A char(n) may have been padded, and a NUL replaced. */
-        is_sure = !strstr(plain, REPLACEMENT_CHARACTER) && converts_back(upstream->charset, plain) &&
+        is_sure = !strstr(plain, REPLACEMENT_CHARACTER) &&
+                  converts_back(upstream->charset, plain) &&
                   (type.id != TYPE_BPCHAR || strcmp(upstream->type_name, "char") == 0);
         put_string(upstream, buf_bytes(&text), out);
     }

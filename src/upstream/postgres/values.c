@@ -160,7 +160,8 @@ static const char *hashed_sql(Arena *arena, const SourceDef *source, Type declar
                               const char *sent, bool is_converted)
 {
     if (ELEMENT_OF(declared.id) == TYPE_MONEY)
-        return type_is_array(declared.id) ? fill_elements(arena, MONEY_TEXT, sent) : sql_fill(arena, MONEY_TEXT, sent);
+        return type_is_array(declared.id) ? fill_elements(arena, MONEY_TEXT, sent)
+                                          : sql_fill(arena, MONEY_TEXT, sent);
     if (!needs_cast(declared, upstream, is_converted))
         return sent;
     const char *cast = arena_printf(arena, "%s::text::%s", sent, type_sql(arena, declared));
@@ -178,18 +179,19 @@ static bool is_directly_comparable(TypeId declared, TypeId upstream)
         return is_integer(upstream);
     return declared == upstream && declared < TYPE_CITEXT && declared != TYPE_JSON &&
            declared != TYPE_MONEY && declared != TYPE_INTERVAL && declared != TYPE_TIMETZ &&
-           declared != TYPE_VARBIT && !is_plain_text(declared);
+           declared != TYPE_VARBIT;
 }
 
 static bool is_spelt_as_sent(TypeId id)
 {
-    return is_plain_text(id) || id == TYPE_CITEXT || id == TYPE_ENUM;
+    return is_plain_text(id) || id == TYPE_CITEXT || id == TYPE_ENUM || id == TYPE_CARRIED;
 }
 
 static const char *matched_sql(Arena *arena, const SourceDef *source, Type declared, Type upstream,
                                const char *column)
 {
-    if (is_spelt_as_sent(declared.id) && is_spelt_as_sent(upstream.id))
+    if (is_spelt_as_sent(declared.id) && is_spelt_as_sent(upstream.id) &&
+        upstream.id != TYPE_CARRIED)
         return sql_fill(arena, "@::text", column);
     bool may_round = declared.mod >= 0 && declared.mod != upstream.mod;
     bool is_coarse = (upstream.id == TYPE_NUMERIC && source->decimal_handling == DECIMAL_DOUBLE) ||
@@ -226,6 +228,9 @@ ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t colu
     sql.matched = matched_sql(arena, source, declared, upstream->type, name);
     sql.is_order_known = sql.matched && !type_is_collatable(declared.id) &&
                          declared.id != TYPE_ENUM && declared.id != TYPE_JSONB;
+    /* No index serves this, but it spares sending the whole table. */
+    if (!sql.matched && is_spelt_as_sent(declared.id))
+        sql.matched = sql_fill(arena, "concat(@)", sql.sent);
     return sql;
 }
 

@@ -2,6 +2,7 @@
 #include "events.h"
 
 #include "freshet/base/memory.h"
+#include "freshet/catalog/column_history.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/row.h"
 
@@ -93,7 +94,8 @@ static bool read_value(EventMaker *maker, const Relation *relation, size_t index
     const SourceDef *source = maker->source;
     const Column *column = &source->schema.columns[index];
     Value *out = &maker->row[index];
-    *out = VALUE_NULL;
+    *out = relation->columns[index].is_awaited ? source_column_history(source, index).old_value
+                                               : VALUE_NULL;
     if (!field.data)
         return column->nullable || !relation->columns[index].upstream ||
                error_set(err, SQLSTATE_NOT_NULL_VIOLATION,

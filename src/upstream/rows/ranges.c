@@ -25,7 +25,8 @@ void ranges_init(Ranges *ranges, const Layout *layout)
     for (const Relation *relation = first; relation < first + layout->relation_count; relation++) {
         ranges->flattens_intervals |= !relation->connection->connector.sends_exact_intervals;
         for (size_t i = 0; i < source->schema.count; i++)
-            ranges->is_hashed[i] &= source->key_count || !relation->columns[i].sql.may_be_unsent;
+            ranges->is_hashed[i] &= !relation->columns[i].is_awaited &&
+                                    (source->key_count || !relation->columns[i].sql.may_be_unsent);
     }
     if (layout->relation_count == 1)
         ranges->key = relation_ordered_key(source, first, layout->arena);

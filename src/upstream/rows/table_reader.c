@@ -24,7 +24,8 @@ static bool is_declared(const SourceDef *source, const Relation *relation,
                         const CatalogColumn *column)
 {
     for (size_t i = 0; i < source->schema.count; i++) {
-        if (table_find_column(relation->table, source->schema.columns[i].name) == column)
+        if (relation->columns[i].upstream == column ||
+            table_find_column(relation->table, source->schema.columns[i].name) == column)
             return true;
     }
     return false;

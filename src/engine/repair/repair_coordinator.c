@@ -96,15 +96,14 @@ static void go_on_at_snapshot(Source *source, WorkerRequests *requests, const Se
 static void poll_watch(RepairCoordinator *coordinator, Source *source, WorkerRequests *requests)
 {
     SnapshotWatch **watch = &coordinator->watches[source->index];
-    const SnapshotSearch *search = &source->repair.search;
     if (source->position.partition_count > 0 && !source->errors.is_incomplete)
         end_watch(watch);
     if (!needs_watch(source))
         return;
-    if (*watch && !snapshot_watch_is_for(*watch, search))
+    if (*watch && !snapshot_watch_is_current(*watch, source))
         end_watch(watch);
     if (!*watch)
-        *watch = snapshot_watch_new(coordinator->config, source->def, search, coordinator->wakeup);
+        *watch = snapshot_watch_of_source(coordinator->config, source, coordinator->wakeup);
 
     SearchResult result = snapshot_watch_result(*watch);
     if (result.detail[0])

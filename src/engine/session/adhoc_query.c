@@ -6,6 +6,7 @@
 
 #include "engine/monitor/condition.h"
 #include "engine/service/service_internal.h"
+#include "engine/source/several_topics.h"
 #include "engine/source/source_transactions.h"
 #include "engine/state/state_directory.h"
 #include "engine/table/readiness.h"
@@ -26,10 +27,10 @@ struct AdhocQuery {
     TableNode **nodes; /* NULL while the query is not in a dataflow */
     size_t count;
 
-    /* The topics that the plans read, and where each ended at the time of the call. */
-    const char **topics;
-    Offsets *ends;
-    size_t topic_count;
+    /* The sources that the plans read, and where their topics ended at the time of the call. */
+    const SourceDef **sources;
+    NamedOffsets *ends;
+    size_t source_count;
 };
 
 AdhocQuery *adhoc_query_new(const Project *project)
@@ -43,8 +44,8 @@ void adhoc_query_free(AdhocQuery *query)
 {
     for (size_t i = 0; query->rows && i < query->count; i++)
         spool_free(&query->rows[i]);
-    for (size_t i = 0; query->ends && i < query->topic_count; i++)
-        offsets_free(&query->ends[i]);
+    for (size_t i = 0; query->ends && i < query->source_count; i++)
+        named_offsets_free(&query->ends[i]);
     arena_free(&query->arena);
     project_free(query->project);
     free(query);
@@ -64,7 +65,7 @@ void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone)
     spec->read_count = plan_reads(arena, plan, &spec->reads);
     for (size_t i = 0; i < spec->read_count; i++) {
         if (spec->reads[i] != &clock_source)
-            *ARENA_PUSH(arena, query->topics, query->topic_count) = spec->reads[i]->topic;
+            *ARENA_PUSH(arena, query->sources, query->source_count) = spec->reads[i];
     }
 }
 
@@ -119,9 +120,9 @@ static void remove_from_graph(EngineCall *call, Graph *graph)
 
 static bool has_read_to_end(const AdhocQuery *query, const Source *source)
 {
-    for (size_t i = 0; i < query->topic_count; i++) {
-        if (strcmp(query->topics[i], source->def->topic) == 0 &&
-            !offsets_reach(&source->position.offsets, &query->ends[i]))
+    for (size_t i = 0; i < query->source_count; i++) {
+        if (strcmp(query->sources[i]->topic, source->def->topic) == 0 &&
+            !source_has_read(source, &query->ends[i]))
             return false;
     }
     return true;
@@ -139,9 +140,10 @@ static bool check_source(const AdhocQuery *query, const Source *source, Error *e
     bool is_doubtful = has_read_to_end(query, source) && doubt_holds(&source->doubts) &&
                        doubt_explain(&source->doubts, &doubt);
     error_clear(&doubt);
-    bool cannot_catch_up = error_is_set(&source->errors.failure) || is_doubtful ||
-                           source_is_stuck_in_transaction(source) ||
-                           (!is_up_to_date(query, source) && source_is_stuck(source));
+    bool cannot_catch_up =
+        error_is_set(&source->errors.failure) || is_doubtful ||
+        source_is_stuck_in_transaction(source) ||
+        (!is_up_to_date(query, source) && source_is_stuck(source) && !source_is_checking(source));
     if (!cannot_catch_up || source->backup.is_restoring)
         return true;
     if (source->hold) {
@@ -216,7 +218,8 @@ bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Er
     query->rows = ARENA_NEW(&query->arena, Spool, query->count);
     for (size_t i = 0; i < query->count; i++)
         query->rows[i].dir = config->state_dir;
-    query->ends = ARENA_NEW(&query->arena, Offsets, query->topic_count);
-    return end_offsets_query(&config->kafka, query->topics, query->topic_count, query->ends, err) &&
+    query->ends = ARENA_NEW(&query->arena, NamedOffsets, query->source_count);
+    return end_offsets_of_sources(&config->kafka, query->sources, query->source_count, query->ends,
+                                  err) &&
            service_call(service, &query->call, err);
 }

@@ -172,6 +172,25 @@ static int compare_clocks(const void *a, const void *b)
            (x->published.clock_us < y->published.clock_us);
 }
 
+static bool read_published(Verifier *verifier, TableCheck *check, Error *err)
+{
+    StoredTableState *published = &check->published;
+    if (!verify_session_read_published(verifier->verify_session, &check->table->target, published,
+                                       &check->has_worker, err))
+        return false;
+    for (size_t i = 0; i < check->table->source_count; i++) {
+        Source *source = check->table->sources[i];
+        const PartitionMap *partitions = &source->topic.partitions;
+        source_topic_translate(&source->topic, &published->partitions[i], &published->offsets[i]);
+        /* The target does not record the topics that have been deleted. */
+        for (size_t n = 0; n < partitions->count; n++) {
+            if (!partition_map_is_live(partitions, n))
+                offsets_set(&published->offsets[i], n, offsets_get(&source->position.offsets, n));
+        }
+    }
+    return true;
+}
+
 /*
  * Kafka is asked for the topics' ends after the target's snapshot is taken, so that they cover
  * every offset in that snapshot.
@@ -182,9 +201,7 @@ static bool run_round(Verifier *verifier, bool *needs_another_round, Error *err)
     if (!verify_session_begin(verifier->verify_session, err))
         return false;
     for (TableCheck *check = verifier->checks; check < end; check++) {
-        if (check->is_pending &&
-            !verify_session_read_published(verifier->verify_session, &check->table->target,
-                                           &check->published, &check->has_worker, err))
+        if (check->is_pending && !read_published(verifier, check, err))
             return false;
     }
     qsort(verifier->checks, verifier->check_count, sizeof(TableCheck), compare_clocks);
@@ -257,6 +274,7 @@ static void list_checks(Verifier *verifier, Verification *out)
             .table = table,
             .outcome = outcome,
             .published.offsets = ARENA_NEW(verifier->arena, Offsets, table->source_count),
+            .published.partitions = ARENA_NEW(verifier->arena, PartitionMap, table->source_count),
             .is_pending = true,
         };
     }
@@ -287,8 +305,10 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
     if (ok && options->against)
         verify_upstream(&verifier.mirrors, NULL, options, arena, out);
     for (size_t i = 0; i < verifier.check_count; i++) {
-        for (size_t n = 0; n < verifier.checks[i].table->source_count; n++)
+        for (size_t n = 0; n < verifier.checks[i].table->source_count; n++) {
             offsets_free(&verifier.checks[i].published.offsets[n]);
+            partition_map_free(&verifier.checks[i].published.partitions[n]);
+        }
     }
     private_mirrors_close(&verifier.mirrors);
     return ok;

@@ -3,6 +3,7 @@
 
 #include "definitions.h"
 #include "definitions_lock.h"
+#include "engine/reconcile/upstream_tasks.h"
 #include "engine/worker/worker.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -119,12 +120,24 @@ static bool load_stored(Service *service, Error *err)
     return true;
 }
 
+static bool follow_enum(void *service, const char *schema, const char *name,
+                        const char *const *labels, size_t count, Error *err)
+{
+    return service_follow_enum(service, schema, name, labels, count, err);
+}
+
 bool service_run(Service *service, Error *err)
 {
+    UpstreamTasks *upstream = NULL;
     bool ok = load_stored(service, err);
     if (ok && !service->stop) {
         Project *project = service_project(service);
         project_log_notices(project);
+        upstream = upstream_tasks_start(
+            &(UpstreamTaskOptions){ .configs = &service->options.config->upstreams,
+                                    .calls = service->calls,
+                                    .follow_enum = follow_enum,
+                                    .follow_context = service });
         ok = worker_run(&(WorkerOptions){ .config = service->options.config,
                                           .project = project,
                                           .store = service->store,
@@ -137,6 +150,7 @@ bool service_run(Service *service, Error *err)
         project_free(project);
     }
     engine_calls_close(service->calls);
+    upstream_tasks_stop(upstream);
     if (ok && service->stop && service->options.until_caught_up)
         return error_set(err, SQLSTATE_WRONG_STATE, "stopped by a signal before it had caught up");
     return ok;

@@ -200,6 +200,35 @@ def test_a_last_column_under_another_name_is_in_doubt_unless_the_file_explains(s
     site.assert_correct()
 
 
+def test_a_failing_row_is_still_corrected_after_a_conversion(site):
+    stream = site.source(ITEMS)
+    site.table("shares", "SELECT id, g, 60 / v FROM items")
+    stream.insert((1, "a", 0), (2, "b", 3))
+    site.catch_up(status=1)
+    add_column(stream, "note", "text")
+    site.worker.define_source(stream.table)
+    stream.update(stream.rows[0], (1, "a", 4, "fixed"))
+    site.catch_up()
+    site.assert_correct()
+
+
+def test_a_source_keeps_its_mirror_when_it_gains_a_topic(site):
+    stream = site.source(ITEMS)
+    site.table("totals", TOTALS)
+    stream.insert(*ROWS)
+    site.catch_up()
+    site.kafka.trim(stream.topic)
+    other = Stream(Table("early", ITEMS.columns, ITEMS.key), site.name)
+    other.insert((50, "z", 5))
+    site.kafka.create_topic(other.topic)
+    site.kafka.send(other.topic, other.take())
+    stream.delete(ROWS[0])
+    stream.rows += other.rows
+    site.worker.define_source(ITEMS, topic=[stream.topic, other.topic])
+    site.catch_up()
+    site.assert_correct()
+
+
 def test_a_renamed_column_is_renamed_in_queries(site):
     stream, _run = define_by_statement(site, ITEMS)
     queries = {

@@ -14,6 +14,3 @@ void add_columns_note_drift(Store *store, const char *prefix, const char *drift)
 
 /* It may be true for a field that no event has had, but is never false for one that has. */
 bool add_columns_may_have_seen(Store *store, const char *prefix, const char *name);
-
-/* mirror_inherit.h takes the place of this. */
-#define add_columns_inherit(store, source, prefix) 0

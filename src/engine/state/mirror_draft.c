@@ -40,7 +40,7 @@ void mirror_draft_submit(Store *store, const char *draft_prefix, const char *pre
     arena_free(&arena);
 }
 
-const char *mirror_draft_take(Store *store, const char *source_prefix, Arena *arena)
+const char *mirror_draft_adopt(Store *store, const char *source_prefix, Arena *arena)
 {
     const char *next = state_source_family(arena, "next", source_prefix);
     Bytes record;

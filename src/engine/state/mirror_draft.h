@@ -25,12 +25,4 @@ void mirror_draft_submit(Store *store, const char *draft_prefix, const char *pre
  * Puts in place the draft that was submitted for this source, and returns its prefix, which may be
  * that of an earlier definition. Returns NULL if there is no draft.
  */
-const char *mirror_draft_take(Store *store, const char *source_prefix, Arena *arena);
-
-static inline bool mirror_draft_adopt(Store *store, const char *source_prefix)
-{
-    Arena arena = { 0 };
-    bool found = mirror_draft_take(store, source_prefix, &arena) != NULL;
-    arena_free(&arena);
-    return found;
-}
+const char *mirror_draft_adopt(Store *store, const char *source_prefix, Arena *arena);

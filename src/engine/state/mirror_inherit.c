@@ -180,7 +180,7 @@ static void take_best_mirror(Heir *heir)
 bool mirror_inherit(Store *store, const SourceDef *source, const char *prefix, TopicFollower topics)
 {
     Heir heir = { .store = store, .source = source, .prefix = prefix, .topics = topics };
-    const char *draft = mirror_draft_take(store, prefix, &heir.arena);
+    const char *draft = mirror_draft_adopt(store, prefix, &heir.arena);
     bool is_migrated = migrate_collated_mirror(store, source);
     if (!(draft && try_mirror(&heir, draft)) && !has_present_layout(&heir))
         take_best_mirror(&heir);

@@ -7,9 +7,9 @@
 
 #include "engine/state/mirror_layout.h"
 #include "engine/state/state_directory.h"
+#include "engine/state/table_state.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "table_state.h"
 
 static void list_lineage(Table *table, Arena *arena)
 {
@@ -70,7 +70,7 @@ void table_choose_prefix(Table *table, Arena *arena)
 {
     Store *store = table->node.store;
     const char *vacant = NULL;
-    table_state_adopt_former(table, arena);
+    table_state_adopt_former(&table->node, table->target.former_build_id, table->target.build_id);
     for (uint64_t slot = 0; slot < 2; slot++) {
         table->prefix = state_table_prefix(arena, table->spec, table->target.build_id + slot);
         Bytes record;
@@ -90,10 +90,21 @@ void table_set_prefix(Table *table, const char *prefix)
     table->prefix = prefix;
 }
 
+static bool reads_replaced_mirror(const Table *table)
+{
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (table->sources[i]->repair.is_replaced)
+            return true;
+    }
+    return false;
+}
+
 bool table_open(Table *table)
 {
     Store *store = table->node.store;
-    bool has_converted_mirror = table_state_prepare(table);
+    if (reads_replaced_mirror(table))
+        state_remove(store, table->prefix);
+    bool has_converted_mirror = table_state_prepare(&table->node, table->prefix);
     Bytes record;
     if (!state_get_record(store, table->prefix, &record)) {
         table_node_open(&table->node, table->prefix, NULL);
@@ -104,7 +115,7 @@ bool table_open(Table *table)
     table_node_open(&table->node, table->prefix, &record);
     table_schedule_load(&table->schedule, &record);
     arena_free(&arena);
-    return !has_converted_mirror || !table_state_depends_on_layout(table);
+    return !has_converted_mirror || !table_state_depends_on_layout(&table->node);
 }
 
 void table_save(Table *table)

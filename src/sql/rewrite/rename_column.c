@@ -5,6 +5,7 @@
  */
 #include "freshet/sql/plan_signature.h"
 #include "freshet/sql/query.h"
+#include "sql/planner.h"
 #include "sql/script/alter_source.h"
 
 #define AFTER_TARGET                                                                               \
@@ -104,11 +105,15 @@ static bool have_same_signature(const PlanNode *a, const PlanNode *b)
 }
 
 /* A star brings the new name into the result, so the table lists its columns up to that one. */
-static void keep_column_names(Arena *arena, const Schema *before, const Schema *after,
+static void keep_column_names(Arena *arena, const Schema *before, const QueryInput *input,
                               RawDef *table)
 {
+    Error ignored = { 0 };
+    const PlanNode *after = query_plan(arena, input, &ignored);
+    error_clear(&ignored);
     size_t count = before->count;
-    while (count && strcmp(before->columns[count - 1].name, after->columns[count - 1].name) == 0)
+    while (after && count &&
+           strcmp(before->columns[count - 1].name, after->schema.columns[count - 1].name) == 0)
         count--;
     if (count == 0)
         return;
@@ -116,6 +121,21 @@ static void keep_column_names(Arena *arena, const Schema *before, const Schema *
     table->column_name_count = count;
     for (size_t i = 0; i < count; i++)
         table->column_names[i].text = before->columns[i].name;
+}
+
+/* Replaces references until the query can be planned. The result has the names of `before`. */
+static const PlanNode *plan_renamed(Arena *arena, const ColumnRenaming *renaming,
+                                    const PlanNode *before, QueryInput *input, Error *err)
+{
+    QueryInput named = *input;
+    named.column_names = plan_names(arena, before);
+    named.column_name_count = before->schema.count;
+    const PlanNode *plan;
+    while (!(plan = query_plan(arena, &named, err)) && error_is(err, SQLSTATE_UNDEFINED_COLUMN) &&
+           (named.text = replace_reference(arena, renaming, named.text, err->position)))
+        error_clear(err);
+    input->text = named.text;
+    return plan;
 }
 
 bool table_rename_column(Arena *arena, const ColumnRenaming *renaming, const TableDef *def,
@@ -135,12 +155,9 @@ bool table_rename_column(Arena *arena, const ColumnRenaming *renaming, const Tab
                          .column_name_count = table->column_name_count,
                          .mappings = &(IdMappings){ 0 } };
     const char *written = input.text;
-    const PlanNode *before = query_plan(arena, &input, err), *after = NULL;
+    const PlanNode *before = query_plan(arena, &input, err);
     input.sources = renaming->after;
-    while (before && !(after = query_plan(arena, &input, err)) &&
-           error_is(err, SQLSTATE_UNDEFINED_COLUMN) &&
-           (input.text = replace_reference(arena, renaming, input.text, err->position)))
-        error_clear(err);
+    const PlanNode *after = before ? plan_renamed(arena, renaming, before, &input, err) : NULL;
     if (!after)
         return false;
     if (!have_same_signature(before, after))
@@ -148,6 +165,6 @@ bool table_rename_column(Arena *arena, const ColumnRenaming *renaming, const Tab
                          "a name in its query would then mean another column");
     if (input.text != written)
         raw_def_set_option(arena, table, "query", input.text);
-    keep_column_names(arena, &before->schema, &after->schema, table);
+    keep_column_names(arena, &before->schema, &input, table);
     return true;
 }

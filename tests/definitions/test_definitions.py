@@ -108,7 +108,7 @@ def test_the_text_report(check):
     ("marked", "words"),
     [
         ("§INSERT INTO orders VALUES (1);", ["upstream"]),
-        ("CREATE §VIEW v AS TABLE orders;", ["CREATE SOURCE"]),
+        ("CREATE §VIEW v AS TABLE orders;", ["CREATE DYNAMIC TABLE"]),
         ("CREATE §MATERIALIZED VIEW v AS SELECT 1;", ["CREATE DYNAMIC TABLE"]),
         ("CREATE TABLE t §AS SELECT 1;", ["CREATE DYNAMIC TABLE"]),
         ("\nCREATE SOURCE §Orders (id int);", ["defined twice", "a.sql:1:15"]),

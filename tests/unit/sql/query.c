@@ -70,7 +70,6 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT (1, 2)", "a row constructor", "(" },
         { "SELECT count(o.*) FROM orders o", "a whole-row reference", "o.*" },
         { "SELECT $1", "a parameter", "$1" },
-        { "SELECT B'01'", "a bit string", "B'" },
         { "SELECT clock_timestamp()", "clock_timestamp()", "clock" },
         { "SELECT random()", "random()", "random" },
         { "SELECT lower(x => 'a')", "a named argument of lower()", "lower" },

@@ -4,8 +4,25 @@
  * When two shards have the same key, that is a clash: see key_clashes.h. A partitioned table of
  * PostgreSQL and its partition do not clash, because they have the very same row.
  */
+#include "freshet/types/row.h"
 #include "key_clashes.h"
 #include "keyed_origins.h"
+
+/* __topic and __source_table differ between a partition and its parent. */
+static bool have_same_values(const SourceDef *source, Bytes a, Bytes b)
+{
+    for (size_t column = 0; a.len && b.len && column < source->schema.count; column++) {
+        Bytes a_value = a, b_value = b;
+        value_decode(source->schema.columns[column].type, &a);
+        value_decode(source->schema.columns[column].type, &b);
+        a_value.len -= a.len;
+        b_value.len -= b.len;
+        if (source_column_options(source, column).origin == COLUMN_FROM_EVENT &&
+            !bytes_equal(a_value, b_value))
+            return false;
+    }
+    return a.len == b.len;
+}
 
 bool keyed_is_same_row(const Mirror *mirror, const IncomingEvent *incoming,
                        const KeyedEntry *stored)
@@ -14,7 +31,7 @@ bool keyed_is_same_row(const Mirror *mirror, const IncomingEvent *incoming,
     const MirrorTable *other = tables_named(&mirror->tables, entry_table(mirror, stored));
     if (event->snapshot == SNAPSHOT_NONE || other->upstream.database != event->table->database)
         return false;
-    return (event->database == DATABASE_POSTGRES && bytes_equal(stored->row, event->row)) ||
+    return (event->database == DATABASE_POSTGRES && have_same_values(mirror->options.source, stored->row, event->row)) ||
            tables_are_paired(&mirror->tables, other->number, incoming->table->number);
 }
 

@@ -274,23 +274,6 @@ static void watch_main(void *context)
     }
 }
 
-TopicWatch *topic_watch_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                            Wakeup *wakeup, Error *err)
-{
-    rd_kafka_t *client = client_new(config, true, err);
-    if (!client)
-        return NULL;
-    TopicWatch *watch = MEM_NEW(TopicWatch, 1);
-    watch->client = client;
-    watch->topics = MEM_NEW(WatchedTopic, count);
-    watch->count = count;
-    for (size_t i = 0; i < count; i++)
-        watch->topics[i] = (WatchedTopic){ .name = topics[i] };
-    queue_init(&watch->statuses, wakeup);
-    background_init(&watch->thread);
-    return watch;
-}
-
 TopicWatch *topic_watch_of_sources(const KafkaConfig *config, const SourceDef *sources,
                                    size_t count, Wakeup *wakeup, Error *err)
 {

@@ -6,6 +6,7 @@ import random
 from rig import catalog
 from rig.events import Table
 from rig.kafka import Record
+from support.background import repeating
 from support.compare import assert_mentions
 from support.event_log import EventLog, change_at_random, object_key
 
@@ -190,7 +191,50 @@ def test_compaction_by_another_key_puts_the_source_in_doubt(site):
     for number in range(5):
         log.insert("sales", row(number))
     log.send_to(site.kafka)
-    with writing(site.kafka, log):
+
+    def write_more(_connection):
+        log.insert("sales", row(len(log.rows["sales"])))
+        log.send_to(site.kafka)
+
+    with repeating(None, write_more, pause_s=0.1):
         site.kafka.compact(log.topic("sales"))
     site.kafka.configure(log.topic("sales"), cleanup_policy="compact")
     assert_mentions(site.worker.catch_up(status=1).stderr, "compacted by a Kafka key")
+
+
+def test_a_real_connector_with_text_keys_partitions_and_an_empty_table(live):
+    site = live.site
+    columns = {"id": "int", "team": "int", "note": "text"}
+    live.upstream.execute("""
+        CREATE TABLE sales (id int, team int, note text, PRIMARY KEY (id, team))
+          PARTITION BY LIST (team);
+        CREATE TABLE sales_1 PARTITION OF sales FOR VALUES IN (1);
+        CREATE TABLE sales_2 PARTITION OF sales FOR VALUES IN (2);
+        CREATE TABLE staff (id int PRIMARY KEY, team int, note text);
+        ALTER TABLE staff REPLICA IDENTITY FULL;
+        CREATE TABLE refunds (id int PRIMARY KEY, team int, note text);
+        INSERT INTO sales SELECT i, 1, 'a' FROM generate_series(1, 20) i;
+        INSERT INTO staff SELECT i, i % 5, 'a' FROM generate_series(1, 20) i""")
+    site.kafka.create_topic(live.topic("staff"), 3)
+    live.capture(
+        key_converter="org.apache.kafka.connect.storage.StringConverter",
+        message_key_columns="public.staff:team",
+    )
+    pattern = rf"^{site.name}\.public\.sales"
+    site.worker.define_source(Table("sales", columns, ("id", "team")), topic=pattern)
+    for name in ("staff", "refunds"):
+        site.worker.define_source(Table(name, columns, ("id",)))
+    query = "TABLE sales UNION ALL TABLE staff UNION ALL TABLE refunds"
+    site.worker.define_table("everything", query)
+    run = site.worker.start()
+    live.await_equal(run, "everything", query)
+
+    live.upstream.execute("""
+        CREATE TABLE sales_3 PARTITION OF sales FOR VALUES IN (3);
+        UPDATE sales SET team = 1 + id % 3;
+        DELETE FROM sales WHERE id < 4;
+        UPDATE staff SET team = team + 1;
+        UPDATE staff SET id = id + 100 WHERE id % 2 = 0;
+        DELETE FROM staff WHERE id < 4;
+        INSERT INTO refunds VALUES (1, 1, 'b')""")
+    live.await_equal(run, "everything", query)

@@ -32,11 +32,10 @@ void topic_status_free(TopicStatus *status);
 
 typedef struct TopicWatch TopicWatch;
 
-/* The names must outlive the watch. `wakeup` is signalled when there is a status to take. */
-TopicWatch *topic_watch_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                            Wakeup *wakeup, Error *err);
-
-/* Watches the topics of the sources, and the transaction topic. Both must outlive the watch. */
+/*
+ * Watches the topics of the sources, which must outlive it, and the transaction topic. `wakeup` is
+ * signalled when there is a status to take.
+ */
 TopicWatch *topic_watch_of_sources(const KafkaConfig *config, const SourceDef *sources,
                                    size_t count, Wakeup *wakeup, Error *err);
 void topic_watch_free(TopicWatch *watch);

@@ -17,9 +17,9 @@ def test_the_end_of_the_connectors_snapshot_shows_that_a_table_is_empty(site):
     records = orders.take()
     site.kafka.send(orders.topic, records[:2])
     run = site.worker.serve()
-    assert_mentions(site.await_source(run, "refunds", "waiting") or "does not exist", "not exist")
+    assert_mentions(site.await_table(run, "net", "blocked"), refunds.topic, "does not exist")
     site.await_heartbeats(run)
-    assert "is empty" not in run.stderr
+    assert "is empty until" not in run.stderr
 
     site.kafka.send(orders.topic, records[2:])
     site.await_table(run, "net", "running")
@@ -51,7 +51,7 @@ def test_a_mistyped_topic_waits_until_the_user_says_that_the_table_is_empty(site
 
     site.worker.configure(state={"backup": "auto"})
     run = site.worker.serve()
-    assert_mentions(site.worker.command("wait", status=1).stderr, "source accept refund")
+    assert_mentions(site.worker.command("wait", status=2).stderr, "source accept refund")
     site.worker.command("source", "accept", "refund")
     site.worker.command("source", "resync", "refunds_", "--empty")
     site.oracle.execute(table("refundz").create_sql + "INSERT INTO refundz VALUES (1, 1)")

@@ -65,6 +65,7 @@ typedef struct ColumnOptions {
     ColumnOrigin origin;
     const char *generated_as;    /* the SQL expression of a COLUMN_GENERATED */
     const struct Expr *computed; /* its value for queries, over the stored row */
+    bool says_not_null; /* a generated column is declared NOT NULL, but is nullable in the schema */
     ColumnEncoding encoding;
     int bit_length;
     bool optional;                /* an event that lacks it means NULL */

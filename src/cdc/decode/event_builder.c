@@ -187,7 +187,9 @@ static bool check_kafka_key(EventBuilder *builder, const ParsedRecord *key, Aren
     const ParsedRecord *envelope = builder->columns.envelope;
     bool is_flat = builder->source->envelope == ENVELOPE_FLAT;
     if (key->present && out->kafka_key != KAFKA_KEY_OTHER &&
-        (key->is_guessed || builder->key_has_table) && ((key->is_guessed && builder->has_misleading_keys) || !key_names_row(builder, key, arena, out))) {
+        (key->is_guessed || builder->key_has_table) &&
+        ((key->is_guessed && builder->has_misleading_keys) ||
+         !key_names_row(builder, key, arena, out))) {
         builder->has_misleading_keys = true;
         out->kafka_key = KAFKA_KEY_OTHER;
         if (is_flat && key->is_guessed)
@@ -234,8 +236,8 @@ static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope
         return false;
 
     /* Debezium sends a change of the Kafka key as a delete and an insert. TiCDC may not. */
-    bool is_split =
-        key->present && out->kafka_key != KAFKA_KEY_OTHER && !key->is_guessed && envelope->database != DATABASE_TIDB;
+    bool is_split = key->present && out->kafka_key != KAFKA_KEY_OTHER && !key->is_guessed &&
+                    envelope->database != DATABASE_TIDB;
     if (out->op != EVENT_UPDATE || is_split || !has_key(builder, &envelope->before))
         return true;
     Bytes old_key;

@@ -206,7 +206,8 @@ Precedence keyed_weigh_unusual(Mirror *mirror, const IncomingEvent *incoming, Ke
     int age = compare_age(event, stored);
     if (is_other_table && keyed_is_same_row(mirror, incoming, stored)) {
         pair_tables(mirror, incoming, stored);
-        return age < 0 || is_parent(&mirror->tables, incoming->table->number) ? PRECEDENCE_STORED : PRECEDENCE_EVENT;
+        return age < 0 || is_parent(&mirror->tables, incoming->table->number) ? PRECEDENCE_STORED
+                                                                              : PRECEDENCE_EVENT;
     }
     if (is_other_table || (is_other_topic && !are_named) || event->kafka_key == KAFKA_KEY_WIDER)
         return weigh_other_row(mirror, incoming, stored, age);

@@ -31,7 +31,8 @@ bool keyed_is_same_row(const Mirror *mirror, const IncomingEvent *incoming,
     const MirrorTable *other = tables_named(&mirror->tables, entry_table(mirror, stored));
     if (event->snapshot == SNAPSHOT_NONE || other->upstream.database != event->table->database)
         return false;
-    return (event->database == DATABASE_POSTGRES && have_same_values(mirror->options.source, stored->row, event->row)) ||
+    return (event->database == DATABASE_POSTGRES &&
+            have_same_values(mirror->options.source, stored->row, event->row)) ||
            tables_are_paired(&mirror->tables, other->number, incoming->table->number);
 }
 

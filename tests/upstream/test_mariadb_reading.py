@@ -138,7 +138,7 @@ def test_a_row_without_a_key_is_found_by_values_of_any_two_types(shop):
 def test_doubles_of_every_size_hash_alike(shop):
     rng = random.Random(1)
     numbers = [struct.unpack("d", struct.pack("Q", rng.getrandbits(62)))[0] for _ in range(200)]
-    numbers += [m * 10.0**e for e in range(-20, 24) for m in (1, -1.5, rng.random())] + [5e-324, 0.0]
+    numbers += [m * 10.0**e for e in range(-20, 24) for m in (1, -1.5, rng.random())] + [5e-324, 1.7976931348623157e308, 0.0]
     rows = [(str(i), f"{number:.17e}") for i, number in enumerate(numbers)]
     probe = shop.start(
         "CREATE TABLE t (id int PRIMARY KEY, v double); INSERT INTO t VALUES "

@@ -61,7 +61,7 @@ const char *mysql_bound_literal(Arena *arena, const CatalogColumn *upstream, Byt
 const char *mysql_hash_sql(Arena *arena, const char *const *hashed, size_t count);
 void mysql_format_row(const Schema *schema, const Value *row, Buf *out);
 
-/* Returns a column's part in the hash, given the SQL for its value as mysql_format_value has it. */
+/* Returns a column's part in the hash, given the SQL for its value. */
 const char *mysql_hashed_sql(Arena *arena, Type type, const char *value);
 
 /* Appends a value that is not NULL, in the one form that both MySQL and Freshet can give it. */

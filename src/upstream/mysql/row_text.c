@@ -6,14 +6,21 @@
 #include <float.h>
 #include <math.h>
 #include <openssl/evp.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "freshet/base/hex.h"
 #include "freshet/types/datetime.h"
 #include "mysql_driver.h"
 
-enum { SHORT_VALUE_BYTES = 255, PLAIN_DIGITS_MAX = 15 };
+enum { SHORT_VALUE_BYTES = 255 };
+
+/*
+ * MySQL's own text for a double can lack digits, so a float is written as a whole mantissa and a
+ * power of two. Adding 0.3 keeps round numbers away from where two logarithms could round apart.
+ */
+#define FLOAT_EXPONENT "CAST(LEAST(FLOOR(LOG2(ABS(@)) + 0.3e0), 1023) AS SIGNED)"
+#define FLOAT_TEXT                                                                                 \
+    "IF(@ = 0, '0', CONCAT(CAST(@ / POW(2, " FLOAT_EXPONENT                                        \
+    ") * POW(2, 53) AS SIGNED), 'p', " FLOAT_EXPONENT "))"
 
 static bool is_free_form(TypeId id)
 {
@@ -22,6 +29,8 @@ static bool is_free_form(TypeId id)
 
 const char *mysql_hashed_sql(Arena *arena, Type type, const char *value)
 {
+    if (type.id == TYPE_FLOAT4 || type.id == TYPE_FLOAT8)
+        return sql_fill(arena, FLOAT_TEXT, value);
     if (!is_free_form(type.id))
         return value;
     return sql_fill(arena,
@@ -44,42 +53,15 @@ const char *mysql_hash_sql(Arena *arena, const char *const *hashed, size_t count
     return sql;
 }
 
-static void put_zeros(int count, Buf *out)
-{
-    for (; count > 0; count--)
-        buf_put_byte(out, '0');
-}
-
-/* As MySQL prints a double: the shortest digits, with an exponent only far from 1. */
+/* See FLOAT_TEXT. */
 static void format_double(double value, Buf *out)
 {
-    char text[32], digits[DBL_DECIMAL_DIG + 1];
-    int places = fabs(value) < DBL_MIN ? 0 : DBL_DIG - 1, count = 0;
-    do
-        snprintf(text, sizeof text, "%.*e", places, fabs(value));
-    while (strtod(text, NULL) != fabs(value) && ++places < DBL_DECIMAL_DIG);
-    const char *at = text;
-    for (; *at && *at != 'e'; at++) {
-        if (*at != '.')
-            digits[count++] = *at;
+    if (value == 0 || !isfinite(value)) {
+        buf_printf(out, "%g", fabs(value));
+        return;
     }
-    while (count > 1 && digits[count - 1] == '0')
-        count--;
-    int point = *at ? (int)strtol(at + 1, NULL, 10) + 1 : count;
-    buf_put_str(out, value < 0 ? "-" : "");
-    if (point <= -PLAIN_DIGITS_MAX || (point > PLAIN_DIGITS_MAX && point >= count)) {
-        buf_printf(out, "%.1s%s%.*se%d", digits, count > 1 ? "." : "", count - 1, digits + 1,
-                   point - 1);
-    } else if (point <= 0) {
-        buf_put_str(out, "0.");
-        put_zeros(-point, out);
-        buf_printf(out, "%.*s", count, digits);
-    } else {
-        buf_printf(out, "%.*s", MIN(point, count), digits);
-        put_zeros(point - count, out);
-        if (count > point)
-            buf_printf(out, ".%.*s", count - point, digits + point);
-    }
+    int exponent = MIN((int)floor(log2(fabs(value)) + 0.3), DBL_MAX_EXP - 1);
+    buf_printf(out, "%.0fp%d", ldexp(value, DBL_MANT_DIG - exponent), exponent);
 }
 
 static void format_date(int64_t days, Buf *out)

@@ -1,6 +1,6 @@
 /*
- * Writes the SQL that turns MySQL's values into those that the connector sends, in the form of
- * mysql_format_value for the declared type. In the templates here, @ stands for a value.
+ * Writes the SQL that turns MySQL's values into those that the connector sends, as text that suits
+ * the declared type. In the templates here, @ stands for a value.
  */
 #include "freshet/base/hex.h"
 #include "freshet/cdc/debezium_types.h"

@@ -100,3 +100,37 @@ def test_a_file_renames_a_label_in_a_key(site):
     stream.update(stream.rows[1], (2, "medium", 7))
     site.catch_up()
     site.assert_correct()
+
+
+def test_labels_and_unknown_values_come_from_the_upstream_database(live):
+    site = live.site
+    schema = "CREATE TYPE level AS ENUM ('low', 'mid'); CREATE TABLE t (id int PRIMARY KEY, g level"
+    live.upstream.execute(f"{schema}); INSERT INTO t VALUES (1, 'low'), (2, 'mid'), (3, 'mid')")
+    file = site.worker.definitions / "schema.sql"
+    file.write_text(f"{schema});")
+    ranks = "SELECT id, g, rank() OVER (ORDER BY g) FROM t"
+    site.worker.define_table("ranks", ranks)
+    site.worker.configure(upstream={"conninfo": live.upstream.conninfo})
+    live.capture()
+    run = site.worker.serve()
+    live.await_equal(run, "ranks", ranks)
+
+    live.upstream.execute(
+        "ALTER TYPE level RENAME VALUE 'mid' TO 'medium'; ALTER TYPE level ADD VALUE 'high';"
+        "ALTER TYPE level ADD VALUE 'none' BEFORE 'low'"
+    )
+    live.write("t", "INSERT INTO t VALUES (4, 'high'), (5, 'none')", 2)
+    live.await_equal(run, "ranks", ranks)
+    site.worker.command("verify")
+
+    # The file still has the old labels.
+    file.write_text(f"{schema}, luck float8 DEFAULT random());")
+    site.worker.define_table("lucky", "SELECT id, luck FROM t")
+    site.worker.command("reload")
+    live.upstream.execute("ALTER TABLE t ADD luck float8 DEFAULT random()")
+    live.await_equal(run, "lucky", "SELECT id, luck FROM t")
+    run.kill()
+    site.worker.delete_state()
+    site.worker.configure(upstream=[])
+    live.write("t", "UPDATE t SET g = 'medium' WHERE id = 5")
+    live.await_equal(site.worker.serve(), "ranks", ranks)

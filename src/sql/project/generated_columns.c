@@ -21,7 +21,9 @@ void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def,
         if (!options->generated_as)
             continue;
         options->sent_default = NULL;
-        column->nullable = !is_in_key(source, i); /* the mirror has NULL where events lack it */
+        /* The mirror has NULL where the events lack the column. */
+        options->says_not_null = !column->nullable && !is_in_key(source, i);
+        column->nullable |= options->says_not_null;
         Error why = { 0 };
         if (!column->nullable)
             error_fill(&why, SQLSTATE_FEATURE_NOT_SUPPORTED, "it is in the primary key");

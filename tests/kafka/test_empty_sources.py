@@ -17,7 +17,7 @@ def test_the_end_of_the_connectors_snapshot_shows_that_a_table_is_empty(site):
     records = orders.take()
     site.kafka.send(orders.topic, records[:2])
     run = site.worker.serve()
-    assert_mentions(site.await_table(run, "net", "blocked"), refunds.topic, "does not exist")
+    run.wait_until(lambda: f'"{refunds.topic}" does not exist' in run.stderr, "the reason")
     site.await_heartbeats(run)
     assert "is empty until" not in run.stderr
 
@@ -64,7 +64,7 @@ def test_a_mistyped_topic_waits_until_the_user_says_that_the_table_is_empty(site
         site.worker.command("status")
 
     assert_well()
-    run.wait_until(lambda: '"refundz": backed up' in run.stderr, "the backup")
+    run.wait_until(lambda: run.stderr.count("backed up") >= 3, "the backups")
     run.kill()
     site.worker.delete_state()
     site.worker.serve()

@@ -90,7 +90,8 @@ static bool step_copy_search(RepairCall *repair, Engine *engine, Source *source,
     if (!has_started(source))
         return false;
     ResyncCall *resync = (ResyncCall *)repair;
-    if (!source_awaits_snapshot(source) && resync->is_empty && !source_has_state(source) &&
+    if (!source_awaits_snapshot(source) && resync->is_empty &&
+        mirror_row_count(source->node.mirror) == 0 &&
         (source_lacks_topic(source) || source->topic.is_assumed))
         return resync->is_complete = source_accept_missing_topic(source);
     if (!source_awaits_snapshot(source))

@@ -38,10 +38,11 @@ static void search_until_found(void *context)
              background_wait(&watch->thread, clock_steady_ms() + SEARCH_INTERVAL_MS));
 }
 
-static SnapshotWatch *start_watch(const Config *config, const SourceDef *def,
-                                  const PartitionMap *partitions, const SnapshotSearch *search,
-                                  Wakeup *wakeup)
+SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup)
 {
+    const SourceDef *def = source->def;
+    const PartitionMap *partitions = &source->topic.partitions;
+    const SnapshotSearch *search = &source->repair.search;
     SnapshotWatch *watch = MEM_NEW(SnapshotWatch, 1);
     watch->engine_wakeup = wakeup;
     watch->partition_count = partitions->count;
@@ -62,19 +63,6 @@ static SnapshotWatch *start_watch(const Config *config, const SourceDef *def,
     return watch;
 }
 
-SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup)
-{
-    return start_watch(config, source->def, &source->topic.partitions, &source->repair.search,
-                       wakeup);
-}
-
-SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
-                                  const SnapshotSearch *search, Wakeup *wakeup)
-{
-    return start_watch(config, def, &(PartitionMap){ .only_topic = (char *)def->topic }, search,
-                       wakeup);
-}
-
 void snapshot_watch_free(SnapshotWatch *watch)
 {
     if (!watch)
@@ -86,11 +74,6 @@ void snapshot_watch_free(SnapshotWatch *watch)
     offsets_free(&watch->began);
     pthread_mutex_destroy(&watch->mutex);
     free(watch);
-}
-
-bool snapshot_watch_is_for(const SnapshotWatch *watch, const SnapshotSearch *search)
-{
-    return offsets_equal(&watch->began, &search->began);
 }
 
 bool snapshot_watch_is_current(const SnapshotWatch *watch, const Source *source)

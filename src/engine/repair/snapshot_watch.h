@@ -7,16 +7,13 @@
 typedef struct SnapshotWatch SnapshotWatch;
 
 /* `wakeup` is signalled after each search. If the finder cannot start, that is logged. */
-SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
-                                  const SnapshotSearch *search, Wakeup *wakeup);
+SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup);
 
 /* NULL is allowed. */
-SnapshotWatch *snapshot_watch_of_source(const Config *config, const Source *source, Wakeup *wakeup);
-bool snapshot_watch_is_current(const SnapshotWatch *watch, const Source *source);
 void snapshot_watch_free(SnapshotWatch *watch);
 
-/* Whether it was started for a wait that began at the same offsets. */
-bool snapshot_watch_is_for(const SnapshotWatch *watch, const SnapshotSearch *search);
+/* Whether the source still has the same partitions, and a wait that began at the same offsets. */
+bool snapshot_watch_is_current(const SnapshotWatch *watch, const Source *source);
 
 /*
  * The last search's result. Its `from` is valid once a snapshot is found, until the watch is freed.

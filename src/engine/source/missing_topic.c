@@ -29,10 +29,9 @@ void source_confirm_empty(Source *source)
 
 bool source_accept_missing_topic(Source *source)
 {
-    if (source->topic.emptiness != EMPTY_CONFIRMED) {
-        source_confirm_empty(source);
-        repair_state_note_change(&source->repair);
-    }
+    if (!source->repair.is_repaired)
+        source_note_lost_topic(source);
+    source_confirm_empty(source);
     return !source_lacks_topic(source);
 }
 

@@ -40,7 +40,7 @@ void source_expect_upstream(Source *source);
 void source_confirm_empty(Source *source);
 
 /*
- * The user says so, which a checkpoint must save. Call it until it returns true: that is when it
- * has taken effect.
+ * The user says so, which counts as a repair and so is backed up. Call it until it returns true:
+ * that is when it has taken effect.
  */
 bool source_accept_missing_topic(Source *source);

@@ -114,8 +114,7 @@ void source_stop_read(Source *source);
 void source_update_topic_facts(Source *source);
 
 /*
- * The source goes on without a topic that it, or one of its tables, has read. Like a repair, that
- * cannot be repeated by reading Kafka again.
+ * The source goes on without a topic. Like any repair, that cannot be repeated by reading Kafka.
  */
 void source_note_lost_topic(Source *source);
 

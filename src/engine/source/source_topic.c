@@ -89,14 +89,15 @@ static PartitionMap load_as_set(Store *store, const char *prefix, const char *ol
     PartitionMap partitions = { 0 };
     load(store, prefix, &partitions);
     Bytes record;
-    if (!partitions.is_set && state_get_record(store, prefix, &record)) {
+    bool was_set = partitions.is_set;
+    partitions.is_set = true;
+    if (!was_set && state_get_record(store, prefix, &record)) {
         Offsets offsets = { 0 };
         offsets_decode(&offsets, &record);
         for (size_t i = 0; !offsets_are_at_start(&offsets) && i < offsets.count; i++)
             partition_map_add(&partitions, old_topic, (int32_t)i);
         offsets_free(&offsets);
     }
-    partitions.is_set = true;
     return partitions;
 }
 

@@ -95,6 +95,9 @@ void jsonb_collated_key(const Collation *collation, Value value, Buf *out);
  */
 Bytes text_to_compare(TypeId id, Value value);
 
+/* Whether PostgreSQL or a common extension has a carried type of this name. In named/resolve.c. */
+bool name_is_known_type(const char *name);
+
 /* Functions that several classes share. Defined in type.c. */
 bool class_parse_text(const TypeInput *in, Value *out, Error *err);
 void class_format_text(Type type, Value value, const Zone *zone, Buf *out);

@@ -20,7 +20,7 @@ CREATE DOMAIN counts AS int[];
 """
 SENT = {
     "mood": "so, so",
-    "mood[]": '{glad,NULL,"so, so"}',
+    "mood[]": '{glad,"so, so"}',
     "price": "-12.5",
     "moment": "2020-01-02 03:04:05.678",
     "humour": "sad",

@@ -162,7 +162,7 @@ def test_a_replay_keeps_its_results_in_their_types(replay, database):
     table = "CREATE DYNAMIC TABLE t WITH (freshness = '1 s') AS SELECT * FROM items"
     inputs = {"items": as_file(items.change(50))}
 
-    replay.run(TYPES + ITEMS + table, inputs, "--target", database.conninfo, "--schema", "scratch")
+    replay.run(TYPES + ITEMS + table, inputs, "--target", database.conninfo, "--into", "scratch")
 
     database.execute(ITEMS)
     items.copy_to(database)

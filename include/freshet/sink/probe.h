@@ -27,3 +27,6 @@ typedef struct QueryPreparation {
 
 /* The error has a `place` if a definition is at fault, and none if the check itself failed. */
 bool probe_queries(const Config *config, const QueryPreparation *preparation, Error *err);
+
+/* In the same way, checks that the target can have the types of the incremental tables' columns. */
+bool probe_types(const Config *config, const Project *project, Error *err);

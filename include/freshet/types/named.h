@@ -23,7 +23,7 @@ struct NamedType {
     const char *schema; /* NULL for a carried type that was written without one */
     const char *name;
     const char *display; /* for messages: qualified unless in public */
-    const char *sql;     /* quoted and qualified, without modifiers */
+    const char *sql;     /* qualified, quoted if need be, and without modifiers */
 
     const char *const *labels; /* NAMED_ENUM: in the enum's order */
     size_t label_count;

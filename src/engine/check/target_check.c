@@ -57,6 +57,16 @@ static bool check_without_target(Arena *arena, const Project *project, const boo
     return true;
 }
 
+/* A running worker checks the types of a table when it is given that table. */
+static bool needs_types(const Project *project, const Project *running)
+{
+    for (size_t i = 0; !running && i < project->table_count; i++) {
+        if (!schema_is_standard(&project->tables[i].plan->schema))
+            return true;
+    }
+    return false;
+}
+
 static bool check_in_target(Arena *arena, const Config *config, Project **project,
                             const Project *running, Error *err)
 {
@@ -65,7 +75,8 @@ static bool check_in_target(Arena *arena, const Config *config, Project **projec
         !project_use_locale(project, config, locale, err))
         return false;
     QueryPreparation preparation = { *project, choose_queries(arena, *project, running), false };
-    return probe_queries(config, &preparation, err);
+    return probe_queries(config, &preparation, err) &&
+           (!needs_types(*project, running) || probe_types(config, *project, err));
 }
 
 bool check_with_target(Arena *arena, const Config *config, Project **project,
@@ -73,7 +84,7 @@ bool check_with_target(Arena *arena, const Config *config, Project **project,
 {
     *warnings = (CheckWarnings){ 0 };
     const bool *chosen = choose_queries(arena, *project, running);
-    bool needs_target = false;
+    bool needs_target = needs_types(*project, running);
     for (size_t i = 0; i < (*project)->table_count; i++)
         needs_target |= chosen[i] || lacks_collation(*project, &(*project)->tables[i]);
     if (!needs_target ||

@@ -2,6 +2,7 @@
 #include "freshet/pg/short_connection.h"
 #include "probe_internal.h"
 #include "sink/catalog/catalog.h"
+#include "sink/rows/columns.h"
 
 enum { TIMEOUT_S = 2, PREPARE_TIMEOUT_S = 60 };
 
@@ -32,6 +33,29 @@ bool probe_queries(const Config *config, const QueryPreparation *preparation, Er
 {
     return pg_with_short_connection(config, "freshet check", PREPARE_TIMEOUT_S, prepare,
                                     (void *)preparation, err);
+}
+
+static bool try_types(Pg *pg, void *context, Error *err)
+{
+    const Project *project = context;
+    if (!pg_run(pg, "BEGIN", err))
+        return false;
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        const Schema *schema = &table->plan->schema;
+        if (table->hidden || schema_is_standard(schema) ||
+            columns_definitions(pg, schema, (ColumnRules){ .types = TYPES_TRIAL }, err))
+            continue;
+        return !target_error_is_transient(err) &&
+               span_locate_error(&project_raw_def(project, table->def.name)->place, err);
+    }
+    return true;
+}
+
+bool probe_types(const Config *config, const Project *project, Error *err)
+{
+    return pg_with_short_connection(config, "freshet check", PREPARE_TIMEOUT_S, try_types,
+                                    (void *)project, err);
 }
 
 static bool find_bootstrapped(Pg *pg, void *context, Error *err)

@@ -3,10 +3,18 @@
 
 #include <stdlib.h>
 
+#include "types/type_class.h"
+
 #define SQLSTATE_DUPLICATE_OBJECT "42710"
 
-static void put_quoted(Buf *out, const char *name)
+/* A plain name needs no quotes, unless it stands where it could be taken for a keyword. */
+static void put_name(Buf *out, const char *name, bool may_be_keyword)
 {
+    if (!may_be_keyword && name[0] >= '_' &&
+        !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_0123456789")]) {
+        buf_put_str(out, name);
+        return;
+    }
     buf_put_byte(out, '"');
     for (; *name; name++) {
         if (*name == '"')
@@ -27,10 +35,10 @@ static NamedType *named_new(Arena *arena, NamedKind kind, const char *schema, co
     named->modifiers = "";
     Buf sql = { 0 };
     if (schema) {
-        put_quoted(&sql, schema);
+        put_name(&sql, schema, !is_plain);
         buf_put_byte(&sql, '.');
     }
-    put_quoted(&sql, name);
+    put_name(&sql, name, !schema && (!name_is_known_type(name) || strcmp(name, "char") == 0));
     named->sql = arena_string(arena, buf_bytes(&sql));
     buf_free(&sql);
     return named;

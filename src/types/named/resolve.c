@@ -90,11 +90,15 @@ static bool is_listed(const char *name, const char *const *list, size_t count)
     return false;
 }
 
+bool name_is_known_type(const char *name)
+{
+    return is_listed(name, catalog_types, COUNT_OF(catalog_types)) ||
+           is_listed(name, extension_types, COUNT_OF(extension_types));
+}
+
 bool type_may_be_row(Type type)
 {
-    const char *name = type_definition(type)->name;
-    return type.id == TYPE_CARRIED && !is_listed(name, catalog_types, COUNT_OF(catalog_types)) &&
-           !is_listed(name, extension_types, COUNT_OF(extension_types));
+    return type.id == TYPE_CARRIED && !name_is_known_type(type_definition(type)->name);
 }
 
 static bool find_built_in(const char *name, TypeId *out)

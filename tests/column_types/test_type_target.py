@@ -52,7 +52,15 @@ def test_changes_reach_every_kind_of_table(site):
     }
     for name, query in queries.items():
         site.worker.define_table(name, query)
-        site.oracle.execute(f"CREATE VIEW {name} AS {query}")
+    queries["parted"] = queries["exported"] = "SELECT id, grp, level, tag, span FROM items"
+    site.target.execute(
+        "CREATE TYPE severity AS ENUM ('normal', 'critical');"
+        "CREATE TABLE own (id int PRIMARY KEY, grp int, level severity, tag addons.citext,"
+        " span int4range)"
+    )
+    site.worker.define_table("parted", queries["parted"], partition_by="grp")
+    site.worker.define_table("exported", queries["exported"], target_table="own")
+    site.oracle.execute(f"CREATE VIEW worst AS {queries['worst']}")
     items = Items(2)
     run = site.serve()
 
@@ -60,15 +68,16 @@ def test_changes_reach_every_kind_of_table(site):
         site.kafka.send(topic, items.change(60))
         site.wait()
         items.copy_to(site.oracle)
-        for name in queries:
-            assert_same_rows(site.rows(name), site.oracle.rows(f"TABLE {name}"), name)
+        for name, query in queries.items():
+            actual = site.rows("own" if name == "exported" else name)
+            assert_same_rows(actual, site.oracle.rows(query), name)
 
     for query in (
         "SELECT id, level, price, span FROM items ORDER BY level, id",
         "SELECT id, isempty(span), tag = 'KILN' AS a FROM items ORDER BY level, id",
     ):
         assert site.select(query) == site.oracle.rows(query)
-    site.worker.command("verify")
+    site.worker.command("verify", *queries.keys() - {"exported"})
     run.stop()
 
 
@@ -143,10 +152,11 @@ def test_a_type_that_the_target_lacks_matters_only_to_its_readers(faults):
 
 
 def test_a_role_that_may_not_create_a_type_is_told(site, postgres):
-    postgres.admin.execute(f"CREATE ROLE {site.name} LOGIN")
+    postgres.admin.execute(f"CREATE ROLE {site.name} LOGIN PASSWORD 'secret'")
     site.target.execute(f"GRANT CREATE ON DATABASE {site.name} TO {site.name}")
     site.kafka.create_topic(f"{site.name}.public.posts")
-    site.worker.configure(target={"conninfo": f"{site.target.conninfo} user={site.name}"})
+    conninfo = f"{site.target.conninfo} user={site.name} password=secret"
+    site.worker.configure(target={"conninfo": conninfo})
     site.target.execute(f"CREATE SCHEMA own AUTHORIZATION {site.name}")
     (site.worker.definitions / "schema.sql").write_text(
         "CREATE TYPE mood AS ENUM ('sad'); CREATE SOURCE posts (id int PRIMARY KEY, mood mood);"

@@ -5,11 +5,14 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from probes import PROBES, spill
+import probes
+from reconciliation import reconcile
 from rig.process import RigError, exit_on_signals
 from testbed import Testbed
 from throughput import HEADING, chart, compare, table_rows
 from workloads import WORKLOADS
+
+PROBES = {**probes.PROBES, "reconcile": reconcile}
 
 
 def main() -> None:
@@ -39,8 +42,8 @@ def main() -> None:
                 arguments.chart.write_text(chart(outcomes))
         for probe in (PROBES[name] for name in chosen if name in PROBES):
             report = (
-                spill(testbed, arguments.events, with_flink)
-                if probe is spill
+                probes.spill(testbed, arguments.events, with_flink)
+                if probe is probes.spill
                 else probe(testbed, arguments.events)
             )
             print(f"- {report}.", flush=True)

@@ -162,9 +162,6 @@ void mirror_drop_omitted(Mirror *mirror);
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
-/* Adds NULL columns to a keyed mirror that was stored with only the first `width` columns. */
-void mirror_add_columns(Mirror *mirror, size_t width);
-
 /* Counts the distinct rows, plus the delete markers that have not been swept away yet. */
 uint64_t mirror_row_count(const Mirror *mirror);
 

@@ -158,6 +158,19 @@ void mirror_explain_doubt(Mirror *mirror, Error *err)
     "converter, ignore.default.for.nullables=true; for TiCDC, "                                    \
     "debezium-replace-null-with-default=false)."
 
+static const char *why_unsent(const SourceDef *source, size_t column)
+{
+    ColumnOptions options = source_column_options(source, column);
+    if (options.origin == COLUMN_GENERATED)
+        return "The database sent NULL where PostgreSQL's rules give its expression a value. "
+               "Remove "
+               "the column's GENERATED clause from the source.";
+    if (options.generated_as)
+        return "It is generated upstream, and Freshet cannot compute its expression: freshet check "
+               "says why. Write that expression in the query instead.";
+    return unsent_remedy(source->schema.columns[column].type);
+}
+
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 {
     static const char *const texts[][2] = {
@@ -178,23 +191,18 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
                                "upstream." },
         [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared",
                              "No event that was read since has brought those values." },
-        [SUSPECT_UNSENT] = { "has values that the events do not carry",
-                             "It is generated upstream, and Freshet cannot compute its expression: "
-                             "freshet check says why. Write that expression in the query "
-                             "instead." },
+        [SUSPECT_UNSENT] = { "has values that the events do not carry" },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
     if (!batch || !err)
         return !batch;
     const SourceDef *source = mirror->options.source;
-    bool is_of_unsent_type =
-        batch->kind == SUSPECT_UNSENT && !source_column_options(source, column).generated_as;
     error_fill(err, SQLSTATE_WRONG_STATE, "column \"%s\" %s", source->schema.columns[column].name,
                texts[batch->kind][0]);
     error_detail(err, "%s",
-                 is_of_unsent_type ? unsent_remedy(source->schema.columns[column].type)
-                                   : texts[batch->kind][1]);
+                 batch->kind == SUSPECT_UNSENT ? why_unsent(source, column)
+                                               : texts[batch->kind][1]);
     return false;
 }
 

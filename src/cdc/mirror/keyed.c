@@ -295,35 +295,6 @@ uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all)
     return has_all ? retention.removed : 0;
 }
 
-void mirror_add_columns(Mirror *mirror, size_t width)
-{
-    const Schema *schema = &mirror->options.source->schema;
-    Arena arena = { 0 };
-    Buf states = { 0 }, *value = &mirror->value;
-    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
-        MapEntry *entries;
-        size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS, &arena, &entries);
-        for (size_t i = 0; i < count; i++) {
-            KeyedEntry entry = entry_decode(entries[i].value);
-            if (!entry.row.len)
-                continue;
-            states.len = value->len = 0;
-            buf_put_bytes(&states, entry.states);
-            while (states.len && states.len < schema->count)
-                buf_put_byte(&states, COLUMN_OWN);
-            entry.states = buf_bytes(&states);
-            entry_encode(&entry, value);
-            for (size_t column = width; column < schema->count; column++)
-                value_encode(schema->columns[column].type, (Value){ .null = true }, value);
-            MapKey key = map_key(mirror->rows, arena_copy(&arena, entries[i].key));
-            map_put(mirror->rows, &key, buf_bytes(value));
-        }
-        store_maintain(mirror->options.store, false);
-    }
-    buf_free(&states);
-    arena_free(&arena);
-}
-
 static Bytes keyed_key(const Event *event)
 {
     return event->key;

@@ -70,15 +70,20 @@ static bool step_list_sources(EngineCall *call, Engine *engine, Error *err)
     return true;
 }
 
-/* The declared enum of a column whose upstream labels are others; or NULL. */
+/*
+ * The column's enum, if it lacks an upstream label or has them in another order; or NULL. It may
+ * have more labels, since older rows and events can have those.
+ */
 static const NamedType *outdated_enum(const SourceDef *def, const EnumLabels *upstream)
 {
     Type type = def->schema.columns[upstream->column].type;
-    const NamedType *declared = type_is_enum(type.id) ? type_definition(type) : NULL;
-    bool is_same = !declared || declared->label_count == upstream->count;
-    for (size_t i = 0; declared && is_same && i < upstream->count; i++)
-        is_same = strcmp(declared->labels[i], upstream->labels[i]) == 0;
-    return is_same ? NULL : declared;
+    if (!type_is_enum(type.id))
+        return NULL;
+    const NamedType *declared = type_definition(type);
+    size_t found = 0;
+    for (size_t i = 0; i < declared->label_count && found < upstream->count; i++)
+        found += strcmp(declared->labels[i], upstream->labels[found]) == 0;
+    return found == upstream->count ? NULL : declared;
 }
 
 static bool has_outdated_enum(const SourceDef *def, const TableFacts *facts)

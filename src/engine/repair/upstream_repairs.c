@@ -70,12 +70,24 @@ DueReconciliation source_due_reconciliation(const Source *source, int64_t now_ms
     return (DueReconciliation){ is_due ? "no event had brought those changes" : NULL, false };
 }
 
+/* Why the source cannot read on from where it is, although a reconciliation would do; or NULL. */
+static const char *why_events_are_lost(const Source *source)
+{
+    if (source_awaits_snapshot(source) && !source->repair.wants_resync)
+        return "Kafka no longer has all of its events";
+    return source->upstream.has_obsolete_label && error_is_set(&source->errors.failure)
+               ? "an event has an enum label that the upstream database no longer has"
+               : NULL;
+}
+
 bool source_is_being_asked_about(const Source *source, int64_t now_ms)
 {
     const UpstreamStatus *status = &source->upstream;
     if (!status->config || upstream_status_error(status))
         return false;
     return !status->has_facts || status->has_changed_values ||
+           (why_events_are_lost(source) && upstream_status_can_ask(status) && !source->hold) ||
+           (source_is_comparable(source) && doubt_is_certain(&source->doubts)) ||
            source_due_reconciliation(source, now_ms).cause ||
            (source_is_comparable(source) && lookups_are_needed(source->node.mirror) &&
             lookups_can_settle(source->node.mirror, NULL));
@@ -89,16 +101,6 @@ static void hand_over_doubt(Source *source, WorkerRequests *requests)
     mirror_end_row_doubts(source->node.mirror);
     requests_set_checkpoint(requests, true);
     error_clear(&doubt);
-}
-
-/* Why the source cannot read on from where it is, although a reconciliation would do; or NULL. */
-static const char *why_events_are_lost(const Source *source)
-{
-    if (source_awaits_snapshot(source) && !source->repair.wants_resync)
-        return "Kafka no longer has all of its events";
-    return source->upstream.has_obsolete_label && error_is_set(&source->errors.failure)
-               ? "an event has an enum label that the upstream database no longer has"
-               : NULL;
 }
 
 static void skip_lost_events(Source *source, WorkerRequests *requests)

@@ -1,0 +1,119 @@
+"""With an upstream database, a worker settles by asking what the events leave in doubt."""
+
+import random
+
+import pytest
+
+from rig.connect import WITHOUT_SCHEMAS
+from rig.events import Table
+from support.background import repeating
+from support.compare import assert_mentions
+from support.watched import ORDERS, VISITS, Watched
+
+LARGE = "ARRAY(SELECT random() FROM generate_series(1, 2000))"
+LONG_TEXT = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 300))"
+
+
+@pytest.fixture
+def watched(live):
+    return Watched(live)
+
+
+def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
+    site, upstream = watched.site, watched.upstream
+    tasks = Table("tasks", {"id": "int", "state": "text DEFAULT 'new'", "n": "int"}, ("id",))
+    states = "CASE n % 3 WHEN 0 THEN 'new' WHEN 1 THEN 'done' END"
+    watched.source(tasks, f"SELECT n, {states}, 0 FROM generate_series(1, 3000) n")
+    curves = Table("curves", {"id": "int", "points": "float8[]", "n": "int"}, ("id",))
+    watched.source(curves, f"SELECT n, {LARGE}, 0 FROM generate_series(1, 3) n")
+    notes = Table("notes", {"n": "int", "state": "text DEFAULT 'new'"})
+    watched.source(notes, f"SELECT n % 10, {states} FROM generate_series(1, 30) n")
+    watched.table("by_state", "SELECT state, count(*), sum(n) FROM tasks GROUP BY state")
+    watched.table("lengths", "SELECT id, cardinality(points), n FROM curves")
+    watched.table("note_states", "SELECT state, count(*) FROM notes GROUP BY state")
+    watched.capture()
+    run = site.serve()
+    watched.await_equal(run)
+
+    rng = random.Random(1)
+
+    def change_tasks(connection):
+        state = rng.choice(("'new'", "NULL", "'done'", "state"))
+        key = rng.choice((1, rng.randrange(3000)))
+        connection.execute(f"UPDATE tasks SET state = {state}, n = n + 1 WHERE id = {key}")
+
+    def refreshes():
+        return watched.worker.api.get("tables/by_state")["counters"]["refreshes"]
+
+    upstream.execute(
+        "UPDATE curves SET n = 1 WHERE id = 1; UPDATE curves SET points = NULL WHERE id = 2"
+    )
+    with repeating(upstream, change_tasks, pause_s=0.002):
+        goal = refreshes() + 8
+        run.wait_until(lambda: refreshes() >= goal, "refreshes under steady writes")
+        assert site.select("SELECT count(*) FROM tasks WHERE state IS NULL OR n >= 0") == [
+            ("3000",)
+        ]
+    watched.await_equal(run)
+    counters = watched.describe("tasks")["counters"]
+    assert counters["corrected_rows"] > 1000
+
+    run.kill()
+    run = watched.worker.serve()
+    watched.await_equal(run)
+
+
+def test_expired_events_and_a_snapshot_that_omits_rows(watched):
+    site, upstream, live = watched.site, watched.upstream, watched.live
+    pages = Table("pages", {"id": "int", "body": "text", "n": "int"}, ("id",))
+    watched.source(pages, f"SELECT n, {LONG_TEXT}, 0 FROM generate_series(1, 20) n")
+    watched.add_orders_and_visits(200)
+    watched.table("page_sums", "SELECT id, md5(body), n FROM pages")
+    watched.capture()
+    site.kafka.trim(live.topic("pages"))
+    with repeating(
+        upstream, lambda c: c.execute("UPDATE pages SET n = n + 1 WHERE id < 3"), pause_s=0.02
+    ):
+        run = watched.worker.serve()
+        run.wait_until(lambda: len(site.rows("page_sums")) == 20, "the first rows")
+    watched.await_equal(run)
+    run.stop()
+
+    live.write("orders", "DELETE FROM orders WHERE id <= 5", 10)
+    live.write("visits", "UPDATE visits SET v = 0 WHERE v = 1", 10)
+    for table in ("orders", "visits"):
+        site.kafka.trim(live.topic(table))
+    assert_mentions(site.catch_up().stderr, "no longer has", "5 deleted")
+    run = watched.worker.serve()
+    watched.await_equal(run)
+
+    live.close()
+    upstream.execute("DELETE FROM orders WHERE id > 190; DELETE FROM visits WHERE v = 2")
+    settings = {**WITHOUT_SCHEMAS, "topic.prefix": site.name}
+    live.enter_context(live.connect.capturing(upstream, f"{site.name}_new", settings))
+    watched.await_equal(run)
+    assert_mentions(watched.describe("orders")["last_repair"]["cause"], "a snapshot omits 10")
+
+
+def test_a_source_that_is_not_its_table_is_never_repaired(watched):
+    """One topic has the rows of two tables, and the source's name fits only one of them."""
+    site, upstream = watched.site, watched.upstream
+    watched.add_orders_and_visits(10)
+    upstream.execute(
+        "CREATE TABLE orders_2 (LIKE orders INCLUDING ALL);INSERT INTO orders_2 VALUES (99, 'x', 1)"
+    )
+    watched.worker.define_source(ORDERS, topic=f"{site.name}.routed")
+    watched.worker.define_source(VISITS, reconcile="off")
+    watched.queries["orders_copy"] = "TABLE orders UNION ALL TABLE orders_2"
+    watched.configure(reconcile_every="100 ms")
+    watched.capture(
+        transforms="route",
+        transforms_route_type="org.apache.kafka.connect.transforms.RegexRouter",
+        transforms_route_regex=r"(.*)\.public\.orders.*",
+        transforms_route_replacement="$1.routed",
+    )
+    run = site.serve()
+    run.wait_until(lambda: watched.describe("orders")["upstream_error"], "the refusal")
+    assert_mentions(watched.describe("orders")["upstream_error"], "orders_2")
+    assert not watched.describe("visits")["watched"]
+    watched.await_equal(run)

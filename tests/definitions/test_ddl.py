@@ -102,7 +102,8 @@ def test_a_reader_sees_one_whole_version_at_a_time(site, stream):
 
 
 def test_the_old_version_stays_fresh_until_the_new_one_is_built(site, stream):
-    late = site.source(Table("late", {"id": "int"}, ("id",)), 0)
+    late = site.source(Table("late", {"id": "int"}, ("id",)), 0, topic=f"{site.name}-late")
+    late.topic = f"{site.name}-late"  # of no connector, so that it is not taken for empty
     run = site.serve()
     site.worker.sql(f"CREATE DYNAMIC TABLE t {FRESH} AS SELECT sum(v) FROM items")
     done = site.worker.sql("ALTER DYNAMIC TABLE t AS SELECT sum(v) FROM items JOIN late USING (id)")

@@ -74,11 +74,11 @@ static void a_keyless_source_needs_the_old_row(void **state)
     REFUSE("", "{'before':null,'op':'d'}", "REPLICA IDENTITY FULL");
     REFUSE("", "{'before':{'id':1},'op':'d'}", "\"note\" of \"before\"");
     REFUSE("", "{'before':{'id':1,'note':" TOAST "},'op':'d'}", "placeholder");
-    REFUSE("{'id':1}", INSERT, "(id), but the source declares no primary key");
+    EXPECT("{'id':1}", INSERT, "insert (1,a)");
     fixture_free(f);
 }
 
-static void the_kafka_key_must_be_the_primary_key(void **state)
+static void the_kafka_key_is_compared_with_the_primary_key(void **state)
 {
     (void)state;
     Fixture *f = fixture_new("id int4 key; note text key");
@@ -86,12 +86,19 @@ static void the_kafka_key_must_be_the_primary_key(void **state)
     Bytes key = f->event.key;
     EXPECT("{'note':'a','id':1}", "", "delete");
     assert_true(bytes_equal(f->event.key, key));
-    REFUSE("{'id':1}", INSERT, "(id) differ from the declared primary key (id, note)");
-    REFUSE("{'id':1,'note':'a','x':2}", "", "(id, note, x) differ");
+    EXPECT("Struct{note=a,id=1}", "", "delete");
+    assert_true(bytes_equal(f->event.key, key));
+    EXPECT("{'id':1}", INSERT, "insert (1,a)");
+    assert_int_equal(f->event.kafka_key, KAFKA_KEY_OTHER);
+    EXPECT("{'id':1}", "", "none");
+    REFUSE("{'id':1}", "{'before':{'id':1},'op':'d'}", "names no row");
+    REFUSE("{'id':1,'note':'a','x':2}", INSERT, "no log position");
+    REFUSE("{'x':2}", INSERT, "\"x\" is neither in the declared primary key (id, note)");
     REFUSE("{'id':1,'id':1}", INSERT, "twice");
     REFUSE("{'id':null,'note':'a'}", "", "\"id\" of the Kafka key");
-    REFUSE("Struct{id=1}", INSERT, "Kafka key: invalid JSON");
-    REFUSE("1", INSERT, "not an object");
+    REFUSE("{'id':", INSERT, "invalid JSON");
+    EXPECT("1", INSERT, "insert (1,a)");
+    assert_int_equal(f->event.kafka_key, KAFKA_KEY_OTHER);
     fixture_free(f);
 }
 
@@ -315,7 +322,7 @@ int main(void)
         cmocka_unit_test(a_keyed_source_follows_each_operation),
         cmocka_unit_test(an_update_without_a_kafka_key_can_move_its_row),
         cmocka_unit_test(a_keyless_source_needs_the_old_row),
-        cmocka_unit_test(the_kafka_key_must_be_the_primary_key),
+        cmocka_unit_test(the_kafka_key_is_compared_with_the_primary_key),
         cmocka_unit_test(placeholders_mark_columns_unchanged),
         cmocka_unit_test(arrays_have_placeholders_of_their_own),
         cmocka_unit_test(columns_can_have_the_envelopes_names),

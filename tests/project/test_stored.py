@@ -12,6 +12,7 @@ import pytest
 from rig import catalog
 from rig.events import Table
 from rig.kafka import Kafka
+from support.alter import add_column, builds
 from support.compare import assert_mentions, assert_same_rows
 from support.stored import restore_backups, restore_state_and_target, save_fixture
 from support.tables import ITEMS, TOTALS
@@ -110,3 +111,25 @@ def test_recordings(replay, stored, option):
     definitions = f"{ITEMS.create_sql} CREATE DYNAMIC TABLE t AS SELECT count(*), sum(v) FROM items"
     run = replay.run(definitions, {}, f"{flag}={stored / file}", "--format", "csv")
     assert run.stdout.split() == ["count,sum", f"19,{sum(n * 7 % 11 for n in range(20) if n != 4)}"]
+
+
+def test_a_stored_table_resumes_and_a_stored_mirror_gains_a_column(site, stored):
+    items, log = define(site)
+    restore_state_and_target(site, stored)
+    for stream in (items, log):
+        site.kafka.trim(stream.topic)
+    where = "WHERE table_name = 'totals'"
+    stored_id = site.target.value(f"SELECT build_id FROM freshet.publications {where}")
+    add_column(log, "note", "text")
+    log.insert((*log.rows[0][:-1], "new"))
+    log.delete(log.rows[0])
+    site.worker.define_source(log.table)
+    site.worker.configure(state={"backup": "off"})
+    # Only a table that has found its state says this. Restoring the dump has changed its file node.
+    assert_mentions(site.catch_up().stderr, '"totals": building it again')
+    site.assert_correct()
+
+    before = builds(site)
+    site.target.execute(f"UPDATE freshet.publications SET build_id = {stored_id} {where}")
+    site.catch_up()
+    assert builds(site) == before

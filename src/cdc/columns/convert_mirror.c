@@ -116,7 +116,7 @@ static void put_value(Mirror *mirror, Map *map, Bytes key_bytes)
 static void end_needless_wait(Mirror *mirror, const MapKey *key, KeyedEntry *entry)
 {
     if (!(entry->flags & AWAITS_VALUES) ||
-        memchr(entry->states.data, COLUMN_UNKNOWN, entry->states.len))
+        (entry->states.len && memchr(entry->states.data, COLUMN_UNKNOWN, entry->states.len)))
         return;
     entry->flags = (entry->flags & ~AWAITS_VALUES) | HAS_ROW;
     entry->awaited_change = 0;

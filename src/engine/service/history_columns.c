@@ -62,10 +62,8 @@ static void add_former_name(json_t *record, const char *name)
 }
 
 /* The options state renames. The record is under the column's name, or the last that it had. */
-static json_t *take_renamed_record(ColumnFollower *follower, size_t column)
+static json_t *take_renamed_record(ColumnFollower *follower, const char *name, ColumnHistory stated)
 {
-    ColumnHistory stated = source_column_history(follower->source, column);
-    const char *name = follower->now.columns[column].name;
     const char *last = former_name(json_object_get(follower->stored, name), 0);
     size_t known = stated.former_name_count;
     if (!last || strcmp(last, stated.former_names[known - 1]) != 0) {
@@ -84,8 +82,10 @@ static json_t *take_renamed_record(ColumnFollower *follower, size_t column)
 static void take_records(ColumnFollower *follower)
 {
     for (size_t i = 0; i < follower->now.column_count; i++) {
-        if (source_column_history(follower->source, i).former_name_count)
-            follower->records[i] = take_renamed_record(follower, i);
+        ColumnHistory stated = source_column_history(follower->source, i);
+        if (stated.former_name_count)
+            follower->records[i] =
+                take_renamed_record(follower, follower->now.columns[i].name, stated);
     }
     for (size_t i = 0; i < follower->now.column_count; i++) {
         if (!follower->records[i])

@@ -4,6 +4,8 @@
  */
 #include "alter_source.h"
 
+#include <assert.h>
+
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/column_history.h"
 #include "freshet/catalog/name.h"
@@ -274,7 +276,9 @@ static bool rename_column(const SourceEdit *edit, ListEntry *column)
         visit_mentions(edit, &edit->list->entries[i].before_key, true);
         visit_mentions(edit, &edit->list->entries[i].after_key, true);
     }
-    rename_token(edit, &column->before_key, tokens_of(edit, &column->before_key).at);
+    const SqlToken *name = tokens_of(edit, &column->before_key).at;
+    assert(name);
+    rename_token(edit, &column->before_key, name);
     column->name = change->text.text;
     Span *in_key = find_key_column(edit);
     if (in_key)

@@ -14,7 +14,9 @@
 #include "freshet/catalog/column_history.h"
 #include "freshet/catalog/topic_set.h"
 #include "freshet/sql/source_changes.h"
-#include "history_internal.h"
+#include "history_entry.h"
+#include "matching.h"
+#include "schema_history.h"
 
 typedef struct ColumnFollower {
     Arena arena;

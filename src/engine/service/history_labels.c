@@ -11,7 +11,9 @@
  */
 #include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
-#include "history_internal.h"
+#include "history_entry.h"
+#include "matching.h"
+#include "schema_history.h"
 
 static json_t *list_of(Arena *arena, const char *const *labels, size_t count)
 {

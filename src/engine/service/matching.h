@@ -1,17 +1,7 @@
-/* What the files that keep the schema history share. */
+/* Finds the places where a list of columns or labels differs from an older one. */
 #pragma once
 
-#include "schema_history.h"
-
-#define HISTORY_SOURCE "source"
-#define HISTORY_TYPE "type"
-
-/* Returns the member for a source or a type, which is added if need be. It is borrowed. */
-json_t *history_entry(json_t *history, const char *kind, Name name);
-
-/* Returns the object's member, which is first set to `empty` if it is absent. Takes over `empty`.
- */
-json_t *history_member(json_t *object, const char *key, json_t *empty);
+#include "freshet/base/arena.h"
 
 #define UNMATCHED SIZE_MAX
 

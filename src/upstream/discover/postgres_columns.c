@@ -220,7 +220,8 @@ static void warn_of_type(const CatalogRow *cursor, DiscoveredTable *table, const
         const char *text;
     } warnings[] = {
         { field_equals(cursor, "typname", "varbit"),
-          "Debezium does not send the length of a bit string, so leading zeros can differ" },
+          "Debezium does not send the length of a bit string, so the worker reads short values "
+          "from the database" },
         { field_equals(cursor, "typname", "timetz"),
           "Debezium sends the time in UTC, without its offset" },
         { int_field(cursor, "attndims") > 1,

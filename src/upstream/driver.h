@@ -34,7 +34,7 @@ typedef struct Connection {
 typedef struct ColumnSql {
     const char *sent;        /* gives what the connector would send, for Driver's `parse_value` */
     const char *hashed;      /* the column's part in Driver's `hash_sql` */
-    const char *hashed_flat; /* of an interval: the same after upstream_flatten_interval; or NULL */
+    const char *hashed_flat; /* the same, for an interval that may be sent flattened; or NULL */
     /* Equals `literal` of the mirror's value, in every row that has that value; or NULL. */
     const char *matched;
     bool may_be_unsent;  /* events may lack it, so that the mirror has NULL */
@@ -100,9 +100,12 @@ struct Driver {
 
     const char *(*quote_name)(Arena *arena, const char *name);
     const char *(*table_sql)(Arena *arena, const CatalogTable *table);
-    /* `upstream` is NULL for a column that is always NULL. */
+    /*
+     * `upstream` is NULL for a column that is always NULL. With `is_exact`, the SQL keeps what the
+     * connector would lose, where the declared type can hold it.
+     */
     ColumnSql (*column_sql)(Arena *arena, const SourceDef *source, size_t column,
-                            const CatalogColumn *upstream);
+                            const CatalogColumn *upstream, bool is_exact);
     ColumnSql (*text_sql)(Arena *arena, const PartitionText *texts, size_t count);
     bool (*parse_value)(const SourceDef *source, size_t column, Bytes field, Arena *arena,
                         Value *out, Error *err);
@@ -122,5 +125,11 @@ struct Driver {
 
 /* Returns `template` with `value` in place of each @. */
 const char *sql_fill(Arena *arena, const char *template, const char *value);
+
+/* Whether the declared type of a time keeps every digit that the upstream type can have. */
+static inline bool keeps_fractions(Type declared, Type upstream)
+{
+    return declared.mod < 0 || declared.mod >= (upstream.mod < 0 ? 6 : upstream.mod);
+}
 
 extern const Driver postgres_driver, mysql_driver;

@@ -3,7 +3,7 @@
 from rig.events import Table
 from rig.freshet import Worker
 from rig.mariadb import MariaDB
-from rig.process import wait_until
+from rig.process import HOST, wait_until
 from support.compare import assert_same_rows
 from support.mariadb_types import COLUMNS, NAMES, PROPAGATED, insert, rows_from
 
@@ -27,17 +27,19 @@ def test_every_type_arrives(connect, kafka, database, freshet, scratch, tmp_path
             count = len(old) + len(new) + 6
             wait_until(lambda: kafka.end_offsets(topic).get(0) == count, "the events")
 
-    declared = {"id": "int", **{NAMES[kind]: ours for kind, ours, _ in COLUMNS}}
-    worker = Worker(freshet, tmp_path / "worker", name, kafka.brokers, database.conninfo)
-    worker.define_source(
-        Table("every_type", declared, ("id",)),
-        topic=topic,
-        invalid_text="replace",
-        column_encodings=f"{NAMES['bigint unsigned']} unsigned",
-    )
-    worker.define_table("copied", "SELECT * FROM every_type")
-    worker.catch_up()
+        declared = {"id": "int", **{NAMES[kind]: ours for kind, ours, _ in COLUMNS}}
+        worker = Worker(freshet, tmp_path / "worker", name, kafka.brokers, database.conninfo)
+        worker.define_source(
+            Table("every_type", declared, ("id",)),
+            topic=topic,
+            invalid_text="replace",
+            column_encodings=f"{NAMES['bigint unsigned']} unsigned",
+        )
+        worker.define_table("copied", "SELECT * FROM every_type")
+        worker.catch_up()
 
-    expected = [[text for _, text in row] for row in old + new]
-    assert_same_rows(database.rows("SELECT * FROM copied"), expected)
-    assert database.value("SELECT drift FROM freshet.sources") == 'not declared: "later"'
+        expected = [[text for _, text in row] for row in old + new]
+        assert_same_rows(database.rows("SELECT * FROM copied"), expected)
+        assert database.value("SELECT drift FROM freshet.sources") == 'not declared: "later"'
+
+        worker.command("verify", "--against", f"mariadb://root@{HOST}:{server.port}")

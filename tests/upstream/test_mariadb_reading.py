@@ -33,7 +33,9 @@ class Shop:
         return [tuple(line.split("\t")) for line in self.execute(query).splitlines()]
 
     def source(self, name, columns, options=""):
-        return f"CREATE SOURCE {name} ({columns}) WITH (topic = 'shop.{self.name}.{name}'{options});"
+        return (
+            f"CREATE SOURCE {name} ({columns}) WITH (topic = 'shop.{self.name}.{name}'{options});"
+        )
 
     def start(self, tables, declared):
         self.execute(tables)
@@ -102,7 +104,10 @@ VALUES = [
 
 def test_every_type_is_hashed_and_found_by_its_value(shop):
     probe = shop.start(
-        "".join(f"CREATE TABLE t{i} (v {case[0]}); INSERT INTO t{i} VALUES ({case[2]});" for i, case in enumerate(VALUES)),
+        "".join(
+            f"CREATE TABLE t{i} (v {case[0]}); INSERT INTO t{i} VALUES ({case[2]});"
+            for i, case in enumerate(VALUES)
+        ),
         "".join(
             shop.source(f"t{i}", f"v {case[1]}", ", invalid_text = 'replace'")
             for i, case in enumerate(VALUES)
@@ -138,7 +143,11 @@ def test_a_row_without_a_key_is_found_by_values_of_any_two_types(shop):
 def test_doubles_of_every_size_hash_alike(shop):
     rng = random.Random(1)
     numbers = [struct.unpack("d", struct.pack("Q", rng.getrandbits(62)))[0] for _ in range(200)]
-    numbers += [m * 10.0**e for e in range(-20, 24) for m in (1, -1.5, rng.random())] + [5e-324, 1.7976931348623157e308, 0.0]
+    numbers += [m * 10.0**e for e in range(-20, 24) for m in (1, -1.5, rng.random())] + [
+        5e-324,
+        1.7976931348623157e308,
+        0.0,
+    ]
     rows = [(str(i), f"{number:.17e}") for i, number in enumerate(numbers)]
     probe = shop.start(
         "CREATE TABLE t (id int PRIMARY KEY, v double); INSERT INTO t VALUES "
@@ -183,8 +192,12 @@ def test_only_the_ranges_that_differ_are_fetched(shop, key):
     upstream = shop.rows("SELECT * FROM t")
     del mirror[0]
     found = probe.compare("t", mirror)
-    assert Counter(found["rows"]) - Counter(found["suspects"]) == Counter(upstream) - Counter(mirror)
-    assert Counter(found["suspects"]) - Counter(found["rows"]) == Counter(mirror) - Counter(upstream)
+    assert Counter(found["rows"]) - Counter(found["suspects"]) == Counter(upstream) - Counter(
+        mirror
+    )
+    assert Counter(found["suspects"]) - Counter(found["rows"]) == Counter(mirror) - Counter(
+        upstream
+    )
     assert len(found["rows"]) <= 5000
 
     identity = slice(0 if key == "none" else 1, None)

@@ -131,10 +131,8 @@ CONVERTED = [
     ("boolean", "int", "t", "1"),
     ("real", "double precision", "0.1", "0.1"),
     ("numeric", "numeric", "1.500", "1.5"),
-    ("numeric", "numeric", "NaN", None),
     ("numeric", "numeric(6,2)", "1.5", "1.50"),
     ("numeric(6,2)", "numeric", "1.5", "1.50"),
-    ("numeric(6,2)", "numeric(6,2)", "NaN", None),
     ("numeric(6,2)", "int", "3", "3"),
     ("numeric[]", "numeric[]", "{1.50,NULL}", "{1.5,NULL}"),
     ("money", "numeric(19,2)", "12.5", "12.50"),
@@ -143,12 +141,14 @@ CONVERTED = [
     ("date", "timestamp", "2024-02-29", "2024-02-29 00:00:00"),
     ("timestamp(0)", "timestamp(3)", "2024-02-29 01:02:03", "2024-02-29 01:02:03"),
     ("timestamptz", "timestamp", "2024-02-29 01:00+01", "2024-02-29 00:00:00"),
-    ("timetz", "timetz", "01:00+02", "23:00:00+00"),
     ("timetz", "time", "01:00+02", "23:00:00"),
-    ("interval", "interval", "1 year 1 mon 2 days 0.5 s", "9544:30:00.5"),
-    ("interval", "interval", "-1 day", "-24:00:00"),
     ("json", "jsonb", '{"b":1,"a":2}', '{"a": 2, "b": 1}'),
-    ("text", "uuid", "123E4567-E89B-12D3-A456-426614174000", "123e4567-e89b-12d3-a456-426614174000"),
+    (
+        "text",
+        "uuid",
+        "123E4567-E89B-12D3-A456-426614174000",
+        "123e4567-e89b-12d3-a456-426614174000",
+    ),
     ("mood", "text", "sad", "sad"),
     ("inet", "text", "10.0.0.1", "10.0.0.1"),
     ("oid", "bigint", "4000000000", "4000000000"),
@@ -169,7 +169,8 @@ def test_every_type_is_read_and_hashed_as_the_connector_sends_it(start, database
 
     def tables(side):
         return TYPES + "".join(
-            f"CREATE TABLE t{i} (id int PRIMARY KEY, v {case[side]});" for i, case in enumerate(cases)
+            f"CREATE TABLE t{i} (id int PRIMARY KEY, v {case[side]});"
+            for i, case in enumerate(cases)
         )
 
     probe = start(EXTENSIONS + tables(0), tables(1))
@@ -204,18 +205,42 @@ def test_a_row_without_a_key_is_found_by_a_value_of_any_type(start, database):
     probe.assert_reads("lacking", [(None, "10", "1")])
 
 
-def test_the_sources_modes_change_what_is_read(start):
-    columns = "id int PRIMARY KEY, n numeric(20,2), at timestamp, t time, r numeric"
+# A type, a value, and what is left of it in the events of a connector with these options.
+LOSSY_MODES = "decimal_handling = 'double', time_precision = 'connect'"
+LOSSES = [
+    ("numeric", "NaN", None, ""),
+    ("numeric(6,2)", "NaN", None, ""),
+    ("timetz", "01:00:00+02", "23:00:00+00", ""),
+    ("interval", "1 year 1 mon 2 days 00:00:00.5", "9544:30:00.5", ""),
+    ("interval", "-1 days", "-24:00:00", ""),
+    ("numeric(20,2)", "12345678901234567.89", "12345678901234568.00", LOSSY_MODES),
+    ("timestamp", "2024-01-01 00:00:00.123456", "2024-01-01 00:00:00.123", LOSSY_MODES),
+    ("time", "01:00:00.9999", "01:00:00.999", LOSSY_MODES),
+]
+
+
+def test_only_a_source_with_a_key_gets_what_the_connector_loses(start):
+    tables = declared = ""
+    for i, (kind, text, _, modes) in enumerate(LOSSES):
+        tables += f"CREATE TABLE t{i} AS SELECT 1 AS id, '{text}'::{kind} AS v;"
+        for name, key in (("keyed", "PRIMARY KEY"), ("bag", "")):
+            options = ", ".join(filter(None, [f"topic = 'shop.public.t{i}'", modes]))
+            declared += f"CREATE SOURCE {name}{i} (id int {key}, v {kind}) WITH ({options});"
+    probe = start(tables, declared)
+    for i, (_, text, sent, _) in enumerate(LOSSES):
+        assert probe.compare(f"keyed{i}", [("1", sent)])["rows"] == [("1", text)]
+        assert probe.compare(f"keyed{i}", [("1", text)])["differing"] == 0
+        probe.assert_reads(f"bag{i}", [("1", sent)])
+
+
+def test_rounded_generated_and_dropped_columns(start):
+    columns = "id int PRIMARY KEY, g int GENERATED ALWAYS AS (id * 2) STORED, r numeric"
     probe = start(
-        f"CREATE TABLE t ({columns}, g int GENERATED ALWAYS AS (id * 2) STORED);"
-        "INSERT INTO t VALUES (1, 12345678901234567.89, '2024-01-01 00:00:00.123456',"
-        "  '01:00:00.9999', 1.25)",
-        f"CREATE SOURCE t ({columns}(4,1), g int GENERATED ALWAYS AS (id * 2) STORED, gone text)"
-        "WITH (decimal_handling = 'double', time_precision = 'connect', excess_digits = 'round',"
-        "  optional_columns = 'gone')",
+        f"CREATE TABLE t ({columns}); INSERT INTO t (id, r) VALUES (1, 1.25)",
+        f"CREATE SOURCE t ({columns}(4,1), gone text)"
+        "WITH (excess_digits = 'round', optional_columns = 'gone')",
     )
-    row = ("1", "12345678901234568.00", "2024-01-01 00:00:00.123", "01:00:00.999", "1.3", None, None)
-    probe.assert_reads("t", [row])
+    probe.assert_reads("t", [("1", None, "1.3", None)])
 
 
 def test_a_column_may_be_added_to_the_source_before_the_table(start, database):
@@ -243,11 +268,11 @@ def test_the_connector_tells_its_publication_and_its_intervals(probes, reader, d
     }
     with serving_json({"config": settings}) as url:
         probe = probes.start(
-            "CREATE TABLE t (id int PRIMARY KEY, v interval); CREATE TABLE u (id int)",
+            "CREATE TABLE t (id int, v interval); CREATE TABLE u (id int)",
             {**upstream, "connector": url},
         )
         probe.assert_reads("t", [("1", "1 mon")])
-    assert probe.compare("t", [("1", "730:30:00")])["differing"] == 1
+    assert probe.compare("t", [("1", "730:30:00")])["rows"] == [("1", "1 mon")]
     assert_mentions(probe.facts("u")["unreported"], "not in the connector's publication")
 
 
@@ -255,7 +280,7 @@ def test_intervals_stay_exact_if_the_mirror_has_exact_ones(start):
     probe = start(
         "CREATE TABLE t (id int PRIMARY KEY, v interval);"
         "INSERT INTO t VALUES (1, '1 mon'), (2, '2 days')",
-        "CREATE TABLE t (id int PRIMARY KEY, v interval)",
+        "CREATE TABLE t (id int, v interval)",
     )
     rows = [("1", "1 mon"), ("2", "2 days")]
     assert probe.compare("t", rows)["differing"] == 0
@@ -284,8 +309,12 @@ def test_only_the_ranges_that_differ_are_fetched(start, database, key):
     upstream = database.rows("TABLE t")
     del mirror[0]
     found = probe.compare("t", mirror)
-    assert Counter(found["rows"]) - Counter(found["suspects"]) == Counter(upstream) - Counter(mirror)
-    assert Counter(found["suspects"]) - Counter(found["rows"]) == Counter(mirror) - Counter(upstream)
+    assert Counter(found["rows"]) - Counter(found["suspects"]) == Counter(upstream) - Counter(
+        mirror
+    )
+    assert Counter(found["suspects"]) - Counter(found["rows"]) == Counter(mirror) - Counter(
+        upstream
+    )
     assert len(found["rows"]) <= 5000
 
     identity = slice(0 if key == "none" else 1, None)
@@ -459,10 +488,14 @@ def test_a_lookup_sees_a_table_that_came_after_the_comparison_was_opened(start, 
 
 def test_shards_in_several_schemas_and_databases(probes, reader, database, oracle):
     upstreams = [reader(database, topic_prefix="eu"), reader(oracle, topic_prefix="us")]
-    shard = "CREATE SCHEMA {0}; CREATE TABLE {0}.t (id int PRIMARY KEY); INSERT INTO {0}.t VALUES (1);"
+    shard = (
+        "CREATE SCHEMA {0}; CREATE TABLE {0}.t (id int PRIMARY KEY); INSERT INTO {0}.t VALUES (1);"
+    )
     database.execute(shard.format("a") + shard.format("b"))
     oracle.execute(shard.format("a"))
-    source = "CREATE SOURCE {} (id int, __topic text, PRIMARY KEY (__topic, id)) WITH (topic = '{}');"
+    source = (
+        "CREATE SOURCE {} (id int, __topic text, PRIMARY KEY (__topic, id)) WITH (topic = '{}');"
+    )
     probe = probes.start(
         source.format("every", "^\\w+\\.\\w+\\.t$")
         + source.format("listed", "eu.b.t, us.a.t")

@@ -12,8 +12,9 @@
  * A call that failed has changed nothing, and can be repeated.
  *
  * Rows come as the insert events that a connector would send, with `row` and `key` set.
- * PostgreSQL's generated columns are NULL in them, as they are in the mirror. Other values that
- * events lack are the true ones if the source has a primary key, and otherwise as in the events.
+ * PostgreSQL's generated columns are NULL in them, as they are in the mirror. If the source has a
+ * primary key, the other columns outside it have their true values, even where events lack or round
+ * them.
  */
 #pragma once
 

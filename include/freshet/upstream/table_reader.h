@@ -29,7 +29,7 @@ typedef struct UpstreamOptions {
 UpstreamReader *upstream_open(const UpstreamOptions *options, Error *err);
 void upstream_close(UpstreamReader *reader);
 
-/* Fails unless the database of that conninfo, which is trusted, can be connected to. */
+/* Tries a trusted conninfo. A malformed one is an error with SQLSTATE_CONFIG_FILE_ERROR. */
 bool upstream_check_connection(const char *conninfo, Error *err);
 
 /* Fails if the topic may hold rows that the reader will not give: see comparison_check_topic. */

@@ -7,6 +7,7 @@
 #include "engine/state/add_columns.h"
 #include "engine/state/mirror_draft.h"
 #include "freshet/base/log.h"
+#include "freshet/kafka/end_offsets.h"
 #include "freshet/upstream/table_reader.h"
 #include "repair_call.h"
 
@@ -18,6 +19,7 @@ typedef struct BootstrapCall {
     BootstrapSnapshot snapshot;
     Event *rows;
     size_t row_count;
+    uint64_t total; /* the rows so far */
     /* columns of the upstream table that the source does not declare */
     const char *const *other_columns;
     size_t other_count;
@@ -46,6 +48,14 @@ static bool step_put_rows(RepairCall *repair, Engine *engine, Source *source, Er
                                 *bootstrap->other_columns++);
     size_t applied;
     mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
+    bootstrap->total += bootstrap->row_count;
+    if (!error_is_set(err) && repair->source->key_count &&
+        mirror_row_count(bootstrap->mirror) != bootstrap->total) {
+        error_fill(err, SQLSTATE_INVALID_DEFINITION,
+                   "two upstream rows have the same declared primary key");
+        error_hint(err, "Declare the key as it is upstream. If several tables have the same ids, "
+                        "add __source_table or __topic to it.");
+    }
     return true;
 }
 
@@ -117,8 +127,7 @@ static bool step_drop_draft(EngineCall *call, Engine *engine, Error *err)
     return true;
 }
 
-static bool copy_rows(BootstrapCall *bootstrap, UpstreamReader *upstream, uint64_t *total,
-                      Error *err)
+static bool copy_rows(BootstrapCall *bootstrap, UpstreamReader *upstream, Error *err)
 {
     bootstrap->other_count = upstream_other_columns(upstream, &bootstrap->other_columns);
     Arena arena = { 0 };
@@ -127,14 +136,28 @@ static bool copy_rows(BootstrapCall *bootstrap, UpstreamReader *upstream, uint64
         arena_reset(&arena);
         ok = upstream_read(upstream, &arena, &bootstrap->rows, &bootstrap->row_count, err) &&
              repair_run(&bootstrap->repair, step_put_rows, err);
-        *total += bootstrap->row_count;
     } while (ok && bootstrap->row_count);
     arena_free(&arena);
     return ok;
 }
 
+/* A pattern may match the topics of another database, whose rows the bootstrap would remove. */
+static bool check_topics(const RepairCall *repair, UpstreamReader *upstream, Error *err)
+{
+    NamedOffsets ends = { 0 };
+    bool ok =
+        !repair->source->topics || end_offsets_of_sources(&service_config(repair->service)->kafka,
+                                                          &repair->source, 1, &ends, err);
+    for (size_t i = 0; ok && i < ends.partitions.count; i++) {
+        TopicPartition partition = ends.partitions.list[i];
+        ok = partition.partition != 0 || upstream_check_topic(upstream, partition.topic, err);
+    }
+    named_offsets_free(&ends);
+    return ok;
+}
+
 static bool fill_and_submit_draft(BootstrapCall *bootstrap, const BootstrapRequest *request,
-                                  uint64_t *total, Error *err)
+                                  Error *err)
 {
     RepairCall *repair = &bootstrap->repair;
     UpstreamOptions options = { .source = repair->source,
@@ -147,9 +170,10 @@ static bool fill_and_submit_draft(BootstrapCall *bootstrap, const BootstrapReque
     if (!upstream)
         return false;
     Arena arena = { 0 };
-    bool ok = repair_query_end_offsets(repair, &bootstrap->from, err) &&
+    bool ok = check_topics(repair, upstream, err) &&
+              repair_query_end_offsets(repair, &bootstrap->from, err) &&
               upstream_begin(upstream, &arena, &bootstrap->snapshot, err) &&
-              copy_rows(bootstrap, upstream, total, err);
+              copy_rows(bootstrap, upstream, err);
     upstream_close(upstream);
     ok = ok && compare_rows(bootstrap, err) && repair_run(repair, step_submit_draft, err);
     arena_free(&arena);
@@ -162,10 +186,10 @@ bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_
     BootstrapCall bootstrap = { 0 };
     RepairCall *repair = &bootstrap.repair;
     mirror_draft_name(bootstrap.draft_prefix);
-    *row_count = 0;
     bool ok = repair_begin(repair, service, request->source, err) &&
-              fill_and_submit_draft(&bootstrap, request, row_count, err) &&
+              fill_and_submit_draft(&bootstrap, request, err) &&
               repair_await_checkpoint(repair, err);
+    *row_count = bootstrap.total;
     if (ok) {
         log_write(LOG_INFO, "source \"%s\": bootstrapped, %llu rows", repair->source->name.display,
                   (unsigned long long)*row_count);

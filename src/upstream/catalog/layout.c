@@ -106,6 +106,17 @@ static const CatalogColumn *find_upstream_column(const SourceDef *source, size_t
     return column;
 }
 
+/* Later events find a row by its key, or by all its values, so those must stay as they are sent. */
+static bool is_read_exactly(const Layout *layout, size_t column)
+{
+    const SourceDef *source = layout->source;
+    for (size_t i = 0; i < source->key_count; i++) {
+        if (source->key[i] == column)
+            return false;
+    }
+    return source->key_count && layout->purpose == PURPOSE_REPAIR;
+}
+
 static void bind_columns(const Layout *layout, Relation *relation)
 {
     const SourceDef *source = layout->source;
@@ -124,7 +135,8 @@ static void bind_columns(const Layout *layout, Relation *relation)
         column->sql =
             origin == COLUMN_TOPIC || origin == COLUMN_SOURCE_TABLE
                 ? origin_sql(layout, relation, origin)
-                : connection->driver->column_sql(layout->arena, source, i, column->upstream);
+                : connection->driver->column_sql(layout->arena, source, i, column->upstream,
+                                                 is_read_exactly(layout, i));
     }
 }
 

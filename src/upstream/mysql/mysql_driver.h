@@ -49,7 +49,7 @@ bool mysql_begin_bootstrap(Connection *connection, const CatalogTable *const *ta
 
 /* values.c */
 ColumnSql mysql_column_sql(Arena *arena, const SourceDef *source, size_t column,
-                           const CatalogColumn *upstream);
+                           const CatalogColumn *upstream, bool is_exact);
 ColumnSql mysql_text_sql(Arena *arena, const PartitionText *texts, size_t count);
 bool mysql_parse_value(const SourceDef *source, size_t column, Bytes field, Arena *arena,
                        Value *out, Error *err);

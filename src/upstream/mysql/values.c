@@ -10,6 +10,13 @@
 #define AS_TEXT "CAST(@ AS CHAR CHARACTER SET utf8mb4)"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
+/* What the connector's modes lose of a column's values. */
+typedef struct Losses {
+    bool decimal_digits;
+    bool microseconds;
+    bool year_zero; /* it is sent as 1900 */
+} Losses;
+
 static bool is_float(TypeId id)
 {
     return id == TYPE_FLOAT4 || id == TYPE_FLOAT8;
@@ -26,22 +33,20 @@ static bool has_date(TypeId id)
 }
 
 /* Adding zero drops the padding of ZEROFILL. A FLOAT would be printed with only six digits. */
-static const char *number_as_sent(const SourceDef *source, TypeId declared,
-                                  const CatalogColumn *upstream)
+static const char *number_as_sent(Losses losses, TypeId declared, const CatalogColumn *upstream)
 {
     int precision, scale = 0;
     bool is_decimal = type_numeric_limits(upstream->type, &precision, &scale);
     if (declared == TYPE_BOOL)
         return "(@ <> 0)";
-    if (strcmp(upstream->type_name, "year") == 0)
+    if (losses.year_zero && strcmp(upstream->type_name, "year") == 0)
         return "IF(@ + 0 = 0, 1900, @ + 0)";
-    if (is_float(declared) || is_float(upstream->type.id) ||
-        (is_decimal && source->decimal_handling == DECIMAL_DOUBLE))
+    if (is_float(declared) || is_float(upstream->type.id) || (is_decimal && losses.decimal_digits))
         return "(@ + 0e0)";
     return upstream->type.id == TYPE_BIT ? "CAST(@ AS UNSIGNED)" : "(@ + 0)";
 }
 
-static const char *bits_as_sent(Arena *arena, const SourceDef *source, TypeId declared,
+static const char *bits_as_sent(Arena *arena, Losses losses, TypeId declared,
                                 const CatalogColumn *upstream)
 {
     int length = upstream->type.mod;
@@ -49,10 +54,10 @@ static const char *bits_as_sent(Arena *arena, const SourceDef *source, TypeId de
         return arena_printf(arena, "UNHEX(LPAD(HEX(@ + 0), %d, '0'))", (length + 7) / 8 * 2);
     if (declared == TYPE_BIT || declared == TYPE_VARBIT || type_is_collatable(declared))
         return arena_printf(arena, "LPAD(BIN(@ + 0), %d, '0')", length);
-    return number_as_sent(source, declared, upstream);
+    return number_as_sent(losses, declared, upstream);
 }
 
-static const char *time_as_sent(Arena *arena, const SourceDef *source, TypeId declared,
+static const char *time_as_sent(Arena *arena, Losses losses, TypeId declared,
                                 const CatalogColumn *upstream)
 {
     TypeId id = upstream->type.id;
@@ -62,12 +67,12 @@ static const char *time_as_sent(Arena *arena, const SourceDef *source, TypeId de
                             upstream->zero_date ? arena_printf(arena, "'%s'", upstream->zero_date)
                                                 : "NULL",
                             declared == TYPE_DATE ? "%Y-%m-%d" : "%Y-%m-%d %H:%i:%s.%f");
-    if (source->time_precision == TIME_CONNECT && (id == TYPE_TIME || id == TYPE_TIMESTAMP))
+    if (losses.microseconds && (id == TYPE_TIME || id == TYPE_TIMESTAMP))
         return sql_fill(arena, "CONCAT(LEFT(@, LENGTH(@) - 3), '000')", text);
     return text;
 }
 
-static const char *as_sent(Arena *arena, const SourceDef *source, TypeId declared,
+static const char *as_sent(Arena *arena, Losses losses, TypeId declared,
                            const CatalogColumn *upstream)
 {
     switch (upstream->type.id) {
@@ -75,14 +80,14 @@ static const char *as_sent(Arena *arena, const SourceDef *source, TypeId declare
     case TYPE_NUMERIC:
     case TYPE_FLOAT4:
     case TYPE_FLOAT8:
-        return number_as_sent(source, declared, upstream);
+        return number_as_sent(losses, declared, upstream);
     case TYPE_BIT:
-        return bits_as_sent(arena, source, declared, upstream);
+        return bits_as_sent(arena, losses, declared, upstream);
     case TYPE_DATE:
     case TYPE_TIME:
     case TYPE_TIMESTAMP:
     case TYPE_TIMESTAMPTZ:
-        return time_as_sent(arena, source, declared, upstream);
+        return time_as_sent(arena, losses, declared, upstream);
     case TYPE_BYTEA:
         return "@";
     /* A geometry is stored as four bytes of SRID, and then its well-known binary. */
@@ -130,13 +135,20 @@ static bool is_unchanged(const SourceDef *source, Type declared, const CatalogCo
 }
 
 ColumnSql mysql_column_sql(Arena *arena, const SourceDef *source, size_t column,
-                           const CatalogColumn *upstream)
+                           const CatalogColumn *upstream, bool is_exact)
 {
     if (!upstream)
         return (ColumnSql){ .sent = "NULL", .hashed = "NULL" };
     Type declared = source->schema.columns[column].type;
     const char *name = arena_printf(arena, "t.%s", mysql_quote_name(arena, upstream->name));
-    const char *sent = sql_fill(arena, as_sent(arena, source, declared.id, upstream), name);
+    Losses losses = {
+        .decimal_digits =
+            source->decimal_handling == DECIMAL_DOUBLE && !(is_exact && declared.mod >= 0),
+        .microseconds = source->time_precision == TIME_CONNECT &&
+                        !(is_exact && keeps_fractions(declared, upstream->type)),
+        .year_zero = !is_exact,
+    };
+    const char *sent = sql_fill(arena, as_sent(arena, losses, declared.id, upstream), name);
     bool is_own = is_unchanged(source, declared, upstream);
     return (ColumnSql){
         .sent = sent,

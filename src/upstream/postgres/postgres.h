@@ -46,7 +46,7 @@ bool postgres_begin_bootstrap(Connection *connection, const CatalogTable *const 
 
 /* values.c */
 ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t column,
-                              const CatalogColumn *upstream);
+                              const CatalogColumn *upstream, bool is_exact);
 ColumnSql postgres_text_sql(Arena *arena, const PartitionText *texts, size_t count);
 bool postgres_parse_value(const SourceDef *source, size_t column, Bytes field, Arena *arena,
                           Value *out, Error *err);

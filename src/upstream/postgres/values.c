@@ -48,15 +48,19 @@ static bool may_be_unsent(const CatalogColumn *column)
     return id == TYPE_CARRIED;
 }
 
-static const char *numeric_as_sent(const SourceDef *source, TypeId declared, bool has_modifier)
+/* The connector drops trailing zeros unless it knows a scale, and has no way to send NaN. */
+static const char *numeric_as_sent(const SourceDef *source, Type declared, Type upstream,
+                                   bool is_exact)
 {
-    if (source->decimal_handling == DECIMAL_DOUBLE)
+    TypeId id = ELEMENT_OF(declared.id);
+    DecimalHandling handling = source->decimal_handling;
+    bool keeps_zeros = upstream.mod >= 0 && !is_integer(id) && handling != DECIMAL_DOUBLE;
+    bool holds_all = !is_integer(id) && (declared.mod < 0 || upstream.mod >= 0);
+    if ((is_exact && holds_all) || handling == DECIMAL_STRING)
+        return keeps_zeros ? NULL : TRIMMED;
+    if (handling == DECIMAL_DOUBLE)
         return "@::float8";
-    if (source->decimal_handling == DECIMAL_STRING)
-        return has_modifier && !is_integer(declared) ? NULL : TRIMMED;
-    return has_modifier && !is_integer(declared) ? "nullif(@, 'NaN')"
-                                                 : "CASE WHEN scale(@) IS NOT NULL THEN " TRIMMED
-                                                   " END";
+    return keeps_zeros ? "nullif(@, 'NaN')" : "CASE WHEN scale(@) IS NOT NULL THEN " TRIMMED " END";
 }
 
 /* The connector sends the bits as a number. Only a declared or a limited length restores zeros. */
@@ -91,24 +95,28 @@ static const char *carried_as_sent(const char *name, TypeId declared)
 
 /* The template for a value, or for an array's element. NULL if the connector sends it unchanged. */
 static const char *as_sent(Arena *arena, const SourceDef *source, size_t column,
-                           const CatalogColumn *upstream)
+                           const CatalogColumn *upstream, bool is_exact)
 {
-    TypeId whole = source->schema.columns[column].type.id, declared = ELEMENT_OF(whole);
+    Type whole = source->schema.columns[column].type;
+    TypeId declared = ELEMENT_OF(whole.id);
     int32_t mod = upstream->type.mod;
-    bool is_coarse = source->time_precision == TIME_CONNECT;
+    bool is_coarse = source->time_precision == TIME_CONNECT &&
+                     !(is_exact && keeps_fractions(whole, upstream->type));
     switch (ELEMENT_OF(upstream->type.id)) {
     case TYPE_BOOL:
         return declared == TYPE_BOOL ? NULL : "@::int";
     case TYPE_MONEY:
         return "@::numeric";
     case TYPE_NUMERIC:
-        return numeric_as_sent(source, declared, mod >= 0);
+        return numeric_as_sent(source, whole, upstream->type, is_exact);
     case TYPE_TIMESTAMP:
         return is_coarse ? "date_trunc('milliseconds', @)" : NULL;
     case TYPE_TIME:
         return is_coarse ? "date_trunc('milliseconds', @::interval)" : NULL;
     case TYPE_TIMETZ:
-        return declared == TYPE_TIME ? "timezone('UTC', @)::time" : "timezone('UTC', @)";
+        if (declared == TYPE_TIME)
+            return "timezone('UTC', @)::time";
+        return is_exact ? NULL : "timezone('UTC', @)";
     case TYPE_BIT:
     case TYPE_VARBIT:
         if (declared == TYPE_VARBIT && source->key_count == 0)
@@ -119,7 +127,7 @@ static const char *as_sent(Arena *arena, const SourceDef *source, size_t column,
                                 : source_column_options(source, column).bit_length);
     case TYPE_CARRIED:
         return type_is_array(upstream->type.id) ? NULL
-                                                : carried_as_sent(upstream->type_name, whole);
+                                                : carried_as_sent(upstream->type_name, whole.id);
     default:
         return NULL;
     }
@@ -204,13 +212,13 @@ static const char *matched_sql(Arena *arena, const SourceDef *source, Type decla
 }
 
 ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t column,
-                              const CatalogColumn *upstream)
+                              const CatalogColumn *upstream, bool is_exact)
 {
     if (!upstream)
         return (ColumnSql){ .sent = "NULL", .hashed = "NULL" };
     Type declared = source->schema.columns[column].type;
     const char *name = arena_printf(arena, "t.%s", name_quoted_part(arena, upstream->name));
-    const char *template = as_sent(arena, source, column, upstream);
+    const char *template = as_sent(arena, source, column, upstream, is_exact);
     ColumnSql sql = { .sent = name, .may_be_unsent = may_be_unsent(upstream) };
     if (template)
         sql.sent = sql_fill(arena, "(@)",
@@ -218,7 +226,7 @@ ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t colu
                                                              : sql_fill(arena, template, name));
     sql.hashed = hashed_sql(arena, source, declared, upstream->type, sql.sent, template != NULL);
     /* The connector counts a month as a twelfth of 365.25 days. */
-    if (declared.id == TYPE_INTERVAL)
+    if (declared.id == TYPE_INTERVAL && !is_exact)
         sql.hashed_flat =
             sql_fill(arena,
                      "(@ - date_trunc('day', @) + ((extract(year FROM @) * 12 + extract(month FROM "

@@ -44,6 +44,12 @@ Value upstream_flatten_interval(Value value, Arena *arena)
     return us == (int64_t)us ? value_of_interval(arena, (Interval){ .us = (int64_t)us }) : value;
 }
 
+bool is_sent_flattened(const Relation *relation, size_t column)
+{
+    return relation->columns[column].sql.hashed_flat &&
+           !relation->connection->connector.sends_exact_intervals;
+}
+
 static void allocate(EventMaker *maker)
 {
     if (maker->row)
@@ -72,10 +78,8 @@ static Value as_sent(EventMaker *maker, const Relation *relation, size_t index)
         return value;
     if (maker->source->key_count == 0 && relation->columns[index].sql.may_be_unsent)
         return VALUE_NULL;
-    return maker->source->schema.columns[index].type.id == TYPE_INTERVAL &&
-                   !relation->connection->connector.sends_exact_intervals
-               ? upstream_flatten_interval(value, &maker->scratch)
-               : value;
+    return is_sent_flattened(relation, index) ? upstream_flatten_interval(value, &maker->scratch)
+                                              : value;
 }
 
 void put_row_identity(const SourceDef *source, const Value *row, Buf *out)

@@ -32,3 +32,6 @@ bool event_maker_make(EventMaker *maker, const Relation *relation, const Bytes *
 
 /* Appends what identifies a row: its primary key, or without one the whole row. */
 void put_row_identity(const SourceDef *source, const Value *row, Buf *out);
+
+/* Whether the column is an interval that may reach the mirror without its days and months. */
+bool is_sent_flattened(const Relation *relation, size_t column);

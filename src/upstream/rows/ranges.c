@@ -18,15 +18,17 @@ void ranges_init(Ranges *ranges, const Layout *layout)
     *ranges = (Ranges){ .source = source,
                         .driver = first->connection->driver,
                         .is_hashed = MEM_NEW(bool, source->schema.count),
+                        .is_flattened = MEM_NEW(bool, source->schema.count),
                         .sha256 = EVP_MD_fetch(NULL, "SHA256", NULL),
                         .digest = EVP_MD_CTX_new(),
                         .row = MEM_NEW(Value, source->schema.count) };
     memset(ranges->is_hashed, true, source->schema.count);
     for (const Relation *relation = first; relation < first + layout->relation_count; relation++) {
-        ranges->flattens_intervals |= !relation->connection->connector.sends_exact_intervals;
-        for (size_t i = 0; i < source->schema.count; i++)
+        for (size_t i = 0; i < source->schema.count; i++) {
+            ranges->is_flattened[i] |= is_sent_flattened(relation, i);
             ranges->is_hashed[i] &= !relation->columns[i].is_awaited &&
                                     (source->key_count || !relation->columns[i].sql.may_be_unsent);
+        }
     }
     if (layout->relation_count == 1)
         ranges->key = relation_ordered_key(source, first, layout->arena);
@@ -42,6 +44,7 @@ void ranges_free(Ranges *ranges)
 {
     free(ranges->items);
     free(ranges->is_hashed);
+    free(ranges->is_flattened);
     free(ranges->row);
     EVP_MD_free(ranges->sha256);
     EVP_MD_CTX_free(ranges->digest);
@@ -55,9 +58,9 @@ const char *ranges_hash_sql(const Ranges *ranges, const Relation *relation, Aren
     const char **hashed = ARENA_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++) {
         const ColumnSql *sql = &relation->columns[i].sql;
-        hashed[i] = !ranges->is_hashed[i]                            ? "NULL"
-                    : ranges->flattens_intervals && sql->hashed_flat ? sql->hashed_flat
-                                                                     : sql->hashed;
+        hashed[i] = !ranges->is_hashed[i]                         ? "NULL"
+                    : ranges->is_flattened[i] && sql->hashed_flat ? sql->hashed_flat
+                                                                  : sql->hashed;
     }
     return ranges->driver->hash_sql(arena, hashed, count);
 }
@@ -79,8 +82,8 @@ static uint64_t hash_row(Ranges *ranges, const Delta *rows, size_t index)
     arena_reset(&ranges->scratch);
     for (size_t i = 0; i < schema->count; i++) {
         Value value = ranges->is_hashed[i] ? rows->columns[i][index] : VALUE_NULL;
-        bool flattens = ranges->flattens_intervals && schema->columns[i].type.id == TYPE_INTERVAL;
-        ranges->row[i] = flattens ? upstream_flatten_interval(value, &ranges->scratch) : value;
+        ranges->row[i] =
+            ranges->is_flattened[i] ? upstream_flatten_interval(value, &ranges->scratch) : value;
     }
     ranges->text.len = 0;
     ranges->driver->format_row(schema, ranges->row, &ranges->text);

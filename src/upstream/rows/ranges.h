@@ -25,8 +25,8 @@ typedef struct Ranges {
     size_t key_count;
     Range *items;
     size_t count;
-    bool *is_hashed;         /* for each of the source's columns */
-    bool flattens_intervals; /* see upstream_flatten_interval */
+    bool *is_hashed;    /* for each of the source's columns */
+    bool *is_flattened; /* likewise: see is_sent_flattened */
 
     EVP_MD *sha256;
     EVP_MD_CTX *digest;

@@ -107,6 +107,10 @@ bool upstream_check_connection(const char *conninfo, Error *err)
     Connection *connection = databases_connection(databases, 0, err);
     bool ok = connection && connection->driver->begin(connection, PATIENCE_BRIEF, NULL, 0, err);
     databases_free(databases);
+    if (!ok && error_is(err, SQLSTATE_INVALID_PARAMETER))
+        memcpy(err->sqlstate, SQLSTATE_CONFIG_FILE_ERROR, sizeof err->sqlstate);
+    else if (!ok)
+        error_context(err, "cannot connect to the source database");
     return ok;
 }
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from rig.connect import WITHOUT_SCHEMAS
 from rig.mariadb import MariaDB
 from rig.process import HOST, RigError, wait_until
 from support.compare import assert_mentions, difference
@@ -284,3 +285,45 @@ def test_mariadb(site, connect, project, scratch):
             await_equal(run, site, answer, MARIADB_QUERIES)
             await_well(project)
             run.stop()
+
+
+SHOP = """
+CREATE TYPE state AS ENUM ({labels});
+CREATE TABLE orders (id int PRIMARY KEY, state state, at timestamp(3), price numeric(6,2))
+    PARTITION BY HASH (id);
+CREATE TABLE orders_p0 PARTITION OF orders FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE orders_p1 PARTITION OF orders FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO orders SELECT i, (enum_range(NULL::state))[i % 2 + 1], '2024-05-06 07:08:09.1', i / 4.0
+FROM generate_series(1, {count}) i;
+"""
+
+
+def test_two_connectors_with_tables_of_one_name(site, connect, project, postgres):
+    eu, us = site.oracle, postgres.create_database()
+    eu.execute(SHOP.format(labels="'new', 'done'", count=6))
+    us.execute(SHOP.format(labels="'open', 'closed'", count=9))
+    first = {
+        **WITHOUT_SCHEMAS,
+        "publication.autocreate.mode": "all_tables",
+        "publish.via.partition.root": "true",
+        "provide.transaction.metadata": "true",
+        "decimal.handling.mode": "string",
+    }
+    second = {"publication.autocreate.mode": "all_tables", "time.precision.mode": "nanoseconds"}
+    with (
+        connect.capturing(eu, eu.name, first),
+        connect.capturing(us, us.name, {**WITHOUT_SCHEMAS, **second}),
+    ):
+        places = ["--brokers", site.kafka.brokers, "--target", site.target.conninfo]
+        project.init(*places, *(f"--connector={connect.url(each.name)}" for each in (eu, us)))
+        query = "SELECT min(state), max(at), sum(price), count(*) FROM {}orders"
+        project.define({f"of_{each.name}": query.format(f"{each.name}.") for each in (eu, us)})
+        run = project.begin("run")
+        for change in ("SELECT", "DELETE FROM orders WHERE id = 2; TRUNCATE orders_p1"):
+            for each in (eu, us):
+                each.execute(change)
+            for each in (eu, us):
+                await_equal(run, site, each.rows, {f"of_{each.name}": query.format("")})
+        await_well(project)
+        run.stop()
+    postgres.drop_database(us)

@@ -11,7 +11,7 @@
 
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
-#include "upstream/mysql/session.h"
+#include "upstream/mysql/mysql_driver.h"
 
 enum { TIMEOUT_S = 120, LOCK_TIMEOUT_S = 5 };
 
@@ -111,33 +111,20 @@ static const char *folded(Arena *arena, const char *name)
     return copy;
 }
 
-/* Reads a string as MySQL prints it in a type or a default, and moves past its closing quote. */
-static void take_string(const char **text, Buf *out)
-{
-    const char *at = *text + 1;
-    for (out->len = 0; *at && (*at != '\'' || at[1] == '\''); at++) {
-        bool is_escape = *at == '\\' && at[1];
-        at += is_escape || *at == '\'';
-        const char *letter = is_escape ? strchr("nr0", *at) : NULL;
-        buf_put_byte(out, (uint8_t)(!letter ? *at : *at == 'n' ? '\n' : *at == 'r' ? '\r' : 0));
-    }
-    *text = at + (*at == '\'');
-}
-
-/* Reads enum('a','b'). Returns NULL if PostgreSQL's enums cannot hold one of the labels. */
+/* Returns NULL if PostgreSQL's enums cannot hold one of the labels. */
 static DiscoveredType *enum_of(Arena *arena, Name table, const DiscoveredColumn *column)
 {
-    Buf labels = { 0 }, label = { 0 };
+    const char **labels;
+    size_t count = mysql_enum_labels(arena, column->upstream, &labels);
+    Buf list = { 0 };
     bool fits = true;
-    for (const char *at = column->upstream; (at = strchr(at, '\''));) {
-        take_string(&at, &label);
-        fits &= label.len <= NAME_MAX_BYTES && strlen(buf_str(&label)) == label.len;
-        discovered_labels_add(&labels, buf_bytes(&label));
+    for (size_t i = 0; i < count; i++) {
+        fits &= strlen(labels[i]) <= NAME_MAX_BYTES;
+        discovered_labels_add(&list, bytes_str(labels[i]));
     }
     DiscoveredType *type =
-        fits ? discovered_enum_new(arena, table, column->name, buf_bytes(&labels)) : NULL;
-    buf_free(&labels);
-    buf_free(&label);
+        fits ? discovered_enum_new(arena, table, column->name, buf_bytes(&list)) : NULL;
+    buf_free(&list);
     return type;
 }
 
@@ -205,14 +192,12 @@ static const char *default_of(const ColumnReader *reader)
     if (is_mariadb ? *text != '\'' && text[strspn(text, "0123456789+-.e")]
                    : strstr(field(reader, "extra"), "DEFAULT_GENERATED") != NULL)
         return NULL;
-    Buf value = { 0 }, literal = { 0 };
-    if (is_mariadb && *text == '\'')
-        take_string(&text, &value);
-    else
-        buf_put_str(&value, text);
-    discovered_labels_add(&literal, bytes_str(buf_str(&value)));
+    const char **strings; /* MariaDB quotes a default as it does a label */
+    if (is_mariadb && mysql_enum_labels(reader->arena, text, &strings))
+        text = strings[0];
+    Buf literal = { 0 };
+    discovered_labels_add(&literal, bytes_str(text));
     const char *sql = arena_string(reader->arena, buf_bytes(&literal));
-    buf_free(&value);
     buf_free(&literal);
     return sql;
 }

@@ -28,6 +28,11 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
     watched.source(curves, f"SELECT n, {LARGE}, 0 FROM generate_series(1, 3) n")
     notes = Table("notes", {"n": "int", "state": "text DEFAULT 'new'"})
     watched.source(notes, f"SELECT n % 10, {states} FROM generate_series(1, 30) n")
+    odd = Table(
+        "odd", {"id": "int", "opens": "timetz", "n": "numeric", "span": "interval"}, ("id",)
+    )
+    watched.source(odd, "VALUES (1, '23:00+02', 'NaN', '1 mon 2 days')")
+    watched.table("odd_copy", "SELECT * FROM odd")
     watched.table("by_state", "SELECT state, count(*), sum(n) FROM tasks GROUP BY state")
     watched.table("lengths", "SELECT id, cardinality(points), n FROM curves")
     watched.table("note_states", "SELECT state, count(*) FROM notes GROUP BY state")
@@ -47,6 +52,9 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
 
     upstream.execute(
         "UPDATE curves SET n = 1 WHERE id = 1; UPDATE curves SET points = NULL WHERE id = 2"
+    )
+    upstream.execute(
+        "INSERT INTO odd VALUES (2, '01:00-05', 1, '-3 days'), (3, '01:00Z', 2, '30 h')"
     )
     with repeating(upstream, change_tasks, pause_s=0.002):
         goal = refreshes() + 8
@@ -117,3 +125,18 @@ def test_a_source_that_is_not_its_table_is_never_repaired(watched):
     assert_mentions(watched.describe("orders")["upstream_error"], "orders_2")
     assert not watched.describe("visits")["watched"]
     watched.await_equal(run)
+
+
+def test_events_with_an_enum_label_that_is_gone(watched):
+    """The label was renamed before the source was declared, so only old events have it."""
+    upstream = watched.upstream
+    upstream.execute("CREATE TYPE mood AS ENUM ('bad', 'good')")
+    people = Table("people", {"id": "int", "mood": "mood"}, ("id",))
+    watched.source(people, "VALUES (1, 'bad'), (2, 'good')")
+    watched.table("low", "SELECT * FROM people WHERE mood < 'good'")
+    watched.capture()
+    upstream.execute("ALTER TYPE mood RENAME VALUE 'bad' TO 'sad'")
+    (watched.worker.definitions / "mood.sql").write_text("CREATE TYPE mood AS ENUM ('sad', 'good')")
+    run = watched.site.serve()
+    watched.await_equal(run)
+    assert watched.site.rows("low") == [("1", "sad")]

@@ -70,6 +70,12 @@ void difference_doubt_kept_values(Mirror *mirror);
  */
 void lookups_enable(Mirror *mirror, const char *prefix);
 
+/*
+ * Values that the connector may have changed only slightly, such as a timetz, are listed too. But
+ * they are in doubt only while lookups `are_answered`.
+ */
+void lookups_set_answered(Mirror *mirror, bool are_answered);
+
 /* Whether any value is in doubt, or missing. */
 bool lookups_are_needed(const Mirror *mirror);
 

@@ -192,6 +192,8 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
         [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared",
                              "No event that was read since has brought those values." },
         [SUSPECT_UNSENT] = { "has values that the events do not carry" },
+        [SUSPECT_INEXACT] = { "has values that the connector may have changed",
+                              "They are being looked up in the upstream database." },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);

@@ -1,6 +1,7 @@
 /* Marks the values of a keyed row that may be wrong, judging by the row's earlier values. */
 #include "freshet/cdc/unsent.h"
 #include "freshet/types/row.h"
+#include "freshet/types/timetz.h"
 #include "keyed_entry.h"
 
 /* PostgreSQL uses TOAST from about 2 kB, but it stores arrays less compactly than Freshet. */
@@ -64,10 +65,37 @@ static void mark_kept_values(Mirror *mirror, const IncomingEvent *incoming, cons
     }
 }
 
+/* Debezium moves a timetz to UTC, and by default turns an interval's months and days into time. */
+static bool may_be_inexact(Type type, Value value)
+{
+    if (value.null || type_is_array(type.id))
+        return !value.null;
+    if (type.id == TYPE_TIMETZ)
+        return value_timetz(value).offset_s == 0;
+    Interval interval = value_interval(value);
+    return !interval.months && !interval.days && interval.us / US_PER_DAY != 0;
+}
+
+static void mark_inexact_values(Mirror *mirror, const Event *event)
+{
+    const Schema *schema = &mirror->options.source->schema;
+    SuspectValues *suspects = &mirror->suspects;
+    Bytes row = event->row;
+    for (size_t column = 0; column < mirror->lookups.inexact_width; column++) {
+        Type type = schema->columns[column].type;
+        Value value = value_decode(type, &row);
+        bool is_marked = column < suspects->marks.len && suspects->marks.data[column];
+        if (!is_marked && type_may_be_inexact(type) && may_be_inexact(type, value))
+            suspects_mark(suspects, column, SUSPECT_INEXACT);
+    }
+}
+
 Bytes keyed_find_suspects(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *old)
 {
     const Event *event = incoming->event;
     suspects_start_row(&mirror->suspects, event);
+    if (event->database <= DATABASE_POSTGRES)
+        mark_inexact_values(mirror, event);
     for (size_t column = 0; event->lacked && column < mirror->suspects.width; column++) {
         if (event->lacked[column] && !mirror->suspects.accepted[column])
             suspects_mark(&mirror->suspects, column, SUSPECT_UNSENT);

@@ -87,8 +87,9 @@ typedef struct MirrorDifference {
 
 /* See repair/lookups.c. */
 typedef struct MirrorLookups {
-    Map *list;        /* NULL if there is no upstream database to ask */
-    MapCursor cursor; /* how far `rows` has been scanned for rows to list */
+    Map *list;            /* NULL if there is no upstream database to ask */
+    MapCursor cursor;     /* how far `rows` has been scanned for rows to list */
+    size_t inexact_width; /* the columns up to the last one that type_may_be_inexact */
 } MirrorLookups;
 
 /* What has been looked up in the map `saved`, so that not every event has to. It starts zeroed. */

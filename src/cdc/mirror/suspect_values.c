@@ -248,6 +248,8 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
 {
     for (size_t i = suspects->count; i-- > 0;) {
         const SuspectBatch *batch = &suspects->batches[i];
+        if (batch->kind == SUSPECT_INEXACT && !suspects->counts_inexact)
+            continue;
         for (*column = 0; *column < suspects->width; ++*column) {
             if (batch->counts[*column] && !batch->cleared[*column] &&
                 (!columns || columns[*column]))

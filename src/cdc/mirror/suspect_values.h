@@ -15,8 +15,14 @@ typedef enum SuspectKind {
     SUSPECT_LOST,     /* NULL in place of a large value that the update may not have changed */
     SUSPECT_OUTDATED, /* kept from an older event, though compaction may have removed a newer one */
     SUSPECT_UNREAD,   /* of a column that was declared after the row's last event was read */
-    SUSPECT_UNSENT    /* the event lacks it, or has only part of it: see Event.lacked */
+    SUSPECT_UNSENT,   /* the event lacks it, or has only part of it: see Event.lacked */
+    SUSPECT_INEXACT /* it may have lost its form: a timetz its offset, or an interval its months */
 } SuspectKind;
+
+static inline bool type_may_be_inexact(Type type)
+{
+    return ELEMENT_OF(type.id) == TYPE_TIMETZ || ELEMENT_OF(type.id) == TYPE_INTERVAL;
+}
 
 typedef struct SuspectBatch {
     SuspectKind kind;
@@ -35,6 +41,9 @@ typedef struct SuspectValues {
     bool keeps_nulls;
     uint64_t kept_run;
     int64_t kept_ms;
+    /* Most inexact values are right, so they count only while a database can be asked about them.
+     */
+    bool counts_inexact;
     Buf marks;
 } SuspectValues;
 

@@ -52,10 +52,19 @@ static bool has_doubt(const Mirror *mirror, const DoubtfulRow *row)
 
 void lookups_enable(Mirror *mirror, const char *prefix)
 {
-    if (mirror->lookups.list)
-        return;
     mirror->lookups.list = store_map_under(mirror->options.store, prefix, "lookups");
+    const Schema *schema = &mirror->options.source->schema;
+    for (size_t column = 0; column < schema->count; column++) {
+        if (type_may_be_inexact(schema->columns[column].type))
+            mirror->lookups.inexact_width = column + 1;
+    }
+    lookups_set_answered(mirror, true);
     mirror->lookups.cursor.done = !lookups_are_needed(mirror);
+}
+
+void lookups_set_answered(Mirror *mirror, bool are_answered)
+{
+    mirror->suspects.counts_inexact = are_answered;
 }
 
 bool lookups_are_needed(const Mirror *mirror)

@@ -1,5 +1,6 @@
 /* Works out the state of a source or a table each time it is asked for. No state is stored. */
 #include "condition.h"
+#include "engine/source/source_repair.h"
 #include "engine/source/source_transactions.h"
 #include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
@@ -43,6 +44,10 @@ Condition source_condition(const Source *source)
         error_copy(&condition.reason, error_is_set(&source->topic.outage)
                                           ? &source->topic.outage
                                           : &source->backup.problem);
+    } else if (error_is_set(&source->errors.failure) && !source_has_stopped_for_good(source)) {
+        condition.state = "repairing";
+        error_copy(&condition.reason, &source->errors.failure);
+        error_hint(&condition.reason, "The upstream database is being asked about it.");
     } else if (error_is_set(&source->errors.failure)) {
         condition.state = source->errors.is_incomplete ? "incomplete" : "failed";
         error_copy(&condition.reason, &source->errors.failure);

@@ -6,6 +6,7 @@
  */
 #include "health.h"
 
+#include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
 
 enum { STARTING_MS = 5000 };
@@ -82,8 +83,7 @@ bool source_needs_help(const Source *source)
 {
     Condition condition = source_condition(source);
     error_clear(&condition.reason);
-    return (error_is_set(&source->errors.failure) && !source->backup.is_restoring) ||
-           strcmp(condition.state, "doubtful") == 0;
+    return source_has_stopped_for_good(source) || strcmp(condition.state, "doubtful") == 0;
 }
 
 /*

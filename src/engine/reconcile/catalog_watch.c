@@ -3,6 +3,7 @@
  * tables. Each database is read by itself, so that one that is down does not hide the others.
  */
 #include "engine/source/missing_topic.h"
+#include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/types/named.h"
@@ -42,13 +43,6 @@ static bool step_await_due(EngineCall *call, Engine *engine, Error *err)
     return clock_steady_ms() >= ((ReadingDueCall *)call)->due_ms;
 }
 
-static bool has_stopped_at_label(const Source *source)
-{
-    const Error *failure = &source->errors.failure;
-    return source->errors.bad_event.offset >= 0 && error_is(failure, SQLSTATE_INVALID_TEXT) &&
-           strstr(failure->message, "invalid input value for enum ");
-}
-
 static bool step_list_sources(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
@@ -64,7 +58,7 @@ static bool step_list_sources(EngineCall *call, Engine *engine, Error *err)
             continue;
         reading->sources[reading->count] =
             source_call_of(reading->task->options.calls, graph, source);
-        reading->was_at_label[reading->count] = has_stopped_at_label(source);
+        reading->was_at_label[reading->count] = source_has_stopped_at_label(source);
         reading->defs[reading->count++] = source->def;
     }
     return true;
@@ -107,7 +101,7 @@ static void take_facts(Source *source, TableFacts *facts, bool was_at_label,
         facts->unreported_writes = "its table has rows but no topic";
 
     uint64_t change_count = status->change_count;
-    upstream_status_take_facts(status, facts, source->node.mirror);
+    upstream_status_take_facts(status, source->def, facts, source->node.mirror);
     upstream_status_set_obsolete_label(status,
                                        was_at_label && !has_outdated_enum(source->def, facts));
     if (status->change_count != change_count) {
@@ -132,6 +126,29 @@ static bool step_take_reading(EngineCall *call, Engine *engine, Error *err)
     return true;
 }
 
+typedef struct FollowFailureCall {
+    SourceCall call;
+    const Error *cause;
+} FollowFailureCall;
+
+static void step_note_failure(SourceCall *call, Engine *engine, Source *source, Error *err)
+{
+    (void)engine, (void)err;
+    upstream_status_set_problem(&source->upstream, ((FollowFailureCall *)call)->cause);
+}
+
+static bool follow_enum(const UpstreamTaskOptions *options, const SourceCall *source,
+                        const NamedType *declared, const EnumLabels *upstream, Error *err)
+{
+    if (options->follow_enum(options->follow_context, declared->schema, declared->name,
+                             upstream->labels, upstream->count, err))
+        return true;
+    Error interruption = { 0 };
+    source_call_run(&(FollowFailureCall){ *source, err }.call, step_note_failure, &interruption);
+    error_clear(&interruption);
+    return false;
+}
+
 /* Following an enum replaces the graph, so any other is left to the reading that comes next. */
 static bool follow_an_enum(const CatalogReading *reading, Error *err)
 {
@@ -142,8 +159,7 @@ static bool follow_an_enum(const CatalogReading *reading, Error *err)
             const EnumLabels *upstream = &facts->enums[n];
             const NamedType *declared = outdated_enum(reading->defs[i], upstream);
             if (declared)
-                return options->follow_enum(options->follow_context, declared->schema,
-                                            declared->name, upstream->labels, upstream->count, err);
+                return follow_enum(options, &reading->sources[i], declared, upstream, err);
         }
     }
     return true;

@@ -86,7 +86,7 @@ bool source_is_being_asked_about(const Source *source, int64_t now_ms)
     if (!status->config || upstream_status_error(status))
         return false;
     return !status->has_facts || status->has_changed_values ||
-           (why_events_are_lost(source) && upstream_status_can_ask(status) && !source->hold) ||
+           (error_is_set(&source->errors.failure) && !source_has_stopped_for_good(source)) ||
            (source_is_comparable(source) && doubt_is_certain(&source->doubts)) ||
            source_due_reconciliation(source, now_ms).cause ||
            (source_is_comparable(source) && lookups_are_needed(source->node.mirror) &&
@@ -106,7 +106,7 @@ static void hand_over_doubt(Source *source, WorkerRequests *requests)
 static void skip_lost_events(Source *source, WorkerRequests *requests)
 {
     const char *cause = why_events_are_lost(source);
-    if (!cause || source->backup.is_restoring || source->hold || !requests_can_reopen(requests))
+    if (!cause || source->backup.is_restoring || source->hold)
         return;
     log_write(LOG_WARNING, "source \"%s\": %s; going on from the end of its topic",
               source->def->name.display, cause);
@@ -190,13 +190,15 @@ static bool poll_pause(const Graph *graph, Source *source, int64_t now_ms)
 
 void upstream_repairs_poll(Graph *graph, WorkerRequests *requests, int64_t now_ms, int64_t *wake_ms)
 {
+    bool can_reopen = requests_can_reopen(requests);
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
         UpstreamStatus *status = &source->upstream;
         if (!status->config)
             continue;
         if (upstream_status_poll(status, source->position.caught_up, now_ms))
             source_note_urgent(source);
-        if (upstream_status_can_ask(status))
+        lookups_set_answered(source->node.mirror, upstream_status_expects_lookups(status, now_ms));
+        if (upstream_status_can_ask(status) && can_reopen)
             skip_lost_events(source, requests);
         if (source_is_comparable(source) && doubt_is_certain(&source->doubts))
             hand_over_doubt(source, requests);

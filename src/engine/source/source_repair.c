@@ -33,6 +33,23 @@ void source_note_changed_values(Source *source, int64_t now_ms)
     backup_status_note_repair(&source->backup);
 }
 
+bool source_has_stopped_at_label(const Source *source)
+{
+    const Error *failure = &source->errors.failure;
+    return source->errors.bad_event.offset >= 0 && error_is(failure, SQLSTATE_INVALID_TEXT) &&
+           strstr(failure->message, "invalid input value for enum ");
+}
+
+bool source_has_stopped_for_good(const Source *source)
+{
+    if (!error_is_set(&source->errors.failure) || source->backup.is_restoring)
+        return false;
+    bool is_repairable = (source->errors.is_incomplete && !source->repair.wants_resync) ||
+                         source_has_stopped_at_label(source);
+    return !is_repairable || source->hold || !upstream_status_will_repair(&source->upstream) ||
+           error_is_set(&source->upstream.problem);
+}
+
 const char *source_temporary_prefix(const Source *source, Arena *arena)
 {
     return arena_printf(arena, STATE_TEMPORARY "%s", source->node.prefix);

@@ -23,6 +23,12 @@ void source_note_repair(Source *source);
 void source_note_upstream_repair(Source *source);
 void source_note_changed_values(Source *source, int64_t now_ms);
 
+/* Whether it has stopped at an event with a label that its enum lacks. */
+bool source_has_stopped_at_label(const Source *source);
+
+/* Whether it has stopped, and neither its backup nor its upstream database will let it go on. */
+bool source_has_stopped_for_good(const Source *source);
+
 /* A prefix for state that lasts only while the source is open. */
 const char *source_temporary_prefix(const Source *source, Arena *arena);
 

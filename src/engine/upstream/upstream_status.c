@@ -137,12 +137,12 @@ static void check_tables(UpstreamStatus *status, const TableFacts *facts, const 
     size_t *checked = &status->record.checked_table_count;
     for (; *checked < mirror_table_count(mirror); ++*checked) {
         const UpstreamTable *table = mirror_table(mirror, *checked);
-        if (!facts->is_found_by_name || is_compared_table(facts, table->name))
+        if (is_compared_table(facts, table->name))
             continue;
-        error_fill(
-            &status->obstacle, SQLSTATE_WRONG_STATE,
-            "its topic has events of table %s, which is not the table that it is named after",
-            table->name);
+        error_fill(&status->obstacle, SQLSTATE_WRONG_STATE,
+                   "its topic has events of table %s, which is not part of the table that it is "
+                   "named after",
+                   table->name);
         return;
     }
 }
@@ -180,14 +180,17 @@ static void take_mismatch(UpstreamStatus *status, TableFacts *facts)
         upstream_status_note_change(status, "its definition did not fit the upstream table");
 }
 
-void upstream_status_take_facts(UpstreamStatus *status, TableFacts *facts, const Mirror *mirror)
+void upstream_status_take_facts(UpstreamStatus *status, const SourceDef *def, TableFacts *facts,
+                                const Mirror *mirror)
 {
     UpstreamRecord *record = &status->record;
     status->has_facts = true;
     error_clear(&status->outage);
     error_move(&status->obstacle, &facts->obstacle);
     replace_text(&status->unreported_writes, facts->unreported_writes);
-    if (!error_is_set(&status->obstacle))
+    bool may_be_routed =
+        facts->is_found_by_name || (!def->topics && mirror_table_count(mirror) > 1);
+    if (may_be_routed && !error_is_set(&status->obstacle))
         check_tables(status, facts, mirror);
 
     /* A source that has never been comparable may be of another table than the one that was found.

@@ -78,7 +78,8 @@ bool upstream_status_poll(UpstreamStatus *status, bool is_caught_up, int64_t now
 void upstream_status_filter(UpstreamStatus *status, Event *events, size_t count);
 
 /* Takes a reading of the catalog, and moves the errors out of it. */
-void upstream_status_take_facts(UpstreamStatus *status, TableFacts *facts, const Mirror *mirror);
+void upstream_status_take_facts(UpstreamStatus *status, const SourceDef *def, TableFacts *facts,
+                                const Mirror *mirror);
 void upstream_status_set_obsolete_label(UpstreamStatus *status, bool is_obsolete);
 void upstream_status_note_outage(UpstreamStatus *status, const Error *cause, int64_t now_ms);
 

@@ -58,13 +58,13 @@ static inline int64_t int_field(const CatalogRow *cursor, const char *column)
     ")"
 
 /* What the first query has found out about a table, for the query of its columns. */
-typedef struct CatalogTable {
+typedef struct TableIdentity {
     int64_t oid;
     bool logs_old_rows;   /* every table that holds its rows has REPLICA IDENTITY FULL */
     int64_t key_oid;      /* of the table whose primary key the source gets */
     bool key_needs_table; /* that is a partition's key, which another partition may have too */
-} CatalogTable;
+} TableIdentity;
 
 /* postgres_columns.c. `found` has an element for each of the tables. */
-bool discover_postgres_columns(Pg *pg, const char *publication, const CatalogTable *found,
+bool discover_postgres_columns(Pg *pg, const char *publication, const TableIdentity *found,
                                Arena *arena, DiscoveredTables *tables, Error *err);

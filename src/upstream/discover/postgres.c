@@ -59,7 +59,7 @@ static const char *identity_fault(const CatalogRow *cursor, bool has_key)
 
 /* Checks the rows from the cursor's up to `end`, which are the tables that hold the rows. */
 static void check_identity(CatalogRow cursor, size_t end, bool has_key, DiscoveredTable *table,
-                           CatalogTable *found)
+                           TableIdentity *found)
 {
     const char *fault = NULL;
     found->logs_old_rows = cursor.row < end;
@@ -78,7 +78,7 @@ static void check_identity(CatalogRow cursor, size_t end, bool has_key, Discover
 }
 
 /* A partitioned table with no primary key takes that of its partitions, if they all have one. */
-static bool take_partitions_key(CatalogRow cursor, size_t end, CatalogTable *found)
+static bool take_partitions_key(CatalogRow cursor, size_t end, TableIdentity *found)
 {
     const char *key = cursor.row < end ? text_field(&cursor, "key") : NULL;
     int64_t oid = key ? int_field(&cursor, "oid") : 0;
@@ -96,12 +96,12 @@ static bool take_partitions_key(CatalogRow cursor, size_t end, CatalogTable *fou
 
 /* Reads the table at the cursor, and its partitions. Returns the row that follows them. */
 static size_t read_table(const CatalogRow *root, bool via_root, DiscoveredTable *table,
-                         CatalogTable *found)
+                         TableIdentity *found)
 {
     Arena *arena = root->arena;
     bool is_partitioned = field_equals(root, "relkind", "p");
     bool is_published = bool_field(root, "is_published");
-    *found = (CatalogTable){ .oid = int_field(root, "oid"), .key_oid = int_field(root, "oid") };
+    *found = (TableIdentity){ .oid = int_field(root, "oid"), .key_oid = int_field(root, "oid") };
     *table = (DiscoveredTable){ .upstream = name_field(root),
                                 .name = name_field(root),
                                 .sends_by_partition = is_partitioned && !via_root && !is_published,
@@ -150,7 +150,7 @@ static bool read_catalog(Pg *pg, const DiscoveryOptions *options, Arena *arena,
     if (!PG_RUN(pg, tables_sql, err, options->publication))
         return false;
     DiscoveredTables *tables = &discovery->tables;
-    CatalogTable *found = ARENA_NEW(arena, CatalogTable, pg_rows(pg));
+    TableIdentity *found = ARENA_NEW(arena, TableIdentity, pg_rows(pg));
     while (cursor.row < pg_rows(pg)) {
         DiscoveredTable *table = ARENA_PUSH(arena, tables->items, tables->count);
         cursor.row = read_table(&cursor, options->via_root, table, &found[tables->count - 1]);

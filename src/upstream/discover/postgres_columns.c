@@ -274,7 +274,7 @@ static void note_unsent(const CatalogRow *cursor, DiscoveredTable *table, Discov
 }
 
 static void add_column(const CatalogRow *cursor, const DefinedTypes *types,
-                       const CatalogTable *found, DiscoveredTable *table)
+                       const TableIdentity *found, DiscoveredTable *table)
 {
     Arena *arena = cursor->arena;
     DiscoveredColumn *column = ARENA_PUSH(arena, table->columns, table->column_count);
@@ -297,7 +297,7 @@ static void add_column(const CatalogRow *cursor, const DefinedTypes *types,
     }
 }
 
-bool discover_postgres_columns(Pg *pg, const char *publication, const CatalogTable *found,
+bool discover_postgres_columns(Pg *pg, const char *publication, const TableIdentity *found,
                                Arena *arena, DiscoveredTables *tables, Error *err)
 {
     Buf oids = { 0 }, key_oids = { 0 };

@@ -66,9 +66,9 @@ static bool bit_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value 
     if (!explicit_cast)
         return error_set(err, SQLSTATE_LENGTH_MISMATCH,
                          "bit string length %u does not match type bit(%u)", value->len, length);
-    uint8_t *bits = memset(arena_alloc(arena, length), '0', length);
-    if (value->len)
-        memcpy(bits, value->data, MIN(length, value->len));
+    uint8_t *bits = arena_alloc(arena, length);
+    for (size_t i = 0; i < length; i++)
+        bits[i] = i < value->len ? value->data[i] : '0';
     *value = value_of_bytes(bytes_of(bits, length));
     return true;
 }

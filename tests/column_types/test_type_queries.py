@@ -138,6 +138,21 @@ def test_expected_rows_are_read_in_their_types(upstream, replay, tmp_path):
     assert_mentions(replay.run(*arguments, status=1).stdout, "unheard")
 
 
+@pytest.mark.parametrize(
+    ("query", "depends"),
+    [
+        ("SELECT max(level) FROM items", True),
+        ("SELECT id FROM items WHERE level > 'low'", True),
+        ("SELECT tag::text::severity FROM items", True),
+        ("SELECT level, count(*) FROM items WHERE level <> 'low' GROUP BY level", False),
+    ],
+)
+def test_a_plan_shows_the_labels_that_it_depends_on(freshet, tmp_path, query, depends):
+    (tmp_path / "plan.sql").write_text(definitions([query]))
+    plan = freshet.run("check", tmp_path / "plan.sql", "--explain").stdout
+    assert ("labels of public.severity: ('low', 'normal', 'high', 'critical')" in plan) == depends
+
+
 def test_an_unknown_label_is_a_bad_event(replay):
     text = (
         TYPES

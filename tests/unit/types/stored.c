@@ -1,5 +1,6 @@
 /* Tests the exact form and the key form, on every pair from a sample of each type. */
 #include "freshet/types/delta.h"
+#include "freshet/types/named.h"
 #include "freshet/types/row.h"
 #include "support/literals.h"
 #include "support/unit.h"
@@ -113,6 +114,39 @@ static void values_come_back_exactly(void **state)
     arena_free(&arena);
 }
 
+static Bytes key_of_label(Arena *arena, Type type, const char *label, bool ordered)
+{
+    Buf key = { 0 };
+    Value value = value_of_bytes(bytes_str(label));
+    if (ordered)
+        key_encode_ordered(type, value, (KeyOrder){ 0 }, &key);
+    else
+        key_encode(type, value, &key);
+    return keep(arena, &key);
+}
+
+static void only_an_enums_order_depends_on_its_labels(void **state)
+{
+    static const char *const labels[] = { "low", "high", "gone", "lost" };
+
+    (void)state;
+    Arena arena = { 0 };
+    Error err = { 0 };
+    Type both, one;
+    assert_true(type_new_enum(&arena, NULL, "level", labels, 2, &both, &err));
+    assert_true(type_new_enum(&arena, NULL, "level", labels + 1, 1, &one, &err));
+    for (size_t i = 0; i + 1 < COUNT_OF(labels); i++) {
+        const char *a = labels[i], *b = labels[i + 1];
+        assert_true(
+            bytes_equal(key_of_label(&arena, both, a, false), key_of_label(&arena, one, a, false)));
+        assert_true(bytes_compare(key_of_label(&arena, both, a, true),
+                                  key_of_label(&arena, both, b, true)) < 0);
+        assert_true(
+            value_compare(both, value_of_bytes(bytes_str(a)), value_of_bytes(bytes_str(b))) < 0);
+    }
+    arena_free(&arena);
+}
+
 static void rows_pass_through_deltas(void **state)
 {
     (void)state;
@@ -217,6 +251,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_sort_as_values_and_none_is_a_prefix),
         cmocka_unit_test(values_come_back_exactly),
+        cmocka_unit_test(only_an_enums_order_depends_on_its_labels),
         cmocka_unit_test(rows_pass_through_deltas),
         cmocka_unit_test(equal_values_have_a_fixed_order_of_exact_forms),
         cmocka_unit_test(the_forms_do_not_change),

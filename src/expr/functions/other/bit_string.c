@@ -7,7 +7,9 @@
 /* Makes the result a string of zeros, and returns its digits. */
 static uint8_t *result_zeros(FunctionCall *call, size_t count, Value *out)
 {
-    uint8_t *digits = memset(arena_alloc(call->arena, count + 1), '0', count);
+    uint8_t *digits = arena_alloc(call->arena, count + 1);
+    for (size_t i = 0; i < count; i++)
+        digits[i] = '0';
     *out = value_of_bytes(bytes_of(digits, count));
     return digits;
 }

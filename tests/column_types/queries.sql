@@ -23,6 +23,11 @@ SELECT level FROM items WHERE grp = 1 UNION SELECT 'high' EXCEPT SELECT level FR
 SELECT DISTINCT ON (grp) grp, level, id FROM items ORDER BY grp, level, id;
 SELECT level, grp, count(*) FROM items GROUP BY ROLLUP (level, grp);
 SELECT id, size, size < 'l' AS small, 'x''l'::shop.size AS largest FROM items;
+SELECT level, v.n FROM (SELECT DISTINCT level FROM items) a FULL JOIN (VALUES ('low'::severity, 1), ('high', 2)) v (level, n) USING (level);
+SELECT id, level IN (SELECT level FROM items WHERE grp = 2) AS a, level > ANY (SELECT level FROM items WHERE grp = 1) AS b, level <> ALL (SELECT 'low'::severity) AS c FROM items;
+SELECT id, CASE level WHEN 'low' THEN 1 WHEN 'high' THEN 2 END AS a, format('%s %L', level, levels), array_remove(levels, 'low'), array_cat(levels, '{low}'), array_fill(level, '{2}'), ARRAY[]::severity[] AS b, array_to_string(levels, '+') FROM items;
+SELECT grp, percentile_disc('{0.1,0.9}'::float8[]) WITHIN GROUP (ORDER BY level), array_agg(DISTINCT level), jsonb_object_agg(id, level) FROM items GROUP BY grp;
+SELECT id, ARRAY(SELECT DISTINCT b.level FROM items b WHERE b.grp = a.grp ORDER BY 1) FROM items a;
 
 -- Domains
 SELECT id, price * 2 AS a, coalesce(price, price) AS b, coalesce(price, 0) AS c, price::numeric AS d, (price + 0.004)::amount AS e, ARRAY[price] AS f FROM items;
@@ -30,6 +35,8 @@ SELECT grp, sum(price), min(price), array_agg(price ORDER BY id) FROM items GROU
 SELECT price FROM items UNION SELECT price FROM items;
 SELECT id, lag(price) OVER (ORDER BY id), scores, scores[1] AS a, scores || 1 AS b, scores[1:1] AS c FROM items;
 SELECT email::text ILIKE 'A%' AS a, count(DISTINCT email), count(*) FILTER (WHERE email = 'ANN@X') AS b FROM items GROUP BY 1;
+SELECT id, price FROM items WHERE price > (SELECT avg(price) FROM items) OR email IN ('BOB@Y', 'a@b');
+SELECT a.id, count(*) FROM items a JOIN items b ON a.email = b.email AND a.scores >= b.scores GROUP BY a.id;
 
 -- citext
 SELECT lower(tag), count(*) FROM (SELECT tag, count(*) FROM items GROUP BY tag) t GROUP BY 1;
@@ -63,3 +70,5 @@ SELECT a.id, b.span FROM items a LEFT JOIN items b ON b.id = a.grp;
 SELECT grp, count(extras) FROM items GROUP BY grp;
 SELECT id, span FROM items UNION ALL SELECT -id, NULL FROM items;
 SELECT id, span, count(*) FROM items GROUP BY id;
+SELECT id, (SELECT b.span FROM items b WHERE b.grp = a.grp ORDER BY b.id LIMIT 1), (SELECT a.span FROM items b WHERE b.id = a.grp) AS own FROM items a;
+SELECT DISTINCT ON (grp) grp, extras, ARRAY[span] AS spans FROM items ORDER BY grp, id;

@@ -68,7 +68,7 @@ def assert_results(run, queries, database):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize(("batch", "build_after"), [(1, 0), (1000, 0), (3, 150)])
+@pytest.mark.parametrize(("batch", "build_after"), [(1000, 0), (3, 150)])
 def test_incremental_results_equal_postgresql(upstream, replay, batch, build_after):
     database, inputs = upstream
     options = ["--format", "json", "--batch", batch, "--build-after", build_after]

@@ -43,8 +43,9 @@ def test_mariadb_is_bootstrapped_under_live_writes(site, connect, scratch):
     with MariaDB(scratch / "mariadb-bootstrap") as server:
         server.execute(
             f"CREATE DATABASE {name}; USE {name}; {''.join(t.create_sql for t in TABLES)}"
-            "INSERT INTO items SELECT seq, 0 FROM seq_1_to_2000; INSERT INTO log SELECT v FROM items;"
-            f"CREATE USER reader@localhost IDENTIFIED BY 'hush';"
+            "INSERT INTO items SELECT seq, 0 FROM seq_1_to_2000;"
+            "INSERT INTO log SELECT v FROM items;"
+            "CREATE USER reader@localhost IDENTIFIED BY 'hush';"
             f"GRANT SELECT ON {name}.* TO reader@localhost"
         )
         url = f"mysql://reader:hush@{HOST}:{server.port}"

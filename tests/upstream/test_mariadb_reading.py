@@ -210,7 +210,8 @@ def test_only_the_ranges_that_differ_are_fetched(shop, key):
 
 def test_wide_rows_without_a_key_are_fetched_a_few_megabytes_at_a_time(shop):
     probe = shop.start(
-        "CREATE TABLE t (k int, v text); INSERT INTO t SELECT seq, repeat('x', 50000) FROM seq_1_to_300",
+        "CREATE TABLE t (k int, v text);"
+        "INSERT INTO t SELECT seq, repeat('x', 50000) FROM seq_1_to_300",
         shop.source("t", "k int, v text"),
     )
     found = probe.compare("t", [])
@@ -224,8 +225,8 @@ def test_the_fingerprint_shows_what_can_change_rows(shop):
         "CREATE TABLE spare (id int PRIMARY KEY); INSERT INTO spare VALUES (15);"
         "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id)"
         "  (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN (20));"
-        "CREATE TABLE large (id int PRIMARY KEY); INSERT INTO large SELECT seq FROM seq_1_to_200000;"
-        "ANALYZE TABLE large",
+        "CREATE TABLE large (id int PRIMARY KEY);"
+        "INSERT INTO large SELECT seq FROM seq_1_to_200000; ANALYZE TABLE large",
         "CREATE TYPE mood AS ENUM ('sad');"
         + shop.source("t", "id int PRIMARY KEY, m mood, later int", ", optional_columns = 'later'")
         + shop.source("p", "id int PRIMARY KEY")

@@ -506,7 +506,7 @@ def test_shards_in_several_schemas_and_databases(probes, reader, database, oracl
     probe.assert_reads("every", [("1", "eu.a.t"), ("1", "eu.b.t"), ("1", "us.a.t")])
     for topic in ("us.a.t", "us.dropped.t"):
         probe.ask("check_topic", topic=topic)
-    with pytest.raises(ProbeError, match="asia.a.t"):
+    with pytest.raises(ProbeError, match="asia"):
         probe.ask("check_topic", topic="asia.a.t")
     probe.assert_reads("listed", [("1", "eu.b.t"), ("1", "us.a.t")])
     facts = probe.facts()

@@ -105,6 +105,17 @@ static bool includes_transaction(const BootstrapSnapshot *bootstrap, uint32_t xi
     return (int32_t)(xid - bootstrap->next_xid) < 0;
 }
 
+/*
+ * For an event whose position is before the snapshot's. If its time is later, it is from another
+ * server's log. Recent MariaDB can leave out the offset in the file, which then reads as an
+ * extreme.
+ */
+static bool is_earlier_in_binlog(const BootstrapSnapshot *bootstrap, const Event *event)
+{
+    uint32_t offset = (uint32_t)event->position;
+    return event->time_ms <= bootstrap->time_ms && offset != 0 && offset != UINT32_MAX;
+}
+
 typedef enum BootstrapSide { SIDE_BEFORE, SIDE_AFTER, SIDE_UNKNOWN } BootstrapSide;
 
 static BootstrapSide side_of(const SnapshotFilter *filter, const Event *event, bool passed)
@@ -121,9 +132,8 @@ static BootstrapSide side_of(const SnapshotFilter *filter, const Event *event, b
             event->op == EVENT_DELETE && filter->source->envelope == ENVELOPE_DEBEZIUM;
         return passed ? SIDE_AFTER : is_tombstone ? SIDE_BEFORE : SIDE_UNKNOWN;
     }
-    /* MySQL's log has no time that is later than its commit's, unless it is another server's. */
     if (!event->snapshot && !bootstrap->oldest_lsn && event->database == DATABASE_MYSQL)
-        return event->time_ms <= bootstrap->time_ms ? SIDE_BEFORE : SIDE_UNKNOWN;
+        return is_earlier_in_binlog(bootstrap, event) ? SIDE_BEFORE : SIDE_UNKNOWN;
     if (event->snapshot || event->xid == 0 || event->position < bootstrap->oldest_lsn)
         return SIDE_UNKNOWN;
     return includes_transaction(bootstrap, event->xid) ? SIDE_BEFORE : SIDE_AFTER;

@@ -122,7 +122,14 @@ static void add_for_columns(Review *review, bool applies, ColumnTest *affects, L
     EACH_TABLE (table, review->capture->found.tables) {
         for (size_t i = 0; applies && i < table->column_count; i++) {
             const DiscoveredColumn *column = &table->columns[i];
-            if (discovered_has_type(column) && affects(column) && count++ < LISTED_COLUMNS_MAX)
+            if (!discovered_has_type(column) || !affects(column))
+                continue;
+            /* The worker fetches an interval only by its row's key, and repairs no altered table.
+             */
+            if (table->alteration ||
+                (loss.mode == MODE_INTERVAL && !discovered_table_key_count(table)))
+                loss.is_repaired = false;
+            if (count++ < LISTED_COLUMNS_MAX)
                 buf_printf(&names, "%s\"%s\".\"%s\"", names.len ? ", " : "", table->name.display,
                            column->name);
         }
@@ -184,7 +191,8 @@ static void review_values(Review *review)
         (Loss){ .effect =
                     "the connector sets money.fraction.digits, and Freshet's money has two" });
 
-    Loss decimal = { .effect = "NaN and infinity are sent as null",
+    Loss decimal = { .effect =
+                         "NaN and infinity are sent as null, which only a reconciliation notices",
                      .change = CHANGE_MEANING,
                      .setting = "decimal.handling.mode",
                      .value = "string",
@@ -210,7 +218,8 @@ static void review_values(Review *review)
                 .change = CHANGE_TYPE,
                 .setting = "interval.handling.mode",
                 .value = "string",
-                .mode = MODE_INTERVAL });
+                .mode = MODE_INTERVAL,
+                .is_repaired = true });
 }
 
 static Loss ended_by(const char *setting, const char *value, const char *effect)

@@ -223,7 +223,8 @@ static void warn_of_type(const CatalogRow *cursor, DiscoveredTable *table, const
           "Debezium does not send the length of a bit string, so the worker reads short values "
           "from the database" },
         { field_equals(cursor, "typname", "timetz"),
-          "Debezium sends the time in UTC, without its offset" },
+          "Debezium sends the time in UTC, so the worker reads its offset from the database, if "
+          "the table has a primary key" },
         { int_field(cursor, "attndims") > 1,
           "Debezium cannot send an array of several dimensions" },
         { bool_field(cursor, "is_nondeterministic"),

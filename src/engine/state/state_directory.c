@@ -45,7 +45,9 @@ static const char *make_prefix(Arena *arena, const char *kind, const Name *name,
 /* Writes a column's collation into the text from which a fingerprint is computed. */
 typedef void PutCollation(const Collation *collation, Buf *out);
 
-static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *out)
+/* `options` may be NULL. */
+static void put_columns(const Schema *schema, const ColumnOptions *options,
+                        PutCollation *put_collation, Buf *out)
 {
     buf_put_varint(out, schema->count);
     for (size_t i = 0; i < schema->count; i++) {
@@ -57,7 +59,7 @@ static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *
             buf_put_sized(out, bytes_str(type_definition(column->type)->name));
         if (put_collation)
             put_collation(column->type.collation, out);
-        buf_put_byte(out, column->nullable);
+        buf_put_byte(out, column->nullable && !(options && options[i].says_not_null));
     }
 }
 
@@ -73,7 +75,7 @@ static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_co
 {
     Buf text = { 0 };
     buf_put_sized(&text, bytes_str(source->topic));
-    put_columns(&source->schema, put_collation, &text);
+    put_columns(&source->schema, source->column_options, put_collation, &text);
     buf_put_varint(&text, source->key_count);
     for (size_t i = 0; i < source->key_count; i++)
         buf_put_varint(&text, source->key[i]);
@@ -168,7 +170,7 @@ static uint64_t build_id(const ProjectTable *table, const uint64_t *inputs, size
     for (size_t i = 0; i < input_count; i++)
         buf_put_varint(&text, inputs[i]);
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
-    put_columns(&table->plan->schema, collation_format, &text);
+    put_columns(&table->plan->schema, NULL, collation_format, &text);
     put_plan(table->plan, &text);
     partitioning_layout(table->def.partitioning, &text);
     if (table_is_exported(&table->def))

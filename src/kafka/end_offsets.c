@@ -3,23 +3,6 @@
 
 #include "freshet/kafka/blocking_reader.h"
 
-bool end_offsets_query(const KafkaConfig *config, const char *const *topics, size_t count,
-                       Offsets *ends, Error *err)
-{
-    if (count == 0)
-        return true;
-    BlockingReader *reader = blocking_reader_new(config, NULL, err);
-    Watermarks watermarks = { 0 };
-    bool ok = reader != NULL;
-    for (size_t i = 0; ok && i < count; i++) {
-        ok = blocking_reader_watermarks(reader, topics[i], &watermarks, err);
-        offsets_copy(&ends[i], &watermarks.high);
-    }
-    watermarks_free(&watermarks);
-    blocking_reader_free(reader);
-    return ok;
-}
-
 bool end_offsets_of_sources(const KafkaConfig *config, const SourceDef *const *sources,
                             size_t count, NamedOffsets *ends, Error *err)
 {

@@ -53,6 +53,7 @@ KEYS = {
     "bare_with_schema": lambda row, _: json.dumps(
         {"schema": {"type": "int32"}, "payload": row["id"]}
     ),
+    "binary_integer": lambda row, _: row["id"].to_bytes(8).decode(),
     "other_column": object_key("team"),
     "bare_other_column": lambda row, _: str(row["team"]),
     "struct_other_column": lambda row, _: f"Struct{{team={row['team']}}}",
@@ -86,7 +87,7 @@ def test_a_source_without_a_primary_key_ignores_the_kafka_key(replay):
         assert rows_of(replay, content, "id int, team int, n int") == expected(log)
 
 
-@pytest.mark.parametrize("form", ["struct", "bare"])
+@pytest.mark.parametrize("form", ["struct", "bare", "binary_integer"])
 def test_a_tombstone_alone_removes_its_row(replay, form):
     log = EventLog(key=KEYS[form])
     change_at_random(log, ["crew"], random.Random(2), 100)

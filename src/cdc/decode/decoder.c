@@ -147,9 +147,23 @@ static bool read_part(Decoder *decoder, const Message *message, MessagePart part
            read_datum(decoder, part, &datum, out, err);
 }
 
+/* What IntegerConverter and LongConverter write for a small number begins as Avro does. */
+static bool read_binary_integer(Decoder *decoder, Bytes bytes, ParsedRecord *key, Error *err)
+{
+    if ((bytes.len != 4 && bytes.len != 8) || bytes.data[0] > 1 || registry_is_awaited(err))
+        return false;
+    long long number = 0;
+    while (bytes.len)
+        number = number << 8 | take_byte(&bytes);
+    decoder->bare_key.len = 0;
+    buf_printf(&decoder->bare_key, "%lld", number);
+    return read_text_key(decoder, buf_bytes(&decoder->bare_key), key, err);
+}
+
 static bool read_kafka_key(Decoder *decoder, const Message *message, ParsedRecord *key, Error *err)
 {
-    if (read_part(decoder, message, MESSAGE_KEY, key, err))
+    if (read_part(decoder, message, MESSAGE_KEY, key, err) ||
+        read_binary_integer(decoder, message->key, key, err))
         return true;
     error_context(err, "the Kafka key");
     return false;

@@ -28,11 +28,20 @@ static void put_request(const SnapshotSignal *signal, Buf *out)
     buf_free(&pattern);
 }
 
+static bool find_notifications_end(SnapshotSignal *signal, Error *err)
+{
+    const SourceDef *notifications = &(SourceDef){ .topic = signal->notification_topic };
+    NamedOffsets end = { 0 };
+    bool ok = end_offsets_of_sources(signal->kafka, &notifications, 1, &end, err);
+    offsets_copy(&signal->notification_offsets, &end.offsets);
+    named_offsets_free(&end);
+    return ok;
+}
+
 bool snapshot_signal_send(SnapshotSignal *signal, Error *err)
 {
     snprintf(signal->id, sizeof signal->id, "freshet-%016llx", (unsigned long long)random_u64());
-    if (signal->notification_topic && !end_offsets_query(signal->kafka, &signal->notification_topic,
-                                                         1, &signal->notification_offsets, err))
+    if (signal->notification_topic && !find_notifications_end(signal, err))
         return false;
     Producer *producer =
         producer_new(&(ProducerOptions){ .kafka = signal->kafka, .stop = signal->stop }, err);

@@ -62,6 +62,7 @@ static bool step_translate(RepairCall *repair, Engine *engine, Source *source, E
     if (source->backup.is_restoring)
         return false;
     source_topic_translate(&source->topic, &named->partitions, &named->offsets);
+    source_stop_read(source); /* the next read has the new partitions too */
     return true;
 }
 

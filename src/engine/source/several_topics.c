@@ -55,6 +55,15 @@ static int64_t furthest_known(const Source *source, size_t partition,
     return end;
 }
 
+/* A rewind, or a repair, can leave the position before the end of a partition that is gone. */
+static void pass_deleted(Source *source, size_t partition, int64_t end)
+{
+    if (offsets_get(&source->position.offsets, partition) >= end)
+        return;
+    position_skip_to(&source->position, partition, end);
+    source_stop_read(source);
+}
+
 /* An answer that is older than a partition's number may simply be older than its topic. */
 static bool may_forget(const Source *source, const TopicStatus *topic_status)
 {
@@ -68,7 +77,8 @@ static void number_partitions(Source *source, const PartitionMap *found)
     for (size_t i = 0; i < found->count; i++) {
         size_t count = partitions->count;
         partition_map_add(partitions, found->list[i].topic, found->list[i].partition);
-        if (partitions->count == count || source->position.partition_count == 0)
+        if (partitions->count == count ||
+            (source->position.partition_count == 0 && !source_has_state(source)))
             continue;
         source_stop_read(source);
         if (source->def->partial_history)
@@ -127,7 +137,7 @@ void several_topics_interpret(Source *source, TopicStatus *topic_status,
             !partition_map_has_topic(found, partitions->list[i].topic))
             forget_topic(source, i, high);
         else if (!partition_map_is_live(partitions, i))
-            position_skip_to(&source->position, i, high->next[i]);
+            pass_deleted(source, i, high->next[i]);
         offsets_set(low, i, MAX(offsets_get(&source->position.offsets, i), 0));
     }
     free(is_found);

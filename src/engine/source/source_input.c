@@ -202,7 +202,7 @@ void source_take_batch(Source *source, Batch *batch)
         note_drift(source);
     position_note_kafka_time(&source->position, batch->kafka_time_ms);
     if (gate_should_buffer(&source->gate, batch)) {
-        gate_buffer(&source->gate, batch, source->position.partition_count,
+        gate_buffer(&source->gate, batch, source->position.offsets.count,
                     source->def->schema.count);
         return;
     }

@@ -3,6 +3,8 @@
 from rig.events import Table
 from support.compare import assert_mentions
 
+NAMES = ("refund", "refunds_", "refundz")  # each is similar to "refunds"
+
 
 def table(name):
     return Table(name, {"id": "int", "n": "int"}, ("id",))
@@ -12,7 +14,9 @@ def test_the_end_of_the_connectors_snapshot_shows_that_a_table_is_empty(site):
     orders = site.source(table("orders"))
     refunds = site.source(table("refunds"), partitions=0)
     site.source(table("unread"), partitions=0, topic="elsewhere.public.unread")
-    site.table("net", "SELECT o.id, o.n - coalesce(r.n, 0) FROM orders o LEFT JOIN refunds r USING (id)")
+    site.table(
+        "net", "SELECT o.id, o.n - coalesce(r.n, 0) FROM orders o LEFT JOIN refunds r USING (id)"
+    )
     orders.snapshot([(1, 10), (2, 20), (3, 30)])
     records = orders.take()
     site.kafka.send(orders.topic, records[:2])
@@ -43,7 +47,7 @@ def test_the_end_of_the_connectors_snapshot_shows_that_a_table_is_empty(site):
 def test_a_mistyped_topic_waits_until_the_user_says_that_the_table_is_empty(site):
     orders = site.source(table("orders"))
     site.kafka.create_topic(f"{site.name}.public.refunds")
-    for name in ("refund", "refunds_", "refundz"):
+    for name in NAMES:
         site.source(table(name), partitions=0)
         site.table(f"{name}_count", f"SELECT count(*) FROM {name}")
     orders.snapshot([(1, 10), (2, 20)])
@@ -59,12 +63,14 @@ def test_a_mistyped_topic_waits_until_the_user_says_that_the_table_is_empty(site
 
     def assert_well():
         site.wait()
-        counts = [site.rows(f"{name}_count") for name in ("refund", "refunds_", "refundz")]
+        counts = [site.rows(f"{name}_count") for name in NAMES]
         assert counts == [[("0",)], [("0",)], [("1",)]]
         site.worker.command("status")
 
     assert_well()
-    run.wait_until(lambda: run.stderr.count("backed up") >= 3, "the backups")
+    run.wait_until(
+        lambda: all(f'"{name}": backed up' in run.stderr for name in NAMES), "the backups"
+    )
     run.kill()
     site.worker.delete_state()
     site.worker.serve()

@@ -28,15 +28,11 @@ bool verify_session_request_rebuild(VerifySession *verify_session, Name table, E
 
 /*
  * Calls `visit` for each row of a relation, with the columns of `schema`. The values are valid only
- * during that call. `source` is the source that mirrors the relation, or NULL.
+ * during that call.
  */
 typedef void RowVisitor(void *context, const Value *row);
 bool verify_session_read_rows(VerifySession *verify_session, Name relation, const Schema *schema,
-                              const SourceDef *source, RowVisitor *visit, void *context,
-                              Error *err);
-
-bool verify_session_has_relation(VerifySession *verify_session, Name relation, bool *found,
-                                 Error *err);
+                              RowVisitor *visit, void *context, Error *err);
 
 typedef enum Verdict {
     VERDICT_EQUAL,

@@ -5,6 +5,7 @@
 #include "engine/service/definitions.h"
 #include "engine/service/definitions_lock.h"
 #include "engine/source/several_topics.h"
+#include "engine/source/source_repair.h"
 #include "engine/source/source_transactions.h"
 #include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
@@ -178,8 +179,8 @@ static bool is_stuck(const WaitCall *wait, const Table *table)
                 source->topic.state == TOPIC_MISSING && !source_is_checking(source) &&
                 (!end || end->offsets.count == 0) &&
                 table_has_caught_up(member) != table_node_has_scanned(&member->node);
-            if (((error_is_set(&source->errors.failure) || is_topic_gone) &&
-                 !source->backup.is_restoring) ||
+            if (source_has_stopped_for_good(source) ||
+                (is_topic_gone && !source->backup.is_restoring) ||
                 source_is_stuck_in_transaction(source) || source->hold ||
                 (source_needs_help(source) && table_is_held(member)))
                 return true;

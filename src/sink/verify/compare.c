@@ -92,8 +92,8 @@ static bool compare_checksum(VerifySession *verify_session, const TargetTable *t
                              Error *err)
 {
     ChecksumCounter counter = { .schema = table->schema };
-    bool ok = verify_session_read_rows(verify_session, table->def->name, table->schema, NULL,
-                                       count_row, &counter, err);
+    bool ok = verify_session_read_rows(verify_session, table->def->name, table->schema, count_row,
+                                       &counter, err);
     buf_free(&counter.encoded);
     finding->row_count = counter.checksum.count;
     *intact = checksum_equal(counter.checksum, record->published.checksum);

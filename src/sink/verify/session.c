@@ -2,7 +2,6 @@
  * Opens the connection and the snapshot of `freshet verify`, and reads the catalog and relations.
  */
 #include "freshet/base/memory.h"
-#include "freshet/upstream/value.h"
 #include "session_internal.h"
 #include "sink/catalog/catalog.h"
 #include "sink/catalog/publication_record.h"
@@ -51,17 +50,6 @@ void verify_session_end(VerifySession *verify_session)
     pg_finish(&verify_session->pg);
 }
 
-bool verify_session_has_relation(VerifySession *verify_session, Name relation, bool *found,
-                                 Error *err)
-{
-    Pg *pg = &verify_session->pg;
-    if (!PG_RUN(pg, "SELECT WHERE to_regclass($1) IS NOT NULL", err,
-                pg_qualified(pg, relation.schema, relation.name)))
-        return false;
-    *found = pg_rows(pg) > 0;
-    return true;
-}
-
 bool verify_session_read_published(VerifySession *verify_session, const TargetTable *table,
                                    StoredTableState *published, bool *has_worker, Error *err)
 {
@@ -88,14 +76,14 @@ bool verify_session_request_rebuild(VerifySession *verify_session, Name table, E
                   err, table.schema, table.name);
 }
 
-static bool parse_row(const Pg *pg, int number, const Schema *schema, const SourceDef *source,
-                      Arena *arena, Value *row, Error *err)
+static bool parse_row(const Pg *pg, int number, const Schema *schema, Arena *arena, Value *row,
+                      Error *err)
 {
     for (int i = 0; i < (int)schema->count; i++) {
         row[i] = VALUE_NULL;
         if (!PQgetisnull(pg->result, number, i) &&
-            !upstream_value_parse(source, pg->result, number, i, schema->columns[i].type, arena,
-                                  &row[i], err)) {
+            !value_parse(schema->columns[i].type, bytes_str(PQgetvalue(pg->result, number, i)),
+                         NULL, arena, &row[i], err)) {
             error_context(err, "column \"%s\"", schema->columns[i].name);
             return false;
         }
@@ -104,7 +92,7 @@ static bool parse_row(const Pg *pg, int number, const Schema *schema, const Sour
 }
 
 bool verify_session_read_rows(VerifySession *verify_session, Name relation, const Schema *schema,
-                              const SourceDef *source, RowVisitor *visit, void *context, Error *err)
+                              RowVisitor *visit, void *context, Error *err)
 {
     /* With row_security off, a policy causes an error instead of silently hiding rows. */
     Pg *pg = &verify_session->pg;
@@ -119,7 +107,7 @@ bool verify_session_read_rows(VerifySession *verify_session, Name relation, cons
     while (ok && (ok = pg_run(pg, "FETCH 2000 FROM row_cursor", err)) && pg_rows(pg)) {
         Value *row = ARENA_NEW(&arena, Value, schema->count);
         for (int i = 0; ok && i < (int)pg_rows(pg); i++) {
-            ok = parse_row(pg, i, schema, source, &arena, row, err);
+            ok = parse_row(pg, i, schema, &arena, row, err);
             if (ok)
                 visit(context, row);
         }

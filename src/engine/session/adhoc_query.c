@@ -133,15 +133,22 @@ static bool is_up_to_date(const AdhocQuery *query, const Source *source)
     return source_may_publish(source) && has_read_to_end(query, source);
 }
 
+static bool is_in_doubt(const AdhocQuery *query, const Source *source)
+{
+    Error doubt = { 0 };
+    const char *state = upstream_status_explain(&source->upstream, source->def, &doubt);
+    bool is_doubtful = (state && strcmp(state, "doubtful") == 0) ||
+                       (has_read_to_end(query, source) && doubt_holds(&source->doubts) &&
+                        doubt_explain(&source->doubts, &doubt));
+    error_clear(&doubt);
+    return is_doubtful;
+}
+
 /* Fails if waiting is useless, because the source cannot catch up without help. */
 static bool check_source(const AdhocQuery *query, const Source *source, Error *err)
 {
-    Error doubt = { 0 };
-    bool is_doubtful = has_read_to_end(query, source) && doubt_holds(&source->doubts) &&
-                       doubt_explain(&source->doubts, &doubt);
-    error_clear(&doubt);
     bool cannot_catch_up =
-        error_is_set(&source->errors.failure) || is_doubtful ||
+        error_is_set(&source->errors.failure) || is_in_doubt(query, source) ||
         source_is_stuck_in_transaction(source) ||
         (!is_up_to_date(query, source) && source_is_stuck(source) && !source_is_checking(source));
     if (!cannot_catch_up || source->backup.is_restoring)
@@ -152,6 +159,10 @@ static bool check_source(const AdhocQuery *query, const Source *source, Error *e
         return false;
     }
     Condition condition = source_condition(source);
+    if (strcmp(condition.state, "repairing") == 0) {
+        error_clear(&condition.reason);
+        return true;
+    }
     error_move(err, &condition.reason);
     error_context(err, "source \"%s\" is %s", source->def->name.display, condition.state);
     return false;

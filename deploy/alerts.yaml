@@ -42,3 +42,8 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "Source {{ $labels.source }} is not being backed up" }
+      - alert: FreshetUpstreamFailing
+        expr: freshet_source_upstream_failing == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Source {{ $labels.source }} cannot be compared with its table" }

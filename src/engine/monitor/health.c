@@ -59,7 +59,8 @@ void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason
 static bool find_unknown_topic_end(const Source *source, Error *reason)
 {
     const SourceLag *lag = &source->metrics.lag;
-    if (lag->is_end_known || lag_since_ms(source_behind_since_ms(source)) <= HEALTH_GRACE_MS ||
+    if (lag->is_end_known || source->topic.state == TOPIC_MISSING ||
+        lag_since_ms(source_behind_since_ms(source)) <= HEALTH_GRACE_MS ||
         (lag->has_answer && lag_since_ms(lag->asked_ms) <= HEALTH_GRACE_MS))
         return false;
     error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "Kafka has not said where topic \"%s\" ends",
@@ -194,7 +195,8 @@ bool health_is_pending(const WorkerHealth *health, const Graph *graph)
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++) {
         if (!source->is_remote && !source->metrics.lag.has_answer &&
-            !error_is_set(&source->topic.outage))
+            (!error_is_set(&source->topic.outage) ||
+             (source->is_read && source_is_checking(source))))
             return true;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {

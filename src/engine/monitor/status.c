@@ -59,7 +59,10 @@ void status_free(Status *status)
 
 static Condition condition_of(const ReportedRelation *relation)
 {
-    return relation->table ? table_condition(relation->table) : source_condition(relation->source);
+    if (relation->table)
+        return table_condition(relation->table);
+    return source_is_unused(relation->source) ? source_health(relation->source)
+                                              : source_condition(relation->source);
 }
 
 static Condition health_of(const Status *status, const ReportedRelation *relation)

@@ -4,7 +4,7 @@
 #include "columns_read.h"
 
 #include "freshet/sql/full_check.h"
-#include "loader.h"
+#include "freshet/sql/project.h"
 #include "sql/planner.h"
 
 /* Pruning has put a projection above each scan, with at most filters in between. */
@@ -76,7 +76,10 @@ const bool *project_columns_read(Arena *arena, const Project *project, const Pro
         if (reads_copy(project, &project->tables[i], table))
             references_mark_columns(&project->tables[i].full->references, relation, read);
     }
-    if (table->hidden)
-        project_mark_generation_inputs(project, relation, read);
+    for (size_t i = 0; table->hidden && i < relation->schema.count; i++) {
+        const Expr *computed = source_column_options(relation, i).computed;
+        if (read[i] && computed)
+            rewrite_mark_columns(computed, read);
+    }
     return read;
 }

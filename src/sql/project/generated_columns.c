@@ -1,7 +1,6 @@
 /* Decides which generated columns queries compute, and which must come with the events. */
 #include "loader.h"
 #include "sql/bind/generated.h"
-#include "sql/planner.h"
 
 static bool is_in_key(const SourceDef *source, size_t column)
 {
@@ -37,15 +36,5 @@ void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def,
                         "generated column \"%s\" is read from the events, not computed: %s",
                         column->name, why.message);
         error_clear(&why);
-    }
-}
-
-void project_mark_generation_inputs(const Project *project, const SourceDef *source, bool *read)
-{
-    (void)project;
-    for (size_t i = 0; i < source->schema.count; i++) {
-        const Expr *computed = source_column_options(source, i).computed;
-        if (read[i] && computed)
-            rewrite_mark_columns(computed, read);
     }
 }

@@ -25,9 +25,6 @@ bool loader_add_types(ProjectLoader *loader);
 /* generated_columns.c. Sets the origin of each generated column. */
 void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def, SourceDef *source);
 
-/* Marks in `read` the columns from which the generated columns that it has are computed. */
-void project_mark_generation_inputs(const Project *project, const SourceDef *source, bool *read);
-
 /* files.c */
 bool is_conf_file(const char *path);
 

@@ -17,7 +17,7 @@ from support.compare import assert_mentions, assert_same_rows
 from support.stored import restore_backups, restore_state_and_target, save_fixture
 from support.tables import ITEMS, TOTALS
 
-NEWEST = 2
+NEWEST = 3
 STORED = Path(__file__).parents[1] / "stored"
 LOG = Table("log", {"g": "text", "price": "numeric", "at": "timestamptz", "tags": "text[]"})
 BY_DAY = "SELECT at::date AS day, sum(price), max(tags) FROM log GROUP BY 1"

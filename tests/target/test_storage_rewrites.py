@@ -140,5 +140,5 @@ def test_version_1_of_the_schema_is_read_and_then_migrated(site):
     assert unmarked == {site.storage("top").replace('"', "")}
 
     site.target.execute("UPDATE freshet.format SET version = 4")
-    assert_mentions(site.catch_up(status=1).stderr, "version 3", "newer")
-    assert_mentions(old.command("status", status=1).stderr, "version 3")
+    assert_mentions(site.catch_up(status=1).stderr, "version 4", "newer")
+    assert_mentions(old.command("status", status=1).stderr, "version 4")

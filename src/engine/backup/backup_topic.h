@@ -4,8 +4,8 @@
  *
  *   key                     value
  *   "head"                  the version, the series id, the offsets, the topic fingerprint, the
- *                           source's topic, the state's prefix, its number of entries, and the
- *                           source's record from the state directory
+ *                           text of the source's PartitionMap, the state's prefix, its number of
+ *                           entries, and the source's record from the state directory
  *   an entry's path         the number of parts that came before, and the rest of the entry's value
  *   "p", digest, number     one part of a value too long for a record; the digest is the path's
  *
@@ -25,7 +25,7 @@
 #include "freshet/kafka/producer.h"
 #include "freshet/state/subtree.h"
 
-enum { BACKUP_VERSION = 2, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
+enum { BACKUP_VERSION = 3, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
 
 #define BACKUP_HEAD_KEY "head"
 #define BACKUP_WHOLE_HEADER "freshet.whole.from"

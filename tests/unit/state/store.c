@@ -72,7 +72,7 @@ static void refuses_a_folder_in_use(void **state)
 
 static void refuses_a_newer_format(void **state)
 {
-    write_file(fixture_path(*state, "FORMAT"), "w", 0, "freshet state 3\n");
+    write_file(fixture_path(*state, "FORMAT"), "w", 0, "freshet state 999\n");
     assert_refused(*state, SQLSTATE_FEATURE_NOT_SUPPORTED, "newer");
 }
 

@@ -150,6 +150,30 @@ def test_a_list_with_a_missing_topic_and_bad_events(site):
     assert site.target.rows(errors) == [(topics[2], "1", str(offset))]
 
 
+def test_a_resync_and_a_bootstrap_cover_all_the_topics(site):
+    log = EventLog(site.name, partitions=2)
+    define(site)
+    log.snapshot({"sales_1": [row(1), row(2), row(3)], "sales_2": [row(4), row(5)]})
+    log.send_to(site.kafka)
+    run = site.serve()
+    site.worker.command("source", "resync", "sales")
+    log.snapshot({"sales_1": [row(1), row(2)], "sales_2": [row(5), row(6)], "sales_0": [row(7)]})
+    log.send_to(site.kafka)
+    run.wait_until(lambda: "a whole snapshot has passed" in run.stderr, "the snapshot")
+    assert_current(site, log)
+
+    site.oracle.execute("""
+        CREATE TABLE sales (id int PRIMARY KEY, team int, n int) PARTITION BY LIST (id);
+        CREATE TABLE sales_1 PARTITION OF sales FOR VALUES IN (1, 2);
+        CREATE TABLE sales_9 PARTITION OF sales FOR VALUES IN (8, 9);
+        INSERT INTO sales VALUES (1, 0, 0), (8, 0, 0), (9, 0, 0)""")
+    site.worker.command("source", "bootstrap", "sales", "--from", site.oracle.conninfo)
+    log.rows.clear()
+    log.rows.update(sales_1=[row(1)], sales_9=[row(8), row(9)])
+    log.delete("sales_9", row(8))
+    assert_current(site, log)
+
+
 class Transaction:
     def __init__(self, number):
         self.id, self.counts = f"{number}:{number}", {}

@@ -40,6 +40,9 @@ def kafka(scratch, stored):
 def define(site):
     site.name = "stored"
     site.worker.configure(name="stored", kafka={"topic_prefix": "stored"}, state={"backup": "on"})
+    for table in (ITEMS, LOG):
+        if site.kafka.end_offsets(topic := f"stored.public.{table.name}"):
+            site.kafka.delete_topic(topic)  # an earlier test's
     items, log = site.source(ITEMS), site.source(LOG)
     site.table("totals", TOTALS)
     site.table("by_day", BY_DAY, partition_by="day")

@@ -108,11 +108,41 @@ def assert_describes(sources, database, keys):
 def test_a_dump_declares_the_tables_that_events_can_follow(check, harbour, dumped):
     sources = sources_of(check, {"dump.sql": dumped})
     assert_describes(sources, harbour, KEYS)
-    partitions = [
-        "Port_Office.calls_odd",
-        *(f"public.calls{s}" for s in ("", "_even", "_new", "_old")),
-    ]
-    assert sources["calls"]["topic"] == ", ".join(f"p.{name}" for name in partitions)
+    calls = ["calls", "calls_even", "calls_old", "calls_2031", "calls_default"]
+    assert topics_read(sources["calls"], *calls, "calls_new", "calls_log") == calls
+    assert re.match(sources["calls"]["topic"], "p.Port_Office.calls_odd")
+
+
+def topics_read(source, *tables):
+    return [table for table in tables if re.match(source["topic"], f"p.public.{table}")]
+
+
+@pytest.mark.parametrize(
+    ("publication", "keyless_topics", "key", "keyed_topics"),
+    [
+        ("", ["a", "a_9"], ["id", "__topic"], ["b_west"]),
+        ("CREATE PUBLICATION p FOR ALL TABLES", ["a_9"], ["id", "__topic"], ["b_west"]),
+        (
+            "CREATE PUBLICATION p FOR ALL TABLES WITH (publish_via_partition_root = true)",
+            ["a", "a_9"],
+            [],
+            ["b", "b_west"],
+        ),
+    ],
+)
+def test_a_partitioned_table_is_not_read_twice(
+    check, publication, keyless_topics, key, keyed_topics
+):
+    text = """
+        CREATE TABLE a (id int) PARTITION BY RANGE (id); CREATE TABLE a_2 (n int);
+        CREATE TABLE a_1 PARTITION OF a DEFAULT;
+        CREATE TABLE b (id int, side text) PARTITION BY LIST (side); CREATE TABLE b_log (n int);
+        CREATE TABLE b_east PARTITION OF b (PRIMARY KEY (id)) FOR VALUES IN ('east');
+    """
+    sources = sources_of(check, {"s.sql": text + publication})
+    assert topics_read(sources["a"], "a", "a_2", "a_9") == keyless_topics
+    assert topics_read(sources["b"], "b", "b_log", "b_west") == keyed_topics
+    assert sources["b"]["key"] == key
 
 
 def test_other_forms_of_the_dump_declare_the_same(check, postgres, harbour, dumped):
@@ -156,7 +186,7 @@ def test_other_definitions_take_the_place_of_the_dumps(check, dumped):
     }
     sources = sources_of(check, files)
     assert (sources["queue"]["key"], sources["calls"]["key"]) == ([], ["id"])
-    assert "p.public.calls_even" in sources["calls"]["topic"]
+    assert topics_read(sources["calls"], "calls_even")
 
 
 def test_mistakes_around_a_dump_are_reported(check, postgres, harbour, dumped):

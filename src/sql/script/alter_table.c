@@ -134,6 +134,7 @@ static bool read_action(ScriptStatement *statement, DdlReader *action, Change ch
     if (skip_any(action, "ATTACH PARTITION")) {
         if (!read_qualified(action, &change.partition, &change.name))
             return false;
+        change.is_default = next_is(action, 0, "DEFAULT");
         statement_add_change(statement, CHANGE_ATTACH, change);
         return true;
     }

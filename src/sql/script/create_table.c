@@ -57,8 +57,11 @@ static bool skip_bounds(DdlReader *reader)
 static bool read_partition(DdlReader *reader, ScriptRelation *table)
 {
     Span place;
-    return read_qualified(reader, &table->partition_of, &place) &&
-           (!next_is(reader, 0, "(") || read_columns(reader)) && skip_bounds(reader);
+    if (!read_qualified(reader, &table->partition_of, &place) ||
+        (next_is(reader, 0, "(") && !read_columns(reader)))
+        return false;
+    table->is_default = next_is(reader, 0, "DEFAULT");
+    return skip_bounds(reader);
 }
 
 static bool read_clauses(DdlReader *reader, ScriptRelation *table)
@@ -68,8 +71,10 @@ static bool read_clauses(DdlReader *reader, ScriptRelation *table)
         return refuse(reader, "a source cannot take its columns from a type", "List the columns.");
     if (!(skip_any(reader, "PARTITION OF") ? read_partition(reader, table) : read_columns(reader)))
         return false;
-    return (!skip_if(reader, "INHERITS") || read_inherits(reader, table)) &&
-           read_partition_key(reader, &table->partition_key) &&
+    if (skip_if(reader, "INHERITS") && !read_inherits(reader, table))
+        return false;
+    table->is_by_list = next_are(reader, "PARTITION BY LIST");
+    return read_partition_key(reader, &table->partition_key) &&
            (!skip_if(reader, "USING") || read_name(reader, &name)) &&
            (!skip_if(reader, "WITH") || read_with(reader)) &&
            (!skip_if(reader, "TABLESPACE") || read_name(reader, &name)) &&

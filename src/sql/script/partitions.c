@@ -1,8 +1,10 @@
 /*
  * Makes one source of a partitioned table. Debezium writes the table's changes either to its own
- * topic or to a topic for each partition, as the publication says. So the source reads all of them.
+ * topic or to a topic for each partition, as the publication says. Its snapshot has the rows in
+ * both.
  */
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/partition_topics.h"
 #include "script_internal.h"
 
 static bool add_to_root(Arena *arena, ScriptRelation *partition, Error *err)
@@ -24,23 +26,6 @@ static bool add_to_root(Arena *arena, ScriptRelation *partition, Error *err)
     partition->obstacle = arena_printf(arena, "is a partition of \"%s\"", root_name);
     partition->remedy = arena_printf(arena, "Read \"%s\", with a WHERE clause.", root_name);
     return true;
-}
-
-static void set_topics(Arena *arena, ScriptRelation *root, const char *prefix)
-{
-    RawDef *raw_def = &root->raw_def;
-    if (!prefix || raw_def_option(raw_def, "topic"))
-        return;
-    Buf topics = { 0 };
-    buf_put_str(&topics, topic_of_table(arena, prefix, raw_def->name));
-    for (size_t i = 0; i < root->partition_count; i++)
-        buf_printf(&topics, ", %s",
-                   topic_of_table(arena, prefix, root->partitions[i]->raw_def.name));
-    Span name = raw_def->place, value = raw_def->place;
-    name.text = "topic";
-    value.text = arena_string(arena, buf_bytes(&topics));
-    raw_def_add_option(arena, raw_def, name, value);
-    buf_free(&topics);
 }
 
 static bool key_has(const KeyColumns *key, const char *column)
@@ -95,13 +80,15 @@ static void add_topic_to_key(Arena *arena, ColumnList *list, Span place)
 
 /*
  * A table without a primary key takes the one that all its partitions have. Unless that key decides
- * a row's partition, two partitions may have equal keys, and then the topic tells the rows apart.
+ * a row's partition, two partitions may have equal keys, and then the topic tells the rows apart,
+ * unless all the events go to one.
  */
-static bool take_key_of_partitions(Arena *arena, ScriptRelation *root, Error *err)
+static bool take_key_of_partitions(const Script *script, ScriptRelation *root, Error *err)
 {
+    Arena *arena = script->arena;
     const KeyColumns *key = NULL;
     bool is_shared = true;
-    root->has_full_identity = true;
+    root->has_full_identity = root->partition_count > 0;
     for (size_t i = 0; i < root->partition_count; i++) {
         ScriptRelation *partition = root->partitions[i];
         if (partition->partition_key.text)
@@ -116,13 +103,71 @@ static bool take_key_of_partitions(Arena *arena, ScriptRelation *root, Error *er
     ColumnList *own = column_list_of(arena, root, err);
     if (!own || own->key.count || !key || !key->count || !is_shared)
         return own != NULL;
-    own->key = *key;
     bool is_unique = root->partition_key.text && divides_by_key(root, key);
     for (size_t i = 0; i < root->partition_count; i++)
         is_unique &= divides_by_key(root->partitions[i], key);
+    if (!is_unique && script->publishes_via_root)
+        return true;
+    own->key = *key;
     if (!is_unique)
         add_topic_to_key(arena, own, root->raw_def.place);
     return true;
+}
+
+/*
+ * A row's key shows that its copy in the snapshot of the table itself is the same row. Without a
+ * key the copies raise a doubt, which is still better than missing the events. With __topic in the
+ * key, they would pass for other rows.
+ */
+static bool reads_own_topic(const Script *script, const ScriptRelation *root)
+{
+    KeyColumns key = root->columns ? root->columns->key : (KeyColumns){ 0 };
+    return script->publishes_via_root ||
+           (key.count ? !key_has(&key, "__topic") : !script->has_publication);
+}
+
+static bool holds_listed_values(const ScriptRelation *partition)
+{
+    bool is_listed = false;
+    for (const ScriptRelation *above = partition->parent; above; above = above->parent)
+        is_listed |= above->is_by_list;
+    return is_listed && !partition->is_default;
+}
+
+/* `topics` has the other tables' topics. */
+static void set_topics(const Script *script, ScriptRelation *root, const char *prefix,
+                       PartitionTopics topics)
+{
+    Arena *arena = script->arena;
+    RawDef *raw_def = &root->raw_def;
+    topics.root = topic_of_table(arena, prefix, raw_def->name);
+    topics.reads_root = reads_own_topic(script, root);
+    for (size_t i = 0; i < root->partition_count; i++) {
+        const ScriptRelation *partition = root->partitions[i];
+        if (!partition->partition_key.text)
+            partition_topics_add(arena, &topics,
+                                 topic_of_table(arena, prefix, partition->raw_def.name),
+                                 holds_listed_values(partition));
+    }
+    Span name = raw_def->place, value = raw_def->place;
+    name.text = "topic";
+    value.text = partition_topics_pattern(arena, &topics);
+    raw_def_add_option(arena, raw_def, name, value);
+}
+
+static PartitionTopics list_all_topics(const Script *script, const char *prefix)
+{
+    PartitionTopics all = { 0 };
+    for (size_t i = 0; prefix && i < script->relation_count; i++) {
+        const ScriptRelation *table = &script->relations[i];
+        if (table->raw_def.kind != DEF_SOURCE)
+            continue;
+        const char *topic = topic_of_table(script->arena, prefix, table->raw_def.name);
+        *ARENA_PUSH(script->arena, all.others.items, all.others.count) = topic;
+        if (table->partition_key.text && !table->parent)
+            topic_names_add(script->arena, &all.other_roots, topic);
+    }
+    return all;
 }
 
 bool partitions_merge(Script *script, const char *topic_prefix, Error *err)
@@ -132,19 +177,23 @@ bool partitions_merge(Script *script, const char *topic_prefix, Error *err)
         if (script->relations[i].parent && !add_to_root(arena, &script->relations[i], err))
             return false;
     }
+    PartitionTopics all = list_all_topics(script, topic_prefix);
     for (size_t i = 0; i < script->relation_count; i++) {
         ScriptRelation *root = &script->relations[i];
-        if (!root->partition_count) {
-            if (root->partition_key.text && !root->obstacle && !root->is_dumped)
+        if (root->parent || !(root->partition_count || root->partition_key.text))
+            continue;
+        if (!root->partition_count && !root->is_dumped) {
+            if (!root->obstacle)
                 span_notice(&root->partition_key, NO_PARTITIONS_NOTICE);
             continue;
         }
-        set_topics(arena, root, topic_prefix);
-        if (root->obstacle || take_key_of_partitions(arena, root, err))
-            continue;
-        if (!root->is_dumped)
-            return false;
-        script_set_obstacle(arena, root, err);
+        if (!root->obstacle && !take_key_of_partitions(script, root, err)) {
+            if (!root->is_dumped)
+                return false;
+            script_set_obstacle(arena, root, err);
+        }
+        if (topic_prefix && !raw_def_option(&root->raw_def, "topic"))
+            set_topics(script, root, topic_prefix, all);
     }
     return true;
 }

@@ -165,6 +165,7 @@ static bool change_table(const Resolver *resolver, const Change *change, ScriptR
         if (!partition || partition->raw_def.kind != DEF_SOURCE)
             return fail_undefined(resolver, change->partition, &change->name);
         partition->parent = table;
+        partition->is_default = change->is_default;
     }
     bool sets_key = change->kind == CHANGE_ADD_KEY || change->kind == CHANGE_KEY_BY_INDEX;
     bool sets_column = change->kind == CHANGE_SET_DEFAULT || change->kind == CHANGE_SET_NOT_NULL;
@@ -232,7 +233,7 @@ static void store_columns(Arena *arena, ScriptRelation *relation)
 static void hand_over_topics(Arena *arena, const ScriptRelation *dumped, RawDef *other)
 {
     const RawOption *topic = raw_def_option(&dumped->raw_def, "topic");
-    if (topic && dumped->partition_count && !raw_def_option(other, "topic"))
+    if (topic && dumped->partition_key.text && !raw_def_option(other, "topic"))
         raw_def_add_option(arena, other, topic->name, topic->value);
 }
 

@@ -30,6 +30,8 @@ typedef struct ScriptRelation {
     size_t inherit_count;
     Name partition_of;  /* its name is NULL unless this is a partition */
     Span partition_key; /* what stands between the parentheses; its text is NULL if there is none */
+    bool is_by_list;    /* PARTITION BY LIST */
+    bool is_default;    /* the partition for the rows that fit no other */
 
     /* These are set by script_resolve. */
     struct ColumnList *columns; /* NULL until they are needed */
@@ -63,6 +65,7 @@ typedef struct Change {
     Span text;
     KeyColumns key;
     Name partition;
+    bool is_default; /* that partition */
     const struct SourceChange *columns;
 } Change;
 
@@ -74,6 +77,8 @@ typedef struct Script {
     size_t type_count;
     Change *changes;
     size_t change_count;
+    bool has_publication;
+    bool publishes_via_root; /* some publication has publish_via_partition_root */
 } Script;
 
 /* Adds the document's statements to the script. */

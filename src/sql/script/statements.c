@@ -17,7 +17,7 @@
 #define OTHER_OBJECTS                                                                              \
     "ACCESS METHOD|AGGREGATE|CAST|CONSTRAINT TRIGGER|CONVERSION|DATABASE|DEFAULT CONVERSION|"      \
     "DEFAULT PRIVILEGES|EVENT TRIGGER|EXTENSION|FOREIGN DATA|FUNCTION|INDEX|LANGUAGE|OPERATOR|"    \
-    "POLICY|PROCEDURAL|PROCEDURE|PUBLICATION|ROLE|ROUTINE|RULE|SEQUENCE|SERVER|STATISTICS|"        \
+    "POLICY|PROCEDURAL|PROCEDURE|ROLE|ROUTINE|RULE|SEQUENCE|SERVER|STATISTICS|"                    \
     "SUBSCRIPTION|TABLESPACE|TEXT SEARCH|TRANSFORM|TRIGGER|TRUSTED|UNLOGGED SEQUENCE|USER"
 
 /* The settings that pg_dump sets. Others, such as timezone, would be expected to have an effect. */
@@ -170,6 +170,19 @@ static bool read_unknown(ScriptStatement *statement, const char *hint)
     return ignore(statement);
 }
 
+/* All that matters of a publication is which topics it gives a partitioned table's changes. */
+static bool read_publication(ScriptStatement *statement)
+{
+    DdlReader rest = *statement->reader;
+    statement->script->has_publication = true;
+    for (; rest.at < rest.end; rest.at++) {
+        statement->script->publishes_via_root |=
+            next_is(&rest, 0, "publish_via_partition_root") &&
+            !next_are(&rest, "publish_via_partition_root = false");
+    }
+    return ignore(statement);
+}
+
 static bool read_create_statement(ScriptStatement *statement)
 {
     DdlReader *reader = statement->reader;
@@ -197,6 +210,8 @@ static bool read_create_statement(ScriptStatement *statement)
         return read_unique_index(statement) && ignore_about_relation(statement);
     if (next_is(reader, 0, "INDEX"))
         return ignore_about_relation(statement);
+    if (next_is(reader, 0, "PUBLICATION"))
+        return read_publication(statement);
     if (next_are(reader, "SCHEMA|" OTHER_OBJECTS))
         return ignore(statement);
     return read_unknown(statement, FILE_HINT);
@@ -215,6 +230,8 @@ static bool read_alter_statement(ScriptStatement *statement)
         return read_alter_table(statement);
     if (skip_if(reader, "SOURCE"))
         return read_alter_source(statement);
+    if (next_is(reader, 0, "PUBLICATION"))
+        return read_publication(statement);
     if (next_are(reader, OTHER_OBJECTS) || changes_only_owner(reader))
         return ignore(statement);
     if (skip_if(reader, "DOMAIN"))

@@ -93,6 +93,16 @@ def test_a_partitioned_table_is_one_source_that_follows_its_partitions(database,
     assert project.sources()["m"]["topic"] == "p.q.public.m"
 
 
+def test_a_table_that_others_inherit_from_does_not_keep_its_name(database, project):
+    database.execute(
+        "CREATE TABLE cargo (id int PRIMARY KEY); CREATE TABLE kegs () INHERITS (cargo)"
+    )
+    run = project.init("--from", database.conninfo, "--topic-prefix", "p")
+    assert_mentions(run.stderr, "ONLY cargo", "UNION ALL")
+    topics = {name: source["topic"] for name, source in project.sources().items()}
+    assert topics == {"only_cargo": "p.public.cargo", "kegs": "p.public.kegs"}
+
+
 def test_several_databases(database, oracle, project):
     for each, labels in ((database, "'a', 'b'"), (oracle, "'b', 'a'")):
         each.execute(f"""

@@ -125,10 +125,15 @@ static size_t read_table(const CatalogRow *root, bool via_root, DiscoveredTable 
         discovered_table_warn(arena, table,
                               "it is not in the connector's publication, so its changes send no "
                               "events. Add it with ALTER PUBLICATION");
-    if (bool_field(root, "has_heirs"))
+    if (bool_field(root, "has_heirs")) {
+        /* Under the table's own name, a query would silently give another answer than upstream. */
+        table->name =
+            name_of(arena, table->name.schema, arena_printf(arena, "only_%s", table->name.name));
         discovered_table_warn(arena, table,
-                              "its source lacks the rows of the tables that inherit from it, which "
-                              "have sources of their own");
+                              "it has the rows of ONLY %s, since the tables that inherit from that "
+                              "one have topics of their own. Read them all with UNION ALL",
+                              table->upstream.display);
+    }
     return next.row;
 }
 

@@ -10,7 +10,10 @@ struct ColumnHistory {
     const char **former_names; /* oldest first */
     size_t former_name_count;
     bool rename_is_inferred; /* an edit put the new name in the old one's place; nobody said so */
-    bool rename_is_doubtful; /* that edit could as well have dropped one column and added another */
+    /* So many of the oldest names may be another column's: a rename could be a drop and an add. */
+    size_t doubtful_name_count;
+    /* Older events have another column under one of its names, and nothing in them shows that. */
+    bool reuses_name;
 
     bool is_added;      /* older events lack it */
     bool has_old_value; /* if not, their rows are in doubt, and `old_value` is a placeholder */

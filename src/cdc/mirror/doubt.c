@@ -3,6 +3,7 @@
 
 #include "cdc/decode/table_names.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/column_history.h"
 #include "freshet/cdc/mirror_repair.h"
 #include "freshet/cdc/unsent.h"
 #include "key_clashes.h"
@@ -171,6 +172,20 @@ static const char *why_unsent(const SourceDef *source, size_t column)
     return unsent_remedy(source->schema.columns[column].type);
 }
 
+static const char *why_unread(const SourceDef *source, size_t column)
+{
+    ColumnHistory history = source_column_history(source, column);
+    if (history.reuses_name)
+        return "Another column has had its name, and older events may have that column's values.";
+    if (history.doubtful_name_count)
+        return "It has taken another column's place in the definition, which may be a rename or a "
+               "drop and an add. If it is a rename, list it in renamed_columns before you accept.";
+    if (history.former_name_count)
+        return "It has been renamed, and events may have had another column under its new name or "
+               "its old one. If the table has a column of the old name now, declare that too.";
+    return "No event that was read since has brought those values.";
+}
+
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 {
     static const char *const texts[][2] = {
@@ -189,8 +204,7 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
                                "events "
                                "that were not read. Run ALTER TABLE ... REPLICA IDENTITY FULL "
                                "upstream." },
-        [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared",
-                             "No event that was read since has brought those values." },
+        [SUSPECT_UNREAD] = { "has no known value in the rows from before it was declared" },
         [SUSPECT_UNSENT] = { "has values that the events do not carry" },
         [SUSPECT_INEXACT] = { "has values that the connector may have changed",
                               "They are being looked up in the upstream database." },
@@ -203,8 +217,9 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
     error_fill(err, SQLSTATE_WRONG_STATE, "column \"%s\" %s", source->schema.columns[column].name,
                texts[batch->kind][0]);
     error_detail(err, "%s",
-                 batch->kind == SUSPECT_UNSENT ? why_unsent(source, column)
-                                               : texts[batch->kind][1]);
+                 batch->kind == SUSPECT_UNSENT   ? why_unsent(source, column)
+                 : batch->kind == SUSPECT_UNREAD ? why_unread(source, column)
+                                                 : texts[batch->kind][1]);
     return false;
 }
 

@@ -1,11 +1,13 @@
 /*
  * Keeps a source's entry in the history. Its member `used` says how many columns have begun under a
- * name and been dropped. Its member `columns` has a record for each column that has changed:
+ * name and been dropped, and `dropped` has the names under which they ended. Its member `columns`
+ * has a record for each column that has changed:
  *
- *   former              its former names, oldest first
- *   inferred, doubtful  as in ColumnHistory, for the last of them
- *   added, generation   likewise
- *   value               the text of its old value, or null; absent if that is unknown
+ *   former             its former names, oldest first
+ *   doubtful           those of them whose rename could as well have been a drop and an add
+ *   inferred           as in ColumnHistory, for the last rename
+ *   added, generation  as in ColumnHistory
+ *   value              the text of its old value, or null; absent if that is unknown
  *
  * A record stays as it is once it is made. So it has the DEFAULT that the column was added with,
  * and a layout from before the change, which an old checkpoint may have, leads to nothing new.
@@ -51,6 +53,17 @@ static bool flag_at(const json_t *record, const char *key)
     return json_is_true(json_object_get(record, key));
 }
 
+/* A set is an object whose members are all true. */
+static void add_to_set(json_t *object, const char *set, const char *name)
+{
+    json_object_set_new(history_member(object, set, json_object()), name, json_true());
+}
+
+static bool is_in_set(const json_t *object, const char *set, const char *name)
+{
+    return flag_at(json_object_get(object, set), name);
+}
+
 static json_t *take_record(ColumnFollower *follower, const char *name)
 {
     json_t *record = json_incref(json_object_get(follower->stored, name));
@@ -77,7 +90,8 @@ static json_t *take_renamed_record(ColumnFollower *follower, const char *name, C
     for (; known < stated.former_name_count; known++)
         add_former_name(record, stated.former_names[known]);
     json_object_del(record, "inferred");
-    json_object_del(record, "doubtful");
+    for (size_t i = 0; i < stated.former_name_count; i++)
+        json_object_del(json_object_get(record, "doubtful"), stated.former_names[i]);
     return record;
 }
 
@@ -158,15 +172,16 @@ static void infer_rename(ColumnFollower *follower, Gap gap, size_t column)
         json_t *record = follower->records[column] = take_record(follower, old->name);
         add_former_name(record, old->name);
         json_object_set_new(record, "inferred", json_true());
-        json_object_set_new(record, "doubtful",
-                            json_boolean(n > 0 || gap.count != gap.old_count ||
-                                         gap.first + gap.count == follower->now.column_count));
+        if (n > 0 || gap.count != gap.old_count ||
+            gap.first + gap.count == follower->now.column_count)
+            add_to_set(record, "doubtful", old->name);
         return;
     }
 }
 
-static void note_dropped(json_t *entry, const char *first, uint32_t generation)
+static void note_dropped(json_t *entry, const char *name, const char *first, uint32_t generation)
 {
+    add_to_set(entry, "dropped", name);
     json_t *used = history_member(entry, "used", json_object());
     json_object_set_new(used, first, json_integer(MAX(number_at(used, first), generation + 1)));
 }
@@ -214,7 +229,7 @@ static void note_additions(ColumnFollower *follower)
             !(is_new || follower->now.columns[i].is_added))
             continue;
         if (old && !old->is_added)
-            note_dropped(follower->entry, old->first_name, old->generation);
+            note_dropped(follower->entry, old->name, old->first_name, old->generation);
         note_added(follower, i);
     }
 }
@@ -225,14 +240,16 @@ static void apply_record(Arena *arena, const json_t *record, const Column *colum
     const json_t *names = json_object_get(record, "former"),
                  *value = json_object_get(record, "value");
     *history = (ColumnHistory){ .rename_is_inferred = flag_at(record, "inferred"),
-                                .rename_is_doubtful = flag_at(record, "doubtful"),
                                 .is_added = flag_at(record, "added"),
                                 .has_old_value = json_is_null(value) && column->nullable,
                                 .old_value = column_placeholder(arena, column),
                                 .generation = (uint32_t)number_at(record, "generation") };
-    for (size_t n = json_array_size(names); n-- > 0;)
+    for (size_t n = json_array_size(names); n-- > 0;) {
         *ARENA_PUSH(arena, history->former_names, history->former_name_count) =
             arena_strdup(arena, former_name(record, n));
+        if (is_in_set(record, "doubtful", former_name(record, n)))
+            history->doubtful_name_count = history->former_name_count;
+    }
     Error ignored = { 0 };
     Value parsed;
     if (json_is_string(value) &&
@@ -258,6 +275,33 @@ static void store_records(ColumnFollower *follower)
     }
     if (json_object_size(follower->stored) == 0)
         json_object_del(follower->entry, "columns");
+}
+
+static void note_reuse(ColumnFollower *follower, size_t column)
+{
+    source_edit_history(&follower->project->arena, follower->source, column)->reuses_name = true;
+}
+
+/*
+ * An event that has a renamed column's former name shows that it is older than the rename. It does
+ * not if the column did not exist yet, or if a third column has that former name now.
+ */
+static void find_reused_names(ColumnFollower *follower, size_t column)
+{
+    const json_t *record = follower->records[column];
+    const LayoutColumn *columns = follower->now.columns;
+    bool was_dropped = is_in_set(follower->entry, "dropped", columns[column].name);
+    for (size_t n = 0; former_name(record, n); n++) {
+        for (size_t other = 0; was_dropped && other < follower->now.column_count; other++) {
+            if (strcmp(columns[other].name, former_name(record, n)) == 0) {
+                note_reuse(follower, column);
+                note_reuse(follower, other);
+            }
+        }
+        was_dropped |= is_in_set(follower->entry, "dropped", former_name(record, n));
+    }
+    if (was_dropped && (flag_at(record, "added") || !former_name(record, 0)))
+        note_reuse(follower, column);
 }
 
 /* A source that is given another table's topic starts with no history. */
@@ -290,10 +334,12 @@ static void follow_source(ColumnFollower *follower)
         if (follower->matching.is_taken[i])
             continue;
         json_object_del(follower->stored, old->name);
-        note_dropped(follower->entry, old->first_name, old->generation);
+        note_dropped(follower->entry, old->name, old->first_name, old->generation);
     }
     note_additions(follower);
     store_records(follower);
+    for (size_t i = 0; i < follower->now.column_count; i++)
+        find_reused_names(follower, i);
 }
 
 void schema_history_follow_columns(json_t *history, Project *project, const MirrorLayout *before)
@@ -312,7 +358,8 @@ void schema_history_follow_columns(json_t *history, Project *project, const Mirr
 void schema_history_forget_column(json_t *history, const SourceDef *source, size_t column)
 {
     json_t *entry = history_entry(history, HISTORY_SOURCE, source->name);
-    json_object_del(json_object_get(entry, "columns"), source->schema.columns[column].name);
-    note_dropped(entry, source_column_first_name(source, column),
+    const char *name = source->schema.columns[column].name;
+    json_object_del(json_object_get(entry, "columns"), name);
+    note_dropped(entry, name, source_column_first_name(source, column),
                  source_column_history(source, column).generation);
 }

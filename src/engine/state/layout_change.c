@@ -138,6 +138,24 @@ static bool has_same_key(const LayoutChange *change)
     return same;
 }
 
+/*
+ * Whether an old column is gone, and a new one has come of which the history knows nothing. No
+ * worker has then compared the two definitions, and the column may only have been renamed.
+ */
+static bool may_hide_rename(const LayoutChange *change)
+{
+    size_t kept_count = 0;
+    bool has_unexplained = false;
+    for (size_t i = 0; i < change->next.column_count; i++) {
+        const LayoutColumn *next = &change->next.columns[i];
+        if (change->columns[i].from != NO_OLD_COLUMN)
+            kept_count++;
+        else if (!next->is_added && next->origin == COLUMN_FROM_EVENT)
+            has_unexplained = true;
+    }
+    return has_unexplained && kept_count < change->old.column_count;
+}
+
 bool layout_change_find(Arena *arena, const MirrorLayout *old, const SourceDef *source,
                         LayoutChange *out)
 {
@@ -163,13 +181,23 @@ bool layout_change_find(Arena *arena, const MirrorLayout *old, const SourceDef *
         }
         out->is_conversion |= conversion->from != i || conversion->is_recast;
     }
-    return old->column_count && old->modes_hash == out->next.modes_hash && has_same_key(out);
+    return old->column_count && old->modes_hash == out->next.modes_hash && has_same_key(out) &&
+           !may_hide_rename(out);
 }
 
 static bool has_column(const MirrorLayout *layout, const char *name)
 {
     for (size_t i = 0; i < layout->column_count; i++) {
         if (strcmp(layout->columns[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_doubtful_name(ColumnHistory history, const char *name)
+{
+    for (size_t i = 0; i < history.doubtful_name_count; i++) {
+        if (strcmp(history.former_names[i], name) == 0)
             return true;
     }
     return false;
@@ -193,7 +221,7 @@ void layout_change_find_doubts(LayoutChange *change, const SourceDef *source, St
             (next->origin != COLUMN_FROM_EVENT || has_column(&change->old, next->name) ||
              add_columns_may_have_seen(store, prefix, next->name)))
             conversion->is_in_doubt = next->is_unread = true;
-        if (old && takes_name && source_column_history(source, i).rename_is_doubtful)
+        if (old && takes_name && is_doubtful_name(source_column_history(source, i), old->name))
             conversion->is_in_doubt = true;
         if (old && ELEMENT_OF(old->type.id) == TYPE_NUMERIC && old->type.mod >= 0 &&
             source->decimal_handling == DECIMAL_PRECISE && scale_differs(old->type, next->type) &&

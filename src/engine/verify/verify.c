@@ -303,7 +303,7 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
     ok = ok && run_rounds(&verifier, err) && (!options->repair || repair_differing(&verifier, err));
     verify_session_close(verifier.verify_session);
     if (ok && options->against)
-        verify_upstream(&verifier.mirrors, NULL, options, arena, out);
+        verify_upstream(&verifier.mirrors, options, arena, out);
     for (size_t i = 0; i < verifier.check_count; i++) {
         for (size_t n = 0; n < verifier.checks[i].table->source_count; n++) {
             offsets_free(&verifier.checks[i].published.offsets[n]);

@@ -196,10 +196,9 @@ static bool is_read_by_chosen(const Graph *graph, const bool *chosen, const Sour
     return false;
 }
 
-void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
-                     const VerifyOptions *options, Arena *arena, Verification *out)
+void verify_upstream(PrivateMirrors *mirrors, const VerifyOptions *options, Arena *arena,
+                     Verification *out)
 {
-    (void)verify_session;
     Graph *graph = &mirrors->graph;
     Error err = { 0 };
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {

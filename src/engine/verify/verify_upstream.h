@@ -4,12 +4,9 @@
 #include "freshet/engine/verify.h"
 #include "private_mirrors.h"
 
-/*
- * Adds to `out` an outcome for each source that the chosen tables read. `verify_session` is a
- * connection to the upstream database.
- */
-void verify_upstream(PrivateMirrors *mirrors, VerifySession *verify_session,
-                     const VerifyOptions *options, Arena *arena, Verification *out);
+/* Adds to `out` an outcome for each source that the chosen tables read. */
+void verify_upstream(PrivateMirrors *mirrors, const VerifyOptions *options, Arena *arena,
+                     Verification *out);
 
 /*
  * Returns the finding for a table or source that `err` kept from being checked, and clears `err`.

@@ -114,8 +114,9 @@ bool blocking_reader_mapped_watermarks(BlockingReader *reader, const PartitionMa
         }
         size_t partition = (size_t)place.partition;
         bool exists = is_live && partition < own.high.count;
-        offsets_set(&out->low, i, exists ? own.low.next[partition] : offsets_get(if_missing, i));
-        offsets_set(&out->high, i, exists ? own.high.next[partition] : offsets_get(if_missing, i));
+        int64_t missing_at = offsets_get(if_missing, i);
+        offsets_set(&out->low, i, exists ? offsets_get(&own.low, partition) : missing_at);
+        offsets_set(&out->high, i, exists ? offsets_get(&own.high, partition) : missing_at);
     }
     watermarks_free(&own);
     return ok;

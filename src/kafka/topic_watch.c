@@ -9,6 +9,7 @@
 #include "client.h"
 #include "freshet/base/background.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/topic_set.h"
 #include "topic_list.h"
@@ -40,7 +41,13 @@ struct TopicWatch {
     const SourceDef *sources;
     size_t source_count;
     int64_t settings_due_ms;
-    int64_t list_due_ms;
+    /*
+     * The topic of an empty table can be missing for good. So the frequent rounds that wait for it
+     * pass over the topics that are present.
+     */
+    bool is_full_round;
+    int64_t full_round_due_ms;
+    uint64_t list_hash; /* of the names in the last list of all topics */
     Queue statuses;
     atomic_bool is_urgent;
     Background thread;
@@ -213,15 +220,29 @@ static bool is_missing_single(const WatchedTopic *topic)
     return !topic->set && topic->code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
-/* The list can be long, so it is not fetched in each round only because a topic is missing. */
+static bool is_settled(const WatchedTopic *topic)
+{
+    return topic->state == TOPIC_PRESENT && !topic->has_failed;
+}
+
 static bool needs_list(const TopicWatch *watch)
 {
-    bool is_due = watch->is_urgent || clock_steady_ms() >= watch->list_due_ms;
     for (const WatchedTopic *topic = watch->topics; topic < watch->topics + watch->count; topic++) {
-        if (topic->set || (is_due && is_missing_single(topic)))
+        if (topic->set ? watch->is_full_round || !is_settled(topic)
+                       : is_missing_single(topic) &&
+                             (watch->is_full_round || topic->state != TOPIC_MISSING))
             return true;
     }
     return false;
+}
+
+static bool has_list_changed(TopicWatch *watch, TopicList *list)
+{
+    uint64_t earlier = watch->list_hash;
+    watch->list_hash = 0;
+    for (int i = 0; i < list->topic_cnt; i++)
+        watch->list_hash += hash_bytes(bytes_str(list->topics[i].topic), 0);
+    return watch->list_hash != earlier;
 }
 
 /* Returns the list of all topics if it is needed and Kafka has given it, and otherwise NULL. */
@@ -231,11 +252,11 @@ static TopicList *fetch_list(TopicWatch *watch)
         return NULL;
     TopicList *list;
     rd_kafka_resp_err_t failure = topic_list_fetch(watch->client, &list);
-    watch->list_due_ms = failure ? 0 : clock_steady_ms() + NORMAL_INTERVAL_MS;
+    bool has_changed = !failure && has_list_changed(watch, list);
     for (WatchedTopic *topic = watch->topics; topic < watch->topics + watch->count; topic++) {
         if (topic->set || (failure && is_missing_single(topic))) {
             topic->code = failure;
-        } else if (is_missing_single(topic)) {
+        } else if (is_missing_single(topic) && (has_changed || topic->state != TOPIC_MISSING)) {
             const char *similar =
                 topic_list_find_similar(list, topic->name, watch->sources, watch->source_count);
             free(topic->similar);
@@ -254,8 +275,10 @@ static bool check_all_topics(TopicWatch *watch)
     fetch_cleanup_policies(watch);
     bool all_present = true;
     for (size_t i = 0; i < watch->count && !watch->thread.stopping; i++) {
-        check_topic(watch, i, list, asked_ms);
-        all_present &= watch->topics[i].state == TOPIC_PRESENT && !watch->topics[i].has_failed;
+        WatchedTopic *topic = &watch->topics[i];
+        if (watch->is_full_round || !is_settled(topic) || (!topic->set && topic->code))
+            check_topic(watch, i, list, asked_ms);
+        all_present &= is_settled(topic);
     }
     if (list)
         rd_kafka_metadata_destroy(list);
@@ -266,11 +289,16 @@ static bool check_all_topics(TopicWatch *watch)
 static void watch_main(void *context)
 {
     TopicWatch *watch = context;
-    for (bool first = true; !watch->thread.stopping; first = false) {
-        int64_t interval_ms = check_all_topics(watch) && !first && !watch->is_urgent
-                                  ? NORMAL_INTERVAL_MS
-                                  : SHORT_INTERVAL_MS;
-        background_wait(&watch->thread, clock_steady_ms() + interval_ms);
+    bool all_present = true;
+    for (size_t round = 0; !watch->thread.stopping; round++) {
+        watch->is_full_round = all_present || round == 1 || watch->is_urgent ||
+                               clock_steady_ms() >= watch->full_round_due_ms;
+        if (watch->is_full_round)
+            watch->full_round_due_ms = clock_steady_ms() + NORMAL_INTERVAL_MS;
+        all_present = check_all_topics(watch);
+        bool is_calm = all_present && watch->is_full_round && round > 0 && !watch->is_urgent;
+        background_wait(&watch->thread,
+                        clock_steady_ms() + (is_calm ? NORMAL_INTERVAL_MS : SHORT_INTERVAL_MS));
     }
 }
 

@@ -16,11 +16,11 @@ void column_reader_init(ColumnReader *reader, const SourceDef *source)
     *reader = (ColumnReader){ .source = source };
     for (size_t column = 0; column < source->schema.count; column++) {
         ColumnOptions options = source_column_options(source, column);
-        if (!options.generated_as || (options.origin != COLUMN_GENERATED && source->key_count))
+        if (!options.generated_as)
             continue;
         if (!reader->is_unstreamed)
             reader->is_unstreamed = MEM_NEW(bool, source->schema.count);
-        reader->is_unstreamed[column] = true;
+        reader->is_unstreamed[column] = options.origin == COLUMN_GENERATED || !source->key_count;
     }
 }
 
@@ -166,26 +166,64 @@ ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, 
                                                    : refuse(reader, image, column, cell, err);
 }
 
-static bool computes_a_value(ColumnReader *reader, const Expr *computed, const Value *row)
+/* Returns false if the expression fails. */
+static bool compute(ColumnReader *reader, const Expr *computed, const Value *row, Value *out)
 {
     Delta input = delta_new(&reader->scratch, reader->source->schema.count, 1);
     delta_append(&input, row, 1);
     Eval eval = { .arena = &reader->scratch, .input = &input };
-    return !expr_eval(&eval, computed)->null && !eval.failures;
+    *out = *expr_eval(&eval, computed);
+    return !eval.failures;
 }
 
-void column_reader_check_generated(ColumnReader *reader, const Value *row)
+static bool is_flagged(const bool *flags, size_t column)
+{
+    return flags && flags[column];
+}
+
+/* Whether the event has the true values of the expression's columns, apart from the one it gives.
+ */
+static bool has_inputs(const Event *event, const Expr *expr, size_t result)
+{
+    size_t column = expr->column;
+    if (expr->kind == EXPR_COLUMN && column != result)
+        return !is_flagged(event->unchanged, column) && !is_flagged(event->defaulted, column) &&
+               !is_flagged(event->absent, column) && !is_flagged(event->lacked, column) &&
+               !type_is_array(expr->type.id) && expr->type.id != TYPE_INTERVAL &&
+               expr->type.id != TYPE_TIMETZ;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (!has_inputs(event, expr->args[i], result))
+            return false;
+    }
+    return true;
+}
+
+static bool is_sent_as_null(ColumnReader *reader, size_t column)
 {
     const RowImage *after = &reader->envelope->after;
     DatabaseKind database = reader->envelope->database;
-    if (database != DATABASE_MYSQL && database != DATABASE_TIDB)
-        return;
+    Value ignored;
+    return (database == DATABASE_MYSQL || database == DATABASE_TIDB) &&
+           after->read(after, column, &reader->scratch, &ignored, &(Error){ 0 }) == CELL_NULL;
+}
+
+void column_reader_check_generated(ColumnReader *reader, Value *row)
+{
+    const Event *event = reader->event;
     for (size_t column = 0; column < reader->source->schema.count; column++) {
-        const Expr *computed = source_column_options(reader->source, column).computed;
-        Value ignored;
-        if (computed && row[column].null &&
-            after->read(after, column, &reader->scratch, &ignored, &(Error){ 0 }) == CELL_NULL &&
-            computes_a_value(reader, computed, row))
-            note_lacked(reader, after, column);
+        ColumnOptions options = source_column_options(reader->source, column);
+        Value value;
+        if (!options.computed || !row[column].null)
+            continue;
+        if (options.origin == COLUMN_GENERATED) {
+            if (is_sent_as_null(reader, column) && compute(reader, options.computed, row, &value) &&
+                !value.null)
+                note_lacked(reader, &reader->envelope->after, column);
+        } else if (is_flagged(event->lacked, column) &&
+                   has_inputs(event, options.computed, column) &&
+                   compute(reader, options.computed, row, &value)) {
+            row[column] = value;
+            ((bool *)event->lacked)[column] = false;
+        }
     }
 }

@@ -35,10 +35,11 @@ ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, 
                                    CellResult cell, Value *out, Error *err);
 
 /*
- * For a source with `is_unstreamed` columns, once the new row has been read. MySQL's rules can give
- * a generated column NULL where PostgreSQL's do not, and queries would then compute another value.
+ * For a source with generated columns, once the new row has been read. It computes those that the
+ * event lacks and queries do not compute. Of the others, it notes as lacked one that MySQL sent as
+ * NULL although queries would compute a value.
  */
-void column_reader_check_generated(ColumnReader *reader, const Value *row);
+void column_reader_check_generated(ColumnReader *reader, Value *row);
 
 /* A placeholder leaves NULL in `out`. */
 __attribute__((always_inline)) static inline ColumnOutcome

@@ -81,6 +81,7 @@ static bool use_connection(Pg *pg, PGconn *conn, Error *err)
 {
     PQfinish(pg->conn);
     pg->conn = conn;
+    pg->is_silent = false;
     if (PQstatus(conn) != CONNECTION_OK)
         return pg_connection_error(pg, err);
     PQsetNoticeProcessor(conn, ignore_notice, NULL);
@@ -156,7 +157,7 @@ void pg_finish(Pg *pg)
 {
     PGTransactionStatusType status = PQtransactionStatus(pg->conn);
     if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
-        PQclear(PQexec(pg->conn, "ROLLBACK"));
+        PQclear(pg_exec(pg, "ROLLBACK"));
     if (PQtransactionStatus(pg->conn) != PQTRANS_IDLE || pg->is_read_only)
         pg_disconnect(pg);
     PQclear(pg->result);

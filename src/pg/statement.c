@@ -2,6 +2,7 @@
 #include "freshet/pg/pg.h"
 
 #include <ctype.h>
+#include <poll.h>
 #include <stdlib.h>
 
 enum { VERSION_WITH_TRANSACTION_TIMEOUT = 170000 };
@@ -23,6 +24,10 @@ static const char transaction_settings[] = "SET LOCAL statement_timeout = 0;"
 
 bool pg_connection_error(Pg *pg, Error *err)
 {
+    if (pg->is_silent)
+        return error_set(err, SQLSTATE_CONNECTION_FAILURE,
+                         "PostgreSQL: the server has not answered for %d seconds",
+                         pg->answer_timeout_ms / 1000);
     Buf line = { 0 };
     bool gap = false;
     for (const char *at = PQerrorMessage(pg->conn); *at; at++) {
@@ -72,6 +77,50 @@ void pg_add_error_position(const PGresult *result, const char *sql, Error *err)
         error_hint(err, "%s", hint);
 }
 
+/*
+ * TCP does not notice a server that is frozen, or a proxy that has lost its server. Closing the
+ * socket makes libpq fail as it does for any lost connection.
+ */
+static void await_result(Pg *pg)
+{
+    for (bool is_open = true; is_open && PQisBusy(pg->conn); is_open = PQconsumeInput(pg->conn)) {
+        struct pollfd socket = { .fd = PQsocket(pg->conn), .events = POLLIN };
+        if (poll(&socket, 1, pg->answer_timeout_ms) == 0) {
+            pg->is_silent = true;
+            interrupt_close_socket(&pg->interrupt);
+        }
+    }
+}
+
+/* Like the second half of PQexec, for statements that do not start a COPY. */
+static PGresult *take_last_result(Pg *pg, bool is_sent)
+{
+    PGresult *last = NULL;
+    while (is_sent && PQstatus(pg->conn) == CONNECTION_OK) {
+        await_result(pg);
+        PGresult *result = PQgetResult(pg->conn);
+        if (!result)
+            break;
+        PQclear(last);
+        last = result;
+    }
+    return last;
+}
+
+PGresult *pg_exec(Pg *pg, const char *sql)
+{
+    return pg->answer_timeout_ms ? take_last_result(pg, PQsendQuery(pg->conn, sql))
+                                 : PQexec(pg->conn, sql);
+}
+
+static PGresult *exec_with(Pg *pg, const char *sql, const char *const *params, int count)
+{
+    if (!pg->answer_timeout_ms)
+        return PQexecParams(pg->conn, sql, count, NULL, params, NULL, NULL, 0);
+    return take_last_result(pg,
+                            PQsendQueryParams(pg->conn, sql, count, NULL, params, NULL, NULL, 0));
+}
+
 static bool is_between_transactions(const Pg *pg)
 {
     return PQtransactionStatus(pg->conn) == PQTRANS_IDLE;
@@ -84,13 +133,13 @@ static bool is_between_transactions(const Pg *pg)
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {
     if (!is_between_transactions(pg))
-        return pg_set_result(pg, PQexec(pg->conn, sql), err);
+        return pg_set_result(pg, pg_exec(pg, sql), err);
     Buf text = { 0 };
     if (PQserverVersion(pg->conn) >= VERSION_WITH_TRANSACTION_TIMEOUT)
         buf_put_str(&text, "SET LOCAL transaction_timeout = 0;");
     buf_printf(&text, "%s SET LOCAL application_name = %s; %s; %s", transaction_settings,
                pg_literal(pg, pg->instance), pg->settings ? pg->settings : "", sql);
-    bool ok = pg_set_result(pg, PQexec(pg->conn, buf_str(&text)), err);
+    bool ok = pg_set_result(pg, pg_exec(pg, buf_str(&text)), err);
     buf_free(&text);
     return ok;
 }
@@ -113,11 +162,10 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
     bool is_alone = is_between_transactions(pg);
     if (is_alone && !pg_run(pg, "BEGIN", err))
         return false;
-    bool ok = pg_set_result(
-        pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0), err);
+    bool ok = pg_set_result(pg, exec_with(pg, sql, params, (int)count), err);
     if (!is_alone)
         return ok;
-    PGresult *ending = PQexec(pg->conn, ok ? "COMMIT" : "ROLLBACK");
+    PGresult *ending = pg_exec(pg, ok ? "COMMIT" : "ROLLBACK");
     if (ok && PQresultStatus(ending) != PGRES_COMMAND_OK)
         return pg_set_result(pg, ending, err);
     PQclear(ending);

@@ -1,4 +1,4 @@
-"""A loopback proxy for PostgreSQL, which can drop a refresh's COMMIT or the answer to it."""
+"""A loopback proxy for PostgreSQL, which can go silent, or drop a COMMIT or the answer to it."""
 
 import contextlib
 import socket
@@ -18,6 +18,7 @@ class Proxy:
         self.conninfo = f"{database.conninfo} port={port} sslmode=disable"
         self._fault = None
         self.has_triggered = False
+        self.is_silent = False
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -62,7 +63,8 @@ class Proxy:
             if is_refresh and data == COMMIT and self._fault:
                 break
             is_refresh = data != COMMIT and (is_refresh or REFRESH in data)
-            server.sendall(data)
+            if not self.is_silent:
+                server.sendall(data)
         else:
             return
         (what, then), self._fault = self._fault, None

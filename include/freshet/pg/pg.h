@@ -25,10 +25,12 @@ typedef struct Pg {
     const char *instance;          /* this run of the worker; its transactions' application_name */
     const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
-    bool only_reads; /* set it if a primary will do even though the role cannot write */
+    int answer_timeout_ms; /* if set, a statement fails once the server is silent for this long */
+    bool only_reads;       /* set it if a primary will do even though the role cannot write */
     PGconn *conn;
     bool is_pooled;    /* each transaction may run in another session of the server */
     bool is_read_only; /* the server takes no writes */
+    bool is_silent;    /* the connection was closed because `answer_timeout_ms` had passed */
     PGresult *result;  /* of the last statement */
     Arena arena;
     Interrupt interrupt;
@@ -60,6 +62,9 @@ void pg_finish(Pg *pg);
 
 /* Makes the present call and all later ones fail soon. Any thread may call it. */
 void pg_interrupt(Pg *pg);
+
+/* Runs statements as they are, and returns the last result, as PQexec does. */
+PGresult *pg_exec(Pg *pg, const char *sql);
 
 /* Runs statements without parameters, or one statement with text parameters (NULL for NULL). */
 bool pg_run(Pg *pg, const char *sql, Error *err);

@@ -27,6 +27,11 @@ static const char *const settings[] = {
                                   "SET LOCAL lock_timeout = '1min'",
 };
 
+/* The server's own limits end a statement first. These are for a server that has gone silent. */
+static const int silence_ms[] = {
+    [PATIENCE_BRIEF] = 8000, [PATIENCE_SCAN] = 40000, [PATIENCE_COMMAND] = 0
+};
+
 static void close_connection(Connection *connection)
 {
     PostgresConnection *postgres = (PostgresConnection *)connection;
@@ -71,6 +76,7 @@ bool postgres_begin(Connection *connection, Patience patience, const CatalogTabl
 {
     Pg *pg = postgres_of(connection);
     pg->settings = settings[patience];
+    pg->answer_timeout_ms = silence_ms[patience];
     Buf sql = { 0 };
     buf_put_str(&sql, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
     for (size_t i = 0; i < count; i++) {

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "catalog/catalog.h"
-#include "connector.h"
+#include "connector/cache.h"
 #include "freshet/cdc/snapshot_filter.h"
 #include "freshet/upstream/databases.h"
 

@@ -12,6 +12,7 @@ import pytest
 from rig.postgres import Standby
 from rig.process import HOST
 from support.compare import assert_mentions
+from support.proxy import Proxy
 from support.upstream_probe import ProbeError, Probes
 
 # Defaults that would change the text of values, or break a careless session.
@@ -274,6 +275,31 @@ def test_the_connector_tells_its_publication_and_its_intervals(probes, reader, d
         probe.assert_reads("t", [("1", "1 mon")])
     assert probe.compare("t", [("1", "730:30:00")])["rows"] == [("1", "1 mon")]
     assert_mentions(probe.facts("u")["unreported"], "not in the connector's publication")
+
+
+@pytest.mark.parametrize(
+    ("settings", "refused"),
+    [
+        ({"column.mask.with.4.chars": r"public\.t\.a,public.u.b"}, {"t"}),
+        ({"column.truncate.to.1.chars": "public.p_2.a"}, {"p"}),
+        ({"column.exclude.list": r".*\.u\..*"}, {"u"}),
+        ({"transforms": "m", "transforms.m.type": "MaskField$Value"}, {"t", "u", "p"}),
+    ],
+)
+def test_what_the_connector_withholds_is_not_read(probes, reader, database, settings, refused):
+    upstream = reader(database)
+    database.execute(
+        "CREATE TABLE t (a text); CREATE TABLE u (a text, b text);"
+        "CREATE TABLE p (a text) PARTITION BY LIST (a);"
+        "CREATE TABLE p_1 PARTITION OF p FOR VALUES IN ('a');"
+        "CREATE TABLE p_2 PARTITION OF p DEFAULT"
+    )
+    with serving_json({"connector.class": "PostgresConnector", **settings}) as url:
+        declared = "".join(f"CREATE TABLE {name} (a text);" for name in "tup")
+        probe = probes.start(declared, {**upstream, "connector": url})
+    assert {name for name, facts in probe.facts().items() if facts["obstacle"]} == refused
+    with pytest.raises(ProbeError, match='reconcile = "off"'):
+        probe.look_up(min(refused), [("a",)])
 
 
 def test_intervals_stay_exact_if_the_mirror_has_exact_ones(start):
@@ -582,6 +608,19 @@ def test_a_locked_table_holds_nothing_up_and_no_lock_is_left(start, database):
 
     database.execute(sessions.replace("state, application_name", "pg_terminate_backend(pid, 5000)"))
     assert probe.facts("t")["change"]
+
+
+def test_a_server_that_stops_answering_is_given_up(probes, reader, database):
+    upstream = reader(database)
+    database.execute("CREATE TABLE t (id int)")
+    with Proxy(database) as proxy:
+        conninfo = f"{proxy.conninfo} user=table_reader"
+        probe = probes.start("CREATE TABLE t (id int)", {**upstream, "conninfo": conninfo})
+        proxy.is_silent = True
+        with pytest.raises(ProbeError, match="has not answered"):
+            probe.facts()
+        proxy.is_silent = False
+        assert probe.facts("t")["obstacle"] is None
 
 
 def test_progress_comes_from_the_slots(start, database):

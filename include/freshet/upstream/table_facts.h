@@ -6,6 +6,9 @@
 
 #include "freshet/upstream/databases.h"
 
+/* An obstacle: the connector withholds values on purpose, and a repair would bring them in. */
+#define SQLSTATE_WITHHELD "55F03"
+
 typedef struct EnumLabels {
     size_t column; /* the source's column that has this enum as its type, or as its element's */
     const char **labels; /* in the enum's order */

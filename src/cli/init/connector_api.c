@@ -1,5 +1,5 @@
 /* Talks to Kafka Connect's REST API about one connector. */
-#include "connector.h"
+#include "connector_api.h"
 
 #include "freshet/base/clock.h"
 #include "freshet/base/http.h"

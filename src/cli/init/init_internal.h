@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "connector.h"
+#include "connector_api.h"
+#include "freshet/catalog/partition_topics.h"
 #include "freshet/cli/command.h"
 #include "freshet/upstream/discover.h"
 
@@ -58,11 +59,6 @@ bool capture_find_tables(InitJob *job, Capture *capture, Error *err);
 const char *capture_variable(InitJob *job, const Capture *capture, const char *name);
 
 /* topics.c */
-
-typedef struct TopicNames {
-    const char **items;
-    size_t count;
-} TopicNames;
 
 bool topics_list(const KafkaConfig *kafka, Arena *arena, TopicNames *out, Error *err);
 

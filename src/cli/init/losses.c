@@ -5,41 +5,21 @@
 
 enum { LISTED_COLUMNS_MAX = 12 };
 
-/* Whether a setting such as column.mask.with.8.chars lists the column. */
-static bool is_altered(const Connector *connector, const char *column)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach(connector->settings, name, value)
-    {
-        if (json_is_string(value) && list_matches("column\\.(mask|truncate)\\..*", name) &&
-            list_matches(json_string_value(value), column))
-            return true;
-    }
-    return false;
-}
-
 static void apply_to_table(Arena *arena, const Connector *connector, DiscoveredTable *table)
 {
     Name sender = table->sends_by_partition && table->partition_count ? table->partitions[0].name
                                                                       : table->upstream;
-    const char *table_name = arena_printf(arena, "%s.%s", sender.schema, sender.name);
-    if (connector_transform(arena, connector, "Filter"))
-        table->alteration = "filters its events";
-    if (connector_transform(arena, connector, "MaskField"))
-        table->alteration = "masks fields of its events";
-    if (list_matches(connector_setting(connector, "snapshot.select.statement.overrides", ""),
-                     table_name))
-        table->alteration = "takes its snapshot with a query of its own";
+    table->alteration = connector_alters_table(connector, sender);
     for (size_t i = 0; i < table->column_count; i++) {
         DiscoveredColumn *column = &table->columns[i];
-        const char *name = arena_printf(arena, "%s.%s", table_name, column->name);
+        const char *name =
+            arena_printf(arena, "%s.%s.%s", sender.schema, sender.name, column->name);
         if (!discovered_has_type(column) || strcmp(column->name, "__source_table") == 0)
             continue;
         if (!connector_includes(connector, "column", name))
             discovered_table_leave_out(arena, table, column, "the connector excludes it");
-        else if (is_altered(connector, name))
-            table->alteration = "masks or truncates one of its columns";
+        else if (!table->alteration)
+            table->alteration = connector_alters_column(connector, sender, column->name);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "freshet/catalog/column_history.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/topic_set.h"
+#include "freshet/upstream/table_facts.h"
 #include "match.h"
 #include "topic_names.h"
 
@@ -172,6 +173,36 @@ static bool check_relation(const Layout *layout, const Relation *relation, Error
     return true;
 }
 
+/* The connector's settings name a partition, or the table whose name its events have. */
+static const char *find_alteration(const Layout *layout, const Relation *relation,
+                                   const CatalogTable *table)
+{
+    const Connector *connector = &relation->connection->connector.all;
+    Name sender = (table->published_as ? table->published_as : table)->name;
+    const char *alteration = connector_alters_table(connector, sender);
+    for (size_t i = 0; !alteration && i < layout->source->schema.count; i++) {
+        const CatalogColumn *column = relation->columns[i].upstream;
+        alteration = column ? connector_alters_column(connector, sender, column->name) : NULL;
+    }
+    return alteration;
+}
+
+/* Call it once the columns are bound, since only those that are read count. */
+static bool check_unaltered(const Layout *layout, const Relation *relation, Error *err)
+{
+    if (layout->purpose != PURPOSE_REPAIR || !relation->connection->connector.all.settings)
+        return true;
+    for (size_t i = 0; i < relation->leaf_count; i++) {
+        const char *alteration = find_alteration(layout, relation, relation->leaves[i].table);
+        if (alteration)
+            return error_set(err, SQLSTATE_WITHHELD,
+                             "the connector %s, and a repair would bring in what it withholds; set "
+                             "the source's option reconcile = \"off\"",
+                             alteration);
+    }
+    return true;
+}
+
 static bool check_share(const Layout *layout, const Share *share, Error *err)
 {
     if (!share->connection || !share->catalog->is_standby || layout->purpose == PURPOSE_VERIFY)
@@ -323,8 +354,10 @@ bool layouts_read(Databases *databases, const LayoutRequest *request, Arena *are
         if (error_is_set(&layout->obstacle) ||
             !check_layout(layout, databases->configs, &layout->obstacle))
             continue;
-        for (size_t i = 0; i < layout->relation_count; i++)
+        for (size_t i = 0; i < layout->relation_count && !error_is_set(&layout->obstacle); i++) {
             bind_columns(layout, &layout->relations[i]);
+            check_unaltered(layout, &layout->relations[i], &layout->obstacle);
+        }
     }
     return ok;
 }

@@ -1,6 +1,6 @@
 /*
- * Reads and changes a Debezium connector's settings. They include passwords, so neither they nor
- * Kafka Connect's replies are ever printed.
+ * Interprets a Debezium connector's settings. They include passwords, so neither they nor Kafka
+ * Connect's replies are ever printed.
  */
 #pragma once
 
@@ -13,16 +13,6 @@ typedef struct Connector {
     json_t *settings;
     const char *url; /* in Kafka Connect's REST API; NULL for a file, or a URL with a query */
 } Connector;
-
-/* connector_api.c */
-
-/* Loads the settings from a URL or a JSON file. They live as long as `arena`. */
-bool connector_load(Arena *arena, const char *location, Connector *connector, Error *err);
-
-/* Sets the members of `changes` on the running connector, and keeps its other settings. */
-bool connector_change(Arena *arena, Connector *connector, json_t *changes, Error *err);
-
-/* connector.c */
 
 const char *connector_setting(const Connector *connector, const char *name, const char *fallback);
 
@@ -48,6 +38,13 @@ bool connector_captures(const Connector *connector, Name table);
  * names, "transforms.NAME.", or NULL.
  */
 const char *connector_transform(Arena *arena, const Connector *connector, const char *class);
+
+/*
+ * How the connector makes a table's rows, or one of its columns, differ from the database's on
+ * purpose. The result follows "the connector" in a sentence, and is NULL if it does not.
+ */
+const char *connector_alters_table(const Connector *connector, Name table);
+const char *connector_alters_column(const Connector *connector, Name table, const char *column);
 
 /* The topic that the connector's routing transforms make of this one. */
 const char *connector_route(Arena *arena, const Connector *connector, const char *topic);

@@ -1,17 +1,17 @@
-/* The few settings of a database's connector that decide how to read the database. */
+/* Keeps the settings of a database's connector, which decide how to read the database. */
 #pragma once
 
 #include <stdatomic.h>
 
-#include "freshet/base/arena.h"
+#include "freshet/upstream/connector.h"
 
 /* A zeroed one knows nothing. */
 typedef struct ConnectorSettings {
-    const char *slot;
+    Connector all;
+    const char *slot; /* this and `publication` are NULL until the settings are known */
     const char *publication;
     bool sends_exact_intervals;
     int64_t next_read_ms;
-    Arena arena;
 } ConnectorSettings;
 
 /*

@@ -1,5 +1,5 @@
 /* Interprets a connector's settings: its include and exclude lists, and its transforms. */
-#include "connector.h"
+#include "freshet/upstream/connector.h"
 
 #include <strings.h>
 
@@ -133,6 +133,40 @@ const char *connector_transform(Arena *arena, const Connector *connector, const 
             return transform.start;
     }
     return NULL;
+}
+
+const char *connector_alters_table(const Connector *connector, Name table)
+{
+    Arena arena = { 0 };
+    const char *alteration = NULL;
+    if (list_matches(connector_setting(connector, "snapshot.select.statement.overrides", ""),
+                     arena_printf(&arena, "%s.%s", table.schema, table.name)))
+        alteration = "takes its snapshot with a query of its own";
+    else if (connector_transform(&arena, connector, "MaskField"))
+        alteration = "masks fields of its events";
+    else if (connector_transform(&arena, connector, "Filter"))
+        alteration = "filters its events";
+    arena_free(&arena);
+    return alteration;
+}
+
+const char *connector_alters_column(const Connector *connector, Name table, const char *column)
+{
+    Arena arena = { 0 };
+    const char *name = arena_printf(&arena, "%s.%s.%s", table.schema, table.name, column);
+    const char *alteration =
+        connector_includes(connector, "column", name) ? NULL : "excludes one of its columns";
+    const char *setting;
+    json_t *value;
+    json_object_foreach(connector->settings, setting, value)
+    {
+        if ((strncmp(setting, "column.mask.", strlen("column.mask.")) == 0 ||
+             strncmp(setting, "column.truncate.", strlen("column.truncate.")) == 0) &&
+            json_is_string(value) && list_matches(json_string_value(value), name))
+            alteration = "masks or truncates one of its columns";
+    }
+    arena_free(&arena);
+    return alteration;
 }
 
 static Plugin predicate_of(const Plugin *transform)

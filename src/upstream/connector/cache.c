@@ -1,8 +1,5 @@
 /* Asks Kafka Connect for a connector's settings. They include passwords, so none is printed. */
-#include "connector.h"
-
-#include <jansson.h>
-#include <strings.h>
+#include "cache.h"
 
 #include "freshet/base/clock.h"
 #include "freshet/base/http.h"
@@ -30,21 +27,15 @@ static json_t *download(const char *url, const atomic_bool *stop)
     return document;
 }
 
-static const char *setting(const json_t *config, const char *name, const char *fallback)
-{
-    const json_t *value = json_object_get(config, name);
-    return json_string_length(value) ? json_string_value(value) : fallback;
-}
-
 static void adopt(ConnectorSettings *settings, json_t *config)
 {
-    Arena *arena = &settings->arena;
-    arena_reset(arena);
-    settings->slot = arena_strdup(arena, setting(config, "slot.name", "debezium"));
-    settings->publication =
-        arena_strdup(arena, setting(config, "publication.name", "dbz_publication"));
+    Connector *all = &settings->all;
+    json_decref(all->settings);
+    all->settings = json_incref(config);
+    settings->slot = connector_setting(all, "slot.name", "debezium");
+    settings->publication = connector_setting(all, "publication.name", "dbz_publication");
     settings->sends_exact_intervals =
-        strcasecmp(setting(config, "interval.handling.mode", ""), "string") == 0;
+        connector_setting_is(all, "interval.handling.mode", "", "string");
 }
 
 void connector_settings_refresh(ConnectorSettings *settings, const char *url,
@@ -64,5 +55,5 @@ void connector_settings_refresh(ConnectorSettings *settings, const char *url,
 
 void connector_settings_free(ConnectorSettings *settings)
 {
-    arena_free(&settings->arena);
+    json_decref(settings->all.settings);
 }

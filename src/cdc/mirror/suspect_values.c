@@ -192,6 +192,12 @@ static bool is_trusted(const SuspectValues *suspects, const Event *event)
            (event->run == suspects->kept_run || event->time_ms >= suspects->kept_ms);
 }
 
+bool suspects_may_be_null(SuspectValues *suspects, const Event *event, size_t column)
+{
+    return !is_trusted(suspects, event) && !suspects->accepted[column] &&
+           !batch_for_defaults(suspects, event)->cleared[column];
+}
+
 void suspects_start_row(SuspectValues *suspects, const Event *event)
 {
     suspects->marks.len = 0;

@@ -16,12 +16,20 @@ typedef enum SuspectKind {
     SUSPECT_OUTDATED, /* kept from an older event, though compaction may have removed a newer one */
     SUSPECT_UNREAD,   /* of a column that was declared after the row's last event was read */
     SUSPECT_UNSENT,   /* the event lacks it, or has only part of it: see Event.lacked */
-    SUSPECT_INEXACT /* it may have lost its form: a timetz its offset, or an interval its months */
+    SUSPECT_INEXACT,  /* the connector may have changed it, and the event would not show that */
+    SUSPECT_MERGED /* the default or NULL: a keyless delete has not said which of the two it took */
 } SuspectKind;
+
+/* Debezium sends null for an array of enums that has a NULL, and for one of numerics with a NaN. */
+static inline bool type_may_be_nulled(Type type)
+{
+    return type.id == ARRAY_OF(TYPE_ENUM) || type.id == ARRAY_OF(TYPE_NUMERIC);
+}
 
 static inline bool type_may_be_inexact(Type type)
 {
-    return ELEMENT_OF(type.id) == TYPE_TIMETZ || ELEMENT_OF(type.id) == TYPE_INTERVAL;
+    return ELEMENT_OF(type.id) == TYPE_TIMETZ || ELEMENT_OF(type.id) == TYPE_INTERVAL ||
+           type_may_be_nulled(type);
 }
 
 typedef struct SuspectBatch {
@@ -66,6 +74,9 @@ bool suspects_await_proof(const SuspectValues *suspects);
  * in doubt for good, without marking any row.
  */
 void suspects_doubt_columns(SuspectValues *suspects, const bool *columns);
+
+/* Whether the column's default, in this event, may stand for NULL. */
+bool suspects_may_be_null(SuspectValues *suspects, const Event *event, size_t column);
 
 /* Resets `marks` for an event's row, and marks the values that equal their column's default. */
 void suspects_start_row(SuspectValues *suspects, const Event *event);

@@ -18,6 +18,7 @@ UPSTREAM = """
         ratio share GENERATED ALWAYS AS (w / 3.0) STORED,
         rounded int GENERATED ALWAYS AS (w / 4.0) STORED,
         start varchar(9) GENERATED ALWAYS AS (upper(left(note, 3)) || w::text) STORED,
+        longest int GENERATED ALWAYS AS (greatest(w, h)) STORED,
         class int NOT NULL GENERATED ALWAYS AS (grade(w)) STORED);
     ALTER TABLE crates ALTER note SET STORAGE external;
     CREATE TABLE lids (w int, twice int GENERATED ALWAYS AS (w * 2) STORED);
@@ -29,6 +30,10 @@ UPSTREAM = """
     INSERT INTO crates (w, h, note) VALUES (2, 3, 'tea'), (5, NULL, repeat('rice', 2000));
     INSERT INTO lids VALUES (1), (1), (2);
     INSERT INTO loads VALUES (1, 1, 500), (2, 20, 1500);
+    CREATE TABLE fees (id int NOT NULL, year int, cents int) PARTITION BY LIST (year);
+    CREATE TABLE fees_2020 PARTITION OF fees (PRIMARY KEY (id)) FOR VALUES IN (2020);
+    CREATE TABLE fees_2021 PARTITION OF fees (PRIMARY KEY (id)) FOR VALUES IN (2021);
+    INSERT INTO fees VALUES (1, 2020, 5), (1, 2021, 7);
 """
 
 CHANGES = """
@@ -37,13 +42,16 @@ CHANGES = """
     UPDATE lids SET w = 7 WHERE w = 2;
     DELETE FROM lids WHERE ctid = (SELECT min(ctid) FROM lids WHERE w = 1);
     UPDATE loads SET day = 30, kg = 250 WHERE id = 1;
+    CREATE TABLE fees_2022 PARTITION OF fees (PRIMARY KEY (id)) FOR VALUES IN (2022);
+    INSERT INTO fees VALUES (1, 2022, 9);
 """
 
-COMPUTED = "SELECT id, area, ratio, rounded, start FROM crates"
+COMPUTED = "SELECT id, area, ratio, rounded, start, longest FROM crates"
 QUERIES = {
     "computed": COMPUTED,
     "joined": "SELECT twice, sum(area) FROM lids LEFT JOIN crates ON area < twice * 6 GROUP BY 1",
     "weighed": "SELECT id, day, tons FROM loads",
+    "charged": "SELECT id, year, cents FROM fees",
 }
 
 
@@ -102,7 +110,10 @@ def test_values_that_another_database_has_computed_are_kept(replay):
     ]
     run = run_over(replay, columns, "SELECT id, half, both_, own FROM s", *events)
     assert rows_of(run) == [["1", "0.5", "qx", "q"], ["2", "1.0", None, None]]
-    run = run_over(replay, columns, "SELECT most FROM s", *events, status=1)
+    run = run_over(replay, columns, "SELECT id, most FROM s", *events)
+    assert rows_of(run) == [["1", "q"], ["2", None]]
+    keyless = columns.replace("PRIMARY KEY", "")
+    run = run_over(replay, keyless, "SELECT most FROM s", *events, status=1)
     assert_mentions(run.stderr, '"most"', "generated")
 
 

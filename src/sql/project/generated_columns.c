@@ -1,4 +1,5 @@
 /* Decides which generated columns queries compute, and which must come with the events. */
+#include "freshet/expr/function.h"
 #include "loader.h"
 #include "sql/bind/generated.h"
 
@@ -6,6 +7,22 @@ static bool is_in_key(const SourceDef *source, size_t column)
 {
     for (size_t i = 0; i < source->key_count; i++) {
         if (source->key[i] == column)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Whether MySQL can give the expression NULL where PostgreSQL gives it a value. A query takes a
+ * NULL in the mirror for a value to compute, so such a column is computed as its event is read
+ * instead.
+ */
+static bool differs_about_null(const Expr *expr)
+{
+    const char *name = expr->function ? expr->function->name : "";
+    bool skips_nulls = strcmp(name, "GREATEST") == 0 || strcmp(name, "LEAST") == 0;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if ((skips_nulls && expr->args[i]->nullable) || differs_about_null(expr->args[i]))
             return true;
     }
     return false;
@@ -29,9 +46,9 @@ void loader_choose_generated(const ProjectLoader *loader, const RawDef *raw_def,
         else
             options->computed =
                 bind_generated(loader->arena, source, &loader->project->types, i, &why);
-        if (options->computed)
+        if (options->computed && !(source->key_count && differs_about_null(options->computed)))
             options->origin = COLUMN_GENERATED;
-        else
+        if (!options->computed)
             span_notice(&raw_def->place,
                         "generated column \"%s\" is read from the events, not computed: %s",
                         column->name, why.message);

@@ -38,7 +38,7 @@ CREATE TABLE refunds (id int PRIMARY KEY, parcel int);
 CREATE TABLE knocks (door text, times int); ALTER TABLE knocks REPLICA IDENTITY FULL;
 CREATE TYPE spot AS (shelf int, bin text);
 CREATE TABLE odd (id int PRIMARY KEY, place spot, mask varbit(8), opens timetz, n numeric,
-    span interval);
+    span interval, levels tier[], amounts numeric[]);
 CREATE TABLE drafts (id int PRIMARY KEY, body text);
 CREATE TABLE rates (id int PRIMARY KEY, cents int);
 
@@ -55,7 +55,7 @@ INSERT INTO scans SELECT i, 2021 + i % 3, i % 60 FROM generate_series(1, 90) i;
 INSERT INTO scans_notes VALUES (1, 'not a partition');
 INSERT INTO knocks VALUES ('front', 1), ('front', 1), ('back', NULL);
 INSERT INTO drafts VALUES (1, 'a'), (2, 'b');
-INSERT INTO odd VALUES (1, (1, 'x'), '0010', '23:00+02', 'NaN', '1 mon 2 days');
+INSERT INTO odd VALUES (1, (1, 'x'), '0010', '23:00+02', 'NaN', '1 mon 2 days', '{wood}', '{1.5}');
 INSERT INTO rates VALUES (1, 150), (2, 275);
 """
 
@@ -202,7 +202,8 @@ def test_postgres(site, connect, project):
                 INSERT INTO scans VALUES (1, 2024, 1);
                 INSERT INTO scans_2022 VALUES (-1, 2022, 1);
                 INSERT INTO refunds VALUES (1, 2);
-                INSERT INTO odd VALUES (2, (2, 'y z'), '01', '08:00-05', 1.5, '1 year');
+                INSERT INTO odd VALUES (2, (2, 'y z'), '01', '08:00-05', 1.5, '1 year',
+                    '{{wood,NULL}}', '{{1,NaN}}');
             """)
             await_tables("all_drafts", "all_rates", "all_stock", "other_years", "oddities")
         await_tables()

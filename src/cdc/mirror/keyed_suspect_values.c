@@ -68,6 +68,8 @@ static void mark_kept_values(Mirror *mirror, const IncomingEvent *incoming, cons
 /* Debezium moves a timetz to UTC, and by default turns an interval's months and days into time. */
 static bool may_be_inexact(Type type, Value value)
 {
+    if (type_may_be_nulled(type))
+        return value.null;
     if (value.null || type_is_array(type.id))
         return !value.null;
     if (type.id == TYPE_TIMETZ)

@@ -83,10 +83,11 @@ static void check_collation(Oracle *oracle, const char *name)
         Bytes lower = collation_lower(collation, bytes_str(a), arena);
         Bytes upper = collation_upper(collation, bytes_str(a), arena);
         Bytes title = collation_title(collation, bytes_str(a), arena);
-        const char *got = arena_printf(arena, "%d|%d|%.*s|%.*s|%.*s",
-                                       checked_order((Type){ TYPE_TEXT, -1, collation }, a, b),
-                                       checked_order((Type){ TYPE_BPCHAR, -1, collation }, a, b),
-                                       BYTES_ARGS(lower), BYTES_ARGS(upper), BYTES_ARGS(title));
+        const char *got = arena_printf(
+            arena, "%d|%d|%.*s|%.*s|%.*s",
+            checked_order((Type){ .id = TYPE_TEXT, .mod = -1, .collation = collation }, a, b),
+            checked_order((Type){ .id = TYPE_BPCHAR, .mod = -1, .collation = collation }, a, b),
+            BYTES_ARGS(lower), BYTES_ARGS(upper), BYTES_ARGS(title));
         assert_true(answers_agree((Answer){ .text = got }, ORACLE_ASK(oracle, sql, a, b),
                                   "%s: '%s' and '%s'", name, a, b));
     }

@@ -75,7 +75,7 @@ static void a_result_without_columns_has_only_the_key(void **state)
     Schema none = { 0 };
     assert_string_equal(columns_names(*state, &none, false), "");
     assert_string_equal(columns_names(*state, &none, true), "freshet_key");
-    assert_string_equal(columns_definitions(*state, &none, NULL, &(Error){ 0 }),
+    assert_string_equal(columns_definitions(*state, &none, (ColumnRules){ 0 }, &(Error){ 0 }),
                         "\"freshet_key\" bytea");
 }
 
@@ -84,9 +84,11 @@ static void the_default_collation_goes_only_on_text(void **state)
     Column columns[] = { { .name = "n", .type = type_of(TYPE_INT8) },
                          { .name = "t", .type = type_of(TYPE_TEXT) } };
     Schema schema = { .columns = columns, .count = COUNT_OF(columns) };
-    assert_string_equal(columns_definitions(*state, &schema, NULL, &(Error){ 0 }),
+    assert_string_equal(columns_definitions(*state, &schema, (ColumnRules){ 0 }, &(Error){ 0 }),
                         "\"freshet_key\" bytea, \"n\" bigint, \"t\" text");
-    assert_string_equal(columns_definitions(*state, &schema, "C", &(Error){ 0 }),
+    assert_string_equal(columns_definitions(*state, &schema,
+                                            (ColumnRules){ .default_collation = "C" },
+                                            &(Error){ 0 }),
                         "\"freshet_key\" bytea, \"n\" bigint, \"t\" text COLLATE \"C\"");
 }
 

@@ -208,6 +208,9 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
         [SUSPECT_UNSENT] = { "has values that the events do not carry" },
         [SUSPECT_INEXACT] = { "has values that the connector may have changed",
                               "They are being looked up in the upstream database." },
+        [SUSPECT_MERGED] = { "has its default where the database may have NULL",
+                             "An update or delete fits both a row with the default and one with "
+                             "NULL. " KEEP_NULLS },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);

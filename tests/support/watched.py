@@ -34,6 +34,13 @@ class Watched:
         }
         self.worker.configure(upstream={**login, **settings})
 
+    def allow_login(self, is_allowed):
+        """Either way, the worker's present sessions are ended."""
+        self.upstream.execute(f"ALTER ROLE {self.role} {'LOGIN' if is_allowed else 'NOLOGIN'}")
+        self.upstream.execute(
+            f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{self.role}'"
+        )
+
     def source(self, table, rows):
         """Creates the table upstream with the rows of a query, and defines its source."""
         self.upstream.execute(

@@ -34,10 +34,15 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
     watched.source(odd, "VALUES (1, '23:00+02', 'NaN', '1 mon 2 days')")
     watched.table("odd_copy", "SELECT * FROM odd")
     watched.table("by_state", "SELECT state, count(*), sum(n) FROM tasks GROUP BY state")
+    watched.table("task_sum", "SELECT sum(n) FROM tasks")
     watched.table("lengths", "SELECT id, cardinality(points), n FROM curves")
     watched.table("note_states", "SELECT state, count(*) FROM notes GROUP BY state")
     watched.capture()
     run = site.serve()
+    watched.await_equal(run)
+
+    # Both deletes are sent as that of a row with the default, and such rows exist too.
+    upstream.execute("DELETE FROM notes WHERE state IS NULL AND n < 2")
     watched.await_equal(run)
 
     rng = random.Random(1)
@@ -47,8 +52,21 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
         key = rng.choice((1, rng.randrange(3000)))
         connection.execute(f"UPDATE tasks SET state = {state}, n = n + 1 WHERE id = {key}")
 
-    def refreshes():
-        return watched.worker.api.get("tables/by_state")["counters"]["refreshes"]
+    def change_notes(connection):
+        state = rng.choice(("'new'", "NULL", "'done'"))
+        some_row = f"ctid = (SELECT min(ctid) FROM notes WHERE n = {rng.randrange(50)})"
+        connection.execute(
+            f"INSERT INTO notes VALUES ({rng.randrange(50)}, {state});"
+            + rng.choice(("DELETE FROM notes", f"UPDATE notes SET state = {state}"))
+            + f" WHERE {some_row}; SELECT pg_sleep(0.1)"
+        )
+
+    def await_refreshes(table, count):
+        def refreshes():
+            return watched.worker.api.get(f"tables/{table}")["counters"]["refreshes"]
+
+        goal = refreshes() + count
+        run.wait_until(lambda: refreshes() >= goal, f"refreshes of {table} under steady writes")
 
     upstream.execute(
         "UPDATE curves SET n = 1 WHERE id = 1; UPDATE curves SET points = NULL WHERE id = 2"
@@ -56,12 +74,15 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
     upstream.execute(
         "INSERT INTO odd VALUES (2, '01:00-05', 1, '-3 days'), (3, '01:00Z', 2, '30 h')"
     )
-    with repeating(upstream, change_tasks, pause_s=0.002):
-        goal = refreshes() + 8
-        run.wait_until(lambda: refreshes() >= goal, "refreshes under steady writes")
+    with repeating(upstream, change_tasks, change_notes, pause_s=0.002):
+        await_refreshes("by_state", 8)
+        await_refreshes("note_states", 2)
         assert site.select("SELECT count(*) FROM tasks WHERE state IS NULL OR n >= 0") == [
             ("3000",)
         ]
+        watched.allow_login(False)
+        await_refreshes("task_sum", 3)
+        watched.allow_login(True)
     watched.await_equal(run)
     counters = watched.describe("tasks")["counters"]
     assert counters["corrected_rows"] > 1000
@@ -75,15 +96,22 @@ def test_expired_events_and_a_snapshot_that_omits_rows(watched):
     site, upstream, live = watched.site, watched.upstream, watched.live
     pages = Table("pages", {"id": "int", "body": "text", "n": "int"}, ("id",))
     watched.source(pages, f"SELECT n, {LONG_TEXT}, 0 FROM generate_series(1, 20) n")
+    watched.source(Table("lines", {"n": "int"}), "SELECT generate_series(1, 5000)")
+    watched.table("line_count", "SELECT count(*) FROM lines")
     watched.add_orders_and_visits(200)
     watched.table("page_sums", "SELECT id, md5(body), n FROM pages")
     watched.capture()
-    site.kafka.trim(live.topic("pages"))
-    with repeating(
-        upstream, lambda c: c.execute("UPDATE pages SET n = n + 1 WHERE id < 3"), pause_s=0.02
-    ):
+    for table in ("pages", "lines"):
+        site.kafka.trim(live.topic(table))
+
+    def change(connection):
+        connection.execute("UPDATE pages SET n = n + 1 WHERE id < 3")
+        connection.execute("DELETE FROM lines WHERE n = (SELECT min(n) FROM lines)")
+
+    with repeating(upstream, change, pause_s=0.02):
         run = watched.worker.serve()
         run.wait_until(lambda: len(site.rows("page_sums")) == 20, "the first rows")
+        run.wait_until(lambda: site.rows("line_count"), "a repair under deletes that match no row")
     watched.await_equal(run)
     run.stop()
 
@@ -104,7 +132,7 @@ def test_expired_events_and_a_snapshot_that_omits_rows(watched):
 
 
 def test_a_source_that_is_not_its_table_is_never_repaired(watched):
-    """One topic has the rows of two tables, and the source's name fits only one of them."""
+    """One topic has the rows of two tables, and others have masked values."""
     site, upstream = watched.site, watched.upstream
     watched.add_orders_and_visits(10)
     upstream.execute(
@@ -113,17 +141,30 @@ def test_a_source_that_is_not_its_table_is_never_repaired(watched):
     watched.worker.define_source(ORDERS, topic=f"{site.name}.routed")
     watched.worker.define_source(VISITS, reconcile="off")
     watched.queries["orders_copy"] = "TABLE orders UNION ALL TABLE orders_2"
+    masked = {"cards": "asterisks", "mails": "digests", "names": "shortened", "pins": "asterisks"}
+    for name in masked:
+        table = Table(name, {"id": "int", "secret": "text"}, () if name == "pins" else ("id",))
+        watched.source(table, "VALUES (1, 'the real one'), (2, 'another real one')")
+        watched.worker.define_table(f"{name}_copy", f"SELECT secret FROM {name}")
     watched.configure(reconcile_every="100 ms")
     watched.capture(
+        column_mask_with_4_chars="public.(cards|pins).secret",
+        column_mask_hash_v2_MD5_with_salt_pepper="public.mails.secret",
+        column_truncate_to_3_chars="public.names.secret",
         transforms="route",
         transforms_route_type="org.apache.kafka.connect.transforms.RegexRouter",
         transforms_route_regex=r"(.*)\.public\.orders.*",
         transforms_route_replacement="$1.routed",
     )
-    run = site.serve()
+    run = watched.worker.serve()
     run.wait_until(lambda: watched.describe("orders")["upstream_error"], "the refusal")
     assert_mentions(watched.describe("orders")["upstream_error"], "orders_2")
     assert not watched.describe("visits")["watched"]
+    for name, sign in masked.items():
+        assert_mentions(site.await_source(run, name, "doubtful"), sign, 'reconcile = "off"')
+        watched.worker.command("source", "accept", name)
+        run.wait_until(lambda name=name: site.rows(f"{name}_copy"), "the masked rows")
+        assert "real" not in str(site.rows(f"{name}_copy")) + run.stderr
     watched.await_equal(run)
 
 

@@ -3,13 +3,16 @@
 import random
 import re
 import signal
+import time
 
 import pytest
 
+from rig.events import Table
 from rig.kafka import Record
 from rig.process import wait_until
 from support.background import repeating
 from support.compare import assert_mentions
+from support.proxy import Proxy
 from support.watched import Watched
 
 
@@ -85,6 +88,11 @@ def test_under_heavy_writes_nothing_is_repaired(watched):
     watched.await_equal(run)
     for source in ("orders", "visits"):
         assert watched.describe(source)["counters"]["repaired_rows"] == 0
+    assert watched.describe("orders")["rows"] == len(watched.upstream.rows("TABLE orders"))
+
+    # A reconciliation is always due again, which must not keep this from ending.
+    run.stop()
+    watched.site.catch_up()
 
 
 def test_a_kill_during_a_repair_and_a_lost_state_folder_after_it(watched, checkout):
@@ -122,6 +130,8 @@ def test_events_that_are_held_up_are_not_taken_for_lost(watched, connect):
     site = watched.site
     watched.add_orders_and_visits(100)
     url = f"http://127.0.0.1:{connect.port}/connectors/{site.name}"
+    watched.source(Table("codes", {"n": "int"}), "VALUES (1), (2)")
+    watched.table("codes_copy", "SELECT * FROM codes")
     watched.configure(connector=url)
     watched.capture()
     run = site.serve()
@@ -137,6 +147,15 @@ def test_events_that_are_held_up_are_not_taken_for_lost(watched, connect):
         "INSERT INTO visits VALUES ('truncated', 1); TRUNCATE visits;"
         "INSERT INTO visits VALUES ('kept', 1)"
     )
+    # These rows come back after their reconciliation has begun, and before it can read the table.
+    with watched.upstream.connect() as connection:
+        connection.execute("TRUNCATE codes")
+        with connection.transaction():
+            connection.execute("LOCK codes")
+            site.await_source(run, "codes", "repairing")
+            time.sleep(1)
+            connection.execute("INSERT INTO codes VALUES (1), (2)")
+    assert_mentions(site.await_source(run, "codes", "doubtful"), "not running")
     assert_mentions(site.await_source(run, "visits", "doubtful"), "truncated", "not running")
     assert_mentions(site.await_table(run, "visit_totals", "blocked"), "truncated")
     assert site.await_table(run, "orders_copy", "running") is None
@@ -160,13 +179,21 @@ def test_an_upstream_that_is_locked_or_down_does_not_hold_up_events(watched):
         run.wait_until(lambda: watched.describe("visits")["upstream_error"], "the lock to be met")
         write_and_await_refresh()
 
-    upstream.execute(
-        f"ALTER ROLE {watched.role} NOLOGIN; SELECT pg_terminate_backend(pid)"
-        f" FROM pg_stat_activity WHERE usename = '{watched.role}'"
-    )
+    watched.allow_login(False)
     run.wait_until(lambda: not watched.worker.api.get("status")["worker"]["healthy"], "the report")
     write_and_await_refresh()
     assert_mentions(watched.worker.command("status", status=1).stdout, "upstream database")
-    upstream.execute(f"ALTER ROLE {watched.role} LOGIN")
+    watched.allow_login(True)
     watched.await_equal(run)
+
+    upstream.execute(f"REVOKE SELECT ON visits FROM {watched.role}")
+    assert_mentions(site.await_source(run, "visits", "doubtful"), "no longer be watched")
+    watched.worker.command("source", "accept", "visits")
     run.stop()
+    with Proxy(upstream) as proxy:
+        watched.configure(conninfo=f"{proxy.conninfo} user={watched.role}")
+        run = site.serve()
+        watched.await_equal(run)
+        proxy.is_silent = True
+        write_and_await_refresh()
+        run.stop()

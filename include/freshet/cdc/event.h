@@ -137,10 +137,11 @@ typedef struct Event {
      * `row` lacks the value, which is an unchanged TOAST value.
      */
     const bool *unchanged;
-    const bool *unavailable; /* a keyless `before` lacks the value, and has NULL there */
-    const bool *defaulted;   /* the value equals the column's default, so may stand for NULL */
-    const bool *kept_nulls;  /* the value is NULL although the column has a default */
-    const bool *absent;      /* the event is older than the added column, and lacks it */
+    const bool *unavailable;   /* a keyless `before` lacks the value, and has NULL there */
+    const bool *defaulted;     /* the value equals the column's default, so may stand for NULL */
+    const bool *old_defaulted; /* likewise, for a keyless `before` */
+    const bool *kept_nulls;    /* the value is NULL although the column has a default */
+    const bool *absent;        /* the event is older than the added column, and lacks it */
     const bool *lacked; /* a generated column that the event lacks and Freshet cannot compute */
     /*
      * Identifies the connector's run, and rises with each restart. It is 0 if the event does not

@@ -162,7 +162,7 @@ void mirror_drop_omitted(Mirror *mirror);
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
-/* Counts the distinct rows, plus the delete markers that have not been swept away yet. */
+/* Counts the distinct rows. */
 uint64_t mirror_row_count(const Mirror *mirror);
 
 /* Returns about `limit` rows after the cursor as insertions, allocated in `arena`. */

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "freshet/cdc/mask_signs.h"
 #include "freshet/cdc/mirror.h"
 
 typedef struct RowRepairs {
@@ -35,7 +36,8 @@ typedef struct UpstreamAnswer {
  *   1. difference_add_upstream for all fetched rows of the key ranges that differ, and then
  *      difference_add_mirrored for all the mirror's rows in those ranges.
  *   2. difference_ask and difference_answer, slice by slice. They drop the candidates that agree.
- *   3. Once all events from before those answers have been applied: difference_repair.
+ *   3. Once all events from before those answers have been applied: difference_inspect, and then
+ *      difference_repair.
  *
  * That leaves the candidates that an event has changed meanwhile, for which 2 and 3 can be
  * repeated. A mirror has one difference at a time, which is kept in the store and ends with the
@@ -48,11 +50,21 @@ uint64_t difference_count(const Mirror *mirror);
 void difference_add_upstream(Mirror *mirror, const Event *rows, size_t count);
 void difference_add_mirrored(Mirror *mirror, const Delta *rows);
 
+/*
+ * A keyless row that should be gone looks right while an equal row's insert is on its way, as when
+ * a table is truncated and loaded again. While this is on, a row that gains a further copy becomes
+ * a candidate.
+ */
+void difference_list_new_copies(Mirror *mirror, bool is_on);
+
 /* Returns about `limit` candidates after the cursor. Only their identifying values are set. */
 Delta difference_ask(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena);
 
 /* Fails if two of the rows have the same primary key. */
 bool difference_answer(Mirror *mirror, const UpstreamAnswer *answer, Error *err);
+
+/* Adds to `signs` what difference_repair would do to about `limit` candidates after the cursor. */
+void difference_inspect(Mirror *mirror, MapCursor *cursor, size_t limit, MaskSigns *signs);
 
 /* Repairs about `limit` candidates after the cursor, and adds them to `repairs`. */
 void difference_repair(Mirror *mirror, MapCursor *cursor, size_t limit, RowRepairs *repairs);
@@ -85,7 +97,10 @@ bool lookups_can_settle(const Mirror *mirror, const bool *columns);
 /* Whether lookups_take has work. Rows stay on the list even if events have ended their doubts. */
 bool lookups_are_listed(const Mirror *mirror);
 
-/* Takes about `limit` rows off the list, and returns those that are still in doubt. */
+/*
+ * Takes rows off the list, and returns about `limit` to ask for: those that are still in doubt, and
+ * for a keyless one that was not found, the rows with NULL in place of its defaults.
+ */
 Delta lookups_take(Mirror *mirror, size_t limit, Arena *arena);
 
 /* Puts rows back on the list, when the database could not be asked. */
@@ -100,7 +115,7 @@ typedef struct LookupOutcome {
 /*
  * Settles the doubts with the database's values. If a keyed row has changed upstream so that it no
  * longer shows what its value was, it is left to the event that will follow. With `may_run_ahead`
- * it is instead replaced by the row as it is now.
+ * it is instead replaced by the row as it is now, unless one of its values looks masked.
  */
 bool lookups_answer(Mirror *mirror, const UpstreamAnswer *answer, bool may_run_ahead,
                     LookupOutcome *outcome, Error *err);

@@ -15,6 +15,7 @@ Event event_copy(Arena *arena, const Event *event, size_t width)
     copy.unchanged = copy_flags(arena, event->unchanged, width);
     copy.unavailable = copy_flags(arena, event->unavailable, width);
     copy.defaulted = copy_flags(arena, event->defaulted, width);
+    copy.old_defaulted = copy_flags(arena, event->old_defaulted, width);
     copy.kept_nulls = copy_flags(arena, event->kept_nulls, width);
     copy.absent = copy_flags(arena, event->absent, width);
     copy.lacked = copy_flags(arena, event->lacked, width);

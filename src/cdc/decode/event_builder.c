@@ -342,6 +342,15 @@ static bool read_old_column(EventBuilder *builder, const RowImage *before, size_
     return false;
 }
 
+static void compare_old_with_default(EventBuilder *builder, const WireType *wire, size_t column,
+                                     Event *out)
+{
+    Value value = builder->old_row[column];
+    if (wire->default_hash && out->nulls != NULLS_KEPT && !value.null &&
+        wire_hash(wire, value, &builder->encoded) == wire->default_hash)
+        column_reader_flag(&builder->columns, &out->old_defaulted, column);
+}
+
 static bool read_old_row(EventBuilder *builder, const RowImage *before, Arena *arena, Event *out,
                          Error *err)
 {
@@ -355,6 +364,7 @@ static bool read_old_row(EventBuilder *builder, const RowImage *before, Arena *a
     for (size_t column = 0; column < builder->source->schema.count; column++) {
         if (!read_old_column(builder, before, column, out, err))
             return false;
+        compare_old_with_default(builder, &before->wires[column], column, out);
     }
     out->before = encode_row(builder, builder->old_row, arena);
     return true;

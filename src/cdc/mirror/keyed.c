@@ -29,6 +29,9 @@ void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
     if (has_row && !same)
         mirror_emit(mirror, key, bytes_of(value->data + value->len - next->row.len, next->row.len),
                     1);
+    if (stored->found && !entry_has_values(stored) && mirror->stored_marker_count)
+        mirror->stored_marker_count--;
+    mirror->stored_marker_count += next && !entry_has_values(next);
     if (next)
         map_put(mirror->rows, key, buf_bytes(value));
     else if (stored->found)

@@ -93,11 +93,14 @@ static void add_change(Mirror *mirror, const IncomingEvent *incoming, const MapK
 static void apply_change(Mirror *mirror, const IncomingEvent *incoming, int64_t weight)
 {
     const Event *event = incoming->event;
+    keyless_note_variants(mirror, event);
     if (event->op == EVENT_INSERT) {
         add_change(mirror, incoming, incoming->key, weight);
         return;
     }
-    Bytes old = keyless_find_old_row(mirror, incoming);
+    Bytes old;
+    if (!keyless_find_variant(mirror, event, &old))
+        old = keyless_find_old_row(mirror, incoming);
     MapKey key = map_key(mirror->rows, old);
     add_change(mirror, incoming, &key, -weight);
     if (event->op == EVENT_DELETE)

@@ -140,6 +140,10 @@ void counts_store(Mirror *mirror, const RowCounts *counts)
     else
         map_delete(mirror->rows, key);
     mirror_note_change(mirror, key->bytes, visible && counts->marks.len);
+    if (mirror->difference.lists_new_copies && counts->visible && visible > counts->visible) {
+        MapKey candidate = map_key(mirror->difference.candidates, key->bytes);
+        map_put(mirror->difference.candidates, &candidate, (Bytes){ 0 });
+    }
     if (mirror->similar_rows && (visible > 0) != (counts->visible > 0))
         keyless_index_row(mirror, key->bytes, visible > 0 ? 1 : -1);
     if (visible != counts->visible)

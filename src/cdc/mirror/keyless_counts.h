@@ -82,3 +82,25 @@ Bytes keyless_complete_row(Mirror *mirror, const Event *event, Bytes old);
 void keyless_index_row(Mirror *mirror, Bytes row, int sign);
 void keyless_open_index(Mirror *mirror);
 void keyless_drop_index(Mirror *mirror);
+
+/*
+ * keyless_nulls.c. A row's *variants* are the rows that a converter sends as that row, because they
+ * have NULL where it has a column's default.
+ */
+enum { MAX_VARIANT_COLUMNS = 10, MAX_VARIANTS = 1 << MAX_VARIANT_COLUMNS };
+
+typedef struct RowVariants {
+    Bytes *rows;  /* the first is the row itself */
+    size_t count; /* 0 if there would be more than MAX_VARIANTS */
+} RowVariants;
+
+RowVariants keyless_variants(const Mirror *mirror, Bytes row, const bool *columns, Arena *arena);
+
+/* Keeps a reconciliation from repairing a variant of the event's new row. */
+void keyless_note_variants(Mirror *mirror, const Event *event);
+
+/*
+ * For an update or delete. Returns true, and sets `*old`, if just one variant of its `before` is
+ * stored. If several are, it makes them all copies of `before`, with their defaults in doubt.
+ */
+bool keyless_find_variant(Mirror *mirror, const Event *event, Bytes *old);

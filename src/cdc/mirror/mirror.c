@@ -78,7 +78,8 @@ void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered)
 
 uint64_t mirror_row_count(const Mirror *mirror)
 {
-    return map_count(mirror->rows);
+    uint64_t count = map_count(mirror->rows);
+    return count - MIN(mirror->stored_marker_count, count);
 }
 
 void mirror_flush(Mirror *mirror)
@@ -231,7 +232,10 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
     }
     update_horizon(mirror, partition);
     mirror_flush(mirror);
+    uint64_t entry_count = map_count(mirror->rows);
     mirror_sweep(mirror, done);
+    mirror->stored_marker_count -=
+        MIN(entry_count - map_count(mirror->rows), mirror->stored_marker_count);
     *applied = done;
     return outcome;
 }

@@ -83,6 +83,7 @@ typedef struct MapSweep {
 /* See repair/difference.c. The maps are NULL until the first reconciliation. */
 typedef struct MirrorDifference {
     Map *fetched, *candidates, *unchanged;
+    bool lists_new_copies;
 } MirrorDifference;
 
 /* See repair/lookups.c. */
@@ -119,6 +120,7 @@ struct Mirror {
     MirrorTables tables;
     SuspectValues suspects;
     uint64_t delete_marker_count; /* made since `rows` was last swept */
+    uint64_t stored_marker_count; /* now in `rows`, but for those that an older release made */
     /* delete markers and recent events from before this source time may have been removed */
     int64_t forgotten_ms;
     uint64_t unmatched; /* keyless rows that have been deleted more often than inserted */

@@ -6,6 +6,7 @@
 #include "keyless_counts.h"
 
 #define STATE_KEY "state"
+#define MARKERS_KEY "markers" /* a second record, which older state lacks */
 
 static void encode_partition(const MirrorPartition *partition, Buf *out)
 {
@@ -82,6 +83,11 @@ void mirror_save(Mirror *mirror)
     MapKey key = map_key(mirror->saved, bytes_str(STATE_KEY));
     map_put(mirror->saved, &key, buf_bytes(out));
     map_delete_bytes(mirror->saved, bytes_str(""));
+
+    out->len = 0;
+    buf_put_varint(out, mirror->stored_marker_count);
+    key = map_key(mirror->saved, bytes_str(MARKERS_KEY));
+    map_put(mirror->saved, &key, buf_bytes(out));
 }
 
 static void decode(Mirror *mirror, Bytes in)
@@ -143,8 +149,11 @@ static void decode_format_1(Mirror *mirror, Bytes in)
 
 void mirror_load(Mirror *mirror)
 {
-    MapKey key = map_key(mirror->saved, bytes_str(STATE_KEY));
+    MapKey key = map_key(mirror->saved, bytes_str(MARKERS_KEY));
     Bytes in;
+    if (map_get(mirror->saved, &key, &in))
+        mirror->stored_marker_count = take_varint(&in);
+    key = map_key(mirror->saved, bytes_str(STATE_KEY));
     if (map_get(mirror->saved, &key, &in)) {
         decode(mirror, in);
         return;

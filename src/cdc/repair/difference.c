@@ -14,9 +14,10 @@
 void difference_begin(Mirror *mirror, const char *prefix)
 {
     Store *store = mirror->options.store;
-    mirror->difference = (MirrorDifference){ store_map_under(store, prefix, "fetched"),
-                                             store_map_under(store, prefix, "candidates"),
-                                             store_map_under(store, prefix, "unchanged") };
+    mirror->difference =
+        (MirrorDifference){ .fetched = store_map_under(store, prefix, "fetched"),
+                            .candidates = store_map_under(store, prefix, "candidates"),
+                            .unchanged = store_map_under(store, prefix, "unchanged") };
     difference_end(mirror);
 }
 
@@ -24,6 +25,7 @@ void difference_end(Mirror *mirror)
 {
     if (!mirror->difference.candidates)
         return;
+    mirror->difference.lists_new_copies = false;
     map_clear(mirror->difference.fetched);
     map_clear(mirror->difference.candidates);
     map_clear(mirror->difference.unchanged);
@@ -32,6 +34,11 @@ void difference_end(Mirror *mirror)
 uint64_t difference_count(const Mirror *mirror)
 {
     return map_count(mirror->difference.candidates);
+}
+
+void difference_list_new_copies(Mirror *mirror, bool is_on)
+{
+    mirror->difference.lists_new_copies = is_on;
 }
 
 /* Appends a keyed row with NULL outside its primary key. */
@@ -136,10 +143,31 @@ bool difference_answer(Mirror *mirror, const UpstreamAnswer *answer, Error *err)
     return rows != NULL;
 }
 
+static MirrorRow decode_answer(Bytes value)
+{
+    int64_t weight = take_signed(&value);
+    return (MirrorRow){ value, weight };
+}
+
+void difference_inspect(Mirror *mirror, MapCursor *cursor, size_t limit, MaskSigns *signs)
+{
+    Arena arena = { 0 };
+    MapEntry *answers;
+    size_t count = map_scan_copies(mirror->difference.unchanged, cursor, limit, &arena, &answers);
+    for (size_t i = 0; i < count; i++) {
+        MirrorRow upstream = decode_answer(answers[i].value);
+        MirrorRow stored = stored_row_get(mirror, answers[i].key);
+        if (mirror->class == &mirror_keyless)
+            mask_signs_add_copies(signs, answers[i].key, upstream.weight - stored.weight);
+        else if (stored.weight && upstream.weight)
+            mask_signs_add_update(signs, stored.row, upstream.row);
+    }
+    arena_free(&arena);
+}
+
 static void repair_row(Mirror *mirror, MapEntry answer, RowRepairs *repairs)
 {
-    MirrorRow upstream = { .weight = take_signed(&answer.value) };
-    upstream.row = answer.value;
+    MirrorRow upstream = decode_answer(answer.value);
     int64_t added = upstream.weight - stored_row_get(mirror, answer.key).weight;
     repairs->inserted += (uint64_t)MAX(added, 0);
     repairs->deleted += (uint64_t)MAX(-added, 0);

@@ -4,11 +4,16 @@
  * The list of such rows is a map of their keys. Storing a row with a doubt adds it, and
  * lookups_take removes it. So a row that is on the list when its answer comes has changed
  * meanwhile.
+ *
+ * A keyless row is first looked for as it is. If the database has too few copies, it is listed
+ * again with the value WITH_VARIANTS, and its variants are then asked for too.
  */
 #include "cdc/mirror/keyed_entry.h"
 #include "cdc/mirror/keyless_counts.h"
 #include "freshet/types/row.h"
 #include "stored_rows.h"
+
+#define WITH_VARIANTS "v"
 
 /* A stored row, with what is in doubt about it. */
 typedef struct DoubtfulRow {
@@ -91,6 +96,18 @@ static void list_older_rows(Mirror *mirror, size_t limit, Arena *arena)
     }
 }
 
+/* The rows that a keyless row may really be. */
+static RowVariants variants_of(const Mirror *mirror, const DoubtfulRow *row, Arena *arena)
+{
+    bool *columns = ARENA_NEW(arena, bool, mirror->suspects.width);
+    for (size_t column = 0; column < row->marks.len; column++) {
+        const SuspectBatch *batch = suspects_batch_of(&mirror->suspects, row->marks, column);
+        columns[column] =
+            batch && (batch->kind <= SUSPECT_REPLACED || batch->kind == SUSPECT_MERGED);
+    }
+    return keyless_variants(mirror, row->stored.row, columns, arena);
+}
+
 Delta lookups_take(Mirror *mirror, size_t limit, Arena *arena)
 {
     const Schema *schema = &mirror->options.source->schema;
@@ -98,12 +115,18 @@ Delta lookups_take(Mirror *mirror, size_t limit, Arena *arena)
         list_older_rows(mirror, limit, arena);
     MapEntry *listed;
     size_t count = map_scan_copies(mirror->lookups.list, &(MapCursor){ 0 }, limit, arena, &listed);
-    Delta asked = delta_new(arena, schema->count, count);
-    for (size_t i = 0; i < count; i++) {
+    bool is_keyless = mirror->class == &mirror_keyless;
+    Delta asked = delta_new(arena, schema->count, is_keyless ? limit + MAX_VARIANTS : count);
+    for (size_t i = 0; i < count && asked.count < limit; i++) {
         map_delete_bytes(mirror->lookups.list, listed[i].key);
         DoubtfulRow row = find_row(mirror, listed[i].key);
-        if (has_doubt(mirror, &row))
-            delta_append_encoded(&asked, schema, arena_copy(arena, row.stored.row), 1);
+        if (!has_doubt(mirror, &row))
+            continue;
+        delta_append_encoded(&asked, schema, arena_copy(arena, row.stored.row), 1);
+        RowVariants variants =
+            listed[i].value.len ? variants_of(mirror, &row, arena) : (RowVariants){ 0 };
+        for (size_t n = 1; n < variants.count; n++)
+            delta_append_encoded(&asked, schema, variants.rows[n], 1);
     }
     return asked;
 }
@@ -148,18 +171,97 @@ static bool merge_values(const Mirror *mirror, const DoubtfulRow *row, Bytes ups
     return true;
 }
 
-/* Sets `*settled` to what the mirror should store. Returns false if the answer does not tell. */
-static bool settle(const Mirror *mirror, const DoubtfulRow *row, MirrorRow upstream,
-                   bool may_run_ahead, Buf *room, MirrorRow *settled)
+/* One answer, as it is being applied. */
+typedef struct Settling {
+    Mirror *mirror;
+    const AnsweredRow *rows;
+    size_t count;
+    bool may_run_ahead;
+    LookupOutcome outcome;
+    Arena arena;
+    Buf room;
+} Settling;
+
+static void set_row(Settling *settling, Bytes key, MirrorRow settled)
 {
-    if (mirror->class == &mirror_keyless) {
-        *settled = (MirrorRow){ upstream.row, row->stored.weight };
-        return upstream.weight >= row->stored.weight;
+    DoubtfulRow row = find_row(settling->mirror, key);
+    settling->outcome.changed += row.states.len || !rows_are_equal(row.stored, settled);
+    if (row.stored.weight || settled.weight)
+        stored_row_set(settling->mirror, key, settled);
+}
+
+static bool looks_masked(const Mirror *mirror, MirrorRow stored, MirrorRow upstream)
+{
+    if (!upstream.weight)
+        return false;
+    Error ignored = { 0 };
+    MaskSigns *signs = mask_signs_new(mirror->options.source, false);
+    mask_signs_add_update(signs, stored.row, upstream.row);
+    bool is_masked = !mask_signs_check(signs, &ignored);
+    mask_signs_free(signs);
+    error_clear(&ignored);
+    return is_masked;
+}
+
+static void settle_keyed(Settling *settling, const DoubtfulRow *row, const AnsweredRow *answer)
+{
+    Mirror *mirror = settling->mirror;
+    MirrorRow settled = answer->upstream;
+    settling->room.len = 0;
+    bool is_merged = settled.weight && merge_values(mirror, row, settled.row, &settling->room);
+    if (is_merged)
+        settled.row = buf_bytes(&settling->room);
+    if (is_merged || (settling->may_run_ahead && !looks_masked(mirror, row->stored, settled))) {
+        set_row(settling, answer->key, settled);
+    } else {
+        settling->outcome.unsettled++;
+        mirror_list_for_lookup(mirror, answer->key);
     }
-    room->len = 0;
-    bool is_merged = upstream.weight && merge_values(mirror, row, upstream.row, room);
-    *settled = is_merged ? (MirrorRow){ buf_bytes(room), 1 } : upstream;
-    return is_merged || may_run_ahead;
+}
+
+/*
+ * Gives each variant as many of their stored copies as the database has. If it has more, inserts
+ * are on their way, and will put the variants in doubt again.
+ */
+static bool share_copies(Settling *settling, RowVariants variants, const int64_t *upstream)
+{
+    int64_t left = 0, upstream_total = 0;
+    for (size_t i = 0; i < variants.count; i++) {
+        left += stored_row_get(settling->mirror, variants.rows[i]).weight;
+        upstream_total += upstream[i];
+    }
+    if (variants.count == 0 || upstream_total < left ||
+        (upstream_total > left && !settling->may_run_ahead))
+        return false;
+    for (size_t i = 0; i < variants.count; i++) {
+        int64_t share = MIN(upstream[i], left);
+        set_row(settling, variants.rows[i], (MirrorRow){ variants.rows[i], share });
+        left -= share;
+    }
+    return true;
+}
+
+static void settle_keyless(Settling *settling, const DoubtfulRow *row, const AnsweredRow *answer)
+{
+    Mirror *mirror = settling->mirror;
+    if (answer->upstream.weight >= row->stored.weight) {
+        stored_row_set(mirror, answer->key, (MirrorRow){ answer->key, row->stored.weight });
+        return;
+    }
+    RowVariants variants = variants_of(mirror, row, &settling->arena);
+    int64_t *upstream = ARENA_NEW(&settling->arena, int64_t, variants.count + 1);
+    bool has_all = true;
+    for (size_t i = 0; has_all && i < variants.count; i++) {
+        const AnsweredRow *found =
+            answered_row_find(settling->rows, settling->count, variants.rows[i]);
+        has_all = found != NULL;
+        upstream[i] = found ? found->upstream.weight : 0;
+    }
+    if (has_all && share_copies(settling, variants, upstream))
+        return;
+    settling->outcome.unsettled += has_all;
+    MapKey key = map_key(mirror->lookups.list, answer->key);
+    map_put(mirror->lookups.list, &key, bytes_str(WITH_VARIANTS));
 }
 
 static bool is_listed(Mirror *mirror, Bytes key_bytes)
@@ -173,24 +275,20 @@ bool lookups_answer(Mirror *mirror, const UpstreamAnswer *answer, bool may_run_a
                     LookupOutcome *outcome, Error *err)
 {
     Arena arena = { 0 };
-    Buf room = { 0 };
-    *outcome = (LookupOutcome){ 0 };
     const AnsweredRow *rows = answered_rows(mirror, answer, &arena, err);
-    for (size_t i = 0; rows && i < answer->asked.count; i++) {
-        DoubtfulRow row = find_row(mirror, rows[i].key);
-        MirrorRow settled;
-        if (!has_doubt(mirror, &row) || is_listed(mirror, rows[i].key))
+    Settling settling = { mirror, rows, answer->asked.count, .may_run_ahead = may_run_ahead };
+    for (size_t i = 0; rows && i < settling.count; i++, arena_reset(&settling.arena)) {
+        if (is_listed(mirror, rows[i].key))
             continue;
-        if (settle(mirror, &row, rows[i].upstream, may_run_ahead, &room, &settled)) {
-            outcome->changed += row.states.len || !rows_are_equal(row.stored, settled);
-            stored_row_set(mirror, rows[i].key, settled);
-        } else {
-            outcome->unsettled++;
-            mirror_list_for_lookup(mirror, rows[i].key);
-        }
+        DoubtfulRow row = find_row(mirror, rows[i].key);
+        if (has_doubt(mirror, &row))
+            (mirror->class == &mirror_keyed ? settle_keyed : settle_keyless)(&settling, &row,
+                                                                             &rows[i]);
     }
     mirror_flush(mirror);
-    buf_free(&room);
+    *outcome = settling.outcome;
+    buf_free(&settling.room);
+    arena_free(&settling.arena);
     arena_free(&arena);
     return rows != NULL;
 }

@@ -74,6 +74,11 @@ static int compare_keys(const void *a, const void *b)
     return bytes_compare(((const AnsweredRow *)a)->key, ((const AnsweredRow *)b)->key);
 }
 
+AnsweredRow *answered_row_find(const AnsweredRow *rows, size_t count, Bytes key)
+{
+    return bsearch(&(AnsweredRow){ .key = key }, rows, count, sizeof *rows, compare_keys);
+}
+
 static void *refuse_duplicate_key(Error *err)
 {
     error_fill(err, SQLSTATE_UNIQUE_VIOLATION,
@@ -93,8 +98,7 @@ AnsweredRow *answered_rows(const Mirror *mirror, const UpstreamAnswer *answer, A
     qsort(rows, count, sizeof *rows, compare_keys);
     for (size_t i = 0; i < answer->row_count; i++) {
         const Event *event = &answer->rows[i];
-        AnsweredRow *row = bsearch(&(AnsweredRow){ .key = mirror->class->key(event) }, rows, count,
-                                   sizeof *rows, compare_keys);
+        AnsweredRow *row = answered_row_find(rows, count, mirror->class->key(event));
         if (row && row->upstream.weight && mirror->class == &mirror_keyed)
             return refuse_duplicate_key(err);
         if (row)

@@ -26,3 +26,6 @@ typedef struct AnsweredRow {
 /* Returns one item for each row that was asked about; or NULL, if a primary key came twice. */
 AnsweredRow *answered_rows(const Mirror *mirror, const UpstreamAnswer *answer, Arena *arena,
                            Error *err);
+
+/* Returns NULL if that row was not asked about. */
+AnsweredRow *answered_row_find(const AnsweredRow *rows, size_t count, Bytes key);

@@ -8,9 +8,10 @@
  *   scan       so do the mirror's rows in those ranges that were not fetched
  *   ask        the candidates are fetched again by their keys           ◀─┐
  *   wait       for the events from before those answers                   │ while events have
- *   repair     candidates that no event has changed get their answers   ──┘ changed candidates
+ *   inspect    stops if the candidates' values look masked                │ changed candidates
+ *   repair     candidates that no event has changed get their answers   ──┘
  *
- * Under live writes, most candidates are rows whose events are merely on their way. The last three
+ * Under live writes, most candidates are rows whose events are merely on their way. The last four
  * stages tell those from real differences, so a mirror that has lost nothing is never written to.
  */
 #include "reconciliation.h"
@@ -25,13 +26,13 @@
 
 enum {
     MAX_ROUNDS = 3,
+    MAX_KEYLESS_ROUNDS = 6, /* since a candidate that is left means starting again */
     /* How long no events must come, if nothing else shows that the connector has sent them all. */
     QUIET_AT_BEGIN_MS = 700,
     QUIET_IF_URGENT_MS = 2500,
     QUIET_MS = 5000,
     WAIT_POLL_MS = 150,
-    MAX_ATTEMPTS =
-        4, /* at one step, since a lock may keep the table from being read for a moment */
+    MAX_ATTEMPTS = 4, /* at one step, since the table may be locked for a moment */
     RETRY_MS = 1000,
 };
 
@@ -44,6 +45,7 @@ typedef enum Stage {
     STAGE_SCAN,
     STAGE_ASK,
     STAGE_WAIT,
+    STAGE_INSPECT,
     STAGE_REPAIR,
     STAGE_FINISH,
     STAGE_OVER
@@ -66,6 +68,8 @@ struct Reconciliation {
     MapCursor cursor;
     size_t slice_rows;
     uint64_t candidate_count;
+    bool awaits_copies; /* see difference_list_new_copies */
+    MaskSigns *mask_signs;
     Error failure;
 
     /* For the present step. */
@@ -85,7 +89,10 @@ Reconciliation *reconciliation_new(UpstreamTask *task, Graph *graph, Source *sou
                              .follows_change = source->upstream.record.change != NULL,
                              .skipped_event_count = source->rejects.count,
                              .cause = mem_strdup(due.cause),
-                             .slice_rows = FIRST_SLICE_ROWS };
+                             .slice_rows = FIRST_SLICE_ROWS,
+                             .mask_signs = mask_signs_new(source->def,
+                                                          !source->upstream.record.proven_at_ms) };
+    run->awaits_copies = run->follows_change && source->def->key_count == 0;
     run->report = (ReconciliationReport){ .cause = run->cause,
                                           .change_count = source->upstream.change_count,
                                           .began_at_ms = clock_wall_ms() };
@@ -100,6 +107,7 @@ void reconciliation_free(Reconciliation *run)
     source_call_release(&run->call);
     error_clear(&run->failure);
     arena_free(&run->arena);
+    mask_signs_free(run->mask_signs);
     free(run->cause);
     free(run);
 }
@@ -169,6 +177,18 @@ static void step_note_begin(SourceCall *call, Engine *engine, Source *source, Er
     Reconciliation *run = (Reconciliation *)call;
     if (may_go_on(run, source, err) && run->follows_change)
         upstream_status_note_read_through(&source->upstream, run->wait.moment.time_ms);
+    difference_list_new_copies(source->node.mirror, run->awaits_copies);
+}
+
+static void step_inspect(SourceCall *call, Engine *engine, Source *source, Error *err)
+{
+    (void)engine;
+    Reconciliation *run = (Reconciliation *)call;
+    if (!may_go_on(run, source, err))
+        return;
+    run->awaits_copies = false;
+    difference_list_new_copies(source->node.mirror, false);
+    difference_inspect(source->node.mirror, &run->cursor, run->slice_rows, run->mask_signs);
 }
 
 static void step_repair(SourceCall *call, Engine *engine, Source *source, Error *err)
@@ -305,7 +325,7 @@ static bool subtract(Reconciliation *run, Error *err)
         return false;
     comparison_subtract(run->comparison, &run->rows);
     return !run->cursor.done ||
-           enter(run, comparison_differing_count(run->comparison) ? STAGE_FETCH : STAGE_FINISH);
+           enter(run, comparison_differing_count(run->comparison) ? STAGE_FETCH : STAGE_ASK);
 }
 
 static bool fetch(Reconciliation *run, Error *err)
@@ -360,7 +380,8 @@ static bool ask(Reconciliation *run, Error *err)
 {
     MapCursor start = run->cursor;
     if (run->cursor.done)
-        return run->candidate_count ? begin_wait(run, err) : enter(run, STAGE_FINISH);
+        return run->candidate_count || run->awaits_copies ? begin_wait(run, err)
+                                                          : enter(run, STAGE_FINISH);
     if (ask_slice(run, err))
         return true;
     run->cursor = start;
@@ -369,7 +390,14 @@ static bool ask(Reconciliation *run, Error *err)
 
 static bool wait_for_events(Reconciliation *run, Error *err)
 {
-    return poll_wait(run, err) && (!run->wait.is_over || enter(run, STAGE_REPAIR));
+    return poll_wait(run, err) && (!run->wait.is_over || enter(run, STAGE_INSPECT));
+}
+
+static bool inspect(Reconciliation *run, Error *err)
+{
+    if (!run->cursor.done)
+        return source_call_run(&run->call, step_inspect, err);
+    return mask_signs_check(run->mask_signs, err) && enter(run, STAGE_REPAIR);
 }
 
 static bool repair(Reconciliation *run, Error *err)
@@ -379,8 +407,9 @@ static bool repair(Reconciliation *run, Error *err)
         return false;
     if (row_repairs_total(run->report.repairs) > before)
         fault_after(DURABLE_REPAIR);
+    size_t max_rounds = run->call.def->key_count ? MAX_ROUNDS : MAX_KEYLESS_ROUNDS;
     return !run->cursor.done ||
-           enter(run, run->candidate_count && ++run->round < MAX_ROUNDS ? STAGE_ASK : STAGE_FINISH);
+           enter(run, run->candidate_count && ++run->round < max_rounds ? STAGE_ASK : STAGE_FINISH);
 }
 
 static bool finish(Reconciliation *run, Error *err)
@@ -397,13 +426,16 @@ static bool (*const stages[])(Reconciliation *run, Error *err) = {
     [STAGE_SCAN] = scan,
     [STAGE_ASK] = ask,
     [STAGE_WAIT] = wait_for_events,
+    [STAGE_INSPECT] = inspect,
     [STAGE_REPAIR] = repair,
     [STAGE_FINISH] = finish,
 };
 
 static void handle_failure(Reconciliation *run)
 {
-    if (!error_is_interruption(&run->failure) && ++run->failed_attempts < MAX_ATTEMPTS) {
+    bool may_pass =
+        !error_is_interruption(&run->failure) && !error_is(&run->failure, SQLSTATE_MASKED);
+    if (may_pass && ++run->failed_attempts < MAX_ATTEMPTS) {
         run->step.next_ms = clock_steady_ms() + RETRY_MS;
         error_clear(&run->failure);
         return;

@@ -60,6 +60,9 @@ DueReconciliation source_due_reconciliation(const Source *source, int64_t now_ms
     if (!record->compared_at_ms)
         return (DueReconciliation){ "they differed when it was first compared",
                                     status->comparison_deadline_ms != 0 };
+    /* The reasons below come again and again, so --until-caught-up heeds them only once. */
+    if (source->position.stops_at_end && status->next_poll_ms)
+        return (DueReconciliation){ 0 };
     if (status->unreported_writes && now_ms >= status->next_poll_ms)
         return (DueReconciliation){ status->unreported_writes, false };
     if (rejected_events_count(&source->rejects) && now_ms >= status->next_poll_ms)
@@ -87,14 +90,21 @@ bool source_is_being_asked_about(const Source *source, int64_t now_ms)
         return false;
     return !status->has_facts || status->has_changed_values ||
            (error_is_set(&source->errors.failure) && !source_has_stopped_for_good(source)) ||
-           (source_is_comparable(source) && doubt_is_certain(&source->doubts)) ||
+           (source_is_comparable(source) && doubt_is_certain(&source->doubts) &&
+            !status->record.change) ||
            source_due_reconciliation(source, now_ms).cause ||
            (source_is_comparable(source) && lookups_are_needed(source->node.mirror) &&
             lookups_can_settle(source->node.mirror, NULL));
 }
 
+/*
+ * A mirror that is known to differ may raise a doubt with every event. Each would start its
+ * reconciliation again, so they wait until that has ended.
+ */
 static void hand_over_doubt(Source *source, WorkerRequests *requests)
 {
+    if (source->upstream.record.change)
+        return;
     Error doubt = { 0 };
     mirror_explain_doubt(source->node.mirror, &doubt);
     upstream_status_note_change(&source->upstream, doubt.message);
@@ -167,15 +177,17 @@ static bool poll_pause(const Graph *graph, Source *source, int64_t now_ms)
     if (!is_in_doubt && !status->has_changed_values && !status->pause.until_ms)
         return false;
     bool is_wanted = is_awaited(graph, source, now_ms);
-    if (!is_in_doubt && status->has_changed_values && (is_wanted || graph->stops_at_end)) {
+    bool can_finish = source_is_comparable(source) && !status->record.change &&
+                      upstream_status_expects_lookups(status, now_ms) &&
+                      lookups_can_settle(source->node.mirror, NULL);
+    /* Changed values hold all tables, so they must not wait for lookups that may never come. */
+    if (status->has_changed_values && !(is_in_doubt && can_finish) &&
+        (is_wanted || graph->stops_at_end)) {
         upstream_status_note_values_saved(status);
         source_note_upstream_repair(source);
     }
 
     LookupPause pause = status->pause;
-    bool can_finish = source_is_comparable(source) && !status->record.change &&
-                      upstream_status_expects_lookups(status, now_ms) &&
-                      lookups_can_settle(source->node.mirror, NULL);
     if (pause.until_ms && now_ms >= pause.until_ms)
         pause = (LookupPause){ .next_ms = now_ms + AFTER_LONGEST_PAUSE_MS };
     else if (pause.until_ms && pause.has_unsettled)

@@ -46,7 +46,8 @@ void upstream_record_load(UpstreamRecord *record, Store *store, const char *pref
 
 void upstream_record_save(const UpstreamRecord *record, Store *store, const char *prefix)
 {
-    if (record->fingerprint.len == 0)
+    Bytes stored;
+    if (record->fingerprint.len == 0 && !state_get_note(store, prefix, NOTE, &stored))
         return;
     Buf out = { 0 };
     buf_put_sized(&out, buf_bytes(&record->fingerprint));

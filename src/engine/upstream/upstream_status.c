@@ -59,6 +59,7 @@ void upstream_status_close(UpstreamStatus *status)
     error_clear(&status->outage);
     error_clear(&status->problem);
     error_clear(&status->lookup_failure);
+    error_clear(&status->masking);
     free(status->unreported_writes);
 }
 
@@ -193,10 +194,17 @@ void upstream_status_take_facts(UpstreamStatus *status, const SourceDef *def, Ta
     if (may_be_routed && !error_is_set(&status->obstacle))
         check_tables(status, facts, mirror);
 
-    /* A source that has never been comparable may be of another table than the one that was found.
-     */
+    if (error_is_set(&status->masking))
+        error_copy(&status->obstacle, &status->masking);
+
+    /* A source that was never comparable may be of another table than the one that was found. */
     if (error_is_set(&status->obstacle) && record->fingerprint.len == 0)
         return;
+    if (error_is_set(&status->obstacle) && facts->fingerprint.len == 0) {
+        if (error_is(&status->obstacle, SQLSTATE_WITHHELD))
+            return;
+        upstream_status_note_change(status, "its upstream table can no longer be watched");
+    }
     take_mismatch(status, facts);
     take_fingerprint(status, facts->fingerprint);
     record->excluded_tables.len = 0;
@@ -262,8 +270,10 @@ void upstream_status_note_reconciled(UpstreamStatus *status, const Reconciliatio
     status->next_poll_ms = now_ms + MAX(POLL_MS, POLL_REST_FACTOR * report->cost.busy_ms);
     status->last_cost = report->cost;
     record->compared_at_ms = report->began_at_ms;
-    if (!report->is_proof)
+    if (!report->is_proof) {
+        status->resting_ms = now_ms + POLL_REST_FACTOR * report->cost.busy_ms;
         return;
+    }
     record->proven_at_ms = report->began_at_ms;
     replace_text(&record->change, NULL);
 }
@@ -272,6 +282,10 @@ void upstream_status_note_reconciled(UpstreamStatus *status, const Reconciliatio
 void upstream_status_note_failure(UpstreamStatus *status, const ReconciliationReport *report,
                                   const Error *cause, int64_t now_ms)
 {
+    if (error_is(cause, SQLSTATE_MASKED)) {
+        error_copy(&status->masking, cause);
+        error_copy(&status->obstacle, cause);
+    }
     error_copy(&status->problem, cause);
     status->next_poll_ms = now_ms + POLL_MS;
     status->resting_ms = now_ms + MAX(RETRY_MS, POLL_REST_FACTOR * report->cost.busy_ms);
@@ -306,9 +320,19 @@ void upstream_status_set_pause(UpstreamStatus *status, LookupPause pause)
     status->pause = pause;
 }
 
+/* The column may not be masked after all, and the mirror is then wrong. So the user must say. */
+static bool doubts_masking(const UpstreamStatus *status)
+{
+    return error_is_set(&status->masking) &&
+           hash_message(&status->masking) != status->record.accepted_mismatch;
+}
+
 bool upstream_status_accept(UpstreamStatus *status)
 {
-    bool was_held = status->record.change || error_is_set(&status->mismatch);
+    bool was_held =
+        status->record.change || error_is_set(&status->mismatch) || doubts_masking(status);
+    if (doubts_masking(status))
+        status->record.accepted_mismatch = hash_message(&status->masking);
     if (error_is_set(&status->mismatch))
         status->record.accepted_mismatch = hash_message(&status->mismatch);
     if (was_held)
@@ -332,8 +356,9 @@ bool upstream_status_expects_lookups(const UpstreamStatus *status, int64_t now_m
 
 bool upstream_status_holds(const UpstreamStatus *status)
 {
-    return status->record.change || error_is_set(&status->mismatch) || status->has_changed_values ||
-           status->facts_deadline_ms || status->comparison_deadline_ms;
+    return status->record.change || error_is_set(&status->mismatch) || doubts_masking(status) ||
+           status->has_changed_values || status->facts_deadline_ms ||
+           status->comparison_deadline_ms;
 }
 
 const Error *upstream_status_error(const UpstreamStatus *status)
@@ -373,6 +398,15 @@ const char *upstream_status_explain(const UpstreamStatus *status, const SourceDe
                    status->mismatch.hint ? status->mismatch.hint
                                          : "Declare the source as the table is upstream.",
                    name);
+        return "doubtful";
+    }
+    if (doubts_masking(status)) {
+        error_copy(reason, &status->masking);
+        error_hint(
+            reason,
+            "If it does not, freshet source bootstrap %s --from CONNINFO reads the table anew. "
+            "freshet source accept %s goes on with the rows as they are.",
+            name, name);
         return "doubtful";
     }
     if (status->record.change)

@@ -38,6 +38,7 @@ typedef struct UpstreamStatus {
     int64_t outage_ms;
     Error problem; /* why the last reconciliation failed, or what it is waiting for */
     Error lookup_failure;
+    Error masking; /* an obstacle that a reconciliation has found: stored values look masked */
     bool has_obsolete_label; /* the source has stopped at an enum label that is gone upstream */
 
     /* Tables wait for the first answers, but only until these times. They are 0 afterwards. */

@@ -142,6 +142,7 @@ typedef struct Event {
     const bool *old_defaulted; /* likewise, for a keyless `before` */
     const bool *kept_nulls;    /* the value is NULL although the column has a default */
     const bool *absent;        /* the event is older than the added column, and lacks it */
+    const bool *ambiguous;     /* the value may be another column's */
     const bool *lacked; /* a generated column that the event lacks and Freshet cannot compute */
     /*
      * Identifies the connector's run, and rises with each restart. It is 0 if the event does not

@@ -18,6 +18,7 @@ Event event_copy(Arena *arena, const Event *event, size_t width)
     copy.old_defaulted = copy_flags(arena, event->old_defaulted, width);
     copy.kept_nulls = copy_flags(arena, event->kept_nulls, width);
     copy.absent = copy_flags(arena, event->absent, width);
+    copy.ambiguous = copy_flags(arena, event->ambiguous, width);
     copy.lacked = copy_flags(arena, event->lacked, width);
     return copy;
 }

@@ -86,6 +86,9 @@ static const char *why_events_are_lost(const Source *source)
 bool source_is_being_asked_about(const Source *source, int64_t now_ms)
 {
     const UpstreamStatus *status = &source->upstream;
+    /* These hold its tables until the next poll at least, also once the answer has come. */
+    if (status->facts_deadline_ms || (status->comparison_deadline_ms && source->position.caught_up))
+        return true;
     if (!status->config || upstream_status_error(status))
         return false;
     return !status->has_facts || status->has_changed_values ||

@@ -152,7 +152,9 @@ static void the_c_library_sorts_a_wide_sample_as_postgres_does(void **state)
                                        locales[i]);
         const char *sorted = ORACLE_ASK(oracle, sql, buf_str(&texts)).text;
         assert_non_null(sorted);
-        Type type = { TYPE_TEXT, -1, open_named(&oracle->arena, locales[i]) };
+        Type type = { .id = TYPE_TEXT,
+                      .mod = -1,
+                      .collation = open_named(&oracle->arena, locales[i]) };
         char *rest = arena_strdup(&oracle->arena, sorted);
         for (const char *last = "", *text; (text = strtok_r(rest, "\n", &rest)); last = text) {
             if (checked_order(type, last, text) > 0)

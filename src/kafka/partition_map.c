@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "freshet/base/memory.h"
+#include "freshet/catalog/topic_set.h"
 
 PartitionMap partition_map_of_topic(const char *topic)
 {
@@ -55,6 +56,14 @@ bool partition_map_has_topic(const PartitionMap *map, const char *topic)
             return true;
     }
     return map->only_topic && strcmp(map->only_topic, topic) == 0;
+}
+
+bool partition_map_is_within(const PartitionMap *map, const SourceDef *source)
+{
+    bool has_all = map->is_set ? source->topics != NULL : source_has_topic(source, map->only_topic);
+    for (size_t i = 0; has_all && i < map->count; i++)
+        has_all = map->list[i].is_deleted || source_has_topic(source, map->list[i].topic);
+    return has_all;
 }
 
 size_t partition_map_find(const PartitionMap *map, const char *topic, int32_t partition)

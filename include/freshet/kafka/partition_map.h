@@ -56,6 +56,9 @@ bool partition_map_same_topic(const PartitionMap *map, size_t a, size_t b);
 /* Whether a set has a partition of that topic which is not deleted; or it is the only topic. */
 bool partition_map_has_topic(const PartitionMap *map, const char *topic);
 
+/* Whether the source reads each topic of the map that is not deleted. A set needs a set. */
+bool partition_map_is_within(const PartitionMap *map, const SourceDef *source);
+
 /* In a set, the latest number of the partition, even if it is deleted; or NO_PARTITION. */
 size_t partition_map_find(const PartitionMap *map, const char *topic, int32_t partition);
 

@@ -223,6 +223,7 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, ParsedRecord *
                            .described = true,
                            .has_delete_flag = plan->has_delete_flag,
                            .key_kind = plan->key_kind,
+                           .ambiguous = plan->ambiguous,
                            .database = database,
                            .fields = slots,
                            .sent = plan->sent,

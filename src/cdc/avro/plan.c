@@ -67,6 +67,8 @@ static void add_columns(AvroPlanner *planner, const AvroType *record, RowRole ro
         column_matcher_match(planner->matcher, role, names, record->count, columns, &row->mismatch);
     if (role == ROW_KEY)
         planner->plan->key_kind = column_matcher_key_kind(planner->matcher);
+    if (role == ROW_AFTER)
+        planner->plan->ambiguous = column_matcher_ambiguous(planner->matcher);
 
     for (size_t i = 0; i < record->count; i++) {
         bool is_column = matches && columns[i] < column_count;

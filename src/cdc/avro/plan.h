@@ -44,7 +44,8 @@ typedef struct AvroPlan {
     WireType *wires; /* for all columns, once for each DatabaseKind in turn */
     unsigned sent;   /* as in a ParsedRecord */
     KafkaKeyKind key_kind;
-    bool has_delete_flag; /* as in a ParsedRecord */
+    const bool *ambiguous; /* as in a ParsedRecord */
+    bool has_delete_flag;  /* as in a ParsedRecord */
     /* If a flat event's added field is declared as a column too, this has that column's slot. */
     size_t field_slots[FIELD_COUNT];
 } AvroPlan;

@@ -3,6 +3,8 @@
  * the value that old rows got is unknown. It is also in doubt if an earlier event of its table had
  * the column, since the column has then been dropped or renamed upstream. So the mirror stores, for
  * each table and added column, the stamp of the first event that had it.
+ *
+ * A value whose field may be another column's (former_names.h) is in doubt too.
  */
 #include "added_columns.h"
 
@@ -58,6 +60,8 @@ void added_columns_note_slowly(Mirror *mirror, const IncomingEvent *incoming)
     }
     for (size_t column = 0; column < source->schema.count; column++) {
         const ColumnHistory *history = source_column_options(source, column).history;
+        if (event->ambiguous && event->ambiguous[column])
+            doubt_value(mirror, incoming, column);
         if (!history || !history->is_added)
             continue;
         bool is_absent = event->absent && event->absent[column];

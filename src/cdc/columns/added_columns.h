@@ -10,7 +10,7 @@ static inline void added_columns_note_event(Mirror *mirror, const IncomingEvent 
 {
     const Event *event = incoming->event;
     if (event->op != EVENT_DELETE &&
-        (event->absent || mirror->notes.complete_table != incoming->table ||
+        (event->absent || event->ambiguous || mirror->notes.complete_table != incoming->table ||
          event->lacks_schema > mirror->notes.has_read_without_schema))
         added_columns_note_slowly(mirror, incoming);
 }

@@ -8,7 +8,8 @@ typedef struct FieldMatch {
     const Bytes *names;
     size_t *columns; /* by field: its column, or the count of columns */
     size_t count;
-    bool *found; /* by column: whether it has a field */
+    bool *found;     /* by column: whether it has a field */
+    bool *ambiguous; /* by column: whether that field may be another column's */
 } FieldMatch;
 
 /*

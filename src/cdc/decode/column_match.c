@@ -19,6 +19,10 @@ struct ColumnMatcher {
     Bytes (*aliases)[SANITISE_COUNT]; /* by column: its name under each sanitising rule */
     bool *in_key;                     /* by column: whether any Kafka key has had it */
     KafkaKeyKind key_kind;
+    bool *ambiguous; /* by column: as in FieldMatch, for the last row */
+    const bool *
+        *known_ambiguous; /* the different values that `ambiguous` has been asked for with */
+    size_t known_count;
     Drift drift;
     Drift key_drift; /* the undeclared fields of Kafka keys */
     Arena arena;
@@ -36,6 +40,7 @@ ColumnMatcher *column_matcher_new(const SourceDef *source)
     ColumnMatcher *matcher = MEM_NEW(ColumnMatcher, 1);
     matcher->source = source;
     matcher->found = ARENA_NEW(&matcher->arena, bool, source->schema.count);
+    matcher->ambiguous = ARENA_NEW(&matcher->arena, bool, source->schema.count);
     matcher->in_key = ARENA_NEW(&matcher->arena, bool, source->schema.count);
     matcher->aliases =
         arena_alloc(&matcher->arena, source->schema.count * sizeof *matcher->aliases);
@@ -295,6 +300,19 @@ KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher)
     return matcher->key_kind;
 }
 
+const bool *column_matcher_ambiguous(ColumnMatcher *matcher)
+{
+    size_t size = matcher->source->schema.count * sizeof(bool);
+    if (!memchr(matcher->ambiguous, true, size))
+        return NULL;
+    for (size_t i = 0; i < matcher->known_count; i++)
+        if (memcmp(matcher->known_ambiguous[i], matcher->ambiguous, size) == 0)
+            return matcher->known_ambiguous[i];
+    const bool *copy = arena_memdup(&matcher->arena, matcher->ambiguous, size);
+    *ARENA_PUSH(&matcher->arena, matcher->known_ambiguous, matcher->known_count) = copy;
+    return copy;
+}
+
 bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *names, size_t count,
                           size_t *columns, Error *err)
 {
@@ -303,11 +321,13 @@ bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *nam
                          FIELDS_MAX);
     arena_reset(&matcher->scratch);
     memset(matcher->found, 0, matcher->source->schema.count * sizeof(bool));
+    memset(matcher->ambiguous, 0, matcher->source->schema.count * sizeof(bool));
     FieldList row = { .names = names, .count = count };
     row.columns = columns;
     if (!match_exactly(matcher, row, err) || !match_loosely(matcher, row, err) ||
-        !former_names_match(matcher->source, (FieldMatch){ names, columns, count, matcher->found },
-                            err))
+        !former_names_match(
+            matcher->source,
+            (FieldMatch){ names, columns, count, matcher->found, matcher->ambiguous }, err))
         return false;
     if (role == ROW_KEY)
         note_key(matcher, row);

@@ -36,6 +36,12 @@ Drift *column_matcher_drift(ColumnMatcher *matcher);
 KafkaKeyKind column_matcher_key_kind(const ColumnMatcher *matcher);
 
 /*
+ * In the last row that was matched, the columns whose field may be another column's. That is NULL
+ * if there are none, and otherwise a flag for each column, which lives as long as the matcher.
+ */
+const bool *column_matcher_ambiguous(ColumnMatcher *matcher);
+
+/*
  * For a Kafka key that has none of the declared columns. Fails unless such keys have a field that
  * the rows have too, since the messages are then hardly what the source was defined for.
  */

@@ -63,23 +63,36 @@ static const char *cause_of_null(const WireType *wire)
 }
 
 static ColumnOutcome refuse(const ColumnReader *reader, const RowImage *image, size_t column,
-                            CellResult cell, Error *err)
+                            CellResult cell, Value *out, Error *err)
 {
     if (cell == CELL_ABSENT) {
         error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
         column_hint_missing(reader->source, column, err);
-    } else {
-        error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
-        const char *cause = cause_of_null(&image->wires[column]);
-        if (cause)
-            error_detail(err, "%s", cause);
+        return column_reader_fail(reader, image, column, err);
     }
-    return column_reader_fail(reader, image, column, err);
+    error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
+    const char *cause = cause_of_null(&image->wires[column]);
+    if (cause)
+        error_detail(err, "%s", cause);
+    return column_reader_misfit(reader, image, column, out, err);
 }
 
 static bool is_new_row(const ColumnReader *reader, const RowImage *image)
 {
     return image == &reader->envelope->after && reader->event->op != EVENT_DELETE;
+}
+
+ColumnOutcome column_reader_misfit(const ColumnReader *reader, const RowImage *image, size_t column,
+                                   Value *out, Error *err)
+{
+    const SourceDef *source = reader->source;
+    if (!source_column_history(source, column).reuses_name || column_is_in_key(source, column))
+        return column_reader_fail(reader, image, column, err);
+    error_clear(err);
+    *out = column_placeholder(reader->arena, &source->schema.columns[column]);
+    if (is_new_row(reader, image))
+        column_reader_flag(reader, &reader->event->ambiguous, column);
+    return READ_VALUE;
 }
 
 /* The column is NULL here, but may have a value upstream. */
@@ -144,7 +157,7 @@ ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, 
         return READ_VALUE;
     *out = VALUE_NULL;
     if (cell == CELL_VALUE || cell == CELL_FAILED)
-        return column_reader_fail(reader, image, column, err);
+        return column_reader_misfit(reader, image, column, out, err);
     /* An event from before a column was added has the value that the table's rows got then. */
     if (cell == CELL_ABSENT && options.history && options.history->is_added) {
         *out = options.history->old_value;
@@ -163,7 +176,7 @@ ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, 
     if (missing != MISSING_AS_DECLARED)
         return missing == MISSING_UNSENT ? note_lacked(reader, image, column) : READ_PLACEHOLDER;
     return cell == CELL_NULL && declared->nullable ? READ_VALUE
-                                                   : refuse(reader, image, column, cell, err);
+                                                   : refuse(reader, image, column, cell, out, err);
 }
 
 /* Returns false if the expression fails. */

@@ -30,6 +30,13 @@ void column_reader_flag(const ColumnReader *reader, const bool **flags, size_t c
 ColumnOutcome column_reader_fail(const ColumnReader *reader, const RowImage *image, size_t column,
                                  Error *err);
 
+/*
+ * For a value that does not suit its column, as `err` says. It may be that of a dropped column of
+ * the same name, and is then replaced and marked as ambiguous.
+ */
+ColumnOutcome column_reader_misfit(const ColumnReader *reader, const RowImage *image, size_t column,
+                                   Value *out, Error *err);
+
 /* The part of column_reader_read for a cell without a value, or with a guessed one. */
 ColumnOutcome column_reader_supply(ColumnReader *reader, const RowImage *image, size_t column,
                                    CellResult cell, Value *out, Error *err);
@@ -64,5 +71,5 @@ column_reader_read(ColumnReader *reader, const RowImage *image, size_t column, V
     }
     if (wire->type.mod < 0 || wire_fit(wire, &reader->scratch, out, err))
         return READ_VALUE;
-    return column_reader_fail(reader, image, column, err);
+    return column_reader_misfit(reader, image, column, out, err);
 }

@@ -251,6 +251,9 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         return true;
     if (!check_delete_flags(decoder, &envelope, err))
         return false;
+    if (envelope.ambiguous)
+        out->ambiguous =
+            arena_memdup(arena, envelope.ambiguous, decoder->source->schema.count * sizeof(bool));
     if (out->op != EVENT_TRUNCATE &&
         !event_builder_build(decoder->builder, message, &envelope, &key, arena, out, err))
         return false;

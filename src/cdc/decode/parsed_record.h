@@ -114,6 +114,7 @@ typedef struct ParsedRecord {
     DatabaseKind database; /* DATABASE_UNKNOWN for a key */
     const Scalar *fields;  /* indexed by EnvelopeField; a key has none */
     unsigned sent;         /* a bit for each EnvelopeField that it has, even as null */
+    const bool *ambiguous; /* of `after`: see column_matcher_ambiguous */
     RowImage before;
     RowImage after; /* a key, and a flat event's row, are here too */
 } ParsedRecord;

@@ -220,8 +220,8 @@ static void compile(JsonLayout *layout, Bytes message, const LayoutSpan *spans, 
     put_literal(pattern, bytes_of(padding, sizeof padding));
 }
 
-void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const LayoutSpan *spans,
-                   size_t span_count)
+void layouts_learn(Layouts *layouts, Bytes message, const MessageParts *parts,
+                   const LayoutSpan *spans, size_t span_count)
 {
     JsonLayout *layout = choose_layout(layouts, skeleton_of(message, spans, span_count));
     size_t size = span_count * sizeof(ValueHistory);
@@ -231,7 +231,8 @@ void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Layout
         layout->histories.len = size;
     }
     layout->used_at = layouts->clock;
-    layout->parts.shape = shape;
+    layout->parts.shape = parts->shape;
+    layout->parts.ambiguous = parts->ambiguous;
     memset(layout->parts.slots, 0, layouts->slot_count * sizeof(JsonToken));
     compile(layout, message, spans, span_count, layouts->clock);
 }

@@ -31,8 +31,9 @@ typedef struct LayoutSpan {
 
 /* The parsed parts of a message. */
 typedef struct MessageParts {
-    unsigned shape;   /* the caller's summary of its structure */
-    JsonToken *slots; /* absent for what the message lacks */
+    unsigned shape;        /* the caller's summary of its structure */
+    const bool *ambiguous; /* as in a ParsedRecord */
+    JsonToken *slots;      /* absent for what the message lacks */
 } MessageParts;
 
 typedef struct Layouts Layouts;
@@ -45,5 +46,5 @@ void layouts_free(Layouts *layouts);
 const MessageParts *layouts_match(Layouts *layouts, Bytes message, Bytes schema);
 
 /* Learns from a valid message that did not match. `spans` are in the message's order. */
-void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const LayoutSpan *spans,
-                   size_t span_count);
+void layouts_learn(Layouts *layouts, Bytes message, const MessageParts *parts,
+                   const LayoutSpan *spans, size_t span_count);

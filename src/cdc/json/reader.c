@@ -150,6 +150,8 @@ static bool scan_columns(JsonReader *reader, JsonToken row, RowRole role, int de
         return false;
 
     reader->parts.shape |= role == ROW_BEFORE ? SHAPE_BEFORE : SHAPE_AFTER;
+    if (role == ROW_AFTER)
+        reader->parts.ambiguous = column_matcher_ambiguous(reader->matcher);
     size_t first_slot = role == ROW_BEFORE ? before_slot(reader) : FIELD_COUNT;
     JsonWalk walk = token_walk(row);
     for (size_t i = 0; i < count && token_next(&walk); i++) {
@@ -347,6 +349,7 @@ static const MessageParts *scan(JsonReader *reader, Bytes text, Error *err)
     reader->scans++;
     reader->spans.len = 0;
     reader->parts.shape = 0;
+    reader->parts.ambiguous = NULL;
     reader->learnable = true;
     memset(reader->parts.slots, 0, slot_count(reader) * sizeof(JsonToken));
 
@@ -356,8 +359,7 @@ static const MessageParts *scan(JsonReader *reader, Bytes text, Error *err)
     if (!scan_document(reader, document, err))
         return NULL;
     if (reader->layouts && reader->learnable)
-        layouts_learn(reader->layouts, text, reader->parts.shape,
-                      (const LayoutSpan *)reader->spans.data,
+        layouts_learn(reader->layouts, text, &reader->parts, (const LayoutSpan *)reader->spans.data,
                       reader->spans.len / sizeof(LayoutSpan));
     return &reader->parts;
 }
@@ -433,6 +435,7 @@ bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *
                            .key_kind = shape & SHAPE_OTHER_KEY   ? KAFKA_KEY_OTHER
                                        : shape & SHAPE_WIDER_KEY ? KAFKA_KEY_WIDER
                                                                  : KAFKA_KEY_PRIMARY,
+                           .ambiguous = parts->ambiguous,
                            .database = database,
                            .fields = reader->fields,
                            .sent = reader->fields_sent,

@@ -14,7 +14,6 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/catalog/topic_set.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
 
@@ -92,14 +91,16 @@ static bool add_to_chunk(void *context, const SubtreeEntry *entry, Error *err)
     return true;
 }
 
-/* Whether the backup's mirror can be converted to the source's present columns. */
+/* Whether the backup's mirror can be converted to the source's present columns and topics. */
 static bool is_convertible(const SourceRestore *restore)
 {
     Arena arena = { 0 };
     const MirrorLayout *layout = &restore->head.layout;
-    bool fits = layout_change_find(&arena, layout, restore->def, &(LayoutChange){ 0 }) &&
-                (strcmp(layout->topic, restore->def->topic) == 0 ||
-                 source_has_topic(restore->def, layout->topic));
+    PartitionMap partitions;
+    bool fits = partition_map_parse(restore->head.source_topic, &partitions) &&
+                partition_map_is_within(&partitions, restore->def) &&
+                layout_change_find(&arena, layout, restore->def, &(LayoutChange){ 0 });
+    partition_map_free(&partitions);
     arena_free(&arena);
     return fits;
 }
@@ -109,7 +110,8 @@ static const char *why_unusable(const SourceRestore *restore, bool matches, bool
 {
     if (strcmp(restore->head.prefix, restore->prefix) != 0 &&
         strcmp(restore->head.prefix, restore->format1_prefix) != 0 && !is_convertible(restore))
-        return "it was made under another definition";
+        return "it was made under another definition (if columns have been renamed or added since, "
+               "list them in renamed_columns or added_columns)";
     if (!matches)
         return "it was made from another topic of that name";
     return has_gap ? "events that follow it are gone from Kafka" : NULL;

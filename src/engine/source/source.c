@@ -7,6 +7,7 @@
 #include "source.h"
 
 #include "engine/state/mirror_inherit.h"
+#include "engine/state/reused_names.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/cdc/mirror_topics.h"
@@ -50,6 +51,8 @@ void source_open(Source *source, const SourceOptions *options, Arena *arena)
     load_record(source, options->stops_at_end, arena);
     source_errors_init(&source->errors, source->position.is_partial && !def->partial_history);
     repair_state_open(&source->repair, def, store, prefix, is_replaced);
+    if (!source_has_state(source))
+        reused_names_note_empty_mirror(store, prefix, def);
     upstream_status_open(&source->upstream, def, store, prefix, is_replaced);
     if (source->repair.wants_resync)
         source_errors_fail_for_resync(&source->errors, def, source->repair.missing_row_count);
@@ -193,6 +196,8 @@ void source_check_caught_up(Source *source)
     if (!position_check_caught_up(&source->position))
         return;
     state_keep_source(source->node.store, source->node.prefix);
+    reused_names_raise_doubts(source->node.store, source->node.prefix, source->def,
+                              source->node.mirror);
     source_note_urgent(source);
 }
 

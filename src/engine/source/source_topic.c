@@ -6,7 +6,6 @@
 
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
-#include "freshet/catalog/topic_set.h"
 
 #define NOTE "topics"
 
@@ -105,9 +104,7 @@ bool source_topic_can_follow(Store *store, const char *old_prefix, const char *o
                              const SourceDef *def)
 {
     PartitionMap partitions = load_as_set(store, old_prefix, old_topic);
-    bool has_all = def->topics && partitions.count > 0;
-    for (size_t i = 0; has_all && i < partitions.count; i++)
-        has_all = partitions.list[i].is_deleted || source_has_topic(def, partitions.list[i].topic);
+    bool has_all = partitions.count > 0 && partition_map_is_within(&partitions, def);
     partition_map_free(&partitions);
     return has_all;
 }

@@ -16,6 +16,7 @@
 #include "layout_change.h"
 #include "migrate_collated.h"
 #include "mirror_draft.h"
+#include "reused_names.h"
 #include "state_directory.h"
 
 typedef struct Heir {
@@ -115,6 +116,10 @@ static void convert(Heir *heir, const char *from, LayoutChange *change)
         change->next.id = random_u64();
     change->next.conversion_count++;
     note_dropped_columns(heir, change);
+    for (size_t i = 0; i < change->next.column_count; i++) {
+        if (change->columns[i].from == NO_OLD_COLUMN)
+            reused_names_note_column(store, heir->prefix, heir->source, i);
+    }
 }
 
 static bool try_mirror(Heir *heir, const char *from)

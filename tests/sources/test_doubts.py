@@ -282,6 +282,7 @@ def test_an_old_row_that_matches_nothing(site, partitions):
     run.stop()
     site.worker.delete_state()
     assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
+    assert_mentions(site.worker.command("verify", status=1).stdout, "inconclusive", "checkpoint")
 
 
 @pytest.mark.parametrize("upstream_v", [1, 2])

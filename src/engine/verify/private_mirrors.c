@@ -8,9 +8,24 @@
 #include "engine/source/source_input.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/sink/probe.h"
 
 /* The worker already uses the configured memory budget, and is probably on the same machine. */
 enum { MAX_MEMORY = 256 << 20 };
+
+/* Without a checkpoint of a source, only the target knows that it has rows which no event gave. */
+static void doubt_unsaved_repairs(PrivateMirrors *mirrors)
+{
+    Graph *graph = &mirrors->graph;
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (!source_has_state(source) && probe_bootstrapped(mirrors->config, source->def))
+            mirrors->doubts[source->index] =
+                arena_printf(&graph->arena,
+                             "source \"%s\" has rows from its upstream database, and no checkpoint "
+                             "here has them",
+                             source->def->name.display);
+    }
+}
 
 bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error *err)
 {
@@ -35,6 +50,7 @@ bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error
     mirrors->low = ARENA_NEW(&graph->arena, Offsets, graph->source_count);
     mirrors->high = ARENA_NEW(&graph->arena, Offsets, graph->source_count);
     mirrors->doubts = ARENA_NEW(&graph->arena, const char *, graph->source_count);
+    doubt_unsaved_repairs(mirrors);
     return true;
 }
 

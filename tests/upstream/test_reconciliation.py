@@ -133,7 +133,9 @@ def test_events_that_are_held_up_are_not_taken_for_lost(watched, connect):
     watched.source(Table("codes", {"n": "int"}), "VALUES (1), (2)")
     watched.table("codes_copy", "SELECT * FROM codes")
     watched.configure(connector=url)
-    watched.capture()
+    heartbeats = f"__debezium-heartbeat.{site.name}"
+    watched.worker.configure(kafka={"heartbeat_topic": heartbeats, "max_silence": "3 seconds"})
+    watched.capture(heartbeat_interval_ms="300")
     run = site.serve()
     watched.await_equal(run)
 
@@ -158,7 +160,11 @@ def test_events_that_are_held_up_are_not_taken_for_lost(watched, connect):
     assert_mentions(site.await_source(run, "codes", "doubtful"), "not running")
     assert_mentions(site.await_source(run, "visits", "doubtful"), "truncated", "not running")
     assert_mentions(site.await_table(run, "visit_totals", "blocked"), "truncated")
-    assert site.await_table(run, "orders_copy", "running") is None
+    run.wait_until(
+        lambda: "connector is not running" in site.await_source(run, "orders", "silent"),
+        "the connector to be reported",
+    )
+    assert "truncated" not in site.await_table(run, "orders_copy", "blocked")
     set_state("resume", b"RUNNING")
     watched.await_equal(run)
 

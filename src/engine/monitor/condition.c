@@ -73,6 +73,13 @@ Condition source_condition(const Source *source)
     } else if (transaction_log_denial(source->counter.log)) {
         condition.state = "waiting";
         error_copy(&condition.reason, transaction_log_denial(source->counter.log));
+    } else if (source->upstream.is_connector_stopped) {
+        condition.state = "silent";
+        error_fill(
+            &condition.reason, SQLSTATE_WRONG_STATE,
+            "the connector is not running, so changes of the upstream database do not arrive");
+        error_hint(&condition.reason,
+                   "Start or resume it. Its status in Kafka Connect says why it has stopped.");
     } else if (source->silence.silence_ms) {
         condition.state = "silent";
         error_fill(&condition.reason, SQLSTATE_WRONG_STATE,

@@ -1,7 +1,9 @@
 /*
  * Reads the upstream catalogs every few seconds, and gives each source what they say about its
  * tables. Each database is read by itself, so that one that is down does not hide the others.
+ * While no events come, it also asks whether the connector is running.
  */
+#include "connector_signs.h"
 #include "engine/source/missing_topic.h"
 #include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
@@ -10,13 +12,22 @@
 #include "source_call.h"
 #include "upstream_task.h"
 
-enum { INTERVAL_MS = 2000, RETRY_MS = 200 };
+enum { INTERVAL_MS = 2000, RETRY_MS = 200, CONNECTOR_GRACE_MS = 60 * 1000 };
+
+/* What is kept for a database between its readings. */
+typedef struct DatabaseWatch {
+    Error logged;         /* the last error that went to the log */
+    int64_t newest_at_ms; /* of its connector's events */
+    int64_t stopped_ms;   /* since when its connector has not been running; or 0 */
+} DatabaseWatch;
 
 /* One reading of one database. */
 typedef struct CatalogReading {
     EngineCall call;
     UpstreamTask *task;
     const UpstreamConfig *config;
+    DatabaseWatch *watch;
+    int64_t newest_at_ms;
     Arena arena;
     SourceCall *sources;
     const SourceDef **defs;
@@ -48,6 +59,7 @@ static bool step_list_sources(EngineCall *call, Engine *engine, Error *err)
     (void)err;
     CatalogReading *reading = (CatalogReading *)call;
     const Graph *graph = engine->graph;
+    reading->newest_at_ms = connector_newest_event_at_ms(graph, reading->config);
     reading->sources = ARENA_NEW(&reading->arena, SourceCall, graph->source_count);
     reading->defs = ARENA_NEW(&reading->arena, const SourceDef *, graph->source_count);
     reading->was_at_label = ARENA_NEW(&reading->arena, bool, graph->source_count);
@@ -116,8 +128,14 @@ static bool step_take_reading(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     CatalogReading *reading = (CatalogReading *)call;
+    int64_t stopped_ms = reading->watch->stopped_ms;
+    int64_t silence_ms = engine->config->kafka.max_silence_ms;
+    int64_t grace_ms = silence_ms ? MIN(silence_ms, CONNECTOR_GRACE_MS) : CONNECTOR_GRACE_MS;
+    bool is_stopped = stopped_ms && clock_steady_ms() >= stopped_ms + grace_ms;
     for (size_t i = 0; i < reading->count; i++) {
         Source *source = source_call_find(&reading->sources[i], engine->graph);
+        if (source)
+            upstream_status_set_connector_stopped(&source->upstream, is_stopped);
         if (source && error_is_set(&reading->outage))
             upstream_status_note_outage(&source->upstream, &reading->outage, clock_steady_ms());
         else if (source)
@@ -172,7 +190,23 @@ static bool run_call(CatalogReading *reading, bool (*step)(EngineCall *, Engine 
     return engine_calls_send(reading->task->options.calls, &reading->call, err);
 }
 
-/* `logged` is the last error of this database that went to the log. */
+/* An event outweighs the other signs, since the idle slots may be those of other programs. */
+static void watch_connector(const CatalogReading *reading)
+{
+    DatabaseWatch *watch = reading->watch;
+    UpstreamTask *task = reading->task;
+    LogProgress progress;
+    Error ignored = { 0 };
+    bool is_stopped =
+        reading->newest_at_ms == watch->newest_at_ms &&
+        databases_read_progress(task->databases, reading->defs[0], &progress, &ignored) &&
+        connector_seems_stopped(reading->config, &progress, &task->thread.stopping);
+    if (!is_stopped || !watch->stopped_ms)
+        watch->stopped_ms = is_stopped ? clock_steady_ms() : 0;
+    watch->newest_at_ms = reading->newest_at_ms;
+    error_clear(&ignored);
+}
+
 static void log_if_new(Error *logged, const Error *err, const char *what)
 {
     if (error_is_set(err) && (!error_is_set(logged) || strcmp(logged->message, err->message) != 0))
@@ -180,9 +214,9 @@ static void log_if_new(Error *logged, const Error *err, const char *what)
     error_copy(logged, err);
 }
 
-static void read_database(UpstreamTask *task, const UpstreamConfig *config, Error *logged)
+static void read_database(UpstreamTask *task, const UpstreamConfig *config, DatabaseWatch *watch)
 {
-    CatalogReading reading = { .task = task, .config = config };
+    CatalogReading reading = { .task = task, .config = config, .watch = watch };
     Error err = { 0 };
     if (run_call(&reading, step_list_sources, &err) && reading.count) {
         bool has_answer = table_facts_read(task->databases, reading.defs, reading.count,
@@ -190,8 +224,10 @@ static void read_database(UpstreamTask *task, const UpstreamConfig *config, Erro
         bool is_taken = run_call(&reading, step_take_reading, &err);
         if (is_taken && has_answer)
             follow_an_enum(&reading, &err);
+        if (has_answer)
+            watch_connector(&reading);
         if (is_taken && !error_is(&err, SQLSTATE_SHUTTING_DOWN))
-            log_if_new(logged, has_answer ? &err : &reading.outage,
+            log_if_new(&watch->logged, has_answer ? &err : &reading.outage,
                        has_answer ? "cannot follow the labels of an upstream enum"
                                   : "cannot read the upstream database");
     }
@@ -209,7 +245,8 @@ void catalog_watch_run(void *context)
     UpstreamTask *task = context;
     const UpstreamConfigs *configs = task->options.configs;
     Arena arena = { 0 };
-    Error *logged = ARENA_NEW(&arena, Error, configs->count), err = { 0 };
+    DatabaseWatch *watches = ARENA_NEW(&arena, DatabaseWatch, configs->count);
+    Error err = { 0 };
     for (int64_t due_ms = 0; !task->thread.stopping; error_clear(&err)) {
         ReadingDueCall due = { { .step = step_await_due, .is_patient = true }, due_ms };
         if (!engine_calls_send(task->options.calls, &due.call, &err)) {
@@ -217,10 +254,10 @@ void catalog_watch_run(void *context)
             continue;
         }
         for (size_t i = 0; i < configs->count; i++)
-            read_database(task, &configs->items[i], &logged[i]);
+            read_database(task, &configs->items[i], &watches[i]);
         due_ms = clock_steady_ms() + INTERVAL_MS;
     }
     for (size_t i = 0; i < configs->count; i++)
-        error_clear(&logged[i]);
+        error_clear(&watches[i].logged);
     arena_free(&arena);
 }

@@ -1,12 +1,8 @@
-/* Gathers the signs of a connector's progress: from its database, from Kafka Connect and from
- * events. */
+/* Polls the signs of a connector's progress: from its database, Kafka Connect and its events. */
 #include "event_wait.h"
 
+#include "connector_signs.h"
 #include "freshet/base/clock.h"
-#include "freshet/base/http.h"
-#include "freshet/base/json_text.h"
-
-enum { CONNECT_TIMEOUT_MS = 2000, CONNECT_REPLY_BYTES = 1 << 20 };
 
 typedef struct EventWaitCall {
     SourceCall call;
@@ -21,44 +17,6 @@ bool event_wait_begin(EventWait *wait, const SourceCall *source, Databases *data
 {
     *wait = (EventWait){ .quiet_ms = quiet_ms, .needs_connector = needs_connector };
     return databases_read_progress(databases, source->def, &wait->moment, err);
-}
-
-static bool is_running(const json_t *part)
-{
-    return strcmp(json_text_at(part, "state", ""), "RUNNING") == 0;
-}
-
-/* A Kafka Connect that does not answer says nothing: this worker may simply have no way to it. */
-static bool connect_says_stopped(const char *connector_url, const atomic_bool *stop)
-{
-    Arena arena = { 0 };
-    Buf reply = { 0 };
-    Error ignored = { 0 };
-    int code = 0;
-    HttpClient *client = http_client_new(&(HttpOptions){
-        .timeout_ms = CONNECT_TIMEOUT_MS, .max_reply_bytes = CONNECT_REPLY_BYTES, .stop = stop });
-    http_request(client, "GET", arena_printf(&arena, "%s/status", connector_url), NULL, &code,
-                 &reply, &ignored);
-    const json_t *status = json_release_with_arena(&arena, json_loads(buf_str(&reply), 0, NULL));
-    const json_t *tasks = json_object_get(status, "tasks");
-    bool is_stopped =
-        code == 200 && tasks &&
-        !(is_running(json_object_get(status, "connector")) && is_running(json_array_get(tasks, 0)));
-    http_client_free(client);
-    error_clear(&ignored);
-    buf_free(&reply);
-    arena_free(&arena);
-    return is_stopped;
-}
-
-static int64_t newest_event_at_ms(const Graph *graph, const UpstreamConfig *config)
-{
-    int64_t at_ms = 0;
-    for (size_t i = 0; i < graph->source_count; i++) {
-        if (graph->sources[i].upstream.config == config)
-            at_ms = MAX(at_ms, graph->sources[i].position.source_time_ms);
-    }
-    return at_ms;
 }
 
 static void report_connector(UpstreamStatus *status, bool is_stopped)
@@ -78,7 +36,7 @@ static void step_check(SourceCall *call, Engine *engine, Source *source, Error *
     const EventWaitCall *check = (EventWaitCall *)call;
     EventWait *wait = check->wait;
     int64_t now_ms = clock_steady_ms();
-    int64_t newest_at_ms = newest_event_at_ms(engine->graph, call->config);
+    int64_t newest_at_ms = connector_newest_event_at_ms(engine->graph, call->config);
     bool has_moved = !wait->newest_ms || newest_at_ms != wait->newest_at_ms;
     if (has_moved) {
         wait->newest_at_ms = newest_at_ms;
@@ -108,13 +66,11 @@ bool event_wait_poll(EventWait *wait, const SourceCall *source, Databases *datab
         LogProgress now;
         if (!databases_read_progress(databases, source->def, &now, err))
             return false;
-        const char *url = source->config->connector_url;
         check.is_delivered =
             wait->moment.end_position && now.delivered_position >= wait->moment.end_position;
         check.is_quiet = wait->newest_ms && clock_steady_ms() >= wait->newest_ms + wait->quiet_ms;
-        check.is_connector_stopped =
-            wait->needs_connector && check.is_quiet &&
-            (now.is_connector_absent || (url && connect_says_stopped(url, stop)));
+        check.is_connector_stopped = wait->needs_connector && check.is_quiet &&
+                                     connector_seems_stopped(source->config, &now, stop);
         if (check.is_connector_stopped)
             wait->stopped_ms = clock_steady_ms();
         /* A connector that has just started needs a moment to send its backlog. */

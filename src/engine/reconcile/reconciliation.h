@@ -13,10 +13,10 @@ typedef struct Reconciliation Reconciliation;
 /* Call it on the engine's thread. The others are for the task's thread. */
 Reconciliation *reconciliation_new(UpstreamTask *task, Graph *graph, Source *source,
                                    DueReconciliation due);
-void reconciliation_free(Reconciliation *reconciliation);
+void reconciliation_free(Reconciliation *run);
 
-const SourceCall *reconciliation_source(const Reconciliation *reconciliation);
-bool reconciliation_is_urgent(const Reconciliation *reconciliation);
+const SourceCall *reconciliation_source(const Reconciliation *run);
+bool reconciliation_is_urgent(const Reconciliation *run);
 
 typedef struct ReconciliationStep {
     size_t rows_read; /* by the database */
@@ -24,4 +24,4 @@ typedef struct ReconciliationStep {
     bool has_ended;   /* with or without success; the source's status says which */
 } ReconciliationStep;
 
-ReconciliationStep reconciliation_step(Reconciliation *reconciliation);
+ReconciliationStep reconciliation_step(Reconciliation *run);

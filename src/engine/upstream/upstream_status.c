@@ -217,6 +217,11 @@ void upstream_status_set_obsolete_label(UpstreamStatus *status, bool is_obsolete
     status->has_obsolete_label = is_obsolete;
 }
 
+void upstream_status_set_connector_stopped(UpstreamStatus *status, bool is_stopped)
+{
+    status->is_connector_stopped = is_stopped;
+}
+
 void upstream_status_note_outage(UpstreamStatus *status, const Error *cause, int64_t now_ms)
 {
     if (!error_is_set(&status->outage))

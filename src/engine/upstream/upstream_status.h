@@ -39,7 +39,8 @@ typedef struct UpstreamStatus {
     Error problem; /* why the last reconciliation failed, or what it is waiting for */
     Error lookup_failure;
     Error masking; /* an obstacle that a reconciliation has found: stored values look masked */
-    bool has_obsolete_label; /* the source has stopped at an enum label that is gone upstream */
+    bool is_connector_stopped; /* and has been for longer than a restart takes */
+    bool has_obsolete_label;   /* the source has stopped at an enum label that is gone upstream */
 
     /* Tables wait for the first answers, but only until these times. They are 0 afterwards. */
     int64_t facts_deadline_ms;
@@ -82,6 +83,7 @@ void upstream_status_filter(UpstreamStatus *status, Event *events, size_t count)
 void upstream_status_take_facts(UpstreamStatus *status, const SourceDef *def, TableFacts *facts,
                                 const Mirror *mirror);
 void upstream_status_set_obsolete_label(UpstreamStatus *status, bool is_obsolete);
+void upstream_status_set_connector_stopped(UpstreamStatus *status, bool is_stopped);
 void upstream_status_note_outage(UpstreamStatus *status, const Error *cause, int64_t now_ms);
 
 /* The mirror is known to differ, so its tables are held until it has been reconciled. */

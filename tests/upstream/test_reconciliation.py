@@ -28,6 +28,7 @@ def repairs(described):
 def test_rows_changed_without_events_are_repaired_by_difference(watched):
     site, worker = watched.site, watched.worker
     watched.add_orders_and_visits(20_000)
+    watched.upstream.execute("UPDATE orders SET g = md5(g) WHERE id < 100")  # but it is no mask
     watched.configure(reconcile_every="1 second")
     watched.capture(skipped_operations="t,u,d")
     run = site.serve()
@@ -36,7 +37,7 @@ def test_rows_changed_without_events_are_repaired_by_difference(watched):
     assert watched.describe("orders")["counters"]["repaired_rows"] == 0
 
     watched.upstream.execute(
-        "UPDATE orders SET g = NULL WHERE id IN (1, 5); DELETE FROM orders WHERE id IN (6, 19000);"
+        "UPDATE orders SET g = 'plain' WHERE id IN (1, 5); DELETE FROM orders WHERE id IN (6, 19000);"
         "UPDATE visits SET g = 'x' WHERE ctid < '(0,3)'"
     )
     site.kafka.send(watched.live.topic("orders"), [Record(b'{"id":7000}', None)])

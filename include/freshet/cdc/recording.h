@@ -14,7 +14,7 @@
 #include "freshet/cdc/event.h"
 #include "freshet/kafka/partition_map.h"
 
-enum { RECORDING_VERSION = 2 };
+enum { RECORDING_VERSION = 3 };
 #define RECORDING_MARK "{\"freshet_recording\":"
 
 /* Which part of a topic some events or rows stand for. Format 1 has only the offsets. */

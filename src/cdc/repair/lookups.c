@@ -192,15 +192,8 @@ static void set_row(Settling *settling, Bytes key, MirrorRow settled)
 
 static bool looks_masked(const Mirror *mirror, MirrorRow stored, MirrorRow upstream)
 {
-    if (!upstream.weight)
-        return false;
-    Error ignored = { 0 };
-    MaskSigns *signs = mask_signs_new(mirror->options.source, false);
-    mask_signs_add_update(signs, stored.row, upstream.row);
-    bool is_masked = !mask_signs_check(signs, &ignored);
-    mask_signs_free(signs);
-    error_clear(&ignored);
-    return is_masked;
+    return upstream.weight &&
+           row_may_be_masked(&mirror->options.source->schema, stored.row, upstream.row);
 }
 
 static void settle_keyed(Settling *settling, const DoubtfulRow *row, const AnsweredRow *answer)

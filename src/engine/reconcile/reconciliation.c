@@ -70,6 +70,7 @@ struct Reconciliation {
     uint64_t candidate_count;
     bool awaits_copies; /* see difference_list_new_copies */
     MaskSigns *mask_signs;
+    bool expects_new_values; /* the mirror was equal before a known change, so it is not masked */
     Error failure;
 
     /* For the present step. */
@@ -92,6 +93,7 @@ Reconciliation *reconciliation_new(UpstreamTask *task, Graph *graph, Source *sou
                              .slice_rows = FIRST_SLICE_ROWS,
                              .mask_signs = mask_signs_new(source->def,
                                                           !source->upstream.record.proven_at_ms) };
+    run->expects_new_values = run->follows_change && source->upstream.record.proven_at_ms;
     run->awaits_copies = run->follows_change && source->def->key_count == 0;
     run->report = (ReconciliationReport){ .cause = run->cause,
                                           .change_count = source->upstream.change_count,
@@ -324,6 +326,7 @@ static bool subtract(Reconciliation *run, Error *err)
     if (!scan_mirror(run, err))
         return false;
     comparison_subtract(run->comparison, &run->rows);
+    mask_signs_add_mirrored(run->mask_signs, &run->rows);
     return !run->cursor.done ||
            enter(run, comparison_differing_count(run->comparison) ? STAGE_FETCH : STAGE_ASK);
 }
@@ -397,7 +400,8 @@ static bool inspect(Reconciliation *run, Error *err)
 {
     if (!run->cursor.done)
         return source_call_run(&run->call, step_inspect, err);
-    return mask_signs_check(run->mask_signs, err) && enter(run, STAGE_REPAIR);
+    return (run->expects_new_values || mask_signs_check(run->mask_signs, err)) &&
+           enter(run, STAGE_REPAIR);
 }
 
 static bool repair(Reconciliation *run, Error *err)

@@ -75,7 +75,7 @@ def updating_recent_rows(count: int) -> Callable[[Connection], object]:
 def measure_reconciliations(testbed: Testbed, topics: Topics, upstream: Database) -> str:
     count = topics.events.count
     worker = testbed.worker(topics, [GROUPED], "200 ms")
-    testbed.catch_up(worker)
+    worker.catch_up()
     worker.configure(upstream={"conninfo": upstream.conninfo, "reconcile_every": "1 second"})
     run = worker.serve()
     next_reconciliation(worker, run, upstream)

@@ -24,8 +24,11 @@ LONGEST_FILES = (
     "campaign",
     "cluster",
     "differential",
+    "doubts_settled",
     "encodings",
     "random_queries",
+    "real_schema",
+    "reconciliation",
     "transactions",
     "transaction_tables",
 )

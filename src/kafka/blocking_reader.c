@@ -113,7 +113,7 @@ bool blocking_reader_mapped_watermarks(BlockingReader *reader, const PartitionMa
             ok = blocking_reader_watermarks(reader, asked, &own, err);
         }
         size_t partition = (size_t)place.partition;
-        bool exists = is_live && partition < own.high.count;
+        bool exists = is_live && partition < own.low.count && partition < own.high.count;
         int64_t missing_at = offsets_get(if_missing, i);
         offsets_set(&out->low, i, exists ? offsets_get(&own.low, partition) : missing_at);
         offsets_set(&out->high, i, exists ? offsets_get(&own.high, partition) : missing_at);

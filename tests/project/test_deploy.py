@@ -121,7 +121,7 @@ def test_the_man_page_and_completion_know_every_option(deploy, build, freshet):
             "bash", "-c", script, deploy / "completion.bash", build / "freshet", *words
         ).split()
 
-    assert complete("re") == ["resume", "refresh", "replay", "record"]
+    assert complete("re") == ["resume", "refresh", "reload", "replay", "record"]
     assert complete("replay", "--in") == ["--input", "--initial", "--into"]
     page = output(deploy / "man-page", build / "freshet").replace("\\-", "-")
     for command in complete(""):

@@ -125,7 +125,8 @@ def test_expired_events_and_a_snapshot_that_omits_rows(watched):
 
     live.close()
     upstream.execute("DELETE FROM orders WHERE id > 190; DELETE FROM visits WHERE v = 2")
-    settings = {**WITHOUT_SCHEMAS, "topic.prefix": site.name}
+    settings = {**WITHOUT_SCHEMAS, "topic.prefix": site.name, "publication.name": site.name}
+    settings["publication.autocreate.mode"] = "disabled"  # so that the catalog shows no change
     live.enter_context(live.connect.capturing(upstream, f"{site.name}_new", settings))
     watched.await_equal(run)
     assert_mentions(watched.describe("orders")["last_repair"]["cause"], "a snapshot omits 10")

@@ -58,11 +58,12 @@ Condition source_condition(const Source *source)
                                                    : "Correct the source's definition.",
                        source->def->name.display, source->errors.bad_event.partition,
                        (long long)source->errors.bad_event.offset);
-    } else if (source->topic.state == TOPIC_MISSING && source_is_checking(source)) {
-        condition.state = "waiting"; /* it will soon be known whether its table is empty */
     } else if (error_is_set(&source->topic.outage) || source->position.partition_count == 0) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &source->topic.outage);
+        /* A missing topic is no problem yet, if it will soon be known whether its table is empty.
+         */
+        if (source->topic.state != TOPIC_MISSING || !source_is_checking(source))
+            error_copy(&condition.reason, &source->topic.outage);
     } else if (error_is_set(&source->errors.delay)) {
         condition.state = "waiting";
         error_copy(&condition.reason, &source->errors.delay);

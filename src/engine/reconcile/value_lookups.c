@@ -58,23 +58,27 @@ static void free_source(SourceLookups *lookups)
     free(lookups);
 }
 
-/* Also forgets the sources of earlier graphs. This thread is waiting, so nothing is in use. */
-static SourceLookups *find_source(ValueLookups *all, Graph *graph, const Source *source)
+/* This thread is waiting for the engine, so none of them is in use. */
+static void forget_earlier_graphs(ValueLookups *all, Graph *graph)
 {
-    SourceLookups *found = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < all->source_count; i++) {
-        const Source *own = source_call_find(&all->sources[i]->call, graph);
-        found = own == source ? all->sources[i] : found;
-        if (own)
+        if (source_call_find(&all->sources[i]->call, graph))
             all->sources[kept++] = all->sources[i];
         else
             free_source(all->sources[i]);
     }
     all->source_count = kept;
-    if (found)
-        return found;
-    found = *MEM_PUSH(all->sources, all->source_count) = MEM_NEW(SourceLookups, 1);
+}
+
+static SourceLookups *find_source(ValueLookups *all, Graph *graph, const Source *source)
+{
+    for (size_t i = 0; i < all->source_count; i++) {
+        if (all->sources[i]->call.opening == source->upstream.opening)
+            return all->sources[i];
+    }
+    forget_earlier_graphs(all, graph);
+    SourceLookups *found = *MEM_PUSH(all->sources, all->source_count) = MEM_NEW(SourceLookups, 1);
     found->call = source_call_of(all->task->options.calls, graph, source);
     found->slice_rows = FIRST_SLICE_ROWS;
     return found;

@@ -65,7 +65,7 @@ static void an_untrusted_string_names_only_one_network_host_and_a_login(void **s
     assert_refused("host=/dev/null/none user=u dbname=d", "must give");
     assert_refused("host=@none user=u dbname=d", "must give");
     assert_refused("host=127.0.0.1,127.0.0.2 user=u dbname=d", "must give");
-    assert_refused("nonsense", "not a libpq connection string");
+    assert_refused("nonsense", "not a connection string");
 }
 
 static void a_syntax_error_does_not_quote_the_password(void **state)

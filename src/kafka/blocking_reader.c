@@ -103,17 +103,17 @@ bool blocking_reader_mapped_watermarks(BlockingReader *reader, const PartitionMa
         return blocking_reader_watermarks(reader, partitions->only_topic, out, err);
     watermarks_free(out);
     Watermarks own = { 0 }; /* of one topic */
-    const char *asked = "";
+    const char *asked = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < MAX(partitions->count, if_missing->count); i++) {
         TopicPartition place = partition_map_get(partitions, i);
         bool is_live = partition_map_is_live(partitions, i);
-        if (is_live && strcmp(place.topic, asked) != 0) {
+        if (is_live && (!asked || strcmp(place.topic, asked) != 0)) {
             asked = place.topic;
             ok = blocking_reader_watermarks(reader, asked, &own, err);
         }
         size_t partition = (size_t)place.partition;
-        bool exists = is_live && partition < own.low.count && partition < own.high.count;
+        bool exists = is_live && partition < own.high.count;
         int64_t missing_at = offsets_get(if_missing, i);
         offsets_set(&out->low, i, exists ? offsets_get(&own.low, partition) : missing_at);
         offsets_set(&out->high, i, exists ? offsets_get(&own.high, partition) : missing_at);

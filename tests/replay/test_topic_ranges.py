@@ -82,8 +82,8 @@ def test_recordings_replay_with_no_server(site, stream, freshet, tmp_path):
     assert_same_rows(replayed(site, *from_middle), expected)
     assert_mentions(offline("--input", f"items={events}", status=1).stderr, "mid-topic")
 
-    events.write_text(events.read_text().replace('recording":2', 'recording":3'))
-    assert_mentions(offline("--input", f"items={events}", status=1).stderr, "format version 3")
+    events.write_text(events.read_text().replace('recording":3', 'recording":4'))
+    assert_mentions(offline("--input", f"items={events}", status=1).stderr, "format version 4")
     site.wait()
     site.assert_correct()
     assert run.is_alive

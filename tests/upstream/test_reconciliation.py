@@ -37,7 +37,8 @@ def test_rows_changed_without_events_are_repaired_by_difference(watched):
     assert watched.describe("orders")["counters"]["repaired_rows"] == 0
 
     watched.upstream.execute(
-        "UPDATE orders SET g = 'plain' WHERE id IN (1, 5); DELETE FROM orders WHERE id IN (6, 19000);"
+        "UPDATE orders SET g = 'plain' WHERE id IN (1, 5);"
+        "DELETE FROM orders WHERE id IN (6, 19000);"
         "UPDATE visits SET g = 'x' WHERE ctid < '(0,3)'"
     )
     site.kafka.send(watched.live.topic("orders"), [Record(b'{"id":7000}', None)])

@@ -91,7 +91,6 @@ bool enum_check_label(const NamedType *type, Bytes label, Error *err);
 
 /* Returns what a label is called now. That is the label itself, if the enum has it. */
 Bytes enum_current_label(const NamedType *type, Bytes label);
-bool enum_same_labels(const NamedType *a, const NamedType *b);
 
 /* The types that definitions have declared. It starts zeroed, and a NULL pointer is an empty set.
  */

@@ -16,6 +16,14 @@ void value_encode(Type type, Value value, Buf *out);
 /* Takes one value from the front of `in`. The result borrows those bytes. */
 Value value_decode(Type type, Bytes *in);
 
+/* The same, but returns the value's exact form, for comparing or copying it. */
+static inline Bytes value_take_encoded(Type type, Bytes *in)
+{
+    Bytes start = *in;
+    value_decode(type, in);
+    return bytes_of(start.data, start.len - in->len);
+}
+
 void row_encode(const Schema *schema, const Value *row, Buf *out);
 void row_decode(const Schema *schema, Bytes encoded, Value *row);
 

@@ -12,11 +12,8 @@
 static bool have_same_values(const SourceDef *source, Bytes a, Bytes b)
 {
     for (size_t column = 0; a.len && b.len && column < source->schema.count; column++) {
-        Bytes a_value = a, b_value = b;
-        value_decode(source->schema.columns[column].type, &a);
-        value_decode(source->schema.columns[column].type, &b);
-        a_value.len -= a.len;
-        b_value.len -= b.len;
+        Type type = source->schema.columns[column].type;
+        Bytes a_value = value_take_encoded(type, &a), b_value = value_take_encoded(type, &b);
         if (source_column_options(source, column).origin == COLUMN_FROM_EVENT &&
             !bytes_equal(a_value, b_value))
             return false;

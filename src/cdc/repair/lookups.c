@@ -144,13 +144,6 @@ void lookups_put_back(Mirror *mirror, const Delta *asked)
     arena_free(&arena);
 }
 
-static Bytes take_value(Type type, Bytes *row, bool *is_null)
-{
-    Bytes start = *row;
-    *is_null = value_decode(type, row).null;
-    return bytes_of(start.data, start.len - row->len);
-}
-
 /*
  * Appends the row with the database's values in place of those in doubt. It fails if one that was
  * either its default or NULL is now neither, because then nothing shows which it was.
@@ -160,9 +153,9 @@ static bool merge_values(const Mirror *mirror, const DoubtfulRow *row, Bytes ups
     const Schema *schema = &mirror->options.source->schema;
     Bytes stored = row->stored.row;
     for (size_t column = 0; column < schema->count; column++) {
-        bool is_null;
-        Bytes own = take_value(schema->columns[column].type, &stored, &is_null);
-        Bytes theirs = take_value(schema->columns[column].type, &upstream, &is_null);
+        Type type = schema->columns[column].type;
+        bool is_null = value_decode(type, &(Bytes){ upstream.data, upstream.len }).null;
+        Bytes own = value_take_encoded(type, &stored), theirs = value_take_encoded(type, &upstream);
         const SuspectBatch *batch = suspects_batch_of(&mirror->suspects, row->marks, column);
         if (batch && batch->kind <= SUSPECT_REPLACED && !is_null && !bytes_equal(own, theirs))
             return false;

@@ -240,14 +240,6 @@ Bytes enum_current_label(const NamedType *type, Bytes label)
     return label;
 }
 
-bool enum_same_labels(const NamedType *a, const NamedType *b)
-{
-    bool same = a->label_count == b->label_count;
-    for (size_t i = 0; same && i < a->label_count; i++)
-        same = strcmp(a->labels[i], b->labels[i]) == 0;
-    return same;
-}
-
 const Type *type_set_find(const TypeSet *set, const char *schema, const char *name)
 {
     for (size_t i = 0; set && i < set->count; i++) {

@@ -123,7 +123,11 @@ class Postgres(Server):
 
 
 class Standby(Postgres):
-    """A streaming replica of a server that is running."""
+    """A streaming replica of a server that is running.
+
+    Give it a primary of its own. A copy of the shared server has whatever earlier tests left there,
+    and does not start if that includes a tablespace.
+    """
 
     def __init__(self, folder: Path, primary: Postgres) -> None:
         self._primary = primary

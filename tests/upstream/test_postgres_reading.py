@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from rig.postgres import Standby
+from rig.postgres import Postgres, Standby
 from rig.process import HOST
 from support.compare import assert_mentions
 from support.proxy import Proxy
@@ -578,15 +578,14 @@ def test_nothing_is_compared_with_a_table_that_may_be_the_wrong_one(start, datab
     assert_mentions(probe.facts("filtered")["obstacle"], "row filter", "connector's URL")
 
 
-def test_a_standby_is_not_compared(probes, reader, postgres, database, scratch):
-    upstream = reader(database)
-    database.execute("CREATE TABLE t (id int)")
-    with Standby(scratch / "lagging", postgres) as standby:
-        upstream["conninfo"] += f" port={standby.port}"
-        probe = probes.start("CREATE TABLE t (id int)", upstream)
-        assert_mentions(probe.facts("t")["obstacle"], "standby")
-        standby.promote()
-        assert probe.facts("t")["obstacle"] is None
+def test_a_standby_is_not_compared(probes, scratch):
+    with Postgres(scratch / "leading") as primary:
+        primary.admin.execute("CREATE TABLE t (id int)")
+        with Standby(scratch / "lagging", primary) as standby:
+            probe = probes.start("CREATE TABLE t (id int)", {"conninfo": standby.admin.conninfo})
+            assert_mentions(probe.facts("t")["obstacle"], "standby")
+            standby.promote()
+            assert probe.facts("t")["obstacle"] is None
 
 
 def test_a_locked_table_holds_nothing_up_and_no_lock_is_left(start, database):

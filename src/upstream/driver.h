@@ -37,6 +37,8 @@ typedef struct ColumnSql {
     const char *hashed_flat; /* the same, for an interval that may be sent flattened; or NULL */
     /* Equals `literal` of the mirror's value, in every row that has that value; or NULL. */
     const char *matched;
+    /* For a keyless source: true for a value that the connector may not send as it is; or NULL. */
+    const char *is_altered;
     bool may_be_unsent;  /* events may lack it, so that the mirror has NULL */
     bool is_order_known; /* the database orders the column as key_encode does */
 } ColumnSql;

@@ -146,6 +146,11 @@ static bool do_differ(Probe *probe, Error *err)
                         json_integer((json_int_t)comparison_range_count(comparison)));
     json_object_set_new(probe->reply, "differing",
                         json_integer((json_int_t)comparison_differing_count(comparison)));
+    json_t *altered = reply_array(probe, "altered");
+    for (size_t i = 0; i < probe->source->schema.count; i++) {
+        if (comparison_has_altered_values(comparison, i, false))
+            json_array_append_new(altered, json_string(probe->source->schema.columns[i].name));
+    }
     json_t *suspects = reply_array(probe, "suspects");
     Value *row = ARENA_NEW(&probe->scratch, Value, probe->rows.width);
     for (size_t i = 0; i < probe->rows.count; i++) {

@@ -92,6 +92,53 @@ def test_nulls_sent_as_defaults_and_large_values_sent_as_null(watched):
     watched.await_equal(run)
 
 
+def test_altered_values_without_a_key_block_the_tables_that_read_them(watched):
+    site, upstream = watched.site, watched.upstream
+    shifts = Table("shifts", {"n": "int", "opens": "timetz", "span": "interval", "pay": "numeric"})
+    watched.source(shifts, "VALUES (1, '08:00Z', '30 hours', 1), (2, '09:00Z', '1 hour', 'NaN')")
+    watched.table("openings", "SELECT opens FROM shifts")
+    watched.table("spans", "SELECT span FROM shifts")
+    watched.table("shift_sum", "SELECT sum(n) FROM shifts")
+    watched.table("pay", "SELECT sum(pay) FROM shifts")
+    watched.capture()
+    run = watched.worker.serve()
+
+    def await_blocked(table, column):
+        reason = site.await_table(run, table, "blocked")
+        assert_mentions(reason, f'"{column}"', "connector changes", "primary key")
+
+    await_blocked("pay", "pay")
+    watched.live.await_equal(run, "openings", watched.queries["openings"])
+    watched.live.await_equal(run, "spans", watched.queries["spans"])
+    assert site.rows("pay") == []
+
+    upstream.execute("INSERT INTO shifts VALUES (3, '23:00+02', '1 mon', 3)")
+    await_blocked("openings", "opens")
+    await_blocked("spans", "span")
+    upstream.execute("INSERT INTO shifts (n) VALUES (4)")
+    watched.live.await_equal(run, "shift_sum", watched.queries["shift_sum"])
+
+    # The doubts outlast a restart and a change of columns, with no database to ask.
+    watched.allow_login(False)
+    run.stop()
+    watched.worker.define_source(
+        Table("shifts", {k: shifts.columns[k] for k in reversed(shifts.columns)})
+    )
+    run = watched.worker.serve()
+    await_blocked("spans", "span")
+    watched.allow_login(True)
+
+    upstream.execute("DELETE FROM shifts WHERE n > 2; UPDATE shifts SET pay = 2 WHERE n = 2")
+    watched.await_equal(run)
+
+    upstream.execute("INSERT INTO shifts VALUES (5, '10:00Z', '2 days', 5)")
+    await_blocked("spans", "span")
+    watched.worker.command("source", "accept", "shifts")
+    upstream.execute("INSERT INTO shifts VALUES (6, '10:00Z', '3 days', 6)")
+    watched.queries["spans"] = "SELECT make_interval(secs => extract(epoch FROM span)) FROM shifts"
+    watched.await_equal(run)
+
+
 def test_expired_events_and_a_snapshot_that_omits_rows(watched):
     site, upstream, live = watched.site, watched.upstream, watched.live
     pages = Table("pages", {"id": "int", "body": "text", "n": "int"}, ("id",))

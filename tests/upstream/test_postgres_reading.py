@@ -232,6 +232,33 @@ def test_only_a_source_with_a_key_gets_what_the_connector_loses(start):
         assert probe.compare(f"keyed{i}", [("1", sent)])["rows"] == [("1", text)]
         assert probe.compare(f"keyed{i}", [("1", text)])["differing"] == 0
         probe.assert_reads(f"bag{i}", [("1", sent)])
+        assert probe.compare(f"bag{i}", [("1", sent)])["altered"] == ["v"]
+
+
+# A type, a value that reaches the mirror whole, and the source's options.
+WHOLE = [
+    ("numeric", "1.5", ""),
+    ("numeric(6,2)[]", "{1.50,NULL}", ""),
+    ("numeric(6,2)", "0.10", LOSSY_MODES),
+    ("numeric", "NaN", "decimal_handling = 'string'"),
+    ("timetz", "01:00:00+00", ""),
+    ("timetz", "01:00:00+02", "time_precision = 'structured'"),
+    ("interval", "30:00:00", ""),
+    ("interval", "1 mon", ""),  # the mirror itself shows that months are sent
+    ("time", "24:00:00", LOSSY_MODES),
+]
+
+
+def test_values_that_are_sent_whole_are_not_called_altered(start):
+    tables = declared = ""
+    for i, (kind, text, modes) in enumerate(WHOLE):
+        tables += f"CREATE TABLE t{i} AS VALUES ('{text}'::{kind}), (NULL);"
+        options = ", ".join(filter(None, [f"topic = 'shop.public.t{i}'", modes]))
+        declared += f"CREATE SOURCE t{i} (column1 {kind}) WITH ({options});"
+    probe = start(tables, declared)
+    for i, (kind, text, _) in enumerate(WHOLE):
+        compared = probe.compare(f"t{i}", [(text,), (None,)])
+        assert (compared["differing"], compared["altered"]) == (0, []), kind
 
 
 def test_rounded_generated_and_dropped_columns(start):

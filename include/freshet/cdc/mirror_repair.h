@@ -88,11 +88,11 @@ void lookups_enable(Mirror *mirror, const char *prefix);
  */
 void lookups_set_answered(Mirror *mirror, bool are_answered);
 
-/* Whether any value is in doubt, or missing. */
+/* Whether any value is missing, or in a doubt that a lookup can settle. */
 bool lookups_are_needed(const Mirror *mirror);
 
-/* Whether lookups can end the doubts about `columns`, or about all columns if that is NULL. */
-bool lookups_can_settle(const Mirror *mirror, const bool *columns);
+/* Whether one of `columns`, or any column if that is NULL, has a doubt that no lookup can end. */
+bool lookups_cannot_settle(const Mirror *mirror, const bool *columns);
 
 /* Whether lookups_take has work. Rows stay on the list even if events have ended their doubts. */
 bool lookups_are_listed(const Mirror *mirror);
@@ -119,6 +119,19 @@ typedef struct LookupOutcome {
  */
 bool lookups_answer(Mirror *mirror, const UpstreamAnswer *answer, bool may_run_ahead,
                     LookupOutcome *outcome, Error *err);
+
+/*
+ * A keyless mirror cannot take the true value in place of one that the connector has *altered*,
+ * such as a timetz that was moved to UTC. So each reconciliation checks whether the upstream table
+ * has such values, and their columns are in doubt while it does.
+ *
+ * A check is needed once an event has brought a value that may be altered, or may have removed the
+ * last one. `columns` may be NULL, for all. These need lookups_enable.
+ */
+bool altered_values_need_check(const Mirror *mirror, const bool *columns);
+bool altered_values_are_known(const Mirror *mirror, size_t column);
+void altered_values_begin_check(Mirror *mirror);
+void altered_values_end_check(Mirror *mirror, size_t column, bool has_any);
 
 /* Ends the doubts about rows, but not those about values, for an owner that will reconcile them. */
 void mirror_end_row_doubts(Mirror *mirror);

@@ -53,6 +53,13 @@ void comparison_subtract(Comparison *comparison, const Delta *mirror_rows);
 size_t comparison_range_count(const Comparison *comparison);
 size_t comparison_differing_count(const Comparison *comparison);
 
+/*
+ * Whether a keyless source's table has values in that column which the connector does not send as
+ * they are. Intervals count only if the mirror does not show that they are sent whole, or if they
+ * `were_altered` before, since the mirror may still have those.
+ */
+bool comparison_has_altered_values(const Comparison *comparison, size_t column, bool were_altered);
+
 /* Whether that row of the delta lies in a range that differs. */
 bool comparison_range_differs(Comparison *comparison, const Delta *mirror_rows, size_t row);
 

@@ -82,15 +82,17 @@ static void *convert_array(Converter *converter, void *old, size_t size)
 }
 
 /* The rows count their marks again as they are put back. */
-static void convert_suspects(Converter *converter, SuspectValues *suspects)
+static void convert_suspects(Converter *converter, Mirror *mirror)
 {
+    SuspectValues *suspects = &mirror->suspects;
     suspects->width = converter->conversion->source->schema.count;
     suspects->accepted = convert_array(converter, suspects->accepted, sizeof(bool));
     for (size_t i = 0; i < suspects->count; i++) {
         SuspectBatch *batch = &suspects->batches[i];
         batch->cleared = convert_array(converter, batch->cleared, sizeof(bool));
-        free(batch->counts);
-        batch->counts = MEM_NEW(uint64_t, suspects->width);
+        batch->counts = convert_array(converter, batch->counts, sizeof(uint64_t));
+        if (!(mirror_column_doubt_kinds(mirror) & SUSPECT_BIT(batch->kind)))
+            memset(batch->counts, 0, suspects->width * sizeof(uint64_t));
     }
 }
 
@@ -212,7 +214,7 @@ static bool convert_rows(Converter *converter, Mirror *mirror)
 {
     uint64_t waiting_count = map_count(mirror->waiting);
     bool had_unmatched = mirror->unmatched > 0;
-    convert_suspects(converter, &mirror->suspects);
+    convert_suspects(converter, mirror);
     if (mirror->class == &mirror_keyed) {
         refill(converter, mirror, mirror->rows, put_keyed_row);
         refill(converter, mirror, mirror->recent, put_key_change);

@@ -211,9 +211,15 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
         [SUSPECT_MERGED] = { "has its default where the database may have NULL",
                              "An update or delete fits both a row with the default and one with "
                              "NULL. " KEEP_NULLS },
+        [SUSPECT_ALTERED] = { "has values that the connector changes, and without a primary key "
+                              "they cannot be corrected",
+                              "Give the table a primary key, or have the connector send the values "
+                              "whole: set interval.handling.mode or decimal.handling.mode to "
+                              "string, or for a timetz time.precision.mode to structured. Declare "
+                              "the last two in the source too." },
     };
     size_t column;
-    const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
+    const SuspectBatch *batch = suspects_find(&mirror->suspects, ANY_SUSPECT, columns, &column);
     if (!batch || !err)
         return !batch;
     const SourceDef *source = mirror->options.source;

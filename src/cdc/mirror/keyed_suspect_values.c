@@ -1,7 +1,6 @@
 /* Marks the values of a keyed row that may be wrong, judging by the row's earlier values. */
 #include "freshet/cdc/unsent.h"
 #include "freshet/types/row.h"
-#include "freshet/types/timetz.h"
 #include "keyed_entry.h"
 
 /* PostgreSQL uses TOAST from about 2 kB, but it stores arrays less compactly than Freshet. */
@@ -65,19 +64,6 @@ static void mark_kept_values(Mirror *mirror, const IncomingEvent *incoming, cons
     }
 }
 
-/* Debezium moves a timetz to UTC, and by default turns an interval's months and days into time. */
-static bool may_be_inexact(Type type, Value value)
-{
-    if (type_may_be_nulled(type))
-        return value.null;
-    if (value.null || type_is_array(type.id))
-        return !value.null;
-    if (type.id == TYPE_TIMETZ)
-        return value_timetz(value).offset_s == 0;
-    Interval interval = value_interval(value);
-    return !interval.months && !interval.days && interval.us / US_PER_DAY != 0;
-}
-
 static void mark_inexact_values(Mirror *mirror, const Event *event)
 {
     const Schema *schema = &mirror->options.source->schema;
@@ -87,7 +73,7 @@ static void mark_inexact_values(Mirror *mirror, const Event *event)
         Type type = schema->columns[column].type;
         Value value = value_decode(type, &row);
         bool is_marked = column < suspects->marks.len && suspects->marks.data[column];
-        if (!is_marked && type_may_be_inexact(type) && may_be_inexact(type, value))
+        if (!is_marked && value_may_be_inexact(type, value))
             suspects_mark(suspects, column, SUSPECT_INEXACT);
     }
 }

@@ -222,11 +222,14 @@ static MirrorOutcome keyless_apply(Mirror *mirror, const IncomingEvent *incoming
 {
     (void)err;
     const Event *event = incoming->event;
+    altered_values_note_event(mirror, event);
     if (event->op == EVENT_TRUNCATE)
         return mirror_needs_truncate(mirror, incoming) ? truncate_rows(mirror, incoming)
                                                        : MIRROR_APPLIED;
-    if (event->lacked)
-        suspects_doubt_columns(&mirror->suspects, event->lacked);
+    for (size_t column = 0; event->lacked && column < mirror->suspects.width; column++) {
+        if (event->lacked[column])
+            suspects_set_column_doubt(&mirror->suspects, SUSPECT_UNSENT, column, true);
+    }
     if (mirror_truncated_after(mirror, incoming))
         return MIRROR_REPEATED;
     if (incoming->snapshot || event->snapshot == SNAPSHOT_INCREMENTAL) {

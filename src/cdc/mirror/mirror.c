@@ -32,6 +32,7 @@ void mirror_free(Mirror *mirror)
     horizon_free(&mirror->horizon);
     tables_free(&mirror->tables);
     suspects_free(&mirror->suspects);
+    free(mirror->lookups.checks);
     for (size_t i = 0; i < mirror->partition_count; i++)
         free(mirror->partitions[i].logs);
     free(mirror->partitions);

@@ -86,11 +86,15 @@ typedef struct MirrorDifference {
     bool lists_new_copies;
 } MirrorDifference;
 
+/* Whether a reconciliation is to look for altered values in a column. */
+typedef enum ValueCheck { CHECK_DONE, CHECK_DUE, CHECK_RUNNING } ValueCheck;
+
 /* See repair/lookups.c. */
 typedef struct MirrorLookups {
     Map *list;            /* NULL if there is no upstream database to ask */
     MapCursor cursor;     /* how far `rows` has been scanned for rows to list */
     size_t inexact_width; /* the columns up to the last one that type_may_be_inexact */
+    ValueCheck *checks;   /* by column; NULL unless there is a list, and no primary key */
 } MirrorLookups;
 
 /* What has been looked up in the map `saved`, so that not every event has to. It starts zeroed. */
@@ -179,6 +183,14 @@ static inline void map_delete_bytes(Map *map, Bytes bytes)
 /* Like map_scan, but the entries are copies, which outlast writes and evictions. */
 size_t map_scan_copies(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries);
 
+/* The kinds of suspect that mark no row, and that no lookup ends: see suspects_set_column_doubt. */
+static inline unsigned mirror_column_doubt_kinds(const Mirror *mirror)
+{
+    return mirror->class == &mirror_keyless
+               ? SUSPECT_BIT(SUSPECT_UNSENT) | SUSPECT_BIT(SUSPECT_ALTERED)
+               : 0;
+}
+
 static inline void mirror_list_for_lookup(Mirror *mirror, Bytes key_bytes)
 {
     MapKey key = map_key(mirror->lookups.list, key_bytes);
@@ -193,6 +205,10 @@ static inline void mirror_note_change(Mirror *mirror, Bytes key, bool has_doubtf
     if (has_doubtful_value && mirror->lookups.list)
         mirror_list_for_lookup(mirror, key);
 }
+
+/* repair/altered_values.c. The first asks for the checks that were due before a restart. */
+void altered_values_enable(Mirror *mirror);
+void altered_values_note_event(Mirror *mirror, const Event *event);
 
 /* saved_state.c */
 void mirror_load(Mirror *mirror);

@@ -2,8 +2,23 @@
 #include "suspect_values.h"
 
 #include "freshet/base/memory.h"
+#include "freshet/types/timetz.h"
 
 enum { MAX_BATCHES = UINT8_MAX };
+
+bool value_may_be_inexact(Type type, Value value)
+{
+    if (type_may_be_nulled(type))
+        return value.null;
+    if (value.null || !type_may_be_inexact(type))
+        return false;
+    if (type_is_array(type.id))
+        return true;
+    if (type.id == TYPE_TIMETZ)
+        return value_timetz(value).offset_s == 0;
+    Interval interval = value_interval(value);
+    return !interval.months && !interval.days && interval.us / US_PER_DAY != 0;
+}
 
 void suspects_init(SuspectValues *suspects, size_t width)
 {
@@ -209,11 +224,16 @@ void suspects_start_row(SuspectValues *suspects, const Event *event)
     }
 }
 
-void suspects_doubt_columns(SuspectValues *suspects, const bool *columns)
+void suspects_set_column_doubt(SuspectValues *suspects, SuspectKind kind, size_t column,
+                               bool is_in_doubt)
 {
-    SuspectBatch *batch = open_batch(suspects, SUSPECT_UNSENT, 0);
-    for (size_t column = 0; column < suspects->width; column++)
-        batch->counts[column] |= columns[column] && !suspects->accepted[column];
+    open_batch(suspects, kind, 0)->counts[column] = is_in_doubt && !suspects->accepted[column];
+}
+
+bool suspects_has_column_doubt(const SuspectValues *suspects, SuspectKind kind, size_t column)
+{
+    const SuspectBatch *batch = find_batch(suspects, kind, 0);
+    return batch && batch->counts[column] && !batch->cleared[column];
 }
 
 void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind)
@@ -249,12 +269,13 @@ void suspects_count(SuspectValues *suspects, Bytes marks, int sign)
     }
 }
 
-const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
-                                  size_t *column)
+const SuspectBatch *suspects_find(const SuspectValues *suspects, unsigned kinds,
+                                  const bool *columns, size_t *column)
 {
     for (size_t i = suspects->count; i-- > 0;) {
         const SuspectBatch *batch = &suspects->batches[i];
-        if (batch->kind == SUSPECT_INEXACT && !suspects->counts_inexact)
+        if (!(kinds & SUSPECT_BIT(batch->kind)) ||
+            (batch->kind == SUSPECT_INEXACT && !suspects->counts_inexact))
             continue;
         for (*column = 0; *column < suspects->width; ++*column) {
             if (batch->counts[*column] && !batch->cleared[*column] &&
@@ -265,13 +286,14 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
     return NULL;
 }
 
-/* Defaults and unsent values keep coming, so are accepted for good. Each lost value is new. */
+/* The kinds of value that keep coming are accepted for good. Each lost value is new. */
 void suspects_accept(SuspectValues *suspects, const bool *columns)
 {
     size_t column;
     for (SuspectBatch *batch;
-         (batch = (SuspectBatch *)suspects_find(suspects, columns, &column));) {
-        bool keeps_coming = batch->kind <= SUSPECT_REPLACED || batch->kind == SUSPECT_UNSENT;
+         (batch = (SuspectBatch *)suspects_find(suspects, ANY_SUSPECT, columns, &column));) {
+        bool keeps_coming = batch->kind <= SUSPECT_REPLACED || batch->kind == SUSPECT_UNSENT ||
+                            batch->kind == SUSPECT_ALTERED;
         batch->cleared[column] = true;
         batch->is_closed |= !keeps_coming;
         suspects->accepted[column] |= keeps_coming;

@@ -17,7 +17,8 @@ typedef enum SuspectKind {
     SUSPECT_UNREAD,   /* of a column that was declared after the row's last event was read */
     SUSPECT_UNSENT,   /* the event lacks it, or has only part of it: see Event.lacked */
     SUSPECT_INEXACT,  /* the connector may have changed it, and the event would not show that */
-    SUSPECT_MERGED /* the default or NULL: a keyless delete has not said which of the two it took */
+    SUSPECT_MERGED,   /* the default or NULL: a keyless delete has not said which it took */
+    SUSPECT_ALTERED   /* the connector has changed it, and a keyless row cannot take the true one */
 } SuspectKind;
 
 /* Debezium sends null for an array of enums that has a NULL, and for one of numerics with a NaN. */
@@ -31,6 +32,13 @@ static inline bool type_may_be_inexact(Type type)
     return ELEMENT_OF(type.id) == TYPE_TIMETZ || ELEMENT_OF(type.id) == TYPE_INTERVAL ||
            type_may_be_nulled(type);
 }
+
+/* Debezium moves a timetz to UTC, and by default turns an interval's months and days into time. */
+bool value_may_be_inexact(Type type, Value value);
+
+/* A set of kinds has the bit of each. */
+#define SUSPECT_BIT(kind) (1U << (kind))
+#define ANY_SUSPECT (~0U)
 
 typedef struct SuspectBatch {
     SuspectKind kind;
@@ -70,10 +78,12 @@ void suspects_clear_run(SuspectValues *suspects, uint64_t run);
 bool suspects_await_proof(const SuspectValues *suspects);
 
 /*
- * For a keyless mirror, whose rows cannot take a value that their events lack: puts those columns
- * in doubt for good, without marking any row.
+ * For a keyless mirror, whose rows cannot take a value that their events lack: a doubt about a
+ * whole column, which marks no row. A column that the user has accepted gets none.
  */
-void suspects_doubt_columns(SuspectValues *suspects, const bool *columns);
+void suspects_set_column_doubt(SuspectValues *suspects, SuspectKind kind, size_t column,
+                               bool is_in_doubt);
+bool suspects_has_column_doubt(const SuspectValues *suspects, SuspectKind kind, size_t column);
 
 /* Whether the column's default, in this event, may stand for NULL. */
 bool suspects_may_be_null(SuspectValues *suspects, const Event *event, size_t column);
@@ -95,11 +105,11 @@ bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column
 void suspects_count(SuspectValues *suspects, Bytes marks, int sign);
 
 /*
- * Finds a batch with uncleared values in one of `columns`, or in any column if that is NULL, and
- * sets `*column`. Returns NULL if there is none.
+ * Finds a batch of one of the `kinds` with uncleared values in one of `columns`, or in any column
+ * if that is NULL, and sets `*column`. Returns NULL if there is none.
  */
-const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
-                                  size_t *column);
+const SuspectBatch *suspects_find(const SuspectValues *suspects, unsigned kinds,
+                                  const bool *columns, size_t *column);
 
 /* Accepts the suspect values of those columns as correct. */
 void suspects_accept(SuspectValues *suspects, const bool *columns);

@@ -63,6 +63,8 @@ void lookups_enable(Mirror *mirror, const char *prefix)
         if (type_may_be_inexact(schema->columns[column].type))
             mirror->lookups.inexact_width = column + 1;
     }
+    if (mirror->class == &mirror_keyless)
+        altered_values_enable(mirror);
     lookups_set_answered(mirror, true);
     mirror->lookups.cursor.done = !lookups_are_needed(mirror);
 }
@@ -74,14 +76,15 @@ void lookups_set_answered(Mirror *mirror, bool are_answered)
 
 bool lookups_are_needed(const Mirror *mirror)
 {
-    return !mirror_has_all_values(mirror) || !mirror_check_columns(mirror, NULL, NULL);
+    return !mirror_has_all_values(mirror) ||
+           suspects_find(&mirror->suspects, ~mirror_column_doubt_kinds(mirror), NULL,
+                         &(size_t){ 0 });
 }
 
-bool lookups_can_settle(const Mirror *mirror, const bool *columns)
+bool lookups_cannot_settle(const Mirror *mirror, const bool *columns)
 {
-    size_t column;
-    const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
-    return !batch || batch->kind != SUSPECT_UNSENT || mirror->class == &mirror_keyed;
+    return suspects_find(&mirror->suspects, mirror_column_doubt_kinds(mirror), columns,
+                         &(size_t){ 0 });
 }
 
 /* Continues the scan for rows that were in doubt before lookups_enable. */

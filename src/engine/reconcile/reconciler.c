@@ -49,7 +49,7 @@ static bool step_start_due(EngineCall *call, Engine *engine, Error *err)
     int64_t now_ms = clock_steady_ms();
     for (size_t i = 0, first = reconciler->next_index; i < graph->source_count; i++) {
         Source *source = &graph->sources[(first + i) % graph->source_count];
-        DueReconciliation due = source_due_reconciliation(source, now_ms);
+        DueReconciliation due = source_due_reconciliation(graph, source, now_ms);
         if (!due.cause || !has_room(reconciler, source, due.is_urgent))
             continue;
         reconciler->running[reconciler->count++] =

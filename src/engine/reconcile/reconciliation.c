@@ -99,6 +99,7 @@ Reconciliation *reconciliation_new(UpstreamTask *task, Graph *graph, Source *sou
                                           .change_count = source->upstream.change_count,
                                           .began_at_ms = clock_wall_ms() };
     difference_begin(source->node.mirror, source_temporary_prefix(source, &run->arena));
+    altered_values_begin_check(source->node.mirror);
     return run;
 }
 
@@ -226,6 +227,15 @@ static void log_outcome(const Reconciliation *run)
                   run->cause);
 }
 
+static void note_altered_values(const Reconciliation *run, Mirror *mirror)
+{
+    for (size_t column = 0; column < run->call.def->schema.count; column++) {
+        bool were_altered = altered_values_are_known(mirror, column);
+        altered_values_end_check(
+            mirror, column, comparison_has_altered_values(run->comparison, column, were_altered));
+    }
+}
+
 /*
  * The candidates that are left were changed by an event in every round. For a keyed row, those
  * events have brought the whole row. A keyless row's count may be as wrong as it was.
@@ -239,6 +249,8 @@ static void step_finish(SourceCall *call, Engine *engine, Source *source, Error 
     bool is_keyed = source->def->key_count > 0;
     if (is_keyed && run->follows_change)
         difference_doubt_kept_values(mirror);
+    if (!is_keyed)
+        note_altered_values(run, mirror);
     run->report.is_proof = is_keyed || difference_count(mirror) == 0;
     run->report.cost.range_count = comparison_range_count(run->comparison);
     run->report.cost.differing_count = comparison_differing_count(run->comparison);

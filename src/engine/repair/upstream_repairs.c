@@ -47,7 +47,26 @@ bool source_is_comparable(const Source *source)
            mirror_snapshot_stage(source->node.mirror) == STAGE_SETTLED;
 }
 
-DueReconciliation source_due_reconciliation(const Source *source, int64_t now_ms)
+/* Whether the test holds for the columns that some table reads from the source. */
+static bool any_read_column(const Graph *graph, const Source *source,
+                            bool (*test)(const Mirror *mirror, const bool *columns))
+{
+    const Mirror *mirror = source->node.mirror;
+    if (!test(mirror, NULL))
+        return false;
+    for (size_t t = 0; t < graph->dataflow.table_count; t++) {
+        const TableNode *node = graph->dataflow.tables[t];
+        for (const ScannedInput *input = node->inputs; input < node->inputs + node->input_count;
+             input++) {
+            if (input->from.source == &source->node && test(mirror, input->columns))
+                return true;
+        }
+    }
+    return false;
+}
+
+DueReconciliation source_due_reconciliation(const Graph *graph, const Source *source,
+                                            int64_t now_ms)
 {
     const UpstreamStatus *status = &source->upstream;
     const UpstreamRecord *record = &status->record;
@@ -67,6 +86,8 @@ DueReconciliation source_due_reconciliation(const Source *source, int64_t now_ms
         return (DueReconciliation){ status->unreported_writes, false };
     if (rejected_events_count(&source->rejects) && now_ms >= status->next_poll_ms)
         return (DueReconciliation){ "events were skipped", false };
+    if (now_ms >= status->next_poll_ms && any_read_column(graph, source, altered_values_need_check))
+        return (DueReconciliation){ "the connector may have changed values", false };
     int64_t every_ms = status->config->reconcile_every_ms;
     bool is_due =
         every_ms != RECONCILE_NEVER && clock_wall_ms() >= record->compared_at_ms + every_ms;
@@ -83,7 +104,7 @@ static const char *why_events_are_lost(const Source *source)
                : NULL;
 }
 
-bool source_is_being_asked_about(const Source *source, int64_t now_ms)
+bool source_is_being_asked_about(const Graph *graph, const Source *source, int64_t now_ms)
 {
     const UpstreamStatus *status = &source->upstream;
     /* These hold its tables until the next poll at least, also once the answer has come. */
@@ -95,9 +116,8 @@ bool source_is_being_asked_about(const Source *source, int64_t now_ms)
            (error_is_set(&source->errors.failure) && !source_has_stopped_for_good(source)) ||
            (source_is_comparable(source) && doubt_is_certain(&source->doubts) &&
             !status->record.change) ||
-           source_due_reconciliation(source, now_ms).cause ||
-           (source_is_comparable(source) && lookups_are_needed(source->node.mirror) &&
-            lookups_can_settle(source->node.mirror, NULL));
+           source_due_reconciliation(graph, source, now_ms).cause ||
+           (source_is_comparable(source) && lookups_are_needed(source->node.mirror));
 }
 
 /*
@@ -137,19 +157,15 @@ static bool reads_source(const TableNode *node, const Source *source)
     return false;
 }
 
+static bool has_doubtful_column(const Mirror *mirror, const bool *columns)
+{
+    return !mirror_check_columns(mirror, columns, NULL);
+}
+
 bool source_has_doubt_that_holds(const Graph *graph, const Source *source)
 {
-    const Mirror *mirror = source->node.mirror;
-    for (size_t t = 0; t < graph->dataflow.table_count; t++) {
-        const TableNode *node = graph->dataflow.tables[t];
-        for (const ScannedInput *input = node->inputs; input < node->inputs + node->input_count;
-             input++) {
-            if (input->from.source == &source->node &&
-                !mirror_check_columns(mirror, input->columns, NULL))
-                return true;
-        }
-    }
-    return !mirror_has_all_values(mirror);
+    return any_read_column(graph, source, has_doubtful_column) ||
+           !mirror_has_all_values(source->node.mirror);
 }
 
 /* Whether a table or an ad-hoc query would use the source's rows now, if nothing held it. */
@@ -182,7 +198,7 @@ static bool poll_pause(const Graph *graph, Source *source, int64_t now_ms)
     bool is_wanted = is_awaited(graph, source, now_ms);
     bool can_finish = source_is_comparable(source) && !status->record.change &&
                       upstream_status_expects_lookups(status, now_ms) &&
-                      lookups_can_settle(source->node.mirror, NULL);
+                      !any_read_column(graph, source, lookups_cannot_settle);
     /* Changed values hold all tables, so they must not wait for lookups that may never come. */
     if (status->has_changed_values && !(is_in_doubt && can_finish) &&
         (is_wanted || graph->stops_at_end)) {

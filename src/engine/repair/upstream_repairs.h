@@ -22,10 +22,11 @@ typedef struct DueReconciliation {
     bool is_urgent;    /* tables are waiting for it */
 } DueReconciliation;
 
-DueReconciliation source_due_reconciliation(const Source *source, int64_t now_ms);
+DueReconciliation source_due_reconciliation(const Graph *graph, const Source *source,
+                                            int64_t now_ms);
 
 /* Whether a table reads a column of the source in which some value is in doubt. */
 bool source_has_doubt_that_holds(const Graph *graph, const Source *source);
 
 /* For --until-caught-up: whether the database is still being asked about the source. */
-bool source_is_being_asked_about(const Source *source, int64_t now_ms);
+bool source_is_being_asked_about(const Graph *graph, const Source *source, int64_t now_ms);

@@ -80,7 +80,7 @@ static bool explain_column_doubt(const ScannedInput *input, Error *err)
     SourceNode *node = input->from.source;
     const UpstreamStatus *upstream = &source_of_node(node)->upstream;
     if (upstream_status_expects_lookups(upstream, clock_steady_ms()) &&
-        lookups_can_settle(node->mirror, input->columns))
+        !lookups_cannot_settle(node->mirror, input->columns))
         return false;
     mirror_check_columns(node->mirror, input->columns, err);
     doubt_hint_remedies(node->def, err);

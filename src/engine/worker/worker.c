@@ -334,7 +334,7 @@ static bool has_caught_up(const Worker *worker)
         bool seeks_boundary = source->counter.log && !source->gate.is_at_last_boundary &&
                               !source_is_stuck(source) && !source_is_stuck_in_transaction(source);
         if (!source_is_caught_up_or_stuck(source) || seeks_boundary ||
-            source_is_being_asked_about(source, worker->now_ms))
+            source_is_being_asked_about(graph, source, worker->now_ms))
             return false;
     }
     return !publisher_has_work(graph);

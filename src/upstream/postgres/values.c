@@ -116,7 +116,7 @@ static const char *as_sent(Arena *arena, const SourceDef *source, size_t column,
     case TYPE_TIMETZ:
         if (declared == TYPE_TIME)
             return "timezone('UTC', @)::time";
-        return is_exact ? NULL : "timezone('UTC', @)";
+        return is_exact || source->time_precision == TIME_STRUCTURED ? NULL : "timezone('UTC', @)";
     case TYPE_BIT:
     case TYPE_VARBIT:
         if (declared == TYPE_VARBIT && source->key_count == 0)
@@ -211,6 +211,22 @@ static const char *matched_sql(Arena *arena, const SourceDef *source, Type decla
                : NULL;
 }
 
+/* Tests for the losses that as_sent and `hashed_flat` imitate, where the declared type would show
+ * them. */
+static const char *altered_sql(Arena *arena, const SourceDef *source, size_t column,
+                               const CatalogColumn *upstream, const char *name, const char *sent)
+{
+    Type declared = source->schema.columns[column].type;
+    if (declared.id == TYPE_INTERVAL && upstream->type.id == TYPE_INTERVAL)
+        return sql_fill(arena, "date_trunc('day', @)::text <> '00:00:00'", name);
+    const char *lossy = as_sent(arena, source, column, upstream, false);
+    const char *exact = as_sent(arena, source, column, upstream, true);
+    if (!lossy || (exact && strcmp(lossy, exact) == 0))
+        return NULL;
+    return arena_printf(arena, "%s::text::%s IS DISTINCT FROM %s", sent,
+                        type_sql(arena, type_of(upstream->type.id)), name);
+}
+
 ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t column,
                               const CatalogColumn *upstream, bool is_exact)
 {
@@ -233,6 +249,8 @@ ColumnSql postgres_column_sql(Arena *arena, const SourceDef *source, size_t colu
                      "@))::int8 "
                      "* 2629800 + extract(day FROM @)::int8 * 86400 || ' s')::interval)",
                      sql_fill(arena, "(@)::interval", sql.hashed));
+    if (source->key_count == 0)
+        sql.is_altered = altered_sql(arena, source, column, upstream, name, sql.sent);
     sql.matched = matched_sql(arena, source, declared, upstream->type, name);
     sql.is_order_known = sql.matched && !type_is_collatable(declared.id) &&
                          declared.id != TYPE_ENUM && declared.id != TYPE_JSONB;

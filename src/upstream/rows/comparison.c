@@ -46,13 +46,15 @@ Comparison *comparison_open(Databases *databases, const SourceDef *source, Error
     if (!read_layout(databases, source, &opened, err))
         return NULL;
     Comparison *comparison = MEM_NEW(Comparison, 1);
-    *comparison = (Comparison){ .databases = databases,
-                                .source = source,
-                                .opened = opened,
-                                .fetched_range_count = HASH_RANGE_COUNT,
-                                .rows_per_unit =
-                                    ARENA_NEW(opened.arena, size_t, opened.layout->relation_count),
-                                .maker.source = source };
+    *comparison =
+        (Comparison){ .databases = databases,
+                      .source = source,
+                      .opened = opened,
+                      .fetched_range_count = HASH_RANGE_COUNT,
+                      .rows_per_unit =
+                          ARENA_NEW(opened.arena, size_t, opened.layout->relation_count),
+                      .has_alterable_values = ARENA_NEW(opened.arena, bool, source->schema.count),
+                      .maker.source = source };
     ranges_init(&comparison->ranges, opened.layout);
     return comparison;
 }
@@ -92,6 +94,15 @@ size_t comparison_differing_count(const Comparison *comparison)
     for (size_t i = 0; i < comparison->ranges.count; i++)
         count += range_differs(&comparison->ranges.items[i]);
     return count;
+}
+
+bool comparison_has_altered_values(const Comparison *comparison, size_t column, bool were_altered)
+{
+    bool is_interval = comparison->source->schema.columns[column].type.id == TYPE_INTERVAL;
+    if (!comparison->has_alterable_values[column] || !is_interval)
+        return comparison->has_alterable_values[column];
+    return comparison->ranges.is_flattened[column] &&
+           (were_altered || !comparison->maker.is_sent_whole[column]);
 }
 
 bool comparison_range_differs(Comparison *comparison, const Delta *mirror_rows, size_t row)

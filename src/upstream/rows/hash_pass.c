@@ -13,6 +13,36 @@ static uint64_t parse_sum(Bytes digits)
     return sum;
 }
 
+/* After a range's number, count and sum come the columns with altered values, as 0 or 1 each. */
+static const char *sums_by_hash_sql(Comparison *comparison, const Relation *relation,
+                                    const char *hash, const char *rows)
+{
+    Arena *scratch = &comparison->scratch;
+    const char *flags = "", *maximums = "";
+    for (size_t i = 0; i < comparison->source->schema.count; i++) {
+        const char *is_altered = relation->columns[i].sql.is_altered;
+        if (!is_altered)
+            continue;
+        flags = arena_printf(scratch, "%s, CASE WHEN %s THEN 1 ELSE 0 END AS a%zu", flags,
+                             is_altered, i);
+        maximums = arena_printf(scratch, "%s, max(a%zu)", maximums, i);
+    }
+    /* The LIMIT keeps the database from computing each hash twice. */
+    return arena_printf(scratch,
+                        "SELECT h %% %d, count(*), sum(h)%s FROM (SELECT %s AS h%s FROM %s "
+                        "LIMIT 9223372036854775807) hashes GROUP BY 1",
+                        HASH_RANGE_COUNT, maximums, hash, flags, rows);
+}
+
+static void read_altered_columns(Comparison *comparison, const Relation *relation,
+                                 const Bytes *flags)
+{
+    for (size_t i = 0; i < comparison->source->schema.count; i++) {
+        if (relation->columns[i].sql.is_altered)
+            comparison->has_alterable_values[i] |= parse_sum(*flags++) != 0;
+    }
+}
+
 /* Adds the chunk's rows to `sums`, which has room for each range of hashes. */
 static bool sum_chunk(Comparison *comparison, const Relation *relation, const Chunk *chunk,
                       Range *sums, Error *err)
@@ -21,22 +51,18 @@ static bool sum_chunk(Comparison *comparison, const Relation *relation, const Ch
     Connection *connection = relation->connection;
     const Driver *driver = connection->driver;
     const char *hash = ranges_hash_sql(&comparison->ranges, relation, scratch);
-    const char *table = driver->table_sql(scratch, relation->table);
-    /* The LIMIT keeps the database from computing each hash twice. */
-    const char *sql =
-        comparison->ranges.key
-            ? arena_printf(scratch, "SELECT 0, count(*), sum(%s) FROM %s t WHERE %s", hash, table,
-                           chunk->condition)
-            : arena_printf(scratch,
-                           "SELECT h %% %d, count(*), sum(h) FROM (SELECT %s AS h FROM %s t "
-                           "WHERE %s LIMIT 9223372036854775807) hashes GROUP BY 1",
-                           HASH_RANGE_COUNT, hash, table, chunk->condition);
+    const char *rows = arena_printf(scratch, "%s t WHERE %s",
+                                    driver->table_sql(scratch, relation->table), chunk->condition);
+    const char *sql = comparison->ranges.key
+                          ? arena_printf(scratch, "SELECT 0, count(*), sum(%s) FROM %s", hash, rows)
+                          : sums_by_hash_sql(comparison, relation, hash, rows);
     const Bytes *fields = NULL;
     bool ok = driver->query(connection, sql, err);
     while (ok && (ok = driver->next(connection, &fields, err)) && fields) {
         Range *sum = &sums[parse_sum(fields[0]) % (comparison->ranges.key ? 1 : HASH_RANGE_COUNT)];
         sum->row_count += (int64_t)parse_sum(fields[1]);
         sum->hash_sum += parse_sum(fields[2]);
+        read_altered_columns(comparison, relation, fields + 3);
     }
     return ok;
 }

@@ -33,6 +33,7 @@ struct Comparison {
     /* A table that is scanned whole is fetched by a few ranges at a time. */
     size_t first_fetched_range, fetched_range_count;
     size_t *rows_per_unit; /* for each relation: the most rows that a unit of a scan's size had */
+    bool *has_alterable_values; /* for each column: ColumnSql.is_altered held for some row */
     EventMaker maker;
     Arena scratch;
 };

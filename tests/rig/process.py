@@ -37,11 +37,13 @@ def free_port() -> int:
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 60) -> None:
-    deadline = time.monotonic() + timeout_s
+    """Asks less often as the wait grows, since asking takes processor time from what is awaited."""
+    began = time.monotonic()
     while not condition():
-        if time.monotonic() > deadline:
+        waited_s = time.monotonic() - began
+        if waited_s > timeout_s:
             raise RigError(f"timed out after {timeout_s:g} s waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited_s / 10, 0.25))
 
 
 def exit_on_signals() -> None:

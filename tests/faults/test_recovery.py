@@ -105,6 +105,32 @@ def test_a_partial_history_never_overwrites_a_table(site):
     assert_same_rows(site.rows("totals"), [("new", 1, 7, 7)])
 
 
+def test_a_stop_just_after_a_change_of_definitions_backs_up_what_was_read(site):
+    """The pause keeps the source from catching up after the change."""
+    site.worker.configure(state={"backup": "on", "checkpoint_interval": "1 hour"})
+    stream = site.source(ITEMS)
+    site.table("totals", TOTALS)
+    stream.insert((1, "a", 5))
+    run = site.serve()
+    run.wait_until(lambda: "backed up" in run.stderr, "the first backup")
+    stream.insert((2, "b", 6))
+    site.wait()
+    read = site.kafka.end_offsets(stream.topic)
+    site.worker.api.request("PUT", "/connectors/items/pause")
+    stream.insert((3, "c", 7))
+    site.send()
+    site.table("counted", "SELECT count(*) FROM items")
+    site.worker.command("reload")
+    run.stop()
+
+    site.kafka.trim(stream.topic, read)
+    site.worker.delete_state()
+    site.worker.serve()
+    site.worker.api.request("PUT", "/connectors/items/resume")
+    site.wait()
+    site.assert_correct()
+
+
 def test_offsets_that_kafka_no_longer_has_are_an_error(site):
     stream = site.source(ITEMS)
     site.table("totals", TOTALS)

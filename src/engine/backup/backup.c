@@ -48,6 +48,12 @@ typedef struct SourceBackup {
     Error warning; /* why Kafka may not keep what was sent */
 } SourceBackup;
 
+/* Where a source stood when the graph before this one was closed, if its state was complete. */
+typedef struct CompleteState {
+    char *prefix;
+    Offsets offsets;
+} CompleteState;
+
 struct Backup {
     BackupClient client;
     Buf producer_id;
@@ -58,6 +64,8 @@ struct Backup {
     int64_t owned_ms; /* when the target last confirmed that the worker owns its tables */
     int64_t due_ms;   /* of the next round; or NEVER_MS */
     int64_t check_ms; /* of the next check of the backups that have not changed */
+    CompleteState *complete;
+    size_t complete_count;
 
     /* The round that is running. */
     Background thread;
@@ -177,10 +185,20 @@ Backup *backup_new(const Config *config, Wakeup *wakeup)
     return backup;
 }
 
+static void forget_complete_states(Backup *backup)
+{
+    for (size_t i = 0; i < backup->complete_count; i++) {
+        free(backup->complete[i].prefix);
+        offsets_free(&backup->complete[i].offsets);
+    }
+    free(backup->complete);
+}
+
 void backup_free(Backup *backup)
 {
     background_stop(&backup->thread);
     end_round(backup);
+    forget_complete_states(backup);
     drop_producer(&backup->client);
     blocking_reader_free(backup->client.reader);
     buf_free(&backup->producer_id);
@@ -224,6 +242,37 @@ static bool is_eligible(const Source *source)
            !source->errors.is_incomplete && !source_is_repairing(source);
 }
 
+/* In a new graph a source must catch up again, but until it reads on, its state is as it was. */
+static bool is_still_eligible(const Backup *backup, const Source *source)
+{
+    if (is_eligible(source))
+        return true;
+    if (source->is_remote || source->errors.is_incomplete || source_is_repairing(source))
+        return false;
+    for (size_t i = 0; i < backup->complete_count; i++) {
+        if (strcmp(backup->complete[i].prefix, source->node.prefix) == 0)
+            return offsets_equal(&backup->complete[i].offsets, &source->position.offsets);
+    }
+    return false;
+}
+
+void backup_detach(Backup *backup, const Graph *graph)
+{
+    CompleteState *complete = NULL;
+    size_t count = 0;
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        if (!source->backup.is_tracked || !is_still_eligible(backup, source))
+            continue;
+        CompleteState *state = MEM_PUSH(complete, count);
+        *state = (CompleteState){ .prefix = mem_strdup(source->node.prefix) };
+        offsets_copy(&state->offsets, &source->position.offsets);
+    }
+    forget_complete_states(backup);
+    backup->complete = complete;
+    backup->complete_count = count;
+}
+
 static bool should_begin(const Backup *backup, const Source *source)
 {
     return backup->client.config->backup != BACKUP_OFF && !source->backup.is_tracked &&
@@ -251,7 +300,7 @@ static void save_backup_state(const Backup *backup, Source *source)
         backup_status_set_tracked(&source->backup, true);
         track_changes(source);
     }
-    saved.eligible = is_eligible(source);
+    saved.eligible = is_still_eligible(backup, source);
     offsets_copy(&saved.position.offsets, &source->position.offsets);
     topic_fingerprint_copy(&saved.position.fingerprint, &source->position.fingerprint);
     backup_state_save(source->node.store, source->node.prefix, &saved);

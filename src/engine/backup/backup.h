@@ -15,6 +15,7 @@ Backup *backup_new(const Config *config, Wakeup *wakeup);
 void backup_free(Backup *backup);
 
 void backup_attach(Backup *backup, Graph *graph);
+void backup_detach(Backup *backup, const Graph *graph);
 void backup_poll(Backup *backup, Graph *graph, int64_t now_ms);
 void backup_note_ownership(Backup *backup, int64_t now_ms);
 

@@ -140,6 +140,11 @@ bool repair_coordinator_is_busy(const RepairCoordinator *coordinator, const Grap
     return false;
 }
 
+void repair_coordinator_detach(RepairCoordinator *coordinator, const Graph *graph)
+{
+    backup_detach(coordinator->backup, graph);
+}
+
 void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t now_ms)
 {
     backup_note_ownership(coordinator->backup, now_ms);

@@ -18,6 +18,9 @@ void repair_coordinator_free(RepairCoordinator *coordinator);
 /* Call it for each new graph, before that reads anything. */
 void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph);
 
+/* Call it before a graph is closed to make way for another. */
+void repair_coordinator_detach(RepairCoordinator *coordinator, const Graph *graph);
+
 /* Call it every turn, before any source reads. It may ask for the graph to be opened again. */
 void repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, WorkerRequests *requests,
                              int64_t now_ms);

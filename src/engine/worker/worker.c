@@ -394,6 +394,7 @@ static bool switch_to_next_project(Worker *worker, Error *err)
     WorkerRun *run = &worker->run;
     engine_calls_detach(worker->options.calls, &run->graph);
     graph_save(&run->graph);
+    repair_coordinator_detach(worker->tasks.repairs, &run->graph);
     Arena arena = { 0 };
     PreviousTables previous = previous_tables_of(&run->graph);
     const SavedMetrics *metrics = saved_metrics_of(&run->graph, &arena);

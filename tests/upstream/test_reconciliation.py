@@ -85,7 +85,10 @@ def test_under_heavy_writes_nothing_is_repaired(watched):
 
     with repeating(watched.upstream, change_orders, change_visits, pause_s=0.003):
         watched.await_proofs(run, "orders", 3)
-        assert watched.describe("orders")["last_reconciliation"]["fetched_rows"] > 0
+        run.wait_until(
+            lambda: watched.describe("orders")["last_reconciliation"]["fetched_rows"] > 0,
+            "a reconciliation that meets changes on their way",
+        )
         watched.await_proofs(run, "visits")
     watched.await_equal(run)
     for source in ("orders", "visits"):

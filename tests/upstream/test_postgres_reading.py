@@ -338,6 +338,8 @@ def test_intervals_stay_exact_if_the_mirror_has_exact_ones(start):
     rows = [("1", "1 mon"), ("2", "2 days")]
     assert probe.compare("t", rows)["differing"] == 0
     assert sorted(probe.compare("t", rows[:1])["rows"]) == rows
+    assert probe.compare("t", rows)["altered"] == []
+    assert probe.compare("t", [("1", "730:30:00"), ("2", "48:00:00")])["altered"] == ["v"]
 
 
 KEYS = {

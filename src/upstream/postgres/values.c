@@ -211,8 +211,7 @@ static const char *matched_sql(Arena *arena, const SourceDef *source, Type decla
                : NULL;
 }
 
-/* Tests for the losses that as_sent and `hashed_flat` imitate, where the declared type would show
- * them. */
+/* The condition that a value loses something which the declared type could hold; or NULL. */
 static const char *altered_sql(Arena *arena, const SourceDef *source, size_t column,
                                const CatalogColumn *upstream, const char *name, const char *sent)
 {

@@ -13,25 +13,34 @@ static uint64_t parse_sum(Bytes digits)
     return sum;
 }
 
-/* After a range's number, count and sum come the columns with altered values, as 0 or 1 each. */
-static const char *sums_by_hash_sql(Comparison *comparison, const Relation *relation,
-                                    const char *hash, const char *rows)
+/*
+ * Each row of the answer has a range's number, count and sum, and then 0 or 1 for each column that
+ * has a test for altered values.
+ */
+static const char *sums_sql(Comparison *comparison, const Relation *relation, const Chunk *chunk)
 {
     Arena *scratch = &comparison->scratch;
+    bool is_ordered = comparison->ranges.key != NULL;
+    const char *hash = ranges_hash_sql(&comparison->ranges, relation, scratch);
+    const char *table = relation->connection->driver->table_sql(scratch, relation->table);
     const char *flags = "", *maximums = "";
     for (size_t i = 0; i < comparison->source->schema.count; i++) {
         const char *is_altered = relation->columns[i].sql.is_altered;
         if (!is_altered)
             continue;
-        flags = arena_printf(scratch, "%s, CASE WHEN %s THEN 1 ELSE 0 END AS a%zu", flags,
-                             is_altered, i);
-        maximums = arena_printf(scratch, "%s, max(a%zu)", maximums, i);
+        const char *flag = arena_printf(scratch, "CASE WHEN %s THEN 1 ELSE 0 END", is_altered);
+        const char *name = arena_printf(scratch, "a%zu", i);
+        flags = arena_printf(scratch, "%s, %s AS %s", flags, flag, name);
+        maximums = arena_printf(scratch, "%s, max(%s)", maximums, is_ordered ? flag : name);
     }
+    if (is_ordered)
+        return arena_printf(scratch, "SELECT 0, count(*), sum(%s)%s FROM %s t WHERE %s", hash,
+                            maximums, table, chunk->condition);
     /* The LIMIT keeps the database from computing each hash twice. */
     return arena_printf(scratch,
-                        "SELECT h %% %d, count(*), sum(h)%s FROM (SELECT %s AS h%s FROM %s "
-                        "LIMIT 9223372036854775807) hashes GROUP BY 1",
-                        HASH_RANGE_COUNT, maximums, hash, flags, rows);
+                        "SELECT h %% %d, count(*), sum(h)%s FROM (SELECT %s AS h%s FROM %s t "
+                        "WHERE %s LIMIT 9223372036854775807) hashes GROUP BY 1",
+                        HASH_RANGE_COUNT, maximums, hash, flags, table, chunk->condition);
 }
 
 static void read_altered_columns(Comparison *comparison, const Relation *relation,
@@ -47,17 +56,10 @@ static void read_altered_columns(Comparison *comparison, const Relation *relatio
 static bool sum_chunk(Comparison *comparison, const Relation *relation, const Chunk *chunk,
                       Range *sums, Error *err)
 {
-    Arena *scratch = &comparison->scratch;
     Connection *connection = relation->connection;
     const Driver *driver = connection->driver;
-    const char *hash = ranges_hash_sql(&comparison->ranges, relation, scratch);
-    const char *rows = arena_printf(scratch, "%s t WHERE %s",
-                                    driver->table_sql(scratch, relation->table), chunk->condition);
-    const char *sql = comparison->ranges.key
-                          ? arena_printf(scratch, "SELECT 0, count(*), sum(%s) FROM %s", hash, rows)
-                          : sums_by_hash_sql(comparison, relation, hash, rows);
     const Bytes *fields = NULL;
-    bool ok = driver->query(connection, sql, err);
+    bool ok = driver->query(connection, sums_sql(comparison, relation, chunk), err);
     while (ok && (ok = driver->next(connection, &fields, err)) && fields) {
         Range *sum = &sums[parse_sum(fields[0]) % (comparison->ranges.key ? 1 : HASH_RANGE_COUNT)];
         sum->row_count += (int64_t)parse_sum(fields[1]);

@@ -157,10 +157,10 @@ static bool merge_values(const Mirror *mirror, const DoubtfulRow *row, Bytes ups
     Bytes stored = row->stored.row;
     for (size_t column = 0; column < schema->count; column++) {
         Type type = schema->columns[column].type;
-        bool is_null = value_decode(type, &(Bytes){ upstream.data, upstream.len }).null;
         Bytes own = value_take_encoded(type, &stored), theirs = value_take_encoded(type, &upstream);
         const SuspectBatch *batch = suspects_batch_of(&mirror->suspects, row->marks, column);
-        if (batch && batch->kind <= SUSPECT_REPLACED && !is_null && !bytes_equal(own, theirs))
+        if (batch && batch->kind <= SUSPECT_REPLACED && !bytes_equal(own, theirs) &&
+            !value_decode(type, &(Bytes){ theirs.data, theirs.len }).null)
             return false;
         buf_put_bytes(out, is_in_doubt(mirror, row, column) ? theirs : own);
     }

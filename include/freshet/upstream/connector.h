@@ -5,6 +5,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "freshet/catalog/definition.h"
 
@@ -13,6 +14,12 @@ typedef struct Connector {
     json_t *settings;
     const char *url; /* in Kafka Connect's REST API; NULL for a file, or a URL with a query */
 } Connector;
+
+/*
+ * Gets a document from Kafka Connect, and waits 2 seconds at most. Returns a new reference, or NULL
+ * if no JSON came. `*status` is the HTTP status, or 0 if there was no answer.
+ */
+json_t *connector_fetch(const char *url, const atomic_bool *stop, int *status);
 
 const char *connector_setting(const Connector *connector, const char *name, const char *fallback);
 

@@ -1,10 +1,8 @@
 /* Asks Kafka Connect for a connector's state, and looks through the sources for its last event. */
 #include "connector_signs.h"
 
-#include "freshet/base/http.h"
 #include "freshet/base/json_text.h"
-
-enum { CONNECT_TIMEOUT_MS = 2000, CONNECT_REPLY_BYTES = 1 << 20 };
+#include "freshet/upstream/connector.h"
 
 static bool is_running(const json_t *part)
 {
@@ -15,21 +13,13 @@ static bool is_running(const json_t *part)
 static bool connect_says_stopped(const char *connector_url, const atomic_bool *stop)
 {
     Arena arena = { 0 };
-    Buf reply = { 0 };
-    Error ignored = { 0 };
-    int code = 0;
-    HttpClient *client = http_client_new(&(HttpOptions){
-        .timeout_ms = CONNECT_TIMEOUT_MS, .max_reply_bytes = CONNECT_REPLY_BYTES, .stop = stop });
-    http_request(client, "GET", arena_printf(&arena, "%s/status", connector_url), NULL, &code,
-                 &reply, &ignored);
-    const json_t *status = json_release_with_arena(&arena, json_loads(buf_str(&reply), 0, NULL));
+    const char *url = arena_printf(&arena, "%s/status", connector_url);
+    int code;
+    const json_t *status = json_release_with_arena(&arena, connector_fetch(url, stop, &code));
     const json_t *tasks = json_object_get(status, "tasks");
     bool is_stopped =
         code == 200 && tasks &&
         !(is_running(json_object_get(status, "connector")) && is_running(json_array_get(tasks, 0)));
-    http_client_free(client);
-    error_clear(&ignored);
-    buf_free(&reply);
     arena_free(&arena);
     return is_stopped;
 }

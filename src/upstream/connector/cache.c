@@ -2,30 +2,8 @@
 #include "cache.h"
 
 #include "freshet/base/clock.h"
-#include "freshet/base/http.h"
 
-enum {
-    REPLY_MAX_BYTES = 1 << 20,
-    TIMEOUT_MS = 2000,
-    READ_EVERY_MS = 60 * 1000,
-    RETRY_MS = 10 * 1000
-};
-
-static json_t *download(const char *url, const atomic_bool *stop)
-{
-    HttpClient *http = http_client_new(&(HttpOptions){
-        .timeout_ms = TIMEOUT_MS, .max_reply_bytes = REPLY_MAX_BYTES, .stop = stop });
-    Buf reply = { 0 };
-    Error ignored = { 0 };
-    int status;
-    json_t *document = http_request(http, "GET", url, NULL, &status, &reply, &ignored)
-                           ? json_loads(buf_str(&reply), 0, NULL)
-                           : NULL;
-    error_clear(&ignored);
-    buf_free(&reply);
-    http_client_free(http);
-    return document;
-}
+enum { READ_EVERY_MS = 60 * 1000, RETRY_MS = 10 * 1000 };
 
 static void adopt(ConnectorSettings *settings, json_t *config)
 {
@@ -43,7 +21,7 @@ void connector_settings_refresh(ConnectorSettings *settings, const char *url,
 {
     if (!url || clock_steady_ms() < settings->next_read_ms)
         return;
-    json_t *document = download(url, stop);
+    json_t *document = connector_fetch(url, stop, &(int){ 0 });
     json_t *config = json_object_get(document, "config");
     if (!config)
         config = document;

@@ -6,7 +6,7 @@
 void dataflow_init(Dataflow *dataflow, Store *store, size_t max_threads)
 {
     *dataflow =
-        (Dataflow){ .store = store, .pool = max_threads > 1 ? thread_pool_new(max_threads) : NULL };
+        (Dataflow){ .store = store, .pool = max_threads > 1 ? thread_pool_new(MIN(max_threads, 2)) : NULL };
 }
 
 /* Readers are closed before what they read, so that each can detach its edges. */

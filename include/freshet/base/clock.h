@@ -7,9 +7,14 @@
 #include <stdint.h>
 
 #define NEVER_MS INT64_MAX
+#define NS_PER_MS INT64_C(1000000)
 
 /* Monotonic time, which never jumps. Use it for deadlines. */
 int64_t clock_steady_ms(void);
+int64_t clock_steady_ns(void);
+
+/* The CPU time that the calling thread has used. It costs a system call. */
+int64_t clock_thread_cpu_ns(void);
 
 /* Time since 1970. Use it for schedules and reports. */
 int64_t clock_wall_ms(void);

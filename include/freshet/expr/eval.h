@@ -5,6 +5,12 @@
 #include "freshet/expr/ids.h"
 #include "freshet/types/delta.h"
 
+/* Lets the owner of an evaluation that runs long attend to other things, or end it. */
+typedef struct EvalWatch {
+    /* May suspend the thread. Once it returns false, the results are no longer wanted. */
+    bool (*should_go_on)(struct EvalWatch *watch);
+} EvalWatch;
+
 /*
  * The context of an evaluation. Set `arena`, `zone` and `input`, zero the rest, and then evaluate
  * any number of expressions.
@@ -13,7 +19,8 @@ typedef struct Eval {
     Arena *arena; /* holds the results */
     const Zone *zone;
     const Delta *input;
-    IdLookup *ids; /* may be NULL: then no id is known */
+    IdLookup *ids;    /* may be NULL: then no id is known */
+    EvalWatch *watch; /* may be NULL */
     /*
      * NULL until a row fails. Then it has an entry for each row: its first error's message, or
      * NULL.

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "freshet/base/thread_pool.h"
 #include "freshet/catalog/definition.h"
 #include "freshet/cdc/event.h"
 #include "freshet/state/map.h"
@@ -19,10 +20,12 @@ typedef struct MirrorOptions {
     const char *prefix; /* begins the names of its maps, from which it resumes; borrowed */
     /*
      * Receives the deltas, with each row's position in a scan, for map_cursor_passed. All arguments
-     * are borrowed.
+     * are borrowed. With a pool, several threads may call it at once, for different keys, and it
+     * must not use the store. Each key's changes come in order.
      */
     void (*emit)(void *context, const Delta *delta, const uint64_t *scan_positions);
     void *context;
+    ThreadPool *pool; /* may be NULL; otherwise only its driver may apply events */
 } MirrorOptions;
 
 Mirror *mirror_new(const MirrorOptions *options);

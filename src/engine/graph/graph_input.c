@@ -6,6 +6,13 @@
 #include "engine/source/source_repair.h"
 #include "transaction_gates.h"
 
+bool graph_wants_batch(const Graph *graph, size_t topic)
+{
+    (void)graph;
+    (void)topic;
+    return true;
+}
+
 void graph_take_batch(Graph *graph, Batch *batch)
 {
     if (batch->topic == graph->source_count) {

@@ -3,6 +3,9 @@
 
 #include "graph.h"
 
+/* Whether the topic's next batch should be taken now. If not, ask again in the next turn. */
+bool graph_wants_batch(const Graph *graph, size_t topic);
+
 /* Applies a batch of events, or of the transaction topic's records. */
 void graph_take_batch(Graph *graph, Batch *batch);
 

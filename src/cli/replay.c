@@ -256,6 +256,13 @@ static bool read_limits(const Args *args, ReplayRequest *request, Error *err)
         return false;
     }
 
+    options->threads = request->config.threads;
+    const char *threads = args_get(args, "threads");
+    if (threads && !config_parse_threads(threads, &options->threads, err)) {
+        error_context(err, "--threads");
+        return false;
+    }
+
     options->step_events = DEFAULT_STEP_EVENTS;
     return read_event_count(args, "batch", 1, &options->step_events, err) &&
            read_event_count(args, "build-after", 0, &options->build_after, err);
@@ -397,6 +404,7 @@ const Command command_replay = {
             { "changes", 0, NULL, "Print each step's changes instead of the final rows" },
             { "memory", 0, "SIZE",
               "The state budget, beyond which state goes to a temporary folder" },
+            { "threads", 0, "N", "How many cores to use (the worker's, or all that it may use)" },
             { "now", 0, "TIMESTAMP", "What now() is (the time of the newest event)" },
             { "timezone", 0, "ZONE", "For the tables that name none (the worker's, or UTC)" },
             { "collation", 0, "NAME",

@@ -45,6 +45,8 @@ const char *kafka_sasl_mechanism(const KafkaConfig *config);
 
 typedef enum BackupMode { BACKUP_AUTO, BACKUP_ON, BACKUP_OFF } BackupMode;
 
+enum { MAX_THREADS = 256 };
+
 typedef struct Config {
     const char *path; /* NULL for the defaults */
     const char *name;
@@ -52,6 +54,7 @@ typedef struct Config {
     size_t definition_count;
     const Zone *zone;
     const Collation *collation; /* the default collation for text; NULL if not given */
+    size_t threads; /* from 1 to MAX_THREADS; by default, the cores that the process may use */
     KafkaConfig kafka;
     const char *conninfo; /* NULL if not given; may hold a password */
     UpstreamConfigs upstreams;
@@ -82,3 +85,6 @@ bool config_load_for_client(Arena *arena, const char *path, Config *out, Error *
 /* These parse sizes such as "512MB" or "1 GB", and durations such as "200 ms" or "5 minutes". */
 bool config_parse_size(const char *text, size_t *bytes, Error *err);
 bool config_parse_duration(const char *text, int64_t *duration_ms, Error *err);
+
+/* Parses a number from 1 to MAX_THREADS. */
+bool config_parse_threads(const char *text, size_t *threads, Error *err);

@@ -12,6 +12,7 @@ typedef struct ReplayOptions {
     const int64_t *now_us;          /* for now(); NULL for the time of the newest event */
     const RegistryConfig *registry; /* for Avro messages; may be NULL */
     size_t memory_budget;
+    size_t threads;       /* at least 1 */
     uint64_t step_events; /* the tables are published after every so many events */
     /*
      * The tables start only after this many events. They are then built from the mirrors, at

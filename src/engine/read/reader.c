@@ -45,6 +45,7 @@ struct Reader {
     const KafkaConfig *config;
     Consumer **consumers;
     size_t consumer_count;
+    ThreadPool *pool; /* or NULL */
     Registry *registry;
     TopicFetch *topics;
     size_t topic_count;
@@ -54,6 +55,8 @@ struct Reader {
     AvroFramer *framer;     /* for Avro records on the transaction topic */
     Batch *batches;
     Batch *spare; /* taken from `empty`, and not filled yet */
+    Batch *passed_over[BATCH_COUNT]; /* taken from `full`, but not wanted yet */
+    size_t passed_over_count;
     Queue requests, empty, full;
     Background thread;
 };
@@ -394,4 +397,24 @@ Batch *reader_take(Reader *reader)
 void reader_give_back(Reader *reader, Batch *batch)
 {
     queue_push(&reader->empty, &batch->item);
+}
+
+void reader_use_pool(Reader *reader, ThreadPool *pool)
+{
+    reader->pool = pool;
+}
+
+Batch *reader_take_wanted(Reader *reader, TopicFilter *is_wanted, const void *context)
+{
+    Batch **kept = reader->passed_over;
+    for (Batch *batch; (batch = queue_pop(&reader->full));)
+        kept[reader->passed_over_count++] = batch;
+    for (size_t i = 0; i < reader->passed_over_count; i++) {
+        Batch *batch = kept[i];
+        if (!is_wanted(context, batch->topic))
+            continue;
+        memmove(kept + i, kept + i + 1, (--reader->passed_over_count - i) * sizeof *kept);
+        return batch;
+    }
+    return NULL;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "freshet/base/thread_pool.h"
 #include "topic_read.h"
 
 typedef struct Reader Reader;
@@ -12,6 +13,9 @@ typedef struct Reader Reader;
 Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count,
                    Wakeup *wakeup, Error *err);
 void reader_free(Reader *reader);
+
+/* Has batches decoded in the pool, which must outlive the reader. Call it before any request. */
+void reader_use_pool(Reader *reader, ThreadPool *pool);
 
 /* The reader reads nothing until it gets a request through this. */
 BatchSupplier reader_as_supplier(Reader *reader);
@@ -22,3 +26,7 @@ BatchSupplier reader_as_supplier(Reader *reader);
  */
 Batch *reader_take(Reader *reader);
 void reader_give_back(Reader *reader, Batch *batch);
+
+/* The same as reader_take, but it leaves the batches of topics that are not wanted now. */
+typedef bool TopicFilter(const void *context, size_t topic);
+Batch *reader_take_wanted(Reader *reader, TopicFilter *is_wanted, const void *context);

@@ -34,8 +34,27 @@ uint64_t map_count(const Map *map);
  */
 void map_clear(Map *map);
 
-/* Exchanges contents in constant time. Keys hashed for either map must be hashed again. */
+/*
+ * Exchanges the contents of two maps of one store or part, in constant time. Keys hashed for either
+ * map must be hashed again.
+ */
 void map_swap(Map *a, Map *b);
+
+/*
+ * Divides the map's memory into ranges of hashes, and returns their number. That is `range_count`
+ * rounded up to a power of two, and at most MAP_RANGES_MAX. But a map never gets fewer ranges than
+ * it has, and keeps its number while a checkpoint reads it. So call this before each batch: it
+ * costs nothing unless the number changes, which copies the entries and ends all borrowing.
+ *
+ * Until the next call on the store, different threads may then get, put, delete and prepare keys of
+ * different ranges. Nothing else about the map depends on its ranges.
+ */
+enum { MAP_RANGES_MAX = 64 };
+size_t map_divide(Map *map, size_t range_count);
+size_t map_range_of(const Map *map, uint64_t hash);
+
+/* Like map_prepare, for keys that are hashed already. */
+void map_prefetch(Map *map, const MapKey *keys, size_t count);
 
 /*
  * A scan returns entries in order of hash, and that order survives writes and restarts. A cursor

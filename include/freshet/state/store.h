@@ -4,7 +4,7 @@
  * exceeds the budget.
  *
  * One thread owns the store. Between that thread's store_ calls, different threads may use
- * different structures.
+ * different structures. Threads that work on their own use parts of the store (see part.h).
  *
  * Maps and indexes report no errors. After a failed disk read they act as if the key were absent,
  * and the store is permanently broken. store_check reports that, and must be called before anything
@@ -57,10 +57,19 @@ bool store_check(const Store *store, Error *err);
  * Call it between batches of work; it is cheap when there is nothing to do.
  *
  * With `idle`, it also loads a little of what is still on disk, and returns true while more would
- * fit. Nothing is evicted during a checkpoint, so once the budget is used up it waits for the
- * running checkpoint to end.
+ * fit. The root then loads for its parts too.
+ *
+ * Nothing is evicted from a store that is in a running checkpoint. Once the budget is used up, such
+ * a store waits for the checkpoint to end, unless it has hardly grown since it was frozen. After
+ * five seconds of waiting it ends the checkpoint's gathering.
  */
 bool store_maintain(Store *store, bool idle);
+
+/*
+ * Whether about a megabyte has been written or loaded since the last store_maintain. It is cheap
+ * enough to ask for every row.
+ */
+bool store_is_due(const Store *store);
 
 /*
  * While the store is pinned, store_maintain does nothing, so borrowed bytes stay valid. Pins nest.
@@ -71,9 +80,9 @@ void store_pin(Store *store);
 void store_unpin(Store *store);
 
 /*
- * Starts a checkpoint of all state as it is now, which another thread writes. Only one runs at a
- * time, so the call first waits for the previous one. In a private store a checkpoint writes
- * nothing, and is done at once.
+ * Starts a checkpoint of the root as it is now, without any open part, which another thread writes.
+ * Only one runs at a time, so the call first waits for the previous one. In a private store a
+ * checkpoint writes nothing, and is done at once.
  */
 void store_checkpoint_start(Store *store);
 
@@ -84,4 +93,5 @@ typedef enum CheckpointState {
     CHECKPOINT_FAILED /* reported once; the previous one is kept, and the next has all changes */
 } CheckpointState;
 
+/* A large checkpoint advances only if this or store_maintain is called after each wakeup. */
 CheckpointState store_checkpoint_poll(Store *store, bool wait, Error *err);

@@ -150,14 +150,25 @@ static bool set_upstream(ConfigLoader *loader, const char *text, Error *err)
     return upstream_config_set(&loader->config->upstreams, loader->setting, text, err);
 }
 
-static bool set_history_size(ConfigLoader *loader, const char *text, Error *err)
+static bool read_count(const ConfigLoader *loader, const char *text, long min, long max,
+                       size_t *count, Error *err)
 {
     char *end;
-    long size = strtol(text, &end, 10);
-    loader->config->history_size = (size_t)size;
-    return (!*end && size >= 1 && size <= 1000000) ||
-           error_set(err, SQLSTATE_INVALID_PARAMETER,
-                     "target.history_size must be a number from 1 to 1000000");
+    long number = strtol(text, &end, 10);
+    *count = (size_t)number;
+    return (!*end && number >= min && number <= max) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER, "%s must be a number from %ld to %ld",
+                     loader->setting, min, max);
+}
+
+static bool set_history_size(ConfigLoader *loader, const char *text, Error *err)
+{
+    return read_count(loader, text, 1, 1000000, &loader->config->history_size, err);
+}
+
+static bool set_refresh_connections(ConfigLoader *loader, const char *text, Error *err)
+{
+    return read_count(loader, text, 2, 1000, &loader->config->refresh_connections, err);
 }
 
 static bool set_state_dir(ConfigLoader *loader, const char *text, Error *err)
@@ -290,6 +301,7 @@ static const ConfigSetting settings[] = {
     { .name = "target", .kind = CONF_GROUP },
     { .name = "target.conninfo", .set = set_conninfo, .secret = true },
     { .name = "target.history_size", .set = set_history_size },
+    { .name = "target.refresh_connections", .set = set_refresh_connections },
     { .name = "upstream", .kind = CONF_GROUP },
     { .name = "upstream.conninfo", .set = set_upstream, .secret = true },
     { .name = "upstream.password", .set = set_upstream, .secret = true },

@@ -62,8 +62,9 @@ typedef struct Config {
     size_t state_memory;
     int64_t checkpoint_interval_ms;
     BackupMode backup;
-    size_t history_size; /* how many refreshes of each table are kept */
-    HttpConfig *http;    /* NULL for no listener */
+    size_t history_size;        /* how many refreshes of each table are kept */
+    size_t refresh_connections; /* the most connections that refreshes use; 0 for the default */
+    HttpConfig *http;           /* NULL for no listener */
     bool cluster;
     const char *advertised_url; /* the URL at which other workers reach the listener, if any */
     LogLevel log_level;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "freshet/base/memory.h"
+
 void background_init(Background *background)
 {
     *background = (Background){ 0 };
@@ -27,6 +29,17 @@ static void *run(void *context)
     return NULL;
 }
 
+static pthread_t create_thread(void *(*function)(void *), void *context)
+{
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, function, context);
+    if (failure) {
+        fprintf(stderr, "freshet: cannot start a thread: %s\n", strerror(failure));
+        abort();
+    }
+    return thread;
+}
+
 void background_start(Background *background, const char *name, BackgroundFunction *function,
                       void *context)
 {
@@ -42,12 +55,30 @@ void background_start_job(Background *background, const char *name, BackgroundFu
     background->stopping = false;
     background->finished = false;
     background->started = true;
-    int failure = pthread_create(&background->thread, NULL, run, background);
-    if (failure) {
-        fprintf(stderr, "freshet: cannot start a thread: %s\n", strerror(failure));
-        abort();
-    }
+    background->thread = create_thread(run, background);
     pthread_setname_np(background->thread, name);
+}
+
+typedef struct DetachedThread {
+    const char *name;
+    BackgroundFunction *function;
+    void *context;
+} DetachedThread;
+
+static void *run_detached(void *context)
+{
+    DetachedThread thread = *(DetachedThread *)context;
+    free(context);
+    pthread_setname_np(pthread_self(), thread.name);
+    thread.function(thread.context);
+    return NULL;
+}
+
+void background_start_detached(const char *name, BackgroundFunction *function, void *context)
+{
+    DetachedThread *thread = MEM_NEW(DetachedThread, 1);
+    *thread = (DetachedThread){ name, function, context };
+    pthread_detach(create_thread(run_detached, thread));
 }
 
 bool background_collect(Background *background)

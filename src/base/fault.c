@@ -34,3 +34,10 @@ int64_t fault_clock_skew_ms(void)
     close(fd);
     return len > 0 ? strtoll(text, NULL, 10) : 0;
 }
+
+void fault_stall(void)
+{
+    const char *path = getenv("FRESHET_STALL");
+    while (path && access(path, F_OK) == 0)
+        usleep(10000);
+}

@@ -1,8 +1,13 @@
 /*
  * Opens, checks and closes a connection. Calls block. TCP's timeouts limit the wait for a server
- * that has vanished, and pg_interrupt ends the wait by shutting the socket down.
+ * that has vanished, and pg_interrupt ends the wait: see cancel.c.
  */
 #include "freshet/pg/pg.h"
+
+#include "cancel.h"
+#include "freshet/base/background_call.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
 
 bool pg_check_conninfo(const char *conninfo, Error *err)
 {
@@ -21,23 +26,21 @@ void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *insta
 {
     *pg = (Pg){ .conninfo = conninfo, .worker = worker, .instance = instance };
     interrupt_init(&pg->interrupt);
-}
-
-void pg_interrupt(Pg *pg)
-{
-    interrupt_raise(&pg->interrupt);
+    pg->canceller = canceller_new();
 }
 
 void pg_disconnect(Pg *pg)
 {
     PQfinish(pg->conn);
     pg->conn = NULL;
-    interrupt_watch(&pg->interrupt, -1);
+    canceller_watch(pg);
 }
 
 void pg_destroy(Pg *pg)
 {
     pg_disconnect(pg);
+    canceller_free(pg->canceller);
+    PQclear(pg->result);
     arena_free(&pg->arena);
     interrupt_destroy(&pg->interrupt);
 }
@@ -47,9 +50,26 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-/* `session_attrs` is a value of libpq's target_session_attrs, or NULL. */
-static PGconn *open_connection(const Pg *pg, const char *session_attrs)
+/* It has copies of its strings, because it outlasts a Pg that is interrupted. */
+typedef struct ConnectAttempt {
+    char *conninfo;
+    char *timeout_s;           /* empty for the default */
+    const char *session_attrs; /* a value of libpq's target_session_attrs, or NULL */
+    PGconn *conn;
+} ConnectAttempt;
+
+static void free_attempt(void *context)
 {
+    ConnectAttempt *attempt = context;
+    PQfinish(attempt->conn);
+    free(attempt->conninfo);
+    free(attempt->timeout_s);
+    free(attempt);
+}
+
+static void run_attempt(void *context)
+{
+    ConnectAttempt *attempt = context;
     /* The user's string goes in dbname. It overrides the options before it, but not those after. */
     const char *const options[][2] = {
         { "connect_timeout", "5" },
@@ -57,19 +77,44 @@ static PGconn *open_connection(const Pg *pg, const char *session_attrs)
         { "keepalives_interval", "5" },
         { "keepalives_count", "4" },
         { "tcp_user_timeout", "30000" },
-        { "target_session_attrs", session_attrs },
-        { "dbname", pg->conninfo },
+        { "target_session_attrs", attempt->session_attrs },
+        { "dbname", attempt->conninfo },
         /* Not the instance: PgBouncer leaves this name on sessions that go to other clients. */
         { "application_name", "freshet" },
         { "client_encoding", "UTF8" },
-        { "connect_timeout", pg->connect_timeout_s },
+        { "connect_timeout", attempt->timeout_s },
     };
     const char *keywords[COUNT_OF(options) + 1] = { 0 }, *values[COUNT_OF(options) + 1] = { 0 };
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         keywords[i] = options[i][0];
         values[i] = options[i][1];
     }
-    return PQconnectdbParams(keywords, values, 1);
+    attempt->conn = PQconnectdbParams(keywords, values, 1);
+}
+
+/*
+ * Returns NULL if it is interrupted. libpq's own non-blocking way to connect would still wait for
+ * the name server, and would not go on to the next host after a timeout.
+ */
+static PGconn *open_connection(const Pg *pg, const char *session_attrs)
+{
+    if (*canceller_flag(pg))
+        return NULL;
+    ConnectAttempt *attempt = MEM_NEW(ConnectAttempt, 1);
+    attempt->conninfo = mem_strdup(pg->conninfo ? pg->conninfo : "");
+    attempt->timeout_s = mem_strdup(pg->connect_timeout_s ? pg->connect_timeout_s : "");
+    attempt->session_attrs = session_attrs;
+    if (!background_call(&(BackgroundCall){ .name = "pg-connect",
+                                            .function = run_attempt,
+                                            .context = attempt,
+                                            .discard = free_attempt,
+                                            .stop = canceller_flag(pg),
+                                            .deadline_ms = NEVER_MS }))
+        return NULL;
+    PGconn *conn = attempt->conn;
+    attempt->conn = NULL;
+    free_attempt(attempt);
+    return conn;
 }
 
 /*
@@ -82,10 +127,12 @@ static bool use_connection(Pg *pg, PGconn *conn, Error *err)
     PQfinish(pg->conn);
     pg->conn = conn;
     pg->is_silent = false;
+    if (!conn)
+        return error_set(err, SQLSTATE_CONNECTION_FAILURE, "PostgreSQL: stopped while connecting");
     if (PQstatus(conn) != CONNECTION_OK)
         return pg_connection_error(pg, err);
     PQsetNoticeProcessor(conn, ignore_notice, NULL);
-    interrupt_watch(&pg->interrupt, PQsocket(conn));
+    canceller_watch(pg);
     if (!pg_runf(pg, err,
                  "SELECT %s AS is_read_only, is_pooled,"
                  "  CASE WHEN NOT is_pooled THEN set_config('application_name', %s, false) END,"
@@ -128,6 +175,7 @@ static bool is_still_open(PGconn *conn)
 
 bool pg_connect(Pg *pg, Error *err)
 {
+    canceller_begin_work(pg);
     if (pg->conn && is_still_open(pg->conn))
         return true;
     pg_disconnect(pg);
@@ -162,5 +210,6 @@ void pg_finish(Pg *pg)
         pg_disconnect(pg);
     PQclear(pg->result);
     pg->result = NULL;
+    canceller_end_work(pg);
     arena_reset(&pg->arena);
 }

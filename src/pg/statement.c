@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "cancel.h"
+
 enum { VERSION_WITH_TRANSACTION_TIMEOUT = 170000 };
 
 /*
@@ -109,12 +111,14 @@ static PGresult *take_last_result(Pg *pg, bool is_sent)
 
 PGresult *pg_exec(Pg *pg, const char *sql)
 {
+    canceller_begin_work(pg);
     return pg->answer_timeout_ms ? take_last_result(pg, PQsendQuery(pg->conn, sql))
                                  : PQexec(pg->conn, sql);
 }
 
 static PGresult *exec_with(Pg *pg, const char *sql, const char *const *params, int count)
 {
+    canceller_begin_work(pg);
     if (!pg->answer_timeout_ms)
         return PQexecParams(pg->conn, sql, count, NULL, params, NULL, NULL, 0);
     return take_last_result(pg,
@@ -176,12 +180,14 @@ bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
 {
     const char *value = (const char *)param.data;
     int length = (int)param.len, binary = 1;
+    canceller_begin_work(pg);
     return pg_set_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0),
                          err);
 }
 
 bool pg_copy_put(Pg *pg, Bytes data, Error *err)
 {
+    canceller_begin_work(pg);
     return PQputCopyData(pg->conn, (const char *)data.data, (int)data.len) == 1 ||
            pg_connection_error(pg, err);
 }

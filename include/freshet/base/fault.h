@@ -5,6 +5,7 @@
  *   FRESHET_CRASH_AT=N      The process kills itself with SIGKILL at crash point N. Point
  *                           2 * step is just before that step, and 2 * step + 1 just after it.
  *   FRESHET_CLOCK_SKEW=FILE The wall clock is shifted by the milliseconds written in the file.
+ *   FRESHET_STALL=FILE      The engine's thread sleeps in its turn for as long as the file exists.
  */
 #pragma once
 
@@ -33,3 +34,5 @@ void fault_before(DurableStep step);
 void fault_after(DurableStep step);
 
 int64_t fault_clock_skew_ms(void);
+
+void fault_stall(void);

@@ -21,6 +21,15 @@ typedef struct ServiceOptions {
  */
 bool service_is_ready(Service *service);
 
+/* The engine's thread has not finished its turn in time. */
+#define SQLSTATE_ENGINE_STUCK "57FR1"
+
+/* For how long the engine has been stuck, with the reason, which names no table. Otherwise 0. */
+int64_t service_stuck_ms(Service *service, Error *reason);
+
+/* Whether the worker has stopped, and only has to close its connections and free its memory. */
+bool service_has_saved(Service *service);
+
 const Config *service_config(const Service *service);
 
 /* Returns the current definitions. They stay valid until the caller calls project_free. */

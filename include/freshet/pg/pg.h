@@ -19,6 +19,8 @@
 #define SQLSTATE_READ_ONLY "25006"
 #define PG_LOCK_TIMEOUT "1s"
 
+typedef struct Canceller Canceller;
+
 typedef struct Pg {
     const char *conninfo;
     const char *worker;            /* the worker's name, from its configuration */
@@ -34,6 +36,7 @@ typedef struct Pg {
     PGresult *result;  /* of the last statement */
     Arena arena;
     Interrupt interrupt;
+    Canceller *canceller;
 } Pg;
 
 /* Checks a connection string's syntax. The error never quotes it, since it may hold a password. */
@@ -60,7 +63,10 @@ bool pg_connection_error(Pg *pg, Error *err);
  */
 void pg_finish(Pg *pg);
 
-/* Makes the present call and all later ones fail soon. Any thread may call it. */
+/*
+ * Makes the present call and all later ones fail within half a second, and cancels the running
+ * statement in the server. Any thread may call it, and it does not wait.
+ */
 void pg_interrupt(Pg *pg);
 
 /* Runs statements as they are, and returns the last result, as PQexec does. */

@@ -1,7 +1,7 @@
 /*
  * Writes to the PostgreSQL target. The engine's thread submits jobs and later takes them back.
- * Meanwhile they run on other threads, each of which has its own connection. A job is tried once,
- * and is safe to submit again whether or not it took effect.
+ * Meanwhile they run on other threads, each of which has its own connection. A job that has failed
+ * is safe to submit again, whether or not it took effect.
  *
  * Order of calls: submit a Claim until it succeeds. After that, one StatusReport may be under way
  * at a time, and for each table one Refresh and one IdAllocation.
@@ -39,6 +39,7 @@ typedef struct Job {
     void *owner; /* for the submitter's own use */
     Error error; /* set if the job failed; the submitter clears it */
     int64_t duration_ms;
+    int64_t expected_ms; /* the sink's note of how long its next run may take */
 } Job;
 
 /* `wakeup` is signalled when a job is done. Nothing connects before the first job. */
@@ -48,12 +49,32 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err);
 void target_free(Target *target);
 
 /*
- * Whether a connection is free for a Refresh or an IdAllocation. Claims and StatusReports share a
- * separate connection.
+ * Whether it is worth preparing another Refresh or IdAllocation, which it is unless many quick ones
+ * are waiting. Claims and StatusReports have a connection of their own.
  */
 bool target_can_publish(const Target *target);
+
+/* Whether every job that was submitted has been taken back. */
 bool target_is_idle(const Target *target);
+
+/* Takes a job at any time. Those that wait start in an order that favours quick jobs. */
 void target_submit(Target *target, Job *job);
+
+/*
+ * Ends a job within half a second, also in the server, and does not wait for that. The job must
+ * still be taken back. Unless it had ended or has succeeded all the same, it fails with
+ * SQLSTATE_CANCELED, which is transient: it may or may not have taken effect. Calling this again,
+ * or for a job that is not under way, does no harm.
+ */
+void target_cancel(Target *target, const Job *job);
+
+/*
+ * Whether a job waits or runs that may end soon. One is not counted if it has taken `patience_ms`
+ * already, or took that long the last time. The second function looks only at Claims and
+ * StatusReports.
+ */
+bool target_expects_end(const Target *target, int64_t patience_ms);
+bool target_expects_report(const Target *target, int64_t patience_ms);
 
 /* Returns a finished job, or NULL. It does not wait. */
 Job *target_take_finished(Target *target);
@@ -113,6 +134,10 @@ typedef struct Claim {
     TargetTable **tables;
     StoredTableState *published; /* receives one for each table */
     size_t count;
+    /* The worker is running, and claims only tables whose definitions changed. No `sources`. */
+    bool is_partial;
+    const Name *removed; /* with `is_partial`: the tables that the project no longer has */
+    size_t removed_count;
 } Claim;
 
 /* Why a table refreshes. */

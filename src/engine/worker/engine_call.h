@@ -10,6 +10,7 @@
 #include "engine/graph/graph.h"
 #include "engine/graph/requests.h"
 #include "engine/monitor/worker_health.h"
+#include "engine_watch.h"
 
 /* What a call can reach during a step. */
 typedef struct Engine {
@@ -24,16 +25,22 @@ typedef struct EngineCall EngineCall;
 
 /* The first member of a struct that holds the call's arguments and its result. */
 struct EngineCall {
-    QueueItem item;
     /*
      * Called once a turn, which is at least once a second, until it returns true: then the call is
      * done, or has failed with `err` set. It must not block.
      */
     bool (*step)(EngineCall *call, Engine *engine, Error *err);
-    /* May be NULL. Called before the graph is closed, if the call is not finished by then. */
+    /*
+     * May be NULL. Called before the graph is closed, if the call is not finished by then; and
+     * when a call that has started is stopped or times out. It may be called more than once.
+     */
     void (*detach)(EngineCall *call, Graph *graph);
     int64_t timeout_ms; /* after this the call fails with SQLSTATE_CANCELED; 0 for no limit */
     bool is_patient;    /* it waits for something that only a turn can change, so adds no turns */
+    /* May be NULL. Once it is true, the call fails with SQLSTATE_CANCELED in the next turn. */
+    const atomic_bool *stop;
+    /* It leaves nothing in the graph, so it can fail with SQLSTATE_ENGINE_STUCK and not wait. */
+    bool only_reads;
 
     /* engine_call.c sets the rest. */
     int64_t sent_ms;
@@ -57,6 +64,9 @@ bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err);
 
 /* For any thread. Whether the engine is taking calls. */
 bool engine_calls_are_served(const EngineCalls *calls);
+
+/* For any thread. It lasts as long as `calls`. */
+EngineWatch *engine_calls_watch(EngineCalls *calls);
 
 /* The rest is for the engine's thread. This steps each call, and returns whether any is left
  * that is not patient. */

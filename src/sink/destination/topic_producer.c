@@ -14,7 +14,6 @@ enum { WATCH_INTERVAL_MS = 3000 };
 
 struct TopicProducers {
     const Config *config;
-    const atomic_bool *stop;
     pthread_mutex_t mutex;
     TopicProducer *first;
     Background watcher; /* started when the first producer is added */
@@ -62,11 +61,10 @@ static void watch_topics(void *context)
     error_clear(&ignored);
 }
 
-TopicProducers *topic_producers_new(const Config *config, const atomic_bool *stop)
+TopicProducers *topic_producers_new(const Config *config)
 {
     TopicProducers *topic_producers = MEM_NEW(TopicProducers, 1);
     topic_producers->config = config;
-    topic_producers->stop = stop;
     pthread_mutex_init(&topic_producers->mutex, NULL);
     background_init(&topic_producers->watcher);
     return topic_producers;
@@ -120,11 +118,12 @@ bool topic_producer_open(TopicProducers *topic_producers, TopicProducer *topic_p
     drop_producer(topic_producer);
     Buf id = { 0 };
     buf_printf(&id, "%s-sink-%s", topic_producers->config->name, topic_producer->topic);
-    topic_producer->producer =
-        producer_new(&(ProducerOptions){ kafka, buf_str(&id), topic_producers->stop }, err);
+    topic_producer->producer = producer_new(
+        &(ProducerOptions){ kafka, buf_str(&id), &topic_producer->is_interrupted }, err);
     buf_free(&id);
     if (topic_producer->producer && !topic_producer->blocking_reader)
-        topic_producer->blocking_reader = blocking_reader_new(kafka, topic_producers->stop, err);
+        topic_producer->blocking_reader =
+            blocking_reader_new(kafka, &topic_producer->is_interrupted, err);
     CleanupPolicy cleanup;
     return topic_producer->producer && topic_producer->blocking_reader &&
            producer_create_topic(topic_producer->producer,

@@ -14,6 +14,7 @@ typedef struct TopicProducer {
     BlockingReader *blocking_reader;
     Watermarks watermarks; /* of the topic, when it was last opened */
     int64_t refresh_id; /* the last refresh that this producer is known to have committed; or 0 */
+    atomic_bool is_interrupted; /* another thread sets it, to end the refresh's waits for Kafka */
 
     /*
      * The thread that watches the topics shares these. The last two are sums of the partitions'
@@ -26,7 +27,7 @@ typedef struct TopicProducer {
 
 typedef struct TopicProducers TopicProducers;
 
-TopicProducers *topic_producers_new(const Config *config, const atomic_bool *stop);
+TopicProducers *topic_producers_new(const Config *config);
 void topic_producers_free(TopicProducers *topic_producers);
 
 /*

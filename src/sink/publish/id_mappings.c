@@ -168,15 +168,22 @@ static bool check_entry(Pg *pg, const IdMapping *mapping, const IdEntry *entry, 
                                     mapping->name.display);
 }
 
+/* The lock would last as long as the refresh, so it is taken only if the mapping is missing. */
+static bool ensure_mapping(Pg *pg, const IdMapping *mapping, Error *err)
+{
+    MappingNames names;
+    return read_mapping(pg, mapping, &names, err) &&
+           (names.id || open_mapping(pg, mapping, &names, err));
+}
+
 bool id_mappings_check(Pg *pg, const Publication *publication, Error *err)
 {
     const IdMappings *mappings = &publication->table->def->mappings;
     bool ok = true;
     for (size_t i = 0; ok && i < mappings->count; i++) {
         const IdEntry *highest = &publication->highest_ids[i];
-        MappingNames names;
         ok = highest->mapping.len ? check_entry(pg, &mappings->items[i], highest, err)
-                                  : open_mapping(pg, &mappings->items[i], &names, err);
+                                  : ensure_mapping(pg, &mappings->items[i], err);
     }
     return ok;
 }

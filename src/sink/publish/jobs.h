@@ -1,6 +1,6 @@
 /*
  * The function that carries out each kind of job in target.h. Each runs on one of the threads of
- * target.c, over a connection that is already open.
+ * job_pool.c, over a connection that is already open.
  */
 #pragma once
 

@@ -1,38 +1,28 @@
 /*
- * Runs the jobs of target.h. Each JobThread has a connection and a queue. The first runs Claims and
- * StatusReports, and the others run Refreshes and IdAllocations.
+ * Runs the jobs of target.h in two pools. Claims and StatusReports have one connection to
+ * themselves, so that they never wait for a Refresh or an IdAllocation.
  */
 #include <ctype.h>
-#include <stdatomic.h>
 
-#include "freshet/base/background.h"
-#include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "id_mappings.h"
+#include "job_pool.h"
 #include "jobs.h"
 #include "sink/destination/topic_producer.h"
 #include "sink/partition/upkeep.h"
 
-/* With several threads for publishing, one table's long build or lock does not delay the others. */
-enum { THREAD_COUNT = 4, MAX_NAME_IN_INSTANCE = 32 };
-
-typedef struct JobThread {
-    Target *target;
-    Pg pg;
-    Background background;
-    Queue jobs;
-    const Job *job; /* the job that was submitted and not yet taken back, or NULL */
-} JobThread;
+enum { MAX_NAME_IN_INSTANCE = 32 };
 
 struct Target {
-    JobThread threads[THREAD_COUNT];
+    JobPool *worker_jobs;
+    JobPool *table_jobs;
+    size_t job_count; /* submitted, and not yet taken back */
     Upkeep *upkeep;
     TopicProducers *topic_producers;
     size_t history_size;
     Queue done;
-    atomic_bool stopping; /* also cancels the producers' calls to Kafka */
-    Buf instance;         /* the name of this run of the worker */
+    Buf instance; /* the name of this run of the worker */
 };
 
 bool target_error_is_transient(const Error *err)
@@ -57,36 +47,30 @@ TargetTable target_table_of(const ProjectTable *table)
                           .keyed = table->full ? table->full->plan : table->plan };
 }
 
-static void run_job(const Target *target, Pg *pg, Job *job)
+static void run_job(void *context, Pg *pg, Job *job)
 {
-    JobContext context = { pg, target->topic_producers, target->history_size };
-    int64_t start_ms = clock_steady_ms();
+    const Target *target = context;
+    JobContext borrowed = { pg, target->topic_producers, target->history_size };
     Error *err = &job->error;
-    if (pg_connect(pg, err)) {
-        if (job->kind == JOB_CLAIM)
-            claim_run(pg, (Claim *)job, err);
-        else if (job->kind == JOB_REFRESH)
-            refresh_run(&context, (Refresh *)job, err);
-        else if (job->kind == JOB_ALLOCATE_IDS)
-            id_allocation_run(pg, (IdAllocation *)job, err);
-        else
-            status_report_run(&context, (StatusReport *)job, err);
-    }
-    pg_finish(pg);
-    job->duration_ms = clock_steady_ms() - start_ms;
+    if (job->kind == JOB_CLAIM)
+        claim_run(pg, (Claim *)job, err);
+    else if (job->kind == JOB_REFRESH)
+        refresh_run(&borrowed, (Refresh *)job, err);
+    else if (job->kind == JOB_ALLOCATE_IDS)
+        id_allocation_run(pg, (IdAllocation *)job, err);
+    else
+        status_report_run(&borrowed, (StatusReport *)job, err);
 }
 
-static void run_jobs(void *context)
+/* A refresh of a table with a sink topic waits for Kafka too. */
+static void set_interrupted(void *context, const Job *job, bool is_interrupted)
 {
-    JobThread *thread = context;
-    while (!thread->target->stopping) {
-        Job *job = queue_pop(&thread->jobs);
-        if (job) {
-            run_job(thread->target, &thread->pg, job);
-            queue_push(&thread->target->done, &job->item);
-        } else {
-            background_wait(&thread->background, NEVER_MS);
-        }
+    const Target *target = context;
+    const Refresh *refresh = (const Refresh *)job;
+    for (size_t i = 0; job->kind == JOB_REFRESH && i < refresh->count; i++) {
+        const char *topic = refresh->publications[i]->table->def->sink_topic;
+        if (topic)
+            topic_producers_get(target->topic_producers, topic)->is_interrupted = is_interrupted;
     }
 }
 
@@ -108,30 +92,27 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
     const char *instance = buf_str(&target->instance);
     target->history_size = config->history_size;
     queue_init(&target->done, wakeup);
-    target->topic_producers = topic_producers_new(config, &target->stopping);
+    target->topic_producers = topic_producers_new(config);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
-    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
-        thread->target = target;
-        pg_init(&thread->pg, config->conninfo, config->name, instance);
-        background_init(&thread->background);
-        queue_init(&thread->jobs, &thread->background.wakeup);
-        background_start(&thread->background, "publish", run_jobs, thread);
-    }
+    JobPoolOptions options = { .config = config,
+                               .instance = instance,
+                               .max_connections = 1,
+                               .run = run_job,
+                               .set_interrupted = set_interrupted,
+                               .context = target,
+                               .done = &target->done };
+    target->worker_jobs = job_pool_new(&options);
+    options.max_connections = config->refresh_connections;
+    target->table_jobs = job_pool_new(&options);
     return target;
 }
 
 void target_free(Target *target)
 {
-    target->stopping = true;
-    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
-        if (thread->job)
-            pg_interrupt(&thread->pg);
-    }
-    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
-        background_destroy(&thread->background);
-        pg_destroy(&thread->pg);
-        queue_destroy(&thread->jobs);
-    }
+    job_pool_stop(target->worker_jobs);
+    job_pool_stop(target->table_jobs);
+    job_pool_free(target->worker_jobs);
+    job_pool_free(target->table_jobs);
     upkeep_free(target->upkeep);
     topic_producers_free(target->topic_producers);
     queue_destroy(&target->done);
@@ -139,49 +120,62 @@ void target_free(Target *target)
     free(target);
 }
 
-/*
- * The first free thread for publishing, or 0. Taking the first keeps the others from connecting
- * before they are needed.
- */
-static size_t find_free_thread(const Target *target)
+static JobPool *pool_for(const Target *target, const Job *job)
 {
-    for (size_t i = 1; i < THREAD_COUNT; i++) {
-        if (!target->threads[i].job)
-            return i;
-    }
-    return 0;
+    return job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE_IDS ? target->table_jobs
+                                                                     : target->worker_jobs;
 }
 
 bool target_can_publish(const Target *target)
 {
-    return find_free_thread(target) != 0;
+    return job_pool_has_room(target->table_jobs);
 }
 
 bool target_is_idle(const Target *target)
 {
-    for (size_t i = 0; i < THREAD_COUNT; i++) {
-        if (target->threads[i].job)
-            return false;
-    }
-    return true;
+    return target->job_count == 0;
 }
 
 void target_submit(Target *target, Job *job)
 {
-    bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE_IDS;
-    JobThread *thread = &target->threads[for_table ? find_free_thread(target) : 0];
     if (job->kind == JOB_REPORT)
         upkeep_request_round(target->upkeep, (const StatusReport *)job);
-    thread->job = job;
-    queue_push(&thread->jobs, &job->item);
+    target->job_count++;
+    job_pool_submit(pool_for(target, job), job);
+}
+
+void target_cancel(Target *target, const Job *job)
+{
+    job_pool_cancel(pool_for(target, job), job);
+}
+
+bool target_expects_end(const Target *target, int64_t patience_ms)
+{
+    return job_pool_expects_end(target->table_jobs, patience_ms) ||
+           target_expects_report(target, patience_ms);
+}
+
+bool target_expects_report(const Target *target, int64_t patience_ms)
+{
+    return job_pool_expects_end(target->worker_jobs, patience_ms);
+}
+
+/* The time that a build took says nothing about the refreshes after it. */
+static bool has_built(const Job *job)
+{
+    const Refresh *refresh = (const Refresh *)job;
+    bool is_build = false;
+    for (size_t i = 0; job->kind == JOB_REFRESH && i < refresh->count; i++)
+        is_build |= refresh->publications[i]->whole;
+    return is_build && !error_is_set(&job->error);
 }
 
 Job *target_take_finished(Target *target)
 {
     Job *job = queue_pop(&target->done);
-    for (size_t i = 0; job && i < THREAD_COUNT; i++) {
-        if (target->threads[i].job == job)
-            target->threads[i].job = NULL;
+    if (job) {
+        target->job_count--;
+        job->expected_ms = has_built(job) ? 0 : job->duration_ms;
     }
     return job;
 }

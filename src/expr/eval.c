@@ -2,6 +2,10 @@
  * Evaluates expressions over the rows of a delta. Each node is computed for a selection of the
  * rows. Its result is a column as long as the input, in which only the selected rows are set. A row
  * that fails yields NULL.
+ *
+ * The lengths of arguments and results are added up as work, and each time there has been enough,
+ * the evaluation checks its memory and its watch. Numbers and times have no length, so they never
+ * cause a check.
  */
 #include "freshet/expr/eval.h"
 
@@ -53,6 +57,43 @@ __attribute__((cold)) static void fail_row(Eval *eval, size_t row, Error *err, V
     *out = VALUE_NULL;
 }
 
+static void check_size(Eval *eval)
+{
+    if (eval->max_bytes && eval->input->count > 1 &&
+        MAX(eval->result_bytes, eval->arena->size) > eval->max_bytes)
+        eval->is_stopped = eval->is_too_large = true;
+}
+
+static bool may_go_on(const Eval *eval, Error *err)
+{
+    if (eval->is_stopped)
+        return error_set(err, SQLSTATE_CANCELED, "the evaluation was stopped");
+    return eval->result_bytes <= EVAL_ROW_MAX_BYTES || eval->input->count > 1 ||
+           error_set(err, SQLSTATE_LIMIT_EXCEEDED,
+                     "the values computed for one row are larger than the limit of %zu bytes",
+                     EVAL_ROW_MAX_BYTES);
+}
+
+bool function_check_work(FunctionCall *call)
+{
+    Eval *eval = call->eval;
+    call->work = 0;
+    if (!eval)
+        return true;
+    check_size(eval);
+    if (!eval->is_stopped && eval->watch && !eval->watch->should_go_on(eval->watch))
+        eval->is_stopped = true;
+    return may_go_on(eval, call->err);
+}
+
+__attribute__((cold)) static void fail_rows_from(Eval *eval, RowSelection selection, size_t index,
+                                                 Value *out)
+{
+    Error err = { 0 };
+    for (; index < selection.count && !may_go_on(eval, &err); index++)
+        fail_row(eval, row_at(selection, index), &err, &out[row_at(selection, index)]);
+}
+
 /* Inlined with a constant `count` for the usual calls, so that the inner loop unrolls. */
 __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Expr *expr,
                                                             RowSelection selection, size_t count,
@@ -62,6 +103,10 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     for (size_t i = 0; i < count; i++)
         operands[i] = evaluate(eval, expr->args[i], selection);
 
+    if (eval->is_stopped || (eval->result_bytes > EVAL_ROW_MAX_BYTES && eval->input->count == 1)) {
+        fail_rows_from(eval, selection, 0, out);
+        return;
+    }
     const Function *function = expr->function;
     bool strict = function_is_strict(function);
     Error err = { 0 };
@@ -70,19 +115,30 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
                           .zone = eval->zone,
                           .ids = eval->ids,
                           .arena = eval->arena,
-                          .err = &err };
+                          .err = &err,
+                          .eval = eval };
     for (size_t index = 0; index < selection.count; index++) {
         size_t row = row_at(selection, index);
         bool any_null = false;
+        size_t arg_bytes = 0;
         for (size_t i = 0; i < count; i++) {
             const Value *arg = operand_at(operands[i], row);
             any_null |= arg->null;
+            arg_bytes += arg->len;
             args[i] = *arg;
         }
         if (any_null && strict)
             out[row] = VALUE_NULL;
         else if (!function->eval(&call, args, &out[row]))
             fail_row(eval, row, &err, &out[row]);
+        if (!(arg_bytes | out[row].len))
+            continue;
+        eval->result_bytes += out[row].len;
+        if (!function_count_work(&call, arg_bytes + out[row].len)) {
+            error_clear(&err);
+            fail_rows_from(eval, selection, index, out);
+            break;
+        }
     }
     buf_free(&call.scratch);
     arena_free(&call.cache);
@@ -199,8 +255,45 @@ Value *expr_eval(Eval *eval, const Expr *expr)
     EvalColumn result = evaluate(eval, expr, (RowSelection){ NULL, count });
     if (result.mask)
         return result.values;
+    /* The rows share a constant's bytes, but whoever stores them makes a copy for each. */
+    eval->result_bytes += count * result.values->len;
+    check_size(eval);
     Value *column = column_new(eval);
     for (size_t row = 0; row < count; row++)
         column[row] = *result.values;
     return column;
+}
+
+static Delta slice_of(const Delta *whole, size_t first, size_t count, Arena *arena)
+{
+    Delta slice = { count, whole->width, whole->weights + first,
+                    ARENA_NEW(arena, Value *, whole->width) };
+    for (size_t i = 0; i < whole->width; i++)
+        slice.columns[i] = whole->columns[i] + first;
+    return slice;
+}
+
+/* A slice that proves too large is tried again much shorter, and then the slices grow back. */
+bool eval_in_slices(const Eval *unused, EvalSliceFunction *function, void *context)
+{
+    enum { SHRINK_FACTOR = 8 };
+
+    const Delta *whole = unused->input;
+    for (size_t first = 0, wanted = whole->count;;) {
+        size_t count = MIN(wanted, whole->count - first);
+        Delta slice = count == whole->count ? *whole : slice_of(whole, first, count, unused->arena);
+        Eval eval = *unused;
+        eval.input = &slice;
+        eval.max_bytes = EVAL_SLICE_BYTES;
+        function(context, &eval, first);
+        if (eval.is_stopped && !eval.is_too_large)
+            return false;
+        if (eval.is_too_large)
+            wanted = MAX(count / SHRINK_FACTOR, 1);
+        else if ((first += count) == whole->count)
+            return true;
+        else if (MAX(eval.result_bytes, eval.arena->size) < EVAL_SLICE_BYTES / 4)
+            wanted *= 2;
+        arena_reset(eval.arena);
+    }
 }

@@ -99,6 +99,17 @@ static bool decides(const Expr *node, Value constant)
     return false;
 }
 
+/* Nothing can cancel the planner, so it leaves a slow call for the table or query to evaluate. */
+typedef struct FoldWatch {
+    EvalWatch watch;
+    int checks_left;
+} FoldWatch;
+
+static bool may_go_on_folding(EvalWatch *watch)
+{
+    return --((FoldWatch *)watch)->checks_left > 0;
+}
+
 static const Expr *fold(ExprContext *cx, const Expr *node)
 {
     for (size_t i = 0; i < node->arg_count; i++) {
@@ -108,7 +119,10 @@ static const Expr *fold(ExprContext *cx, const Expr *node)
     }
     if (!node->constant)
         return node;
-    Eval eval = { .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 } };
+    FoldWatch limit = { { may_go_on_folding }, .checks_left = 2048 };
+    Eval eval = {
+        .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 }, .watch = &limit.watch
+    };
     const Value *result = expr_eval(&eval, node);
     return eval.failures ? node : node_const_for(cx, node, node->type, *result);
 }

@@ -4,16 +4,24 @@
  */
 #include "freshet/ops/op.h"
 
+static void project_slice(void *context, Eval *eval, size_t first)
+{
+    (void)first;
+    Op *op = context;
+    Delta output = *eval->input;
+    output.width = op->plan->schema.count;
+    output.columns = ARENA_NEW(&op->scratch, Value *, output.width);
+    for (size_t i = 0; i < output.width; i++)
+        output.columns[i] = expr_eval(eval, op->plan->exprs[i]);
+    if (!eval->is_stopped)
+        op_emit_evaluated(op, eval, NULL, &output);
+}
+
 static void project_push(Op *op, size_t input, const Delta *delta)
 {
     (void)input;
     Eval eval = op_eval(op, delta);
-    Delta output = *delta;
-    output.width = op->plan->schema.count;
-    output.columns = ARENA_NEW(&op->scratch, Value *, output.width);
-    for (size_t i = 0; i < output.width; i++)
-        output.columns[i] = expr_eval(&eval, op->plan->exprs[i]);
-    op_emit_evaluated(op, &eval, NULL, &output);
+    eval_in_slices(&eval, project_slice, op);
 }
 
 const OpClass op_project = { .size = sizeof(Op), .push = project_push };

@@ -41,6 +41,11 @@ static bool fail_size(int limit, Error *err)
                      limit);
 }
 
+bool array_check_bytes(size_t element_bytes, Error *err)
+{
+    return element_bytes <= ARRAY_MAX_BYTES || fail_size(ARRAY_MAX_BYTES, err);
+}
+
 bool array_check_dims(int64_t dims, Error *err)
 {
     return dims <= ARRAY_MAX_DIMS ||
@@ -132,8 +137,8 @@ bool array_add_copies(ArrayBuilder *builder, Value element, size_t count, Error 
         return true;
     size_t start = builder->elements->len;
     array_add(builder, element);
-    if ((builder->elements->len - start) * count > ARRAY_MAX_BYTES)
-        return fail_size(ARRAY_MAX_BYTES, err);
+    if (!array_check_bytes((builder->elements->len - start) * count, err))
+        return false;
     while (--count > 0)
         array_add(builder, element);
     return true;
@@ -153,8 +158,8 @@ bool array_finish_shaped(const ArrayBuilder *builder, const ArrayShape *shape, A
     assert(array_shape_count(shape) == builder->count);
     Buf *buf = builder->elements;
     size_t elements_len = buf->len;
-    if (elements_len > ARRAY_MAX_BYTES)
-        return fail_size(ARRAY_MAX_BYTES, err);
+    if (!array_check_bytes(elements_len, err))
+        return false;
     if (builder->count == 0) {
         *out = array_empty();
         return true;

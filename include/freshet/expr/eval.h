@@ -5,6 +5,11 @@
 #include "freshet/expr/ids.h"
 #include "freshet/types/delta.h"
 
+enum { EVAL_SLICE_BYTES = 8 << 20 };
+
+/* A row fails if the results of all its function calls together are larger. */
+#define EVAL_ROW_MAX_BYTES ((size_t)2 << 30)
+
 /* Lets the owner of an evaluation that runs long attend to other things, or end it. */
 typedef struct EvalWatch {
     /* May suspend the thread. Once it returns false, the results are no longer wanted. */
@@ -26,6 +31,16 @@ typedef struct Eval {
      * NULL.
      */
     const char **failures;
+
+    /*
+     * 0, or the most memory that the evaluation may take. It does not apply to a single row. The
+     * caller must be ready to evaluate fewer rows instead: see eval_in_slices.
+     */
+    size_t max_bytes;
+    /* Set when `max_bytes` or the watch has ended the evaluation. Discard all its results then. */
+    bool is_stopped;
+    bool is_too_large;   /* it was `max_bytes` */
+    size_t result_bytes; /* the total length of the values that have been computed */
 } Eval;
 
 /*
@@ -35,3 +50,16 @@ typedef struct Eval {
  * evaluated only for the rows that reach them.
  */
 Value *expr_eval(Eval *eval, const Expr *expr);
+
+/*
+ * Evaluates and uses one slice, whose first row is number `first` of the whole input. If the
+ * evaluation stops, it must have no effect.
+ */
+typedef void EvalSliceFunction(void *context, Eval *eval, size_t first);
+
+/*
+ * Calls the function for consecutive slices of the input of `unused`, an evaluation that has not
+ * begun. The slices are short enough for their results to fit EVAL_SLICE_BYTES, so ordinary rows
+ * make one slice. The arena is reset between slices. Returns false if the watch has ended it.
+ */
+bool eval_in_slices(const Eval *unused, EvalSliceFunction *function, void *context);

@@ -70,7 +70,23 @@ typedef struct FunctionCall {
     Buf scratch; /* also kept from row to row; the evaluator frees it */
     /* Kept and freed like `scratch`. The function may reset it to bound what it keeps. */
     Arena cache;
+    struct Eval *eval; /* NULL if nothing can stop the call */
+    size_t work;       /* done since the evaluation was last asked whether to go on */
 } FunctionCall;
+
+enum { FUNCTION_WORK_PER_CHECK = 1 << 16 };
+
+bool function_check_work(FunctionCall *call);
+
+/*
+ * A function whose time can grow faster than the size of its arguments calls this as it goes.
+ * `work` is about the number of bytes that it has looked at. When this fails, so must the function.
+ */
+static inline bool function_count_work(FunctionCall *call, size_t work)
+{
+    call->work += work;
+    return __builtin_expect(call->work < FUNCTION_WORK_PER_CHECK, 1) || function_check_work(call);
+}
 
 struct Function {
     const char *name;

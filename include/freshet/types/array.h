@@ -30,6 +30,7 @@ bool array_shape_equal(const ArrayShape *a, const ArrayShape *b);
 
 /* These fail if there are too many dimensions or elements, or if a bound does not fit 32 bits. */
 bool array_check_dims(int64_t dims, Error *err);
+bool array_check_bytes(size_t element_bytes, Error *err);
 bool array_shape_check(const ArrayShape *shape, Error *err);
 
 /* Appends the bounds in PostgreSQL's notation, such as "[1:2][0:3]". */

@@ -204,6 +204,8 @@ static bool contains(FunctionCall *call, const Value *args, Value *out)
     for (Value element; array_next(&part, &element);) {
         if (!has_element(whole, element))
             return result_int(out, false);
+        if (!function_count_work(call, whole.rest.len))
+            return false;
     }
     return result_int(out, true);
 }
@@ -215,6 +217,8 @@ static bool overlaps(FunctionCall *call, const Value *args, Value *out)
     for (Value element; array_next(&left, &element);) {
         if (has_element(right, element))
             return result_int(out, true);
+        if (!function_count_work(call, right.rest.len))
+            return false;
     }
     return result_int(out, false);
 }
@@ -279,11 +283,22 @@ static bool remove_all(FunctionCall *call, const Value *args, Value *out)
     return finish_like(call, &builder, &in, out);
 }
 
+static size_t count_same(ArrayReader in, Value wanted)
+{
+    size_t count = 0;
+    for (Value element; array_next(&in, &element);)
+        count += is_same(in.element, element, wanted);
+    return count;
+}
+
 static bool replace_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
+    if (in.count * args[2].len > ARRAY_MAX_BYTES &&
+        !array_check_bytes(count_same(in, args[1]) * args[2].len, call->err))
+        return false;
     ArrayBuilder builder = build_result(call);
     for (Value element; array_next(&in, &element);)
         array_add(&builder, is_same(in.element, element, args[1]) ? args[2] : element);
@@ -297,12 +312,44 @@ static Value null_text(const FunctionCall *call, const Value *args)
     return call->expr->arg_count > 2 ? args[2] : VALUE_NULL;
 }
 
+bool call_check_printable(FunctionCall *call, const Value *args, size_t index)
+{
+    if (call_arg_type(call, index) != ARRAY_OF(TYPE_NUMERIC) || args[index].null)
+        return true;
+    ArrayReader in = read_arg(call, args, index);
+    size_t places = 0;
+    for (Value element; array_next(&in, &element);)
+        places += (size_t)element.scale;
+    return places <= ARRAY_MAX_BYTES ||
+           error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,
+                     "the text of an array is longer than the limit of %d bytes", ARRAY_MAX_BYTES);
+}
+
+static bool check_joined(FunctionCall *call, size_t len)
+{
+    return len <= ARRAY_MAX_BYTES ||
+           error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,
+                     "result of array_to_string is longer than the limit of %d bytes",
+                     ARRAY_MAX_BYTES);
+}
+
+/* Checks what the separators and the text for NULL add up to, before any is written. */
+static bool check_repeated_text(FunctionCall *call, ArrayReader in, Value separator, Value for_null)
+{
+    if (in.count * ((size_t)separator.len + for_null.len) <= ARRAY_MAX_BYTES)
+        return true;
+    size_t nulls = count_same(in, VALUE_NULL), shown = in.count - (for_null.null ? nulls : 0);
+    return check_joined(call, (MAX(shown, 1) - 1) * separator.len + nulls * for_null.len);
+}
+
 static bool join(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
         return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
     Value for_null = null_text(call, args);
+    if (!check_repeated_text(call, in, args[1], for_null) || !call_check_printable(call, args, 0))
+        return false;
     Buf *text = &call->scratch;
     text->len = 0;
     Bytes separator = { 0 };
@@ -315,10 +362,8 @@ static bool join(FunctionCall *call, const Value *args, Value *out)
             buf_put_bytes(text, value_bytes(for_null));
         else
             value_format(in.element, element, call->zone, text);
-        if (text->len > ARRAY_MAX_BYTES)
-            return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,
-                             "result of array_to_string is longer than the limit of %d bytes",
-                             ARRAY_MAX_BYTES);
+        if (!check_joined(call, text->len))
+            return false;
     }
     return result_bytes(out, arena_copy(call->arena, buf_bytes(text)));
 }

@@ -156,6 +156,8 @@ static bool jsonb_to_scalar(FunctionCall *call, const Value *args, Value *out)
 
 static bool to_text(FunctionCall *call, const Value *args, Value *out)
 {
+    if (!call_check_printable(call, args, 0))
+        return false;
     call->scratch.len = 0;
     value_format(call->expr->args[0]->type, args[0], call->zone, &call->scratch);
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
@@ -199,11 +201,13 @@ static const void *prepare_element_cast(const Expr *call, Arena *arena)
 
 static bool each_element(FunctionCall *call, const Value *args, Value *out)
 {
+    enum { ELEMENT_BYTES = 1 << 20 }; /* of converted elements, which the builder has copied */
+
     const Expr *cast = call->expr->prepared;
     FunctionCall inner = { .expr = cast,
                            .variant = cast->function->variant,
                            .zone = call->zone,
-                           .arena = call->arena,
+                           .arena = &call->cache,
                            .err = call->err };
     ArrayBuilder builder = array_builder(call->expr->type, &call->scratch);
     ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
@@ -213,6 +217,10 @@ static bool each_element(FunctionCall *call, const Value *args, Value *out)
         if (!element.null && cast->function->eval)
             ok = cast->function->eval(&inner, &element, &converted);
         array_add(&builder, ok ? converted : VALUE_NULL);
+        ok = ok && array_check_bytes(call->scratch.len, call->err) &&
+             function_count_work(call, (size_t)converted.len + 1);
+        if (call->cache.size > ELEMENT_BYTES && !inner.memo)
+            arena_reset(&call->cache);
     }
     buf_free(&inner.scratch);
     return ok && array_finish_shaped(&builder, &in.shape, call->arena, out, call->err);

@@ -120,6 +120,12 @@ static inline int64_t floor_modulo(int64_t dividend, int64_t positive_divisor)
  */
 bool slice_array(FunctionCall *call, Value array, const Value *bounds, int dims, Value *out);
 
+/*
+ * array.c: fails if an argument is an array whose text would be above the limit. A number such as
+ * 1e-9999 is short to store, and long to print.
+ */
+bool call_check_printable(FunctionCall *call, const Value *args, size_t index);
+
 /* number/integer.c: reports that a result does not fit the integer type `type`. */
 bool fail_integer_range(Error *err, TypeId type);
 

@@ -15,7 +15,8 @@
 enum {
     WORKSPACE_INTS = 12000, /* room for 2,000 states of the DFA */
     SHORT_TEXT_BYTES = 256, /* on text this short, trying each start in turn cannot take long */
-    STEPS_PER_RUN = 4
+    STEPS_PER_RUN = 4,
+    WORK_PER_STEP = 16 /* in the units of function_count_work */
 };
 
 /* A stretch of the text that a node could match. */
@@ -26,7 +27,7 @@ typedef struct NodeSpan {
 } NodeSpan;
 
 struct RegexMatcher {
-    Arena *arena;
+    FunctionCall *call;
     pcre2_match_data *data;
     pcre2_match_context *context;
     int *workspace;
@@ -48,14 +49,16 @@ static bool divide(RegexMatcher *m, const RegexNode *node, size_t from, size_t t
 static bool count_steps(RegexMatcher *m, size_t steps)
 {
     m->steps_left -= (int64_t)steps;
-    m->over_limit |= m->steps_left < 0;
+    m->over_limit =
+        m->over_limit || m->steps_left < 0 || !function_count_work(m->call, steps * WORK_PER_STEP);
     return !m->over_limit;
 }
 
 static void push_candidate(RegexMatcher *m, size_t to)
 {
     if (m->candidate_count == m->candidate_capacity) {
-        m->candidates = arena_grow(m->arena, m->candidates, m->candidate_count, sizeof(NodeSpan));
+        m->candidates =
+            arena_grow(m->call->arena, m->candidates, m->candidate_count, sizeof(NodeSpan));
         m->candidate_capacity = MAX(2 * m->candidate_count, 1);
     }
     m->candidates[m->candidate_count++] =
@@ -79,11 +82,12 @@ static int on_callout(pcre2_callout_block *callout, void *matcher)
     return END_THIS_PATH;
 }
 
-RegexMatcher *regex_matcher_new(Arena *arena)
+RegexMatcher *regex_matcher_new(FunctionCall *call)
 {
+    Arena *arena = call->arena;
     pcre2_general_context *allocator = regex_allocator(arena);
     RegexMatcher *m = ARENA_NEW(arena, RegexMatcher, 1);
-    m->arena = arena;
+    m->call = call;
     m->data = pcre2_match_data_create(1, allocator);
     m->context = pcre2_match_context_create(allocator);
     m->workspace = arena_alloc(arena, WORKSPACE_INTS * sizeof(int));
@@ -321,7 +325,7 @@ static bool search_with_backrefs(RegexMatcher *m, size_t from)
     return false;
 }
 
-bool matcher_find(RegexMatcher *m, size_t from, MatchDetail wanted, bool *found, Error *err)
+bool matcher_find(RegexMatcher *m, size_t from, MatchDetail wanted, bool *found)
 {
     const RegexNode *root = m->regex->root;
     memset(m->groups, 0, (m->regex->group_count + 1) * sizeof(RegexSpan));
@@ -330,7 +334,7 @@ bool matcher_find(RegexMatcher *m, size_t from, MatchDetail wanted, bool *found,
     else
         *found = search(m, from, wanted) &&
                  (wanted != WANT_GROUPS || divide(m, root, m->groups[0].from, m->groups[0].to));
-    return !m->over_limit || error_set(err, SQLSTATE_LIMIT_EXCEEDED,
+    return !m->over_limit || error_set(m->call->err, SQLSTATE_LIMIT_EXCEEDED,
                                        "regular expression needs too much work on this text");
 }
 

@@ -9,8 +9,7 @@
  */
 #pragma once
 
-#include "freshet/base/arena.h"
-#include "freshet/base/error.h"
+#include "freshet/expr/function.h"
 
 enum {
     REGEX_MAX_BYTES = 32 * 1024,
@@ -51,10 +50,10 @@ typedef struct Regex Regex;
 const Regex *regex_compile(Bytes pattern, unsigned options, Arena *arena, Error *err);
 size_t regex_group_count(const Regex *regex);
 
-/* Working memory for matching any number of texts and patterns. All of it is in the arena. */
+/* Working memory for matching any number of texts and patterns, in the call's arena. */
 typedef struct RegexMatcher RegexMatcher;
 
-RegexMatcher *regex_matcher_new(Arena *arena);
+RegexMatcher *regex_matcher_new(FunctionCall *call);
 
 /* Starts matching against a text. The searches that follow share one limit on steps. */
 void matcher_start(RegexMatcher *matcher, const Regex *regex, Bytes text);
@@ -62,7 +61,7 @@ void matcher_start(RegexMatcher *matcher, const Regex *regex, Bytes text);
 typedef enum MatchDetail { WANT_EXISTENCE, WANT_SPAN, WANT_GROUPS } MatchDetail;
 
 /* Looks for the first match at or after byte `from`, which may be past the end. */
-bool matcher_find(RegexMatcher *matcher, size_t from, MatchDetail wanted, bool *found, Error *err);
+bool matcher_find(RegexMatcher *matcher, size_t from, MatchDetail wanted, bool *found);
 
 typedef struct RegexSpan {
     size_t from;

@@ -64,6 +64,8 @@ static bool without_strings(FunctionCall *call, Bytes node, JsonPath keys, Value
     for (size_t i = 0; i < items.count; i += stride) {
         if (!is_listed(jsonb_item(&items, i), keys))
             write_items(&writer, &items, i, i + stride);
+        if (!function_count_work(call, keys.count))
+            return jsonb_writer_end(&writer, false, call->arena, out);
     }
     return result_closed(call, &writer, out);
 }

@@ -78,19 +78,22 @@ static bool at_listed_path(FunctionCall *call, const Value *args, Value *out)
     return result_member(call, follow(value_bytes(args[0]), path), out);
 }
 
-static bool node_contains(Bytes whole, Bytes part);
+/* These two also return false if the call is stopped, and its error is then set. */
+static bool node_contains(FunctionCall *call, Bytes whole, Bytes part);
 
-static bool some_element_contains(Bytes array, Bytes part)
+static bool some_element_contains(FunctionCall *call, Bytes array, Bytes part)
 {
     JsonbItems items = jsonb_items(array);
-    for (size_t i = 0; i < items.count; i++) {
-        if (node_contains(jsonb_item(&items, i), part))
+    if (!function_count_work(call, items.count))
+        return false;
+    for (size_t i = 0; i < items.count && !error_is_set(call->err); i++) {
+        if (node_contains(call, jsonb_item(&items, i), part))
             return true;
     }
     return false;
 }
 
-static bool node_contains(Bytes whole, Bytes part)
+static bool node_contains(FunctionCall *call, Bytes whole, Bytes part)
 {
     if (whole.len == 0 || jsonb_kind(whole) != jsonb_kind(part))
         return false;
@@ -100,9 +103,9 @@ static bool node_contains(Bytes whole, Bytes part)
     JsonbItems wanted = jsonb_items(part);
     for (size_t i = 0; i < wanted.count; i += object ? 2 : 1) {
         Bytes item = jsonb_item(&wanted, i);
-        if (object ? !node_contains(value_under(whole, value_bytes(jsonb_scalar(item))),
+        if (object ? !node_contains(call, value_under(whole, value_bytes(jsonb_scalar(item))),
                                     jsonb_item(&wanted, i + 1))
-                   : !some_element_contains(whole, item))
+                   : !some_element_contains(call, whole, item))
             return false;
     }
     return true;
@@ -117,8 +120,9 @@ static bool contains(FunctionCall *call, const Value *args, Value *out)
     Bytes whole = value_bytes(args[call->variant]);
     Bytes part = value_bytes(args[!call->variant]);
     bool scalar_in_array = jsonb_kind(whole) == JSONB_ARRAY && jsonb_is_scalar(part);
-    return result_int(out, scalar_in_array ? some_element_contains(whole, part)
-                                           : node_contains(whole, part));
+    *out = value_int(scalar_in_array ? some_element_contains(call, whole, part)
+                                     : node_contains(call, whole, part));
+    return !error_is_set(call->err);
 }
 
 /* Whether `text` is a key of the node, one of its elements, or the node itself. */
@@ -148,6 +152,9 @@ static bool has_keys(FunctionCall *call, const Value *args, Value *out)
         if (!keys.steps[i].null &&
             has_string(value_bytes(args[0]), value_bytes(keys.steps[i])) == call->variant)
             return result_int(out, call->variant);
+        if (jsonb_kind(value_bytes(args[0])) == JSONB_ARRAY &&
+            !function_count_work(call, args[0].len))
+            return false;
     }
     return result_int(out, !call->variant);
 }

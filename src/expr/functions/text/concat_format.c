@@ -90,6 +90,8 @@ static bool join(FunctionCall *call, const Value *args, size_t first, Bytes sepa
     for (size_t i = first; i < call->expr->arg_count; i++) {
         if (args[i].null)
             continue;
+        if (!call_check_printable(call, args, i))
+            return false;
         buf_put_bytes(joined, before);
         value_format(call->expr->args[i]->type, args[i], call->zone, joined);
         if (!text_fits(call, joined->len))
@@ -204,6 +206,8 @@ static bool take_argument(Formatter *f, int64_t position, Buf *space, Value *tex
     size_t index = position ? (size_t)position : f->next;
     if (index >= f->call->expr->arg_count)
         return refuse(f, "too few arguments for format()");
+    if (!call_check_printable(f->call, f->args, index))
+        return false;
     f->next = index + 1;
     *text = f->args[index];
     if (!text->null) {

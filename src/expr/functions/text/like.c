@@ -10,7 +10,7 @@
 
 enum { NEGATED = 1, ANY_CASE = 2, BYTEWISE = 4 };
 
-typedef enum LikeResult { NO_MATCH, MATCH, DANGLING_ESCAPE } LikeResult;
+typedef enum LikeResult { NO_MATCH, MATCH, DANGLING_ESCAPE, STOPPED } LikeResult;
 
 static Bytes take_character(Bytes *text, bool bytewise)
 {
@@ -61,8 +61,9 @@ static bool take_match(Bytes *text, Bytes *pattern, bool bytewise)
 }
 
 /* As in PostgreSQL, an escape at the end is an error only if the matching gets that far. */
-static LikeResult match(Bytes text, Bytes pattern, bool bytewise)
+static LikeResult match(FunctionCall *call, Bytes text, Bytes pattern)
 {
+    bool bytewise = call->variant & BYTEWISE;
     Bytes retry_text = { 0 };
     Bytes retry_pattern = { 0 };
     while (text.len) {
@@ -80,6 +81,8 @@ static LikeResult match(Bytes text, Bytes pattern, bool bytewise)
         } else if (pattern.len && take_match(&text, &pattern, bytewise)) {
             continue;
         } else {
+            if (retry_pattern.len && !function_count_work(call, retry_pattern.len - pattern.len))
+                return STOPPED;
             take_byte(&retry_text);
         }
         if (retry_pattern.len == 0 || !seek_literal(&retry_text, retry_pattern))
@@ -111,7 +114,9 @@ static bool like(FunctionCall *call, const Value *args, Value *out)
         text = collation_lower(call->expr->collation, text, call->arena);
         pattern = lowered ? *lowered : collation_lower(call->expr->collation, pattern, call->arena);
     }
-    LikeResult outcome = match(text, pattern, call->variant & BYTEWISE);
+    LikeResult outcome = match(call, text, pattern);
+    if (outcome == STOPPED)
+        return false;
     if (outcome == DANGLING_ESCAPE)
         return error_set(call->err, SQLSTATE_INVALID_ESCAPE,
                          "LIKE pattern must not end with escape character");

@@ -135,7 +135,7 @@ static bool search_open(RegexSearch *search, FunctionCall *call, const Value *ar
     PatternCache *memo = call->memo;
     if (!memo) {
         memo = call->memo = ARENA_NEW(call->arena, PatternCache, 1);
-        memo->matcher = regex_matcher_new(call->arena);
+        memo->matcher = regex_matcher_new(call);
     }
     const CompiledPattern *pattern = call->expr->prepared;
     if (!pattern && !(pattern = pattern_of_row(call, args, memo)))
@@ -153,8 +153,7 @@ static bool search_open(RegexSearch *search, FunctionCall *call, const Value *ar
 static bool search_next(RegexSearch *search, MatchDetail wanted)
 {
     bool found;
-    search->failed =
-        !matcher_find(search->matcher, search->next, wanted, &found, search->call->err);
+    search->failed = !matcher_find(search->matcher, search->next, wanted, &found);
     if (search->failed || !found)
         return false;
     RegexSpan match = search->match = matcher_group(search->matcher, 0);
@@ -330,6 +329,8 @@ static MatchDetail wanted_by(Bytes replacement)
 
 static bool append_replacement(const RegexSearch *search, Bytes replacement)
 {
+    if (!function_count_work(search->call, replacement.len))
+        return false;
     while (replacement.len) {
         Bytes piece;
         int group = take_reference(&replacement, &piece);

@@ -140,12 +140,16 @@ static bool trim(FunctionCall *call, const Value *args, Value *out)
     for (Bytes rest = text; call->variant & LEFT; text = rest) {
         if (!contains(unwanted, take_units(call, &rest, 1)))
             break;
+        if (!function_count_work(call, unwanted.len))
+            return false;
     }
     while ((call->variant & RIGHT) && text.len) {
         Bytes last =
             is_binary(call) ? text_slice(text, text.len - 1, text.len) : last_character(text);
         if (!contains(unwanted, last))
             break;
+        if (!function_count_work(call, unwanted.len))
+            return false;
         text.len -= last.len;
     }
     return result_bytes(out, text);
@@ -227,6 +231,8 @@ static bool translate(FunctionCall *call, const Value *args, Value *out)
             character = text_take_character(&to);
         }
         buf_put_bytes(translated, character);
+        if (!function_count_work(call, before.len + 1))
+            return false;
     }
     return text_finish(call, out);
 }

@@ -8,13 +8,13 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-typedef struct HandlerThread {
-    struct HandlerThread *next; /* in the list of idle threads */
-    Background background;      /* woken once for each piece of work */
+struct HandlerThread {
+    HandlerThread *next;   /* in the list of idle threads */
+    Background background; /* woken once for each piece of work */
     Wakeup done;
     void (*work)(void *context);
     void *context;
-} HandlerThread;
+};
 
 struct HandlerPool {
     pthread_mutex_t mutex; /* guards `idle` */
@@ -65,14 +65,18 @@ static HandlerThread *take_thread(HandlerPool *pool)
     return thread;
 }
 
-void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context)
+HandlerThread *handler_pool_start(HandlerPool *pool, void (*work)(void *context), void *context)
 {
     HandlerThread *thread = take_thread(pool);
     thread->work = work;
     thread->context = context;
     wakeup_signal(&thread->background.wakeup);
-    wakeup_wait(&thread->done, NEVER_MS);
+    return thread;
+}
 
+void handler_pool_join(HandlerPool *pool, HandlerThread *thread)
+{
+    wakeup_wait(&thread->done, NEVER_MS);
     pthread_mutex_lock(&pool->mutex);
     thread->next = pool->idle;
     pool->idle = thread;

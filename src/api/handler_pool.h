@@ -7,14 +7,15 @@
 #pragma once
 
 typedef struct HandlerPool HandlerPool;
+typedef struct HandlerThread HandlerThread;
 
 HandlerPool *handler_pool_new(void);
 
-/* No handler_pool_run may be under way. */
+/* Every thread that was started must have been joined. */
 void handler_pool_free(HandlerPool *pool);
 
-/*
- * Runs `work` on one of the pool's threads, and waits until it returns. A thread is added whenever
- * none is idle.
- */
-void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context);
+/* Starts `work` on one of the pool's threads. A thread is added whenever none is idle. */
+HandlerThread *handler_pool_start(HandlerPool *pool, void (*work)(void *context), void *context);
+
+/* Waits until the work has returned, and gives the thread back to the pool. */
+void handler_pool_join(HandlerPool *pool, HandlerThread *thread);

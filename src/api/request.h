@@ -1,6 +1,8 @@
 /* The request that a handler is given, and the functions with which it reads and answers it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "freshet/base/json_text.h"
 #include "freshet/engine/service.h"
 
@@ -21,6 +23,8 @@ typedef struct ApiRequest {
 
     /* The server and the router set these. */
     struct MHD_Connection *connection;
+    struct ReplyStream *stream; /* NULL if there is no connection */
+    atomic_size_t *query_count;
     const char *path; /* still escaped */
     const struct Route *route;
     const char *allow; /* the methods that the path takes, for a 405 */

@@ -8,9 +8,9 @@
 #include "freshet/catalog/name.h"
 #include "freshet/engine/describe.h"
 #include "freshet/engine/precompile.h"
-#include "freshet/engine/session.h"
 #include "freshet/sink/inspect.h"
 #include "route.h"
+#include "statement.h"
 
 enum { DEFAULT_LIMIT = 100 };
 
@@ -135,11 +135,9 @@ static bool get_rows(ApiRequest *request, Error *err)
         return false;
     Buf sql = { 0 };
     put_page_query(table, limit, offset, &sql);
-    json_t *settings = json_object();
-    json_t *page = session_execute(request->service, settings, buf_str(&sql), false, err);
-    json_decref(settings);
+    bool ok = reply_statement(request, buf_str(&sql), NULL, err);
     buf_free(&sql);
-    return reply_json(request, page);
+    return ok;
 }
 
 const Route routes_read[] = {

@@ -2,9 +2,8 @@
  * The route that runs SQL statements. The server keeps no sessions: with each statement, the client
  * sends back the settings that the last reply gave it.
  */
-#include "forward.h"
-#include "freshet/engine/session.h"
 #include "route.h"
+#include "statement.h"
 
 static bool check_settings(json_t *settings, Error *err)
 {
@@ -27,13 +26,7 @@ static bool post_sql(ApiRequest *request, Error *err)
     };
     if (!request_read(request, members, err) || !check_settings(given, err))
         return false;
-    json_t *settings = given ? json_incref(given) : json_object();
-    json_t *result =
-        session_execute(request->service, settings, sql, request_is_local(request), err);
-    if (result)
-        json_object_set(result, "settings", settings);
-    json_decref(settings);
-    return reply_json(request, result);
+    return reply_statement(request, sql, given ? given : request_keep(request, json_object()), err);
 }
 
 const Route routes_sql[] = {

@@ -4,6 +4,9 @@
  * libmicrohttpd calls `serve` several times for a request: once with the headers, once for each
  * piece of the body, and once more when the body is complete. The guards run at the first call, so
  * the body of a refused request is never stored.
+ *
+ * Each connection has a thread, and each request a handler thread besides. So no request waits for
+ * another. The handler of a long result goes on running while the connection's thread sends it.
  */
 #include "freshet/api/server.h"
 
@@ -21,13 +24,17 @@
 #include "freshet/base/memory.h"
 #include "guard.h"
 #include "handler_pool.h"
+#include "reply_stream.h"
 #include "route.h"
 
 enum {
     MAX_CONNECTIONS = 256,
     IDLE_TIMEOUT_S = 30,
+    STREAM_TIMEOUT_S = 600, /* a long result may be read through a pager */
+    STREAM_BLOCK_BYTES = 64 * 1024,
     LINGER_MS = 2000,
     SHUTDOWN_WAIT_MS = 2000,
+    SHUTDOWN_STREAM_WAIT_MS = 300, /* shorter, since a stream's client may have stopped reading */
     MAX_PEM_BYTES = 1024 * 1024,
     MAX_OVERRUN = 16, /* a chunked body of up to this many times the limit still gets a reply */
 };
@@ -39,15 +46,19 @@ struct Server {
     struct MHD_Daemon *daemon;
     HandlerPool *pool;
     atomic_size_t unanswered; /* requests that have reached their handlers */
+    atomic_size_t streams;    /* those of them whose replies are being streamed */
+    atomic_size_t queries;
 };
 
 /* A request, and whether it counts among the server's unanswered ones. */
 typedef struct HttpExchange {
     ApiRequest request;
     bool handled;
+    HandlerThread *streaming_handler; /* set once the reply's stream has started */
 } HttpExchange;
 
-static enum MHD_Result send_reply(ApiRequest *request)
+/* Takes over `response`, which may be NULL. */
+static enum MHD_Result send_response(ApiRequest *request, struct MHD_Response *response)
 {
     const char *const headers[][2] = {
         { "Content-Type", request->content_type },
@@ -60,8 +71,6 @@ static enum MHD_Result send_reply(ApiRequest *request)
           "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; "
           "object-src 'none'; require-trusted-types-for 'script'" },
     };
-    struct MHD_Response *response = MHD_create_response_from_buffer(
-        request->reply.len, request->reply.data, MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
@@ -72,6 +81,34 @@ static enum MHD_Result send_reply(ApiRequest *request)
         request->connection, request->status ? request->status : MHD_HTTP_OK, response);
     MHD_destroy_response(response);
     return result;
+}
+
+static enum MHD_Result send_reply(ApiRequest *request)
+{
+    return send_response(request,
+                         MHD_create_response_from_buffer(request->reply.len, request->reply.data,
+                                                         MHD_RESPMEM_PERSISTENT));
+}
+
+static void set_timeout(struct MHD_Connection *connection, unsigned timeout_s)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, timeout_s);
+}
+
+/*
+ * The time spent waiting for rows is not the client's, so the timeout is off meanwhile. A failure
+ * closes the connection without the last chunk, which every HTTP client reports as an error.
+ */
+static ssize_t read_stream(void *context, uint64_t position, char *space, size_t size)
+{
+    (void)position;
+    ApiRequest *request = context;
+    set_timeout(request->connection, 0);
+    ssize_t count = reply_stream_take(request->stream, space, size);
+    set_timeout(request->connection, STREAM_TIMEOUT_S);
+    return count == REPLY_STREAM_ENDED    ? MHD_CONTENT_READER_END_OF_STREAM
+           : count == REPLY_STREAM_FAILED ? MHD_CONTENT_READER_END_WITH_ERROR
+                                          : count;
 }
 
 static enum MHD_Result send_error(ApiRequest *request, Error *err)
@@ -128,9 +165,33 @@ static void handle(void *context)
 {
     ApiRequest *request = context;
     Error err = { 0 };
-    if (!parse_body(request, &err) || !forward_or_handle(request, &err))
+    bool ok = parse_body(request, &err) && forward_or_handle(request, &err);
+    if (!reply_stream_end(request->stream, ok ? NULL : &err, &request->reply) && !ok)
         reply_error(request, &err);
     error_clear(&err);
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static enum MHD_Result answer(Server *server, HttpExchange *exchange)
+{
+    ApiRequest *request = &exchange->request;
+    request->query_count = &server->queries;
+    request->stream = reply_stream_new(service_config(server->service)->state_dir,
+                                       socket_of(request->connection));
+    HandlerThread *handler = handler_pool_start(server->pool, handle, request);
+    if (!reply_stream_await_start(request->stream)) {
+        handler_pool_join(server->pool, handler);
+        return send_reply(request);
+    }
+    exchange->streaming_handler = handler;
+    server->streams++;
+    return send_response(request,
+                         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                           read_stream, request, NULL));
 }
 
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path,
@@ -162,17 +223,13 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     server->unanswered++;
     if (!guard_size(request, server->http, request->upload_size, &err))
         return send_error(request, &err);
-    handler_pool_run(server->pool, handle, request);
-    return send_reply(request);
+    return answer(server, exchange);
 }
 
 /* Closing on unread data resets the connection, and a client still sending would miss the reply. */
 static void drain_input(struct MHD_Connection *connection)
 {
-    struct pollfd peer = {
-        .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        .events = POLLIN,
-    };
+    struct pollfd peer = { .fd = socket_of(connection), .events = POLLIN };
     char unread[16384];
     int64_t deadline_ms = clock_steady_ms() + LINGER_MS;
     for (int64_t left_ms = LINGER_MS; left_ms > 0; left_ms = deadline_ms - clock_steady_ms()) {
@@ -192,6 +249,14 @@ static void finish(void *context, struct MHD_Connection *connection, void **slot
     if (request->refused_early && code == MHD_REQUEST_TERMINATED_COMPLETED_OK &&
         (request_header(request, "Content-Length") || request_header(request, "Transfer-Encoding")))
         drain_input(connection);
+    if (exchange->streaming_handler) {
+        reply_stream_abandon(request->stream);
+        handler_pool_join(server->pool, exchange->streaming_handler);
+        set_timeout(connection, IDLE_TIMEOUT_S);
+        server->streams--;
+    }
+    if (request->stream)
+        reply_stream_free(request->stream);
     server->unanswered -= exchange->handled;
     json_decref(request->body);
     buf_free(&request->upload);
@@ -305,9 +370,12 @@ void server_stop(Server *server)
     /*
      * Stopping cuts connections, so first give the requests in progress time to send their errors.
      */
-    int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
-    while (server->unanswered && clock_steady_ms() < deadline_ms)
-        clock_sleep_ms(5);
+    for (int64_t start_ms = clock_steady_ms(); server->unanswered; clock_sleep_ms(5)) {
+        bool only_streams = server->unanswered <= server->streams;
+        if (clock_steady_ms() - start_ms >=
+            (only_streams ? SHUTDOWN_STREAM_WAIT_MS : SHUTDOWN_WAIT_MS))
+            break;
+    }
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     handler_pool_free(server->pool);

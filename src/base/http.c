@@ -14,11 +14,26 @@ struct HttpClient {
     struct curl_slist *headers;
     Buf *reply;
     bool too_long;
+    HttpReceiver *receiver; /* or NULL */
+    Error *err;
 };
+
+static int reply_status(const HttpClient *client)
+{
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return (int)status;
+}
 
 static size_t append_reply(char *data, size_t size, size_t count, void *context)
 {
     HttpClient *client = context;
+    HttpReceiver *receiver = client->receiver;
+    if (receiver && reply_status(client) / 100 == 2) {
+        receiver->has_failed =
+            !receiver->take(receiver->context, bytes_of(data, size * count), client->err);
+        return receiver->has_failed ? 0 : size * count;
+    }
     size_t limit = client->options.max_reply_bytes;
     client->too_long = limit && client->reply->len + size * count > limit;
     if (client->too_long)
@@ -83,7 +98,15 @@ void http_client_free(HttpClient *client)
 bool http_request(HttpClient *client, const char *method, const char *url, const char *body,
                   int *status, Buf *reply, Error *err)
 {
+    return http_stream(client, method, url, body, NULL, status, reply, err);
+}
+
+bool http_stream(HttpClient *client, const char *method, const char *url, const char *body,
+                 HttpReceiver *receiver, int *status, Buf *reply, Error *err)
+{
     CURL *curl = client->curl;
+    client->receiver = receiver;
+    client->err = err;
     client->reply = reply;
     client->too_long = false;
     reply->len = 0;
@@ -96,14 +119,14 @@ bool http_request(HttpClient *client, const char *method, const char *url, const
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
 
     CURLcode code = curl_easy_perform(curl);
+    if (receiver && receiver->has_failed)
+        return false;
     if (client->too_long)
         return error_set(err, SQLSTATE_LIMIT_EXCEEDED, "the answer is longer than %zu bytes",
                          client->options.max_reply_bytes);
     if (code != CURLE_OK)
         return error_set(err, SQLSTATE_CONNECTION_FAILURE, "%s", curl_easy_strerror(code));
-    long answer = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer);
-    *status = (int)answer;
+    *status = reply_status(client);
     return true;
 }
 

@@ -112,7 +112,7 @@ const char *client_path(Client *client, const char *kind, const char *name, cons
 }
 
 static bool exchange(Client *client, const char *method, const char *path, const json_t *body,
-                     int *status, Buf *reply, Error *err)
+                     HttpReceiver *receiver, int *status, Buf *reply, Error *err)
 {
     if (!client->url) {
         error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: the worker has no listener",
@@ -128,8 +128,8 @@ static bool exchange(Client *client, const char *method, const char *path, const
     if (body)
         json_put(&text, body, JSON_COMPACT);
     bool ok;
-    while (!(ok = http_request(client->http, method, buf_str(&url), body ? buf_str(&text) : NULL,
-                               status, reply, err)) &&
+    while (!(ok = http_stream(client->http, method, buf_str(&url), body ? buf_str(&text) : NULL,
+                              receiver, status, reply, err)) &&
            !http_was_sent(client->http) && clock_steady_ms() < client->start_deadline_ms) {
         error_clear(err);
         clock_sleep_ms(START_POLL_MS);
@@ -137,7 +137,7 @@ static bool exchange(Client *client, const char *method, const char *path, const
     client->start_deadline_ms = 0;
     buf_free(&url);
     buf_free(&text);
-    if (!ok) {
+    if (!ok && !(receiver && receiver->has_failed)) {
         error_context(err, "no answer from the worker at %s", client->url);
         error_hint(err, "Is freshet run running, and is that its http.listen?");
     }
@@ -165,12 +165,28 @@ json_t *client_call(Client *client, const char *method, const char *path, json_t
     Buf reply = { 0 };
     int status;
     client->answered = false;
-    json_t *value = exchange(client, method, path, body, &status, &reply, err)
+    json_t *value = exchange(client, method, path, body, NULL, &status, &reply, err)
                         ? read_reply(client, status, &reply, err)
                         : NULL;
     json_decref(body);
     buf_free(&reply);
     return value;
+}
+
+json_t *client_run_statement(Client *client, json_t *body, RowSink *sink, Error *err)
+{
+    ResultReader reader = { .sink = sink };
+    HttpReceiver receiver = { .take = result_reader_feed, .context = &reader };
+    Buf refusal = { 0 };
+    int status;
+    json_t *result = NULL;
+    if (exchange(client, "POST", "/api/v1/sql", body, &receiver, &status, &refusal, err))
+        result = status / 100 == 2 ? result_reader_finish(&reader, err)
+                                   : read_reply(client, status, &refusal, err);
+    json_decref(body);
+    buf_free(&refusal);
+    result_reader_free(&reader);
+    return result;
 }
 
 ExitStatus client_status(const Error *err)

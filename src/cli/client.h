@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/base/http.h"
-#include "freshet/base/json_text.h"
+#include "freshet/base/result_text.h"
 #include "freshet/cli/command.h"
 
 /* clang-format off */
@@ -36,6 +36,9 @@ const char *client_path(Client *client, const char *kind, const char *name, cons
  * worker replies with an error, that becomes `err`.
  */
 json_t *client_call(Client *client, const char *method, const char *path, json_t *body, Error *err);
+
+/* Like client_call, for a statement. Its rows go to the sink as they arrive, not to the result. */
+json_t *client_run_statement(Client *client, json_t *body, RowSink *sink, Error *err);
 
 /* Returns STATUS_USAGE if the error is in what the user typed, and otherwise STATUS_FAILED. */
 ExitStatus client_status(const Error *err);

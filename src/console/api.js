@@ -85,9 +85,10 @@ export function hasToken() {
 /**
  * @param {string} path Under /api/v1/.
  * @param {object} [body] With a body the request is a POST, which has no timeout.
+ * @param {AbortSignal} [signal] Closes the connection, which makes the worker cancel a query.
  * @returns {Promise<any>}
  */
-export async function call(path, body) {
+export async function call(path, body, signal) {
   /** @type {Record<string, string>} */
   const headers = body ? { "Content-Type": "application/json" } : {};
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
@@ -95,11 +96,12 @@ export async function call(path, body) {
   if (!body) setTimeout(() => timeout.abort(), 15000);
   let response, reply;
   try {
-    const request = { method: body ? "POST" : "GET", headers, signal: timeout.signal };
+    const request = { method: body ? "POST" : "GET", headers, signal: signal ?? timeout.signal };
     response = await fetch(`../api/v1/${path}`, { ...request, body: body && JSON.stringify(body) });
     reply = await response.json();
   } catch {
-    throw new ApiError(0, { message: "The worker does not answer" });
+    const lost = response?.ok ? "The query failed midway" : "The worker does not answer";
+    throw new ApiError(0, { message: signal?.aborted ? "The query was cancelled" : lost });
   }
   if (!response.ok) throw new ApiError(response.status, reply);
   return reply;
@@ -108,9 +110,10 @@ export async function call(path, body) {
 /**
  * @param {string} statement
  * @param {Record<string, string>} settings
+ * @param {AbortSignal} [signal]
  */
-export function sql(statement, settings = {}) {
-  return call("sql", { sql: statement, settings });
+export function sql(statement, settings = {}, signal) {
+  return call("sql", { sql: statement, settings }, signal);
 }
 
 /**

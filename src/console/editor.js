@@ -57,6 +57,7 @@ class Editor {
     this.verdict = h("div", { class: "stack", role: "status" });
     this.columns = h("div", { class: "stack", hidden: true });
     this.preview = h("div", { hidden: true });
+    this.previewRun = new AbortController();
     this.codePanes = h("div", { class: "stack" });
     this.partitionBy = h("select", { id: "option-partition_by" });
     this.partitionFields = this.fields("partitions");
@@ -170,19 +171,20 @@ class Editor {
 
   async showPreview() {
     const query = queryOf(this.definition);
+    this.previewRun.abort();
+    const run = (this.previewRun = new AbortController());
     const draw = (/** @type {Element} */ body) =>
-      query === queryOf(this.definition) && show(this.preview, card("Preview", body));
+      run === this.previewRun && show(this.preview, card("Preview", body));
     if (/hg_id_encoding/i.test(query))
       return draw(empty("A preview would allocate ids, so there is none."));
-    draw(empty("Running the query…"));
+    const cancel = () => run.abort();
+    addEventListener("hashchange", cancel, { signal: run.signal });
+    draw(empty("Running the query… ", button("Cancel", cancel)));
     const zone = this.definition.options.get("timezone");
     const settings = { statement_timeout: "30 seconds", ...(zone ? { timezone: zone } : {}) };
     try {
-      return draw(
-        rowsGrid(
-          await sql(`SELECT * FROM (\n${query}\n) AS preview LIMIT ${PREVIEW_ROWS}`, settings),
-        ),
-      );
+      const statement = `SELECT * FROM (\n${query}\n) AS preview LIMIT ${PREVIEW_ROWS}`;
+      return draw(rowsGrid(await sql(statement, settings, run.signal)));
     } catch (error) {
       return draw(notice("warn", faultOf(error)));
     }

@@ -4,6 +4,9 @@ import { faultOf, pathOf } from "./api.js";
 import { byId, h, show } from "./dom.js";
 import { highlight } from "./highlight.js";
 
+/** A browser takes seconds to lay out a value of megabytes. */
+const MAX_CELL_LENGTH = 2000;
+
 /** @typedef {import("./dom.js").Child} Child */
 
 /** @param {string} state The state of a source, table, partition or refresh. */
@@ -94,7 +97,11 @@ export function grid(headings, rows, whenEmpty = "None.") {
 
 /** @param {import("./api.js").Rows} result */
 export function rowsGrid({ columns, rows }) {
-  const cells = rows.map((row) => row.map((x) => x ?? h("em", { class: "muted" }, "NULL")));
+  const shortened = (/** @type {string} */ text) =>
+    text.length > MAX_CELL_LENGTH ? `${text.slice(0, MAX_CELL_LENGTH)}…` : text;
+  const cells = rows.map((row) =>
+    row.map((x) => (x === null ? h("em", { class: "muted" }, "NULL") : shortened(x))),
+  );
   return grid(
     columns.map(({ name }) => ` ${name}`),
     cells,

@@ -11,6 +11,7 @@ import termios
 import time
 
 from support.compare import assert_mentions
+from support.queries import SLEEP, await_in_target
 from support.tables import ITEMS, TOTALS
 
 ESCAPES = "\x1b]0;x\x07\u009b2J"
@@ -142,6 +143,12 @@ def test_the_prompt(site, build, tmp_path):
         terminal.type("\x03", ready)
         terminal.type("ELECT 2 * 21 FROM totals;\x01S\r", "42", "(2 rows)", ready)
         terminal.type("CREATE DYNAMIC TABLE t AS SELECT w FROM items;\r", "error", "^", ready)
+        terminal.type("SET timezone = 'Asia/Tokyo';\r", "SET", ready)
+        terminal.type(f"{SLEEP};\r", "\n")
+        await_in_target(site, worker, "pg_sleep", 1)
+        terminal.type("\x03", "cancels a query", ready)
+        await_in_target(site, worker, "pg_sleep", 0)
+        terminal.type("SHOW timezone;\r", "Asia/Tokyo", ready)
         terminal.type("\\nothing\r", "no command", ready)
         terminal.type("\\?\r", "\\timing", ready)
         terminal.type("\\dt\r", "totals", "running", ready)

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.compare import assert_same_rows
 from support.hologres import NEW_USERS, ORDERS, PER_DAY, PER_USER, USERS
+from support.queries import await_in_target
 from support.tables import ITEMS, TOTALS
 
 HTML = "<img src=x onerror=alert(1)>"
@@ -82,6 +83,22 @@ def test_an_unwell_worker_and_its_tables(site, console):
     expect(console.card("Dynamic tables").locator(".badge.bad")).to_have_text("blocked")
     site.target.execute("ALTER TABLE freshet.hidden RENAME TO workers")
     expect(console.page.locator("#banner")).to_be_empty()
+
+
+def test_a_preview_can_be_cancelled(site, console):
+    site.source(ITEMS).insert((1, "a", 1))
+    run = site.serve()
+    console.open(site)
+    console.follow("New table")
+    console.fill(Name="slow", SQL="SELECT pg_sleep(3600)::text AS slept FROM items")
+    console.press("Precompile")
+    await_in_target(site, run, "SELECT * FROM (\nSELECT pg_sleep", 1)
+    console.press("Cancel")
+    expect(console.card("Preview")).to_contain_text("cancelled")
+    await_in_target(site, run, "pg_sleep", 0)
+    console.fill(SQL="SELECT repeat(g, 1000000) AS long FROM items")
+    console.press("Precompile")
+    expect(console.card("Preview")).to_contain_text("aaa…")
 
 
 def test_hologres_aggregate(live, console, freshet, tmp_path):

@@ -35,6 +35,20 @@ void http_client_free(HttpClient *client);
 bool http_request(HttpClient *client, const char *method, const char *url, const char *body,
                   int *status, Buf *reply, Error *err);
 
+/* Takes the body of a reply piece by piece, as it arrives. */
+typedef struct HttpReceiver {
+    bool (*take)(void *context, Bytes piece, Error *err);
+    void *context;
+    bool has_failed; /* set if the request's error comes from `take` */
+} HttpReceiver;
+
+/*
+ * Like http_request, but the body of a reply with a 2xx status goes to the receiver, unless that is
+ * NULL. If the receiver fails, the connection is closed.
+ */
+bool http_stream(HttpClient *client, const char *method, const char *url, const char *body,
+                 HttpReceiver *receiver, int *status, Buf *reply, Error *err);
+
 /* Whether any part of the last request was sent, so that the server may have acted on it. */
 bool http_was_sent(const HttpClient *client);
 

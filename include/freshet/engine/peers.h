@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 
+#include "freshet/base/http.h"
 #include "freshet/engine/service_state.h"
 
 /* How long a request waits for a flow that is moving from one worker to another. */
@@ -26,6 +27,10 @@ typedef bool OwnerTask(void *context, const char *url, Error *err);
  */
 bool peers_run_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err);
 
+/* The same, but it tries no more once `stop` is true. */
+bool peers_run_at_owner_until(Service *service, Name name, OwnerTask *task, void *context,
+                              const atomic_bool *stop, Error *err);
+
 /*
  * Returns whether a request that failed with `err` should be tried again, because its flow may be
  * moving between workers. If so, this sleeps briefly and clears the error first.
@@ -42,9 +47,11 @@ typedef struct PeerCall {
     const char *url;
     const char *method;
     const char *path;
-    const json_t *body; /* or NULL */
-    int64_t timeout_ms; /* 0 for no limit */
-    bool is_repeatable; /* as with a GET, it does no harm if the request arrives twice */
+    const json_t *body;      /* or NULL */
+    int64_t timeout_ms;      /* 0 for no limit */
+    bool is_repeatable;      /* as with a GET, it does no harm if the request arrives twice */
+    HttpReceiver *receiver;  /* NULL, or what takes the body of a successful reply */
+    const atomic_bool *stop; /* NULL, or a flag that ends the call in place of the service's */
 } PeerCall;
 
 /*

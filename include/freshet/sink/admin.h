@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "freshet/base/result_text.h"
 #include "freshet/sink/probe.h"
 #include "freshet/sink/target.h"
 
@@ -71,8 +70,6 @@ typedef struct StagedTable {
     bool is_trial;         /* the transaction will be rolled back, so types may be created in it */
 } StagedTable;
 
-enum { USER_QUERY_MAX_ROWS = 1000000, USER_QUERY_MAX_BYTES = 64 << 20 };
-
 typedef struct UserQuery {
     const char *sql; /* one statement */
     const char *timezone;
@@ -84,7 +81,7 @@ typedef struct UserQuery {
 } UserQuery;
 
 /*
- * Runs the query, and returns {"columns": [{"name", "type"}], "rows": [[...]]}. An error may have a
- * `position` in the SQL.
+ * Runs the query, and gives the sink each row as it arrives. The head is {"columns": [{"name",
+ * "type"}]}. An error may have a `position` in the SQL.
  */
-json_t *admin_run_query(Admin *admin, const UserQuery *user_query, Error *err);
+bool admin_run_query(Admin *admin, const UserQuery *user_query, RowSink *sink, Error *err);

@@ -68,7 +68,8 @@ static bool list_connectors(ApiRequest *request, Error *err)
 static bool execute(ApiRequest *request, const char *sql, Error *err)
 {
     json_t *settings = request_keep(request, json_pack("{ss}", "wait_for_refresh", "off"));
-    if (sql && request_keep(request, session_execute(request->service, settings, sql, false, err)))
+    SessionRequest statement = { .sql = sql, .settings = settings };
+    if (sql && request_keep(request, session_execute(request->service, &statement, err)))
         return true;
     /*
      * A query that names an unknown table is a bad config (400), and not a missing connector (404).

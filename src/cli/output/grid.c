@@ -51,12 +51,16 @@ void print_line(FILE *out, const char *label, const char *text)
     buf_free(&shown);
 }
 
+/* JSON need not escape the control characters from U+0080, and some terminals act on them. */
+size_t print_json_flags(void)
+{
+    return isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
+}
+
 void print_json(const json_t *value, bool indented)
 {
-    /* JSON need not escape the control characters from U+0080, and some terminals act on them. */
-    size_t escaping = isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0;
     Buf out = { 0 };
-    json_put(&out, value, escaping | (indented ? JSON_INDENT(2) : 0));
+    json_put(&out, value, print_json_flags() | (indented ? JSON_INDENT(2) : 0));
     puts(buf_str(&out));
     buf_free(&out);
 }
@@ -67,6 +71,7 @@ void grid_allocate(TextGrid *grid, Arena *arena, size_t width)
     grid->names = ARENA_NEW(arena, const char *, width);
     grid->cells = ARENA_NEW(arena, const char *, width);
     grid->numeric = ARENA_NEW(arena, bool, width);
+    grid->widths = ARENA_NEW(arena, size_t, width);
 }
 
 /* Moves a line from `*rest`, which is NULL after the last, to `shown`. Returns its width. */
@@ -131,7 +136,7 @@ static void put_dashes(size_t count, char end)
 size_t grid_print_aligned(TextGrid *grid)
 {
     GridLayout layout = layout_begin();
-    size_t *widths = ARENA_NEW(&layout.arena, size_t, grid->width);
+    size_t *widths = grid->widths;
     const char **rests = ARENA_NEW(&layout.arena, const char *, grid->width);
     size_t count = 0;
     for (size_t i = 0; i < grid->width; i++)
@@ -141,9 +146,11 @@ size_t grid_print_aligned(TextGrid *grid)
             widen(&layout, grid->cells[i], &widths[i]);
     }
 
-    put_row(&layout, grid, grid->names, widths, rests);
-    for (size_t i = 0; i < grid->width; i++)
-        put_dashes(widths[i] + 2, i + 1 < grid->width ? '+' : '\n');
+    if (grid->rows_before == 0) {
+        put_row(&layout, grid, grid->names, widths, rests);
+        for (size_t i = 0; i < grid->width; i++)
+            put_dashes(widths[i] + 2, i + 1 < grid->width ? '+' : '\n');
+    }
     for (grid->rewind(grid); grid->next(grid);)
         put_row(&layout, grid, grid->cells, widths, rests);
     layout_end(&layout);
@@ -158,7 +165,7 @@ size_t grid_print_expanded(TextGrid *grid)
         widen(&layout, grid->names[i], &name_width);
     size_t count = 0;
     while (grid->next(grid)) {
-        printf("-[ RECORD %zu ]-\n", ++count);
+        printf("-[ RECORD %zu ]-\n", grid->rows_before + ++count);
         for (size_t i = 0; i < grid->width; i++) {
             const char *name = grid->names[i];
             const char *value = grid->cells[i];

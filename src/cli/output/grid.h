@@ -17,6 +17,7 @@ void print_line(FILE *out, const char *label, const char *text);
 
 /* Prints JSON, on one line unless it is `indented`. */
 void print_json(const json_t *value, bool indented);
+size_t print_json_flags(void); /* those of json_dumps that make JSON safe for stdout */
 
 /* An iterator over rows of text. A struct that implements it has this as its first member. */
 typedef struct TextGrid {
@@ -26,6 +27,12 @@ typedef struct TextGrid {
     bool *numeric;
     bool (*next)(struct TextGrid *grid);
     void (*rewind)(struct TextGrid *grid); /* call it only after `next` has returned false */
+    /*
+     * A long result is printed in parts, through one grid. Set this to the number of rows in the
+     * earlier parts. A later part has no header, and keeps the widths unless it needs more.
+     */
+    size_t rows_before;
+    size_t *widths;
 } TextGrid;
 
 /* Sets the width, and makes the arrays. */

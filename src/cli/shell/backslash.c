@@ -132,7 +132,7 @@ static const BackslashCommand commands[] = {
 static bool help(Shell *shell, const char *argument, Error *err)
 {
     (void)shell, (void)argument, (void)err;
-    puts("A statement ends with a semicolon. Ctrl-C discards what has been typed.");
+    puts("A statement ends with a semicolon. Ctrl-C discards it, or cancels a query.");
     for (const BackslashCommand *command = commands; command < commands + COUNT_OF(commands);
          command++)
         printf("  \\%-6s %-9s %s\n", command->name, command->argument ? command->argument : "",

@@ -89,7 +89,9 @@ static void add_to_history(Prompt *prompt, Bytes text)
 static void report(const Prompt *prompt, Error *err)
 {
     if (prompt->shell->client->stop)
-        fputs("\nNo longer waiting. The worker may still finish the statement.\n", stderr);
+        fputs("\nNo longer waiting. The worker cancels a query, but may finish any other "
+              "statement.\n",
+              stderr);
     else
         error_print(err);
     error_clear(err);

@@ -5,48 +5,23 @@
 #include <unistd.h>
 
 #include "freshet/base/clock.h"
-
-void shell_print(const Shell *shell, TextGrid *grid)
-{
-    if (shell->format == FORMAT_CSV) {
-        grid_print_csv(grid, true);
-        return;
-    }
-    size_t count = shell->expanded ? grid_print_expanded(grid) : grid_print_aligned(grid);
-    if (!shell->expanded || count == 0)
-        grid_print_count(count);
-    putchar('\n');
-}
-
-static void print_result(const Shell *shell, const json_t *result)
-{
-    const json_t *notices = json_object_get(result, "notices");
-    for (size_t i = 0; i < json_array_size(notices); i++)
-        print_line(stderr, "notice: ", json_string_value(json_array_get(notices, i)));
-    if (shell->format == FORMAT_JSON) {
-        print_json(result, false);
-    } else if (json_object_get(result, "columns")) {
-        JsonGrid grid;
-        json_grid_of_result(&grid, result);
-        shell_print(shell, &grid.grid);
-        json_grid_free(&grid);
-    } else if (shell->format == FORMAT_TABLE) {
-        print_line(stdout, "", json_text_at(result, "command", ""));
-    }
-}
+#include "result_printer.h"
 
 static bool run_statement(Shell *shell, const char *sql, Error *err)
 {
     int64_t start_ms = clock_steady_ms();
     json_t *request = json_pack("{so sO}", "sql", json_text(sql), "settings", shell->settings);
-    json_t *result = client_call(shell->client, "POST", "/api/v1/sql", request, err);
+    ResultPrinter printer = result_printer_new(shell);
+    json_t *result = client_run_statement(shell->client, request, &printer.sink, err);
+    int64_t duration_ms = clock_steady_ms() - start_ms;
+    if (result) {
+        json_object_clear(shell->settings);
+        json_object_update(shell->settings, json_object_get(result, "settings"));
+        json_object_del(result, "settings");
+    }
+    result_printer_finish(&printer, result);
     if (!result)
         return false;
-    int64_t duration_ms = clock_steady_ms() - start_ms;
-    json_object_clear(shell->settings);
-    json_object_update(shell->settings, json_object_get(result, "settings"));
-    json_object_del(result, "settings");
-    print_result(shell, result);
     if (shell->timing)
         fprintf(shell->format == FORMAT_TABLE ? stdout : stderr, "Time: %lld ms\n",
                 (long long)duration_ms);

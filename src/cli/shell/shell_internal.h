@@ -23,6 +23,7 @@ typedef struct Shell {
 bool shell_run_script(Shell *shell, const Document *document, Script *script, bool to_the_end,
                       Error *err);
 
+/* In result_printer.c: prints all the rows of a grid as a table or as CSV. */
 void shell_print(const Shell *shell, TextGrid *grid);
 
 /* In backslash.c: runs a backslash command. `line` begins with the backslash. */

@@ -58,9 +58,15 @@ static bool try_at_owner(Service *service, Name name, OwnerTask *task, void *con
 
 bool peers_run_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err)
 {
+    return peers_run_at_owner_until(service, name, task, context, &service->stop, err);
+}
+
+bool peers_run_at_owner_until(Service *service, Name name, OwnerTask *task, void *context,
+                              const atomic_bool *stop, Error *err)
+{
     int64_t deadline_ms = clock_steady_ms() + PEERS_HANDOVER_MS;
     while (!try_at_owner(service, name, task, context, err)) {
-        if (!peers_await_handover(service, deadline_ms, err))
+        if (*stop || !peers_await_handover(service, deadline_ms, err))
             return false;
     }
     return true;
@@ -115,15 +121,15 @@ bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply,
                         .ca_file = http->ca_file ? http->ca_file : http->certificate_file,
                         .direct = true,
                         .timeout_ms = call->timeout_ms,
-                        .stop = &service->stop });
+                        .stop = call->stop ? call->stop : &service->stop });
     Buf url = { 0 }, body = { 0 };
     buf_printf(&url, "%s%s%clocal", call->url, call->path, strchr(call->path, '?') ? '&' : '?');
     if (call->body)
         json_put(&body, call->body, JSON_COMPACT);
     bool is_get = strcmp(call->method, "GET") == 0;
-    bool ok = http_request(client, call->method, buf_str(&url), is_get ? NULL : buf_str(&body),
-                           status, reply, err);
-    if (!ok) {
+    bool ok = http_stream(client, call->method, buf_str(&url), is_get ? NULL : buf_str(&body),
+                          call->receiver, status, reply, err);
+    if (!ok && !(call->receiver && call->receiver->has_failed)) {
         bool may_repeat = is_get || call->is_repeatable || !http_was_sent(client);
         error_fill(err, may_repeat ? SQLSTATE_ON_OTHER_WORKER : SQLSTATE_CONNECTION_FAILURE,
                    "no answer from the worker at %s: %s", call->url, err->message);

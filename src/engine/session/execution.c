@@ -43,16 +43,59 @@ void execution_add_lines(Execution *run, const char *text)
     }
 }
 
-bool execution_run_in_target(Execution *run, UserQuery *user_query)
+static bool begin_rows(RowSink *sink, json_t *head, Error *err)
+{
+    const ExecutionRows *rows = (ExecutionRows *)sink;
+    json_t *result = rows->run->result;
+    json_object_update(result, head);
+    json_object_del(result, "settings");
+    if (rows->client) {
+        json_object_del(result, "rows");
+        return rows->client->begin(rows->client, result, err);
+    }
+    json_object_set_new(result, "rows", json_array());
+    return true;
+}
+
+static bool put_row(RowSink *sink, Bytes row, Error *err)
+{
+    const ExecutionRows *rows = (ExecutionRows *)sink;
+    if (rows->client)
+        return rows->client->put(rows->client, row, err);
+    json_array_append_new(json_object_get(rows->run->result, "rows"),
+                          json_loadb((const char *)row.data, row.len, 0, NULL));
+    return true;
+}
+
+ExecutionRows execution_rows(Execution *run, bool streamed)
+{
+    RowSink *client = streamed && run->client ? &run->client->rows : NULL;
+    return (ExecutionRows){ { begin_rows, put_row }, run, client };
+}
+
+static bool run_in_target(Execution *run, UserQuery *user_query, bool streamed)
 {
     user_query->timezone = zone_name(run->settings.zone);
     user_query->timeout_ms = run->settings.timeout_ms;
     Admin *admin = service_open_admin(run->service, run->err);
     if (!admin)
         return false;
-    json_t *rows = admin_run_query(admin, user_query, run->err);
+    ExecutionRows rows = execution_rows(run, streamed);
+    cancellation_set_admin(&run->cancellation, admin);
+    bool ok = admin_run_query(admin, user_query, &rows.sink, run->err);
+    cancellation_set_admin(&run->cancellation, NULL);
     service_close_admin(run->service, admin);
-    return rows && json_object_update_new(run->result, rows) == 0;
+    return ok;
+}
+
+bool execution_run_in_target(Execution *run, UserQuery *user_query)
+{
+    return run_in_target(run, user_query, false);
+}
+
+bool execution_stream_from_target(Execution *run, UserQuery *user_query)
+{
+    return run_in_target(run, user_query, true);
 }
 
 static const char *kind_name(DefKind kind)

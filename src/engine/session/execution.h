@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "cancellation.h"
 #include "engine/service/definitions.h"
 #include "engine/service/definitions_lock.h"
 #include "freshet/sql/statement.h"
@@ -14,6 +15,7 @@ typedef struct SessionSettings {
     bool wait_for_refresh;
     int64_t timeout_ms; /* 0 for no limit */
     const Zone *zone;
+    size_t temp_file_limit; /* the bytes of state and rows that one query may have */
 } SessionSettings;
 
 typedef struct Execution {
@@ -24,6 +26,8 @@ typedef struct Execution {
     bool is_local;           /* the statement must not be forwarded to a peer */
     json_t *client_settings; /* as text; `settings` is parsed from them */
     SessionSettings settings;
+    SessionClient *client; /* or NULL */
+    Cancellation cancellation;
     json_t *result;
     Error *err;
 } Execution;
@@ -49,11 +53,24 @@ void execution_add_row(Execution *run, const char *const *values);
 /* Adds a row for each line of the text. The result must have exactly one column. */
 void execution_add_lines(Execution *run, const char *text);
 
+/* Adds a head to the result. The rows go to the client if it takes them, or else to the result. */
+typedef struct ExecutionRows {
+    RowSink sink;
+    Execution *run;
+    RowSink *client; /* or NULL */
+} ExecutionRows;
+
+/* Only a SELECT's rows are ever `streamed`, since the other statements have few. */
+ExecutionRows execution_rows(Execution *run, bool streamed);
+
 /*
  * Runs the query in the target, on a connection of its own, and puts its columns and rows in the
  * result. It first sets the query's time zone and timeout from the session's settings.
  */
 bool execution_run_in_target(Execution *run, UserQuery *user_query);
+
+/* The same, but the rows go to the client, if there is one. */
+bool execution_stream_from_target(Execution *run, UserQuery *user_query);
 
 /*
  * Returns the definition that the object names. Fails with NULL if there is none of the kind that

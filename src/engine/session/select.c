@@ -164,7 +164,7 @@ static bool step_table_lags(EngineCall *call, Engine *engine, Error *err)
         lags->lags_ms[i] = -1;
         if (engine->graph->project != lags->project)
             continue;
-        const Table *table = &engine->graph->tables[i];
+        const Table *table = engine->graph->all_tables[engine->graph->outgoing_count + i];
         const TableDef *def = &table->spec->def;
         Condition condition = table_condition(table);
         error_clear(&condition.reason);
@@ -185,7 +185,7 @@ static bool find_covering_table(SelectQuery *query)
 {
     Execution *run = query->run;
     const Project *project = query->project;
-    TableLagsCall lags = { { .step = step_table_lags },
+    TableLagsCall lags = { { .step = step_table_lags, .stop = &run->cancellation.stop },
                            project,
                            ARENA_NEW(&run->arena, int64_t, project->table_count) };
     if (!service_call(run->service, &lags.call, run->err))
@@ -299,12 +299,14 @@ static bool choose_method(SelectQuery *query)
  * it is dropped. If Freshet's planner found the same error, its report is used, which has the right
  * position.
  */
-static bool select_rows(SelectQuery *query, const char *sql_prefix)
+static bool run_in_target(SelectQuery *query, bool only_explains)
 {
     Execution *run = query->run;
     UserQuery user_query = query->user_query;
-    user_query.sql = arena_printf(&run->arena, "%s%s", sql_prefix, user_query.sql);
-    if (execution_run_in_target(run, &user_query))
+    user_query.sql =
+        arena_printf(&run->arena, "%s%s", only_explains ? "EXPLAIN " : "", user_query.sql);
+    if (only_explains ? execution_run_in_target(run, &user_query)
+                      : execution_stream_from_target(run, &user_query))
         return true;
     if (error_is_set(&query->plan_error) && error_is(run->err, query->plan_error.sqlstate))
         error_move(run->err, &query->plan_error);
@@ -319,18 +321,18 @@ static bool fetch_rows(SelectQuery *query)
     UserQuery *user_query = &query->user_query;
     /* EXPLAIN finds a mistake in the query before any source is copied. */
     if (user_query->staged_count &&
-        ((!query->is_built_from_mirrors && !select_rows(query, "EXPLAIN ")) ||
+        ((!query->is_built_from_mirrors && !run_in_target(query, true)) ||
          !adhoc_query_run(query->adhoc, run->service, run->settings.timeout_ms, run->err)))
         return false;
     for (size_t i = 0; i < user_query->staged_count; i++)
         user_query->staged[i].rows = *adhoc_query_rows(query->adhoc, i);
-    return select_rows(query, "");
+    return run_in_target(query, false);
 }
 
 static bool explain(SelectQuery *query)
 {
     Execution *run = query->run;
-    if (!query->is_built_from_mirrors && !select_rows(query, "EXPLAIN "))
+    if (!query->is_built_from_mirrors && !run_in_target(query, true))
         return false;
     if (query->is_built_from_mirrors) {
         Buf text = { 0 };

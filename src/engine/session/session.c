@@ -5,6 +5,8 @@
 #include "freshet/engine/peers.h"
 #include "freshet/types/utf8.h"
 
+#define SQLSTATE_TOO_MANY_CONNECTIONS "53300"
+
 static bool execute_nothing(Execution *run)
 {
     (void)run;
@@ -62,18 +64,40 @@ static Name find_routing_name(Execution *run, const Project *project)
     return (Name){ 0 };
 }
 
+/* Whether the statement only reads, so that it can be given up at any point. */
+static bool can_be_cancelled(const Statement *statement)
+{
+    return statement->kind == STATEMENT_QUERY || statement->kind == STATEMENT_SHOW_TABLES ||
+           statement->kind == STATEMENT_SHOW_SOURCES ||
+           (statement->kind == STATEMENT_EXPLAIN && statement->query.text);
+}
+
+/* A cancelled query closes its connection to the peer, which then cancels it too. */
+static bool execute_at_peer(Execution *run, const char *url, Error *err)
+{
+    ExecutionRows rows = execution_rows(run, run->statement.kind == STATEMENT_QUERY);
+    ResultReader reader = { .sink = &rows.sink };
+    json_t *body = json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings",
+                             run->client_settings);
+    PeerCall call = { url,
+                      "POST",
+                      "/api/v1/sql",
+                      body,
+                      .receiver = &(HttpReceiver){ .take = result_reader_feed, .context = &reader },
+                      .stop = can_be_cancelled(&run->statement) ? &run->cancellation.stop : NULL };
+    json_t *answer = peers_call(run->service, &call, err);
+    json_t *result = answer ? result_reader_finish(&reader, err) : NULL;
+    json_decref(answer);
+    json_decref(body);
+    result_reader_free(&reader);
+    json_object_del(result, "settings");
+    return result && json_object_update_new(run->result, result) == 0;
+}
+
 static bool execute_at_owner(void *context, const char *url, Error *err)
 {
     Execution *run = context;
-    if (!url)
-        return executors[run->statement.kind](run);
-    json_t *body = json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings",
-                             run->client_settings);
-    json_t *result =
-        peers_call(run->service, &(PeerCall){ url, "POST", "/api/v1/sql", .body = body }, err);
-    json_decref(body);
-    json_object_del(result, "settings");
-    return result && json_object_update_new(run->result, result) == 0;
+    return url ? execute_at_peer(run, url, err) : executors[run->statement.kind](run);
 }
 
 static bool execute_in_cluster(Execution *run)
@@ -82,8 +106,41 @@ static bool execute_in_cluster(Execution *run)
     Name routing_name = find_routing_name(run, project);
     project_free(project);
     return routing_name.name
-               ? peers_run_at_owner(run->service, routing_name, execute_at_owner, run, run->err)
+               ? peers_run_at_owner_until(run->service, routing_name, execute_at_owner, run,
+                                          &run->cancellation.stop, run->err)
                : execute_at_owner(run, NULL, run->err);
+}
+
+static bool execute_anywhere(Execution *run)
+{
+    return run->is_local || !service_config(run->service)->cluster
+               ? executors[run->statement.kind](run)
+               : execute_in_cluster(run);
+}
+
+/* The rows are flushed only after the query has let go of its state and its connection. */
+static bool execute_until_cancelled(Execution *run)
+{
+    SessionClient *client = run->client;
+    cancellation_start(&run->cancellation, run->settings.timeout_ms);
+    if (execute_anywhere(run) && (!client || client->flush(client, run->err)))
+        return true;
+    cancellation_explain(&run->cancellation, run->err);
+    return false;
+}
+
+static bool execute_within_query_limit(Execution *run)
+{
+    bool ok = ++*run->client->query_count <= SESSION_MAX_QUERIES;
+    if (ok) {
+        ok = execute_until_cancelled(run);
+    } else {
+        error_fill(run->err, SQLSTATE_TOO_MANY_CONNECTIONS,
+                   "a worker runs at most %d queries at once", SESSION_MAX_QUERIES);
+        error_hint(run->err, "Try again when another query has ended.");
+    }
+    --*run->client->query_count;
+    return ok;
 }
 
 static bool execute(Execution *run)
@@ -96,26 +153,30 @@ static bool execute(Execution *run)
         !statement_parse(&run->arena, &run->document, &run->statement, run->err))
         return false;
     json_object_set_new(run->result, "command", json_string(run->statement.command));
-    return run->is_local || !service_config(run->service)->cluster
-               ? executors[run->statement.kind](run)
-               : execute_in_cluster(run);
+    if (!can_be_cancelled(&run->statement))
+        return execute_anywhere(run);
+    return run->client && run->statement.query.text ? execute_within_query_limit(run)
+                                                    : execute_until_cancelled(run);
 }
 
-json_t *session_execute(Service *service, json_t *settings, const char *sql, bool is_local,
-                        Error *err)
+json_t *session_execute(Service *service, const SessionRequest *request, Error *err)
 {
     Execution run = { .service = service,
                       .document = { .path = CURRENT_STATEMENT_PATH,
-                                    .text = bytes_str(sql),
+                                    .text = bytes_str(request->sql),
                                     .is_statement = true },
-                      .client_settings = settings,
-                      .is_local = is_local,
+                      .client_settings = request->settings,
+                      .is_local = request->is_local,
+                      .client = request->client,
                       .result = json_pack("{s[]}", "notices"),
                       .err = err };
     /*
      * The parser's notices are discarded, because building the project gives the same ones again.
      */
     run.document.notices = &(Notices){ .arena = &run.arena };
+    cancellation_init(&run.cancellation, service, run.client);
+    if (run.client)
+        run.client->stop = &run.cancellation.stop;
     if (!execute(&run)) {
         if (!err->place ||
             !bytes_starts_with(bytes_str(err->place), bytes_str(CURRENT_STATEMENT_PATH ":")))
@@ -123,6 +184,7 @@ json_t *session_execute(Service *service, json_t *settings, const char *sql, boo
         json_decref(run.result);
         run.result = NULL;
     }
+    cancellation_destroy(&run.cancellation);
     arena_free(&run.arena);
     return run.result;
 }

@@ -22,15 +22,31 @@ static bool read_wait_for_refresh(Execution *run, const char *name, const char *
     return boolean_parse(name, text, &run->settings.wait_for_refresh, run->err);
 }
 
-/* As in PostgreSQL, a bare number is milliseconds. */
+/* As in PostgreSQL, a bare number is milliseconds, and zero of any unit means no limit. */
 static bool read_timeout(Execution *run, const char *name, const char *text)
 {
     (void)name;
-    run->settings.timeout_ms = 0;
+    const char *unit = text + strspn(text, "0123456789. ");
+    bool is_zero = unit > text && unit == text + strspn(text, "0. ") && !strpbrk(unit, "123456789");
+    const char *amount = arena_printf(&run->arena, "%s%s", is_zero ? "1" : text,
+                                      !*unit    ? " ms"
+                                      : is_zero ? unit
+                                                : "");
+    bool ok = config_parse_duration(amount, &run->settings.timeout_ms, run->err);
+    if (is_zero)
+        run->settings.timeout_ms = 0;
+    return ok;
+}
+
+/* As in PostgreSQL, a bare number is kilobytes, and -1 means no limit. */
+static bool read_temp_file_limit(Execution *run, const char *name, const char *text)
+{
+    (void)name;
+    run->settings.temp_file_limit = SIZE_MAX;
     bool bare = !text[strspn(text, "0123456789")];
-    return strcmp(text, "0") == 0 ||
-           config_parse_duration(bare ? arena_printf(&run->arena, "%s ms", text) : text,
-                                 &run->settings.timeout_ms, run->err);
+    return strcmp(text, "-1") == 0 ||
+           config_parse_size(bare ? arena_printf(&run->arena, "%s kB", text) : text,
+                             &run->settings.temp_file_limit, run->err);
 }
 
 static bool read_zone(Execution *run, const char *name, const char *text)
@@ -42,6 +58,7 @@ static bool read_zone(Execution *run, const char *name, const char *text)
 static const SettingDef settings[] = {
     { "enable_answer_query_using_materialized_views", "off", read_answer_from_tables },
     { "statement_timeout", "0", read_timeout },
+    { "temp_file_limit", "100GB", read_temp_file_limit },
     { "timezone", NULL, read_zone },
     { "wait_for_refresh", "on", read_wait_for_refresh },
 };

@@ -1,7 +1,4 @@
-/*
- * Runs a user's query and returns its rows as JSON. Rows are fetched one by one, so a result that
- * exceeds the limits is refused before it fills memory.
- */
+/* Runs a user's query. Rows are fetched one by one, so only one is ever in memory. */
 #include "admin_internal.h"
 #include "freshet/sql/cast_types.h"
 #include "sink/publish/id_mappings.h"
@@ -19,8 +16,13 @@ static bool provide_types(Pg *pg, const UserQuery *user_query, Error *err)
 
 static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
 {
-    static const char timeouts[] = "SELECT pg_catalog.set_config('statement_timeout', $1, true),"
-                                   "  pg_catalog.set_config('lock_timeout', '0', true)";
+    /* The last setting ends the query if the worker is killed. Other systems may refuse it. */
+    static const char timeouts[] =
+        "SELECT pg_catalog.set_config('statement_timeout', $1, true),"
+        "  pg_catalog.set_config('lock_timeout', '0', true),"
+        "  CASE WHEN pg_catalog.version() LIKE '%linux%' AND"
+        "    pg_catalog.current_setting('client_connection_check_interval', true) IS NOT NULL"
+        "  THEN pg_catalog.set_config('client_connection_check_interval', '1s', true) END";
     TableDef def = { .name.schema = "public", .mappings = user_query->mappings };
     bool writes = def.mappings.count > 0;
     bool ok =
@@ -32,46 +34,55 @@ static bool prepare(Pg *pg, const UserQuery *user_query, Error *err)
         ok = temp_table_stage(pg, &user_query->staged[i], err);
     return ok && pg_use_user_settings(pg, user_query->timezone, "freshet", err) &&
            target_types_find_operators(pg, err) &&
-           PG_RUN(pg, timeouts, err, pg_number(pg, user_query->timeout_ms)) &&
+           PG_RUN(pg, timeouts, err, pg_number(pg, MIN(user_query->timeout_ms, INT32_MAX))) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
 }
 
-static json_t *row_of(const PGresult *result, size_t *bytes)
+static bool check_result(Pg *pg, PGresult *result, const char *sql, Error *err)
 {
-    json_t *row = json_array();
-    for (int i = 0; i < PQnfields(result); i++) {
-        *bytes += (size_t)PQgetlength(result, 0, i) + sizeof(json_t);
-        json_array_append_new(
-            row, PQgetisnull(result, 0, i) ? json_null() : json_string(PQgetvalue(result, 0, i)));
-    }
-    return row;
+    if (pg_set_result(pg, result, err))
+        return true;
+    pg_add_error_position(result, sql, err);
+    return target_types_explain(err);
 }
 
-/* Afterwards `pg->result` describes the columns. */
-static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
+static void put_row(const PGresult *result, Buf *out)
+{
+    buf_put_byte(out, '[');
+    for (int i = 0; i < PQnfields(result); i++) {
+        json_t *value = json_text(PQgetisnull(result, 0, i) ? NULL : PQgetvalue(result, 0, i));
+        buf_put_str(out, i ? "," : "");
+        json_put(out, value, 0);
+        json_decref(value);
+    }
+    buf_put_byte(out, ']');
+}
+
+static bool fetch_rows(Pg *pg, const char *sql, RowSink *sink, Error *err)
 {
     if (PQsendQueryParams(pg->conn, sql, 0, NULL, NULL, NULL, NULL, 0))
         PQsetSingleRowMode(pg->conn);
-    size_t bytes = 0;
-    PGresult *result;
-    while (PQresultStatus(result = PQgetResult(pg->conn)) == PGRES_SINGLE_TUPLE) {
-        json_array_append_new(rows, row_of(result, &bytes));
+    Buf row = { 0 };
+    bool ok = true;
+    PGresult *result = NULL;
+    while (ok && PQresultStatus(result = PQgetResult(pg->conn)) == PGRES_SINGLE_TUPLE) {
+        row.len = 0;
+        put_row(result, &row);
         PQclear(result);
-        if (json_array_size(rows) > USER_QUERY_MAX_ROWS || bytes > USER_QUERY_MAX_BYTES) {
-            error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "a result can have at most %d rows and %d MiB",
-                       USER_QUERY_MAX_ROWS, USER_QUERY_MAX_BYTES >> 20);
-            error_hint(err, "Add a LIMIT, or query the target with psql.");
-            return false;
-        }
+        ok = sink->put(sink, buf_bytes(&row), err);
     }
-    bool ok = pg_set_result(pg, result, err);
-    if (!ok)
-        pg_add_error_position(result, sql, err);
+    buf_free(&row);
+    if (!ok) {
+        pg_interrupt(pg);
+        return false;
+    }
+    ok = check_result(pg, result, sql, err);
     while ((result = PQgetResult(pg->conn)))
         PQclear(result);
     return ok;
 }
 
+/* Describes the columns of `pg->result`. */
 static bool describe_columns(Pg *pg, json_t *columns, Error *err)
 {
     static const char sql[] = "SELECT format_type(type, modifier) AS type "
@@ -92,16 +103,21 @@ static bool describe_columns(Pg *pg, json_t *columns, Error *err)
     return ok;
 }
 
-json_t *admin_run_query(Admin *admin, const UserQuery *user_query, Error *err)
+/* The columns come before the rows. Preparing takes the query's locks, so they cannot change. */
+static bool begin_result(Pg *pg, const char *sql, RowSink *sink, Error *err)
+{
+    json_t *columns = json_array(), *head = json_pack("{so}", "columns", columns);
+    bool ok = check_result(pg, PQprepare(pg->conn, "", sql, 0, NULL), sql, err) &&
+              pg_set_result(pg, PQdescribePrepared(pg->conn, ""), err) &&
+              describe_columns(pg, columns, err) && sink->begin(sink, head, err);
+    json_decref(head);
+    return ok;
+}
+
+bool admin_run_query(Admin *admin, const UserQuery *user_query, RowSink *sink, Error *err)
 {
     Pg *pg = &admin->pg;
-    json_t *columns = json_array(), *rows = json_array();
-    json_t *result = json_pack("{soso}", "columns", columns, "rows", rows);
-    bool ok = prepare(pg, user_query, err) &&
-              (fetch_rows(pg, user_query->sql, rows, err) || target_types_explain(err)) &&
-              describe_columns(pg, columns, err) && pg_run(pg, "COMMIT", err);
-    if (admin_finish(admin, ok))
-        return result;
-    json_decref(result);
-    return NULL;
+    const char *sql = user_query->sql;
+    return admin_finish(admin, prepare(pg, user_query, err) && begin_result(pg, sql, sink, err) &&
+                                   fetch_rows(pg, sql, sink, err) && pg_run(pg, "COMMIT", err));
 }

@@ -22,7 +22,7 @@ static void calls_in_a_row_share_one_thread_that_is_not_the_callers(void **state
     HandlerPool *pool = handler_pool_new();
     for (int i = 1; i <= 1000; i++) {
         int calls = 0;
-        handler_pool_run(pool, count_call, &calls);
+        handler_pool_join(pool, handler_pool_start(pool, count_call, &calls));
         assert_int_equal(calls, i);
     }
     assert_int_equal(calls_on_this_thread, 0);
@@ -48,7 +48,8 @@ static void call_repeatedly(void *context)
 {
     Callers *callers = context;
     for (int i = 0; i < ROUNDS; i++)
-        handler_pool_run(callers->pool, wait_for_the_others, callers);
+        handler_pool_join(callers->pool,
+                          handler_pool_start(callers->pool, wait_for_the_others, callers));
 }
 
 static void handlers_that_block_each_get_a_thread_and_no_more(void **state)

@@ -4,11 +4,16 @@
  *
  * A table in full mode is computed by PostgreSQL, which reads copies: hidden incremental tables
  * that Freshet keeps in the target, one for each of the table's inputs.
+ *
+ * A project that is built from another shares with it all that has not changed: the types and the
+ * sources as a whole, and each table by itself. It does not keep the other project alive.
  */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "freshet/base/shared_arena.h"
+#include "freshet/base/string_index.h"
 #include "freshet/catalog/raw_def.h"
 #include "freshet/catalog/raw_type.h"
 #include "freshet/sql/plan.h"
@@ -39,7 +44,6 @@ typedef struct FullQuery {
     References references; /* of the query as it was written */
     const PlanNode *plan;  /* NULL if it cannot be incremental; `reason` then says why */
     const char *reason;
-    Span span;                  /* of the query, in its definition */
     const Collation *collation; /* the project's */
     const TypeSet *types;       /* likewise */
 } FullQuery;
@@ -60,10 +64,24 @@ typedef struct ProjectTable {
 
     /* Set only in full mode. `plan` then has no rows and no columns, and reads nothing. */
     const FullQuery *full;
-    /* the copies and full-mode tables that it reads, as indexes into the project's `tables` */
-    size_t *full_inputs;
+    const char **full_input_names; /* of the copies and full-mode tables that it reads, as shown */
     size_t full_input_count;
-    bool hidden; /* it is a copy that a full-mode table reads */
+
+    bool hidden;                  /* it is a copy that a full-mode table reads */
+    const References *references; /* of its query; if it is hidden, of that table's query */
+    bool is_stored;               /* a statement defined it, and not a file */
+    const TypeSet *types;         /* the project's */
+
+    /*
+     * The same table, at an address that is the same in all the projects that share it. That one
+     * lasts for as long as `memory` is held, and lacks the fields that follow `memory`.
+     */
+    const struct ProjectTable *shared;
+    SharedArena *memory;
+
+    size_t *full_inputs; /* the tables of `full_input_names`, as indexes into the project's */
+    Span query_span;     /* in its definition; set only in full mode, unless it is hidden */
+    bool is_new;         /* it was planned for this project */
 } ProjectTable;
 
 /* What a column takes from its domain, besides the type. */
@@ -83,7 +101,9 @@ typedef struct UnreadableRelation {
 typedef struct Project {
     Arena arena;
     atomic_size_t ref_count;
-    SourceDef *sources; /* followed in the same array by the relations of the tables */
+    /* Has only the types and the sources, and owns their memory. Projects may share it. */
+    struct Project *base;
+    SourceDef *sources;
     size_t source_count;
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
@@ -114,7 +134,11 @@ typedef struct Project {
     size_t raw_type_count;
     RawType *replaced_enums;
     size_t replaced_enum_count;
-    Notices notices;
+    Notices notices; /* about what was read or planned for this project */
+
+    /* By the names as they are shown. */
+    StringIndex raw_def_index, source_index, table_index;
+    struct ProjectParts *parts; /* for the project that is built from this one */
 } Project;
 
 /* Reads .conf files, .sql files and folders of them into `arena`, and appends them to the list. */
@@ -134,13 +158,22 @@ Project *project_build(const Config *config, const Document *documents, size_t c
 Project *project_build_with_enums(const Config *config, const Document *documents, size_t count,
                                   const RawType *enums, size_t enum_count, Error *err);
 
+/*
+ * The same, with the enums and the locale of `previous`, which was built with the same `config`. It
+ * reads and plans only what differs. With `doubts_functions` it also plans again the tables that
+ * have `unknown_calls`. Only one thread at a time may build from projects that share anything.
+ */
+Project *project_build_from(const Project *previous, const Config *config,
+                            const Document *documents, size_t count, bool doubts_functions,
+                            Error *err);
+
 /* Replaces the project by one that is planned for a target with that locale. */
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
                         Error *err);
 
 /*
- * Records that all `unknown_calls` of a full-mode table are immutable in the target. This changes
- * the project, so call it before any other thread has the project.
+ * Records that all `unknown_calls` of a full-mode table are immutable in the target. The table must
+ * be new, and no other thread may have the project yet.
  */
 void project_note_immutable(const ProjectTable *table);
 
@@ -175,6 +208,9 @@ bool project_check_readable(const Project *project, Name name, Error *err);
 const SourceDef *project_source_named(const Project *project, Name name);
 const ProjectTable *project_table_named(const Project *project, Name name);
 const IdMapping *project_mapping_named(const Project *project, Name name);
+
+/* The table, hidden or not, whose name is shown like that; or NULL. */
+const ProjectTable *project_table_shown_as(const Project *project, const char *display);
 
 /*
  * The columns of the source or table of that name. NULL if there is none, or if only PostgreSQL

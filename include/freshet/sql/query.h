@@ -7,6 +7,8 @@ typedef struct QueryInput {
     const char *text; /* one statement; a final semicolon is allowed */
     const SourceDef *sources;
     size_t source_count;
+    const SourceDef *const *tables; /* more relations, each at an address of its own */
+    size_t table_count;
     const TypeSet *types; /* the enums and domains that casts can name, or NULL */
     const Zone *zone;
     const Collation *collation;      /* for text that has no collation; NULL for byte order */
@@ -17,8 +19,8 @@ typedef struct QueryInput {
 } QueryInput;
 
 /*
- * The plan lives in `arena` and points into `sources`. Its schema has the output columns, whose
- * names all differ. On failure returns NULL, with the error's `position` in `text` if it has one. A
- * query that Freshet cannot maintain fails with SQLSTATE_FEATURE_NOT_SUPPORTED.
+ * The plan lives in `arena` and points into `sources` and `tables`. Its schema has the output
+ * columns, whose names all differ. On failure returns NULL, with the error's `position` in `text`
+ * if it has one. A query that Freshet cannot maintain fails with SQLSTATE_FEATURE_NOT_SUPPORTED.
  */
 const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err);

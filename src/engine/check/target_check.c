@@ -17,7 +17,8 @@ static const bool *choose_queries(Arena *arena, const Project *project, const Pr
     const Document *last = running ? &project->documents[project->document_count - 1] : NULL;
     for (size_t i = 0; last && i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        chosen[i] |= table->full && !table->hidden && table->full->span.document == last;
+        chosen[i] |=
+            table->full && !table->hidden && table->query_span.document->path == last->path;
     }
     return chosen;
 }

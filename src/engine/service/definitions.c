@@ -48,7 +48,8 @@ static ProjectInputs running_inputs(const Service *service, const Revision *revi
     const Project *project = service->project;
     ProjectInputs inputs =
         inputs_new(revision && revision->history ? revision->history : service->history);
-    inputs.running = project;
+    inputs.running = inputs.previous = project;
+    inputs.previous_history = service->history;
     inputs.target_locale = project->target_locale;
     for (size_t i = 0; i < project->raw_type_count; i++)
         add_if_statement(&inputs, project->raw_types[i].name, &project->raw_types[i].place,
@@ -135,7 +136,7 @@ static bool prepare_changed(Service *service, const Project *project, const Proj
     bool *chosen = full_tables_changed(&arena, project, running);
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        const Document *document = chosen[i] ? table->full->span.document : NULL;
+        const Document *document = chosen[i] ? table->query_span.document : NULL;
         if (document && document->is_statement &&
             strcmp(document->path, CURRENT_STATEMENT_PATH) != 0)
             chosen[i] = running && project_raw_def(running, table->def.name);
@@ -268,6 +269,7 @@ bool definitions_reload_files(Service *service, Error *err)
 {
     const Config *config = service->options.config;
     ProjectInputs inputs = running_inputs(service, NULL);
+    inputs.doubts_functions = true;
     for (size_t i = 0; i < service->left_out_count; i++)
         inputs_add_statement(&inputs, service->left_out[i], true);
     Project *project = inputs_read_files(&inputs, config, err)
@@ -305,11 +307,8 @@ static bool stored_are_unchanged(const Service *service, const ProjectInputs *in
         if (strcmp(known, stored->text) != 0)
             return false;
     }
-    Arena arena = { 0 };
-    CatalogChange change = { 0 };
-    schema_history_add_rows(&arena, service->history, inputs->history, &change);
-    arena_free(&arena);
-    return count == inputs->statement_count && change.definition_count == 0;
+    return count == inputs->statement_count &&
+           schema_history_equal(service->history, inputs->history);
 }
 
 bool definitions_reload_stored(Service *service, Error *err)
@@ -317,6 +316,8 @@ bool definitions_reload_stored(Service *service, Error *err)
     Project *running = project_retain(service->project), *project = NULL;
     ProjectInputs inputs = inputs_new(NULL);
     inputs.target_locale = running->target_locale;
+    inputs.previous = running;
+    inputs.previous_history = service->history;
     inputs_keep_files(&inputs, running);
     bool ok = inputs_read_stored(&inputs, service->admin, err);
     json_t *stored_history = json_release_with_arena(&inputs.arena, json_deep_copy(inputs.history));

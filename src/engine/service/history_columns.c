@@ -264,7 +264,7 @@ static void apply_record(Arena *arena, const json_t *record, const Column *colum
 /* A record that no column has taken is kept: another worker's files may have that column. */
 static void store_records(ColumnFollower *follower)
 {
-    Arena *arena = &follower->project->arena;
+    Arena *arena = &follower->project->base->arena;
     SourceDef *source = follower->source;
     for (size_t i = 0; i < source->schema.count; i++) {
         if (json_object_size(follower->records[i]) == 0)
@@ -279,7 +279,8 @@ static void store_records(ColumnFollower *follower)
 
 static void note_reuse(ColumnFollower *follower, size_t column)
 {
-    source_edit_history(&follower->project->arena, follower->source, column)->reuses_name = true;
+    source_edit_history(&follower->project->base->arena, follower->source, column)->reuses_name =
+        true;
 }
 
 /*

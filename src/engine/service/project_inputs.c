@@ -68,11 +68,10 @@ static Project *check_topics(Project *project, Error *err)
     return project;
 }
 
-static Project *build_once(ProjectInputs *inputs, const Config *config, bool with_labels,
-                           Error *err)
+static size_t list_documents(ProjectInputs *inputs, Document **out)
 {
     size_t count = inputs->file_count + inputs->statement_count;
-    Document *documents = ARENA_NEW(&inputs->arena, Document, count);
+    Document *documents = *out = ARENA_NEW(&inputs->arena, Document, count);
     for (size_t i = 0; i < inputs->file_count; i++)
         documents[i] = inputs->files[i];
     for (size_t i = 0; i < inputs->statement_count; i++)
@@ -80,12 +79,33 @@ static Project *build_once(ProjectInputs *inputs, const Config *config, bool wit
             (Document){ .path = inputs->statements[i].path,
                         .text = bytes_str(inputs->statements[i].stored.text),
                         .is_statement = true };
+    return count;
+}
+
+static Project *build_once(ProjectInputs *inputs, const Config *config, bool with_labels,
+                           Error *err)
+{
+    Document *documents;
+    size_t count = list_documents(inputs, &documents);
     Config with_locale = *config;
     with_locale.target_locale = inputs->target_locale;
     RawType *enums;
     size_t enum_count = schema_history_enums(&inputs->arena, inputs->history, with_labels, &enums);
     return check_topics(
         project_build_with_enums(&with_locale, documents, count, enums, enum_count, err), err);
+}
+
+/* The history is part of the sources and the enums, so they can be shared only if it is the same.
+ */
+static Project *build_first(ProjectInputs *inputs, const Config *config, Error *err)
+{
+    if (!inputs->previous || !schema_history_equal(inputs->previous_history, inputs->history))
+        return build_once(inputs, config, true, err);
+    Document *documents;
+    size_t count = list_documents(inputs, &documents);
+    return check_topics(project_build_from(inputs->previous, config, documents, count,
+                                           inputs->doubts_functions, err),
+                        err);
 }
 
 static const MirrorLayout *layouts_before(ProjectInputs *inputs, const Project *project)
@@ -109,7 +129,9 @@ static const MirrorLayout *layouts_before(ProjectInputs *inputs, const Project *
  */
 Project *inputs_build(ProjectInputs *inputs, const Config *config, Error *err)
 {
-    Project *project = build_once(inputs, config, true, err);
+    Project *project = build_first(inputs, config, err);
+    if (project && inputs->previous && project->base == inputs->previous->base)
+        return project;
     bool lacks_label = !project && error_is(err, SQLSTATE_INVALID_TEXT);
     if (lacks_label) {
         Error ignored = { 0 };

@@ -26,6 +26,11 @@ typedef struct ProjectInputs {
     /* Where a build finds the columns that the sources had before. Both may be NULL. */
     const Project *running;
     Store *store;
+
+    /* A project to share what has not changed with, and its history. Both may be NULL. */
+    const Project *previous;
+    json_t *previous_history;
+    bool doubts_functions; /* as for project_build_from */
 } ProjectInputs;
 
 /* Starts with a copy of the history, which may be NULL. Free the result with its arena. */

@@ -54,3 +54,12 @@ void schema_history_add_rows(Arena *arena, json_t *before, json_t *after, Catalo
             add_row(arena, key, entry, NULL, change);
     }
 }
+
+bool schema_history_equal(json_t *a, json_t *b)
+{
+    Arena arena = { 0 };
+    CatalogChange difference = { 0 };
+    schema_history_add_rows(&arena, a, b, &difference);
+    arena_free(&arena);
+    return difference.definition_count == 0;
+}

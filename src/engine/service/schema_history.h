@@ -21,6 +21,8 @@ bool schema_history_take_row(json_t *history, const StoredDefinition *stored);
 /* Adds to `change` the rows that turn the history `before` into `after`. */
 void schema_history_add_rows(Arena *arena, json_t *before, json_t *after, CatalogChange *change);
 
+bool schema_history_equal(json_t *a, json_t *b);
+
 /* Removes what is known of the source or the type of that name. */
 void schema_history_forget(json_t *history, Name name);
 

@@ -200,9 +200,7 @@ static bool replace_labels(Service *service, Name name, const char *const *label
     Arena arena = { 0 };
     Revision revision = { .history = definitions_copy_history(service, &arena) };
     schema_history_replace_labels(revision.history, declared, labels, count);
-    CatalogChange difference = { 0 };
-    schema_history_add_rows(&arena, service->history, revision.history, &difference);
-    bool ok = difference.definition_count == 0;
+    bool ok = schema_history_equal(service->history, revision.history);
     Project *project = ok ? NULL : definitions_build_revised(service, &revision, err);
     if (project && (ok = definitions_apply(service, &revision, project, err)))
         log_write(LOG_INFO, "enum \"%s\" now has the upstream database's labels", name.display);

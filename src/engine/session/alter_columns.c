@@ -67,6 +67,20 @@ static size_t count_relations(const Project *project)
     return count;
 }
 
+/* The project's sources, followed by the relations of its tables. */
+static SourceDef *list_relations(Arena *arena, const Project *project)
+{
+    SourceDef *relations = ARENA_NEW(arena, SourceDef, count_relations(project));
+    size_t count = 0;
+    for (size_t i = 0; i < project->source_count; i++)
+        relations[count++] = project->sources[i];
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (!project->tables[i].hidden)
+            relations[count++] = *project->tables[i].relation;
+    }
+    return relations;
+}
+
 /* Returns a copy of the relations in which the column has the new name, and its identity. */
 static SourceDef *with_new_name(const ColumnEdit *edit, size_t column, const char *name)
 {
@@ -176,7 +190,7 @@ static bool alter_columns(Execution *run, Redefinition *redefinition)
     ColumnEdit edit = { .run = run,
                         .project = project,
                         .source = project_source_named(project, before->name),
-                        .relations = project->sources,
+                        .relations = list_relations(&run->arena, project),
                         .tables = ARENA_NEW(&run->arena, RawDef, project->table_count),
                         .revision.history = definitions_copy_history(run->service, &run->arena) };
     for (size_t i = 0; i < statement->change_count; i++) {

@@ -9,16 +9,13 @@ bool execution_query_reads(Execution *run, const RawDef *table, Name name)
 {
     if (table->kind != DEF_TABLE)
         return false;
-    References references;
-    Error ignored = { 0 };
-    bool found = false;
-    if (query_references(&run->arena, raw_def_option(table, "query")->value.text, &references,
-                         &ignored)) {
-        for (size_t i = 0; i < references.relation_count; i++)
-            found |= name_equal(references.relations[i].name, name);
+    const References *references =
+        project_table_named(run->service->project, table->name)->references;
+    for (size_t i = 0; i < references->relation_count; i++) {
+        if (name_equal(references->relations[i].name, name))
+            return true;
     }
-    error_clear(&ignored);
-    return found;
+    return false;
 }
 
 static bool is_removed(const Revision *revision, Name name)
@@ -77,8 +74,8 @@ static bool add_dependants(Execution *run, const Project *project, Revision *rev
     for (size_t i = 0; i < change->definition_count; i++) {
         for (const RawDef *raw_def = project->raw_defs;
              raw_def && raw_def < project->raw_defs + project->raw_def_count; raw_def++) {
-            if (is_removed(revision, raw_def->name) ||
-                !execution_query_reads(run, raw_def, change->definitions[i].name))
+            if (!execution_query_reads(run, raw_def, change->definitions[i].name) ||
+                is_removed(revision, raw_def->name))
                 continue;
             remove_definition(run, revision, raw_def->name, true);
             from_file = from_file || raw_def->place.document->is_statement ? from_file : raw_def;

@@ -236,9 +236,10 @@ static bool run_rounds(Verifier *verifier, Error *err)
  */
 static bool request_rebuild(Verifier *verifier, TableCheck *check, Error *err)
 {
-    const ProjectTable *spec = check->table->spec, *tables = verifier->options->project->tables;
+    const ProjectTable *spec = check->table->spec;
     for (size_t i = 0; i < spec->full_input_count; i++) {
-        const ProjectTable *input = &tables[spec->full_inputs[i]];
+        const ProjectTable *input =
+            project_table_shown_as(verifier->options->project, spec->full_input_names[i]);
         if (input->hidden &&
             !verify_session_request_rebuild(verifier->verify_session, input->def.name, err))
             return false;

@@ -16,11 +16,17 @@ static const char is_immutable_sql[] =
     "  AND (a.aggkind <> 'n' OR p.provariadic <> 0"
     "    OR $3::int BETWEEN p.pronargs - p.pronargdefaults AND p.pronargs)";
 
+/* A hidden table shares the query of the table that it is a copy of. */
+static bool is_open(const ProjectTable *table)
+{
+    const FullQuery *full = table->full;
+    return full && table->is_new && !table->hidden && full->varies && full->unknown_call_count;
+}
+
 bool volatility_is_open(const Project *project)
 {
     for (size_t i = 0; i < project->table_count; i++) {
-        const FullQuery *full = project->tables[i].full;
-        if (full && full->varies && full->unknown_call_count)
+        if (is_open(&project->tables[i]))
             return true;
     }
     return false;
@@ -30,7 +36,7 @@ bool volatility_settle(Pg *pg, const Project *project, Error *err)
 {
     for (size_t i = 0; i < project->table_count; i++) {
         const FullQuery *full = project->tables[i].full;
-        bool is_immutable = full && full->varies && full->unknown_call_count;
+        bool is_immutable = is_open(&project->tables[i]);
         for (size_t n = 0; is_immutable && n < full->unknown_call_count; n++) {
             const FunctionUse *call = &full->unknown_calls[n];
             if (!PG_RUN(pg, is_immutable_sql, err, call->name, call->schema,

@@ -81,13 +81,19 @@ bool bind_with(Scope *scope, const json_t *with)
     return true;
 }
 
+static const SourceDef *relation_at(const QueryInput *input, size_t index)
+{
+    return index < input->source_count ? &input->sources[index]
+                                       : input->tables[index - input->source_count];
+}
+
 static const SourceDef *find_source(const Scope *scope, const json_t *fields)
 {
     const QueryInput *input = scope->binder->input;
     const char *schema = field_text(fields, "schemaname");
     const char *name = field_text(fields, "relname");
-    for (size_t i = 0; i < input->source_count; i++) {
-        const SourceDef *source = &input->sources[i];
+    for (size_t i = 0; i < input->source_count + input->table_count; i++) {
+        const SourceDef *source = relation_at(input, i);
         if (strcmp(source->name.name, name) == 0 &&
             strcmp(source->name.schema, schema ? schema : "public") == 0)
             return source;
@@ -98,8 +104,8 @@ static const SourceDef *find_source(const Scope *scope, const json_t *fields)
     Suggestion nearest = { .typed = name };
     for (const Cte *cte = scope->ctes; cte; cte = cte->next)
         suggestion_offer(&nearest, cte->name);
-    for (size_t i = 0; i < input->source_count; i++) {
-        const Name *known = &input->sources[i].name;
+    for (size_t i = 0; i < input->source_count + input->table_count; i++) {
+        const Name *known = &relation_at(input, i)->name;
         suggestion_offer(&nearest, known->name);
         if (nearest.best == known->name)
             nearest.best = known->display;

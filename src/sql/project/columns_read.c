@@ -57,25 +57,15 @@ void references_mark_columns(const References *references, const SourceDef *rela
             all || references_name_column(references, relation->schema.columns[column].name);
 }
 
-static bool reads_copy(const Project *project, const ProjectTable *table, const ProjectTable *copy)
-{
-    for (size_t i = 0; i < table->full_input_count; i++) {
-        if (&project->tables[table->full_inputs[i]] == copy)
-            return true;
-    }
-    return false;
-}
-
 const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
                                  const SourceDef *relation)
 {
+    (void)project;
     bool *read = ARENA_NEW(arena, bool, relation->schema.count + 1);
     if (!table->hidden)
         mark_plan(table->plan, relation, read);
-    for (size_t i = 0; table->hidden && i < project->table_count; i++) {
-        if (reads_copy(project, &project->tables[i], table))
-            references_mark_columns(&project->tables[i].full->references, relation, read);
-    }
+    else
+        references_mark_columns(table->references, relation, read);
     for (size_t i = 0; table->hidden && i < relation->schema.count; i++) {
         const Expr *computed = source_column_options(relation, i).computed;
         if (read[i] && computed)

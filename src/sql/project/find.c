@@ -73,6 +73,9 @@ static const void *search_end(NameSearch *search, const char *kind, Error *err)
 
 const SourceDef *project_source(const Project *project, const char *name, Error *err)
 {
+    size_t index = string_index_find(&project->source_index, name);
+    if (index != NOT_INDEXED)
+        return &project->sources[index];
     NameSearch search;
     search_begin(&search, name);
     for (size_t i = 0; i < project->source_count; i++)
@@ -82,6 +85,9 @@ const SourceDef *project_source(const Project *project, const char *name, Error 
 
 const ProjectTable *project_table(const Project *project, const char *name, Error *err)
 {
+    const ProjectTable *table = project_table_shown_as(project, name);
+    if (table && !table->hidden)
+        return table;
     NameSearch search;
     search_begin(&search, name);
     for (size_t i = 0; i < project->table_count; i++) {
@@ -91,31 +97,27 @@ const ProjectTable *project_table(const Project *project, const char *name, Erro
     return search_end(&search, "dynamic table", err);
 }
 
+const ProjectTable *project_table_shown_as(const Project *project, const char *display)
+{
+    size_t index = string_index_find(&project->table_index, display);
+    return index == NOT_INDEXED ? NULL : &project->tables[index];
+}
+
 const ProjectTable *project_table_named(const Project *project, Name name)
 {
-    for (size_t i = 0; i < project->table_count; i++) {
-        if (name_equal(project->tables[i].def.name, name))
-            return &project->tables[i];
-    }
-    return NULL;
+    return project_table_shown_as(project, name.display);
 }
 
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation)
 {
-    for (size_t i = 0; i < project->table_count; i++) {
-        if (project->tables[i].relation == relation)
-            return &project->tables[i];
-    }
-    return NULL;
+    const ProjectTable *table = project_table_named(project, relation->name);
+    return table && table->relation == relation ? table : NULL;
 }
 
 const SourceDef *project_source_named(const Project *project, Name name)
 {
-    for (size_t i = 0; i < project->source_count; i++) {
-        if (name_equal(project->sources[i].name, name))
-            return &project->sources[i];
-    }
-    return NULL;
+    size_t index = string_index_find(&project->source_index, name.display);
+    return index == NOT_INDEXED ? NULL : &project->sources[index];
 }
 
 const IdMapping *project_mapping_named(const Project *project, Name name)

@@ -45,13 +45,11 @@ static bool is_earlier(const Project *project, size_t a, size_t b)
 const size_t *project_groups(Arena *arena, const Project *project)
 {
     DisjointSets sets = { project, separate_sets(arena, project->table_count), is_earlier };
+    StringIndex first_members = { 0 };
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        for (size_t n = 0; table->def.group && n < i; n++) {
-            const char *other = project->tables[n].def.group;
-            if (other && strcmp(other, table->def.group) == 0)
-                unite(&sets, n, i);
-        }
+        if (table->def.group)
+            unite(&sets, string_index_add(&first_members, arena, table->def.group, i), i);
         for (size_t n = 0; n < table->full_input_count; n++)
             unite(&sets, table->full_inputs[n], i);
     }

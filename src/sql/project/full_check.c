@@ -53,7 +53,8 @@ bool *full_tables_changed(Arena *arena, const Project *project, const Project *r
     bool *changed = ARENA_NEW(arena, bool, project->table_count);
     for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *table = &project->tables[i];
-        changed[i] = table->full && !table->hidden && has_changed(project, table, running, changed);
+        changed[i] = table->full && !table->hidden && table->is_new &&
+                     has_changed(project, table, running, changed);
     }
     return changed;
 }
@@ -127,7 +128,7 @@ bool full_check_function_names(const ProjectTable *table, Error *err)
                           "= full, or check against the target with -c.");
         suggestion_hint(&nearest, err);
         err->position = use->position;
-        return span_locate_error(&table->full->span, err);
+        return span_locate_error(&table->query_span, err);
     }
     return true;
 }
@@ -172,5 +173,5 @@ void full_locate_error(const ProjectTable *table, const char *sql, Error *err)
         if (nearest.distance)
             suggestion_hint(&nearest, err);
     }
-    span_locate_error(&table->full->span, err);
+    span_locate_error(&table->query_span, err);
 }

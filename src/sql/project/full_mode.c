@@ -93,31 +93,22 @@ bool full_check_order(const ProjectLoader *loader, const PlanNode *plan)
     return false;
 }
 
-static const ProjectTable *find_table(const ProjectTable *tables, size_t count, Name name)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (name_equal(tables[i].def.name, name))
-            return &tables[i];
-    }
-    return NULL;
-}
-
 bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
                           const References *references, Error *full_mode_reason)
 {
     const Project *project = loader->project;
     for (size_t i = 0; i < references->relation_count; i++) {
         const RelationUse *use = &references->relations[i];
-        const ProjectTable *read = find_table(project->tables, project->table_count, use->name);
-        bool defined = loader_find(loader, use->name) != NULL;
+        const ProjectTable *read = project_table_named(project, use->name);
+        bool defined = project_raw_def(loader->project, use->name) != NULL;
         if (!defined && !table_has_external(def, use->name)) {
             Error *err = loader->err;
             error_fill(err, SQLSTATE_UNDEFINED_TABLE, "relation \"%s\" does not exist",
                        use->name.display);
             err->position = use->position;
             Suggestion nearest = { .typed = use->name.display };
-            for (size_t n = 0; n < loader->raw_def_count; n++)
-                suggestion_offer(&nearest, loader->raw_defs[n].name.display);
+            for (size_t n = 0; n < project->raw_def_count; n++)
+                suggestion_offer(&nearest, project->raw_defs[n].name.display);
             if (!suggestion_hint(&nearest, err))
                 error_hint(err, "Define it as a source; or, if it is a relation of the target, "
                                 "name it in the option \"external\".");
@@ -152,7 +143,7 @@ void full_mode_enable(ProjectLoader *loader, ProjectTable *table, FullQuery *ful
     const References *references = &full->references;
     full->varies = references->varies;
     for (size_t i = 0; i < references->relation_count; i++)
-        full->varies |= !loader_find(loader, references->relations[i].name);
+        full->varies |= !project_raw_def(loader->project, references->relations[i].name);
     for (size_t i = 0; !full->varies && i < references->function_count; i++) {
         if (!is_pure(&references->functions[i]))
             *ARENA_PUSH(loader->arena, full->unknown_calls, full->unknown_call_count) =
@@ -161,7 +152,7 @@ void full_mode_enable(ProjectLoader *loader, ProjectTable *table, FullQuery *ful
     full->varies |= full->unknown_call_count > 0;
     references_mappings(loader->arena, references, &table->def.mappings);
     full->plan = table->plan;
-    full->types = query_cast_types(loader->arena, &loader->project->types, table->def.query);
+    full->types = query_cast_types(loader->arena, table->types, table->def.query);
     table->full = full;
     table->plan =
         query_plan(loader->arena, &(QueryInput){ .text = "SELECT WHERE false" }, loader->err);
@@ -187,17 +178,12 @@ static Name copy_name(Arena *arena, Name table, Name relation)
  */
 static const SourceDef *find_copied(const Project *project, Name name)
 {
-    for (size_t i = 0; i < project->source_count + project->table_count; i++) {
-        const SourceDef *relation = &project->sources[i];
-        if (!name_equal(relation->name, name))
-            continue;
-        const ProjectTable *table =
-            i < project->source_count ? NULL : &project->tables[i - project->source_count];
-        return table && table->full && !partitioning_may_differ_from_query(table->def.partitioning)
-                   ? NULL
-                   : relation;
-    }
-    return NULL;
+    const ProjectTable *table = project_table_named(project, name);
+    if (!table || table->hidden)
+        return project_source_named(project, name);
+    return table->full && !partitioning_may_differ_from_query(table->def.partitioning)
+               ? NULL
+               : table->relation;
 }
 
 typedef struct CopyNamer {
@@ -263,12 +249,15 @@ static ProjectTable make_copy(ProjectLoader *loader, const ProjectTable *table,
                  .query = arena_string(loader->arena, buf_bytes(&query)),
                  .downstream = true },
         .hidden = true,
+        .references = &table->full->references,
+        .types = table->types,
+        .memory = table->memory,
     };
     buf_free(&query);
     QueryInput input = { .text = copy.def.query,
                          .sources = relation,
                          .source_count = 1,
-                         .types = &loader->project->types,
+                         .types = table->types,
                          .zone = def->zone,
                          .collation = loader->project->collation };
     copy.plan = query_plan(loader->arena, &input, loader->err);
@@ -294,51 +283,55 @@ static ProjectTable make_full_table_copy(ProjectLoader *loader, const ProjectTab
                  .zone = read->def.zone },
         .plan = read->plan,
         .full = read->full,
-        .full_inputs = read->full_inputs,
+        .full_input_names = read->full_input_names,
         .full_input_count = read->full_input_count,
         .hidden = true,
+        .references = &table->full->references,
+        .types = table->types,
+        .memory = table->memory,
     };
 }
 
-bool loader_add_copies(ProjectLoader *loader)
+static bool has_input(const ProjectTable *table, Name name)
 {
-    Project *project = loader->project;
-    Arena *arena = loader->arena;
-    ProjectTable *tables = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < project->table_count; i++) {
-        ProjectTable table = project->tables[i];
-        FullQuery *full = (FullQuery *)table.full;
-        for (size_t n = 0; full && n < full->references.relation_count; n++) {
-            Name name = full->references.relations[n].name;
-            const SourceDef *relation = find_copied(project, name);
-            Name input_name = relation ? copy_name(arena, table.def.name, name) : name;
-            if (relation && !find_table(tables, count, input_name)) {
-                const ProjectTable *read = find_table(tables, count, name);
-                ProjectTable copy = read && read->full ? make_full_table_copy(loader, &table, read)
-                                                       : make_copy(loader, &table, relation);
-                if (!copy.plan)
-                    return false;
-                *ARENA_PUSH(arena, tables, count) = copy;
-                if (relation->key_count && !project_table_of(project, relation))
-                    *ARENA_PUSH(arena, full->keyed, full->keyed_count) =
-                        (KeyedCopy){ input_name.name, relation };
-            }
-            const ProjectTable *found = find_table(tables, count, input_name);
-            if (found && (relation || found->full))
-                *ARENA_PUSH(arena, table.full_inputs, table.full_input_count) =
-                    (size_t)(found - tables);
-        }
-        if (full) {
-            RelationRenaming renaming = { name_copy, &(CopyNamer){ loader, table.def.name } };
-            const char *query = query_collate(arena, project, table.def.query, loader->err);
-            full->sql = query ? query_rename_relations(arena, query, renaming, loader->err) : NULL;
-            if (!full->sql)
-                return false;
-        }
-        *ARENA_PUSH(arena, tables, count) = table;
+    for (size_t i = 0; i < table->full_input_count; i++) {
+        if (strcmp(table->full_input_names[i], name.display) == 0)
+            return true;
     }
-    project->tables = tables;
-    project->table_count = count;
-    return true;
+    return false;
+}
+
+static bool add_input(ProjectLoader *loader, PlannedTable *planned, Name name)
+{
+    Arena *arena = loader->arena;
+    ProjectTable *table = &planned->table;
+    FullQuery *full = (FullQuery *)table->full;
+    const SourceDef *relation = find_copied(loader->project, name);
+    const ProjectTable *read = project_table_named(loader->project, name);
+    Name input = relation ? copy_name(arena, table->def.name, name) : name;
+    if (!(relation || (read && read->full)) || has_input(table, input))
+        return true;
+    *ARENA_PUSH(arena, table->full_input_names, table->full_input_count) = input.display;
+    if (!relation)
+        return true;
+    ProjectTable copy = read && read->full ? make_full_table_copy(loader, table, read)
+                                           : make_copy(loader, table, relation);
+    *ARENA_PUSH(arena, planned->copies, planned->copy_count) = copy;
+    if (relation->key_count && !read)
+        *ARENA_PUSH(arena, full->keyed, full->keyed_count) = (KeyedCopy){ input.name, relation };
+    return copy.plan != NULL;
+}
+
+bool full_mode_add_copies(ProjectLoader *loader, PlannedTable *planned)
+{
+    const TableDef *def = &planned->table.def;
+    FullQuery *full = (FullQuery *)planned->table.full;
+    for (size_t i = 0; i < full->references.relation_count; i++) {
+        if (!add_input(loader, planned, full->references.relations[i].name))
+            return false;
+    }
+    RelationRenaming renaming = { name_copy, &(CopyNamer){ loader, def->name } };
+    const char *query = query_collate(loader->arena, loader->project, def->query, loader->err);
+    full->sql = query ? query_rename_relations(loader->arena, query, renaming, loader->err) : NULL;
+    return full->sql != NULL;
 }

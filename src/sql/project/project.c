@@ -1,167 +1,109 @@
 /*
  * Builds a project from documents. This takes several passes, so that the order of definitions does
  * not matter: the documents are read, then the types and the sources are built, and then the tables
- * are planned.
+ * are planned. Each pass takes from the previous project what has not changed.
+ *
+ *   project ─┬▶ statements, scripts      what its documents say
+ *            ├▶ planned tables ─┐        each also holds the relations of the tables that it reads
+ *            └▶ base ◀──────────┘        the types and the sources, which plans point to
  */
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/catalog/name.h"
-#include "freshet/catalog/topic_set.h"
 #include "loader.h"
-#include "sql/script/alter_source.h"
 
-enum { MAX_DEFINITIONS = 10000 };
+/* What a base is built from, besides the scripts. */
+typedef struct BaseInputs {
+    const RawType *enums;
+    size_t enum_count;
+} BaseInputs;
 
-const RawDef *loader_find(const ProjectLoader *loader, Name name)
+static Project *new_project(void)
 {
-    for (size_t i = 0; i < loader->raw_def_count; i++) {
-        if (name_equal(loader->raw_defs[i].name, name))
-            return &loader->raw_defs[i];
-    }
-    return NULL;
+    Project *project = MEM_NEW(Project, 1);
+    project->ref_count = 1;
+    project->notices.arena = &project->arena;
+    project->parts = ARENA_NEW(&project->arena, ProjectParts, 1);
+    return project;
 }
 
-bool loader_fail_duplicate(const ProjectLoader *loader, Name name, const Span *place,
-                           const Span *first)
+static bool build_base(ProjectLoader *loader, BaseInputs inputs)
 {
-    span_error(place, loader->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" is defined twice",
-               name.display);
-    error_detail(loader->err, "It is first defined at %s.", span_place(loader->arena, first));
-    error_hint(loader->err, "Rename or remove one.");
-    return false;
-}
-
-static bool check_new_name(const ProjectLoader *loader, const RawDef *raw_def)
-{
-    const RawDef *earlier = loader_find(loader, raw_def->name);
-    if (earlier) {
-        loader_fail_duplicate(loader, raw_def->name, &raw_def->place, &earlier->place);
-        error_hint(loader->err, "Rename or remove one. Sources and tables share one set of names.");
+    Project *project = loader->project, *base = project->base = new_project();
+    base->parts->scripts = project->parts->scripts;
+    shared_arena_hold(base->parts->scripts->memory, &base->arena);
+    loader_replace_enums(base, inputs.enums, inputs.enum_count);
+    if (!loader_add_sources(&(ProjectLoader){
+            .project = base, .arena = &base->arena, .config = loader->config, .err = loader->err }))
         return false;
-    }
-    return loader->raw_def_count < MAX_DEFINITIONS ||
-           span_error(&raw_def->place, loader->err, SQLSTATE_LIMIT_EXCEEDED,
-                      "there can be at most %d definitions", MAX_DEFINITIONS);
+    project_set_sources(project, base->sources, base->source_count);
+    return true;
 }
 
-static bool read_documents(ProjectLoader *loader, Script *script)
+static bool add_base(ProjectLoader *loader, BaseInputs inputs)
 {
     Project *project = loader->project;
-    bool ok = true;
-    for (size_t i = 0; ok && i < project->document_count; i++) {
-        const Document *document = &project->documents[i];
-        ok = !document->is_statement && is_conf_file(document->path)
-                 ? raw_def_from_conf(loader->arena, document, &script_add_relation(script)->raw_def,
-                                     loader->err)
-                 : script_read(script, document, loader->err);
-    }
-    ok = ok && script_resolve(script, loader->config->kafka.topic_prefix, loader->err);
+    const Script *script = &project->parts->scripts->script;
+    const Project *previous = loader->previous;
+    if (previous && scripts_have_same_sources(script, &previous->base->parts->scripts->script))
+        project->base = project_retain(previous->base);
+    else if (!build_base(loader, inputs))
+        return false;
+
+    const Project *base = project->base;
+    project->sources = base->sources;
+    project->source_count = base->source_count;
+    project->source_index = base->source_index;
+    project->types = base->types;
+    project->domains = base->domains;
+    project->domain_count = base->domain_count;
+    project->unreadable = base->unreadable;
+    project->unreadable_count = base->unreadable_count;
+    project->collation = base->collation;
+    project->collation_override = base->collation_override;
+    project->target_locale = base->target_locale;
+    project->replaced_enums = base->replaced_enums;
+    project->replaced_enum_count = base->replaced_enum_count;
     project->raw_types = script->types;
     project->raw_type_count = script->type_count;
+    return true;
+}
+
+static bool add_raw_defs(ProjectLoader *loader)
+{
+    const Project *project = loader->project;
+    const Script *script = &project->parts->scripts->script;
+    bool ok = true;
+    for (size_t i = 0; ok && i < script->relation_count; i++) {
+        const ScriptRelation *relation = &script->relations[i];
+        const RawDef *raw_def = &relation->raw_def;
+        if (!relation->obstacle &&
+            (raw_def->kind == DEF_TABLE || project_raw_def(project->base, raw_def->name)))
+            ok = loader_add_raw_def(loader, raw_def);
+    }
+    for (size_t i = 0; ok && i < project->document_count; i++) {
+        const TableStatement *statement = project->parts->statements[i];
+        ok = !statement || loader_add_raw_def(loader, &statement->raw_def);
+    }
     return ok;
 }
 
-static bool add_source(ProjectLoader *loader, const RawDef *raw_def)
+/* Fails without an error if the tables need another base than the previous project's. */
+static Project *build(ProjectLoader loader, const Document *documents, size_t count,
+                      BaseInputs inputs)
 {
-    Project *project = loader->project;
-    SourceDef source;
-    Span columns;
-    if (!raw_def_to_source(loader->arena, raw_def, loader->config, &source, &columns,
-                           loader->err) ||
-        !ddl_parse_columns(loader->arena, &columns, project, &source, loader->err))
-        return false;
-    loader_choose_generated(loader, raw_def, &source);
-    if (!raw_def_apply_column_options(loader->arena, raw_def, &source, loader->err) ||
-        !source_read_history(loader->arena, project, raw_def, &source, loader->err))
-        return false;
-    *ARENA_PUSH(loader->arena, project->sources, project->source_count) = source;
-    return true;
-}
-
-/* Nobody expects a view or a partition to be a source, so only other tables get a notice. */
-static void add_unreadable(ProjectLoader *loader, const ScriptRelation *relation)
-{
-    Project *project = loader->project;
-    const RawDef *raw_def = &relation->raw_def;
-    *ARENA_PUSH(loader->arena, project->unreadable, project->unreadable_count) =
-        (UnreadableRelation){ raw_def->name, relation->obstacle, relation->remedy };
-    if (relation->is_table && !relation->parent)
-        span_notice(&raw_def->place, "table \"%s\" is passed over, as it %s", raw_def->name.display,
-                    relation->obstacle);
-}
-
-static bool add_relation(ProjectLoader *loader, ScriptRelation *relation)
-{
-    const RawDef *raw_def = &relation->raw_def;
-    if (!relation->obstacle && !check_new_name(loader, raw_def))
-        return false;
-    if (!relation->obstacle && raw_def->kind == DEF_SOURCE && !add_source(loader, raw_def)) {
-        if (!relation->is_dumped)
-            return false;
-        script_set_obstacle(loader->arena, relation, loader->err);
+    loader.project = new_project();
+    loader.arena = &loader.project->arena;
+    bool ok = loader_read_documents(&loader, documents, count);
+    if (ok) {
+        loader_direct_notices(&loader, &loader.project->notices);
+        ok = add_base(&loader, inputs) && add_raw_defs(&loader) && loader_add_tables(&loader) &&
+             loader_separate_mappings(&loader) && loader_exclude_own_topics(&loader);
+        loader_direct_notices(&loader, NULL);
     }
-    if (relation->obstacle)
-        add_unreadable(loader, relation);
-    else
-        *ARENA_PUSH(loader->arena, loader->raw_defs, loader->raw_def_count) = *raw_def;
-    return true;
-}
-
-bool project_check_readable(const Project *project, Name name, Error *err)
-{
-    for (size_t i = 0; i < project->unreadable_count; i++) {
-        const UnreadableRelation *relation = &project->unreadable[i];
-        if (!name_equal(relation->name, name) || project_raw_def(project, name))
-            continue;
-        error_fill(err, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" %s", name.display, relation->obstacle);
-        if (relation->remedy)
-            error_hint(err, "%s", relation->remedy);
-        return false;
-    }
-    return true;
-}
-
-/* A source's pattern must not read what Freshet itself writes. */
-static void exclude_own_topics(Project *project)
-{
-    for (size_t i = 0; i < project->source_count; i++) {
-        SourceDef *source = &project->sources[i];
-        for (size_t n = 0; source->topics && n < project->table_count; n++)
-            source_exclude_topic(&project->arena, source, project->tables[n].def.sink_topic);
-        for (size_t n = 0; source->topics && n < project->source_count; n++)
-            source_exclude_topic(&project->arena, source, project->sources[n].dead_letter_topic);
-    }
-}
-
-static void copy_documents(Project *project, const Document *documents, size_t count)
-{
-    Arena *arena = &project->arena;
-    project->notices.arena = arena;
-    project->documents = ARENA_NEW(arena, Document, count);
-    project->document_count = count;
-    for (size_t i = 0; i < count; i++) {
-        Document *copy = &project->documents[i];
-        *copy = documents[i];
-        copy->path = arena_strdup(arena, copy->path);
-        copy->text = bytes_of(arena_string(arena, copy->text), copy->text.len);
-        copy->notices = &project->notices;
-    }
-}
-
-/*
- * The project's collation is the worker file's setting, or else the target's default if it is
- * known.
- */
-static void choose_collation(Project *project, const Config *config)
-{
-    const Collation *target = NULL;
-    if (config->target_locale) {
-        project->target_locale = database_locale_copy(&project->arena, config->target_locale);
-        target = collation_of_database(&project->arena, project->target_locale);
-    }
-    project->collation = config->collation ? config->collation : target;
-    if (target && !collation_same_rules(project->collation, target))
-        project->collation_override = project->collation;
+    if (ok)
+        return loader.project;
+    project_free(loader.project);
+    return NULL;
 }
 
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)
@@ -172,27 +114,29 @@ Project *project_build(const Config *config, const Document *documents, size_t c
 Project *project_build_with_enums(const Config *config, const Document *documents, size_t count,
                                   const RawType *enums, size_t enum_count, Error *err)
 {
-    Project *project = MEM_NEW(Project, 1);
-    project->ref_count = 1;
-    copy_documents(project, documents, count);
-    choose_collation(project, config);
-    ProjectLoader loader = {
-        .project = project, .arena = &project->arena, .config = config, .err = err
-    };
-    loader_replace_enums(project, enums, enum_count);
-    Script script = { .arena = &project->arena };
-    bool ok = read_documents(&loader, &script) && loader_add_types(&loader);
-    for (size_t i = 0; ok && i < script.relation_count; i++)
-        ok = add_relation(&loader, &script.relations[i]);
-    project->raw_defs = loader.raw_defs;
-    project->raw_def_count = loader.raw_def_count;
-    if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
-        loader_add_copies(&loader)) {
-        exclude_own_topics(project);
+    return build((ProjectLoader){ .config = config, .err = err }, documents, count,
+                 (BaseInputs){ enums, enum_count });
+}
+
+Project *project_build_from(const Project *previous, const Config *config,
+                            const Document *documents, size_t count, bool doubts_functions,
+                            Error *err)
+{
+    Config with_locale = *config;
+    with_locale.target_locale = previous->target_locale;
+    BaseInputs inputs = { previous->replaced_enums, previous->replaced_enum_count };
+    ProjectLoader loader = { .config = &with_locale,
+                             .previous = previous,
+                             .doubts_functions = doubts_functions,
+                             .err = err };
+    Project *project = build(loader, documents, count, inputs);
+    /* A query may read as a source what has been an id mapping so far. */
+    bool had_mappings = previous->source_count < previous->base->raw_def_count;
+    if (project || (error_is_set(err) && !had_mappings))
         return project;
-    }
-    project_free(project);
-    return NULL;
+    error_clear(err);
+    loader.previous = NULL;
+    return build(loader, documents, count, inputs);
 }
 
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
@@ -248,12 +192,6 @@ void project_free(Project *project)
     if (!project || --project->ref_count > 0)
         return;
     arena_free(&project->arena);
+    project_free(project->base);
     free(project);
-}
-
-const RawDef *project_raw_def(const Project *project, Name name)
-{
-    return loader_find(
-        &(ProjectLoader){ .raw_defs = project->raw_defs, .raw_def_count = project->raw_def_count },
-        name);
 }

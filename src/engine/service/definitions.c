@@ -275,13 +275,13 @@ bool definitions_reload_files(Service *service, Error *err)
     Project *project = inputs_read_files(&inputs, config, err)
                            ? inputs_build_leaving_out(&inputs, config, err)
                            : NULL;
-    bool ok = definitions_check_queries(service, &project, err) &&
-              store_history(service, &inputs, err) &&
-              suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
-              resume_jobs(service, project, NULL, err);
+    bool ok =
+        definitions_check_queries(service, &project, err) && store_history(service, &inputs, err);
     if (ok) {
         project_log_notices(project);
         record_left_out(service, &inputs);
+        ok = suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
+             resume_jobs(service, project, NULL, err);
     }
     project_free(project);
     arena_free(&inputs.arena);

@@ -30,7 +30,7 @@ static bool check_in_target(Execution *run, const Project *project, Name name)
             affected[i] |=
                 read ? affected[read - project->tables] : name_equal(table->reads[n]->name, name);
         }
-        if (affected[i] && !table->hidden &&
+        if (affected[i] && table->is_new && !table->hidden &&
             !admin_check_table(run->service->admin, table, run->err))
             return false;
     }
@@ -38,16 +38,23 @@ static bool check_in_target(Execution *run, const Project *project, Name name)
 }
 
 /*
- * Applies the table's comments, indexes and grants now. The next refresh would do it too, but the
- * table may be idle or paused.
+ * Applies the table's comments, indexes and grants now. The next refresh
+ * would do it too, but the table may be idle or paused. This can wait for a running refresh, so it
+ * is done without the service's lock.
  */
-static void apply_table_extras(Execution *run, const ProjectTable *table)
+static void apply_table_extras(Execution *run, Name name)
 {
     Error failure = { 0 };
-    if (table && !admin_apply_indexes_grants(run->service->admin, &table->def, &failure))
+    Project *project = service_project(run->service);
+    const ProjectTable *table = project_table_named(project, name);
+    Admin *admin = table ? service_open_admin(run->service, &failure) : NULL;
+    if (admin && !admin_apply_indexes_grants(admin, &table->def, &failure))
         execution_notice(run, "comments, indexes and grants are left to the next refresh: %s",
                          failure.message);
+    if (admin)
+        service_close_admin(run->service, admin);
     error_clear(&failure);
+    project_free(project);
 }
 
 bool execution_apply(Execution *run, const Revision *revision, Project *project,
@@ -61,9 +68,6 @@ bool execution_apply(Execution *run, const Revision *revision, Project *project,
                               .builds = project_table_named(project, stored->name) != NULL };
     bool ok = check_in_target(run, project, stored->name) &&
               definitions_apply(run->service, revision, project, run->err);
-    for (size_t i = 0; ok && i < revision->catalog.definition_count; i++)
-        apply_table_extras(run,
-                           project_table_named(project, revision->catalog.definitions[i].name));
     project_free(project);
     return ok;
 }
@@ -173,6 +177,10 @@ bool execution_redefine(Execution *run, bool (*make_change)(Execution *, Redefin
         return false;
     bool ok = make_change(run, &change);
     service_unlock(run->service);
+    if (ok && change.before)
+        apply_table_extras(run, change.name);
+    for (size_t i = 1; ok && change.before && i < run->statement.object_count; i++)
+        apply_table_extras(run, run->statement.objects[i].name);
     ok = ok && await_publication(run, &change);
     service_await_report(run->service);
     return ok;

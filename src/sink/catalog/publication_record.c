@@ -95,23 +95,37 @@ bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error
            publication_record_read(pg, name, record, err);
 }
 
-bool publication_record_read_all(Pg *pg, const TableReport *tables, size_t count,
-                                 PublicationRecord *records, Error *err)
+static bool read_whole_catalog(Pg *pg, const TableReport *tables, size_t count,
+                               PublicationRecord *records, Error *err)
 {
     if (!pg_run(pg, RECORD_COLUMNS, err))
         return false;
+    StringIndex index = { 0 };
+    for (size_t i = 0; i < count; i++)
+        string_index_add(&index, &pg->arena, tables[i].table->def->name.display, i);
     for (size_t row = 0; row < pg_rows(pg); row++) {
-        const char *schema = pg_text(pg, row, "schema_name");
-        const char *table = pg_text(pg, row, "table_name");
-        for (size_t i = 0; i < count; i++) {
-            const Name *name = &tables[i].table->def->name;
-            if (strcmp(name->name, table) == 0 && strcmp(name->schema, schema) == 0)
-                records[i] = record_at(pg, row);
-        }
+        PublicationRecord record = record_at(pg, row);
+        size_t found = string_index_find(&index, record.name.display);
+        if (found != NOT_INDEXED)
+            records[found] = record;
     }
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = check_destination_intact(pg, &records[i], err);
+    return ok;
+}
+
+/* A table that has changed takes several statements anyway, and there may be few of those. */
+bool publication_record_read_all(Pg *pg, const TableReport *tables, size_t count,
+                                 PublicationRecord *records, Error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!tables[i].changed)
+            return read_whole_catalog(pg, tables, count, records, err);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = publication_record_read(pg, tables[i].table->def->name, &records[i], err);
     return ok;
 }
 

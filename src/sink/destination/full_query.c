@@ -100,3 +100,11 @@ bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err
     const char *drops = pg_text(pg, 0, "drops");
     return !drops || pg_run(pg, drops, err);
 }
+
+bool full_query_disown_copies(Pg *pg, Name table, Error *err)
+{
+    return PG_RUN(pg,
+                  "UPDATE freshet.publications SET instance = '' "
+                  "WHERE schema_name = 'freshet_data' AND starts_with(table_name, $1)",
+                  err, full_copy_prefix(&pg->arena, table));
+}

@@ -25,3 +25,6 @@ const char *full_query_column_list(Pg *pg, const FullQuery *full);
 
 /* Drops the copies that were made for a table. If `instance` is set, those that it owns stay. */
 bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
+
+/* Makes the table's copies belong to no instance, until they are claimed again. */
+bool full_query_disown_copies(Pg *pg, Name table, Error *err);

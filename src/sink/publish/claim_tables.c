@@ -1,5 +1,6 @@
 /*
- * The Claim job, with which a starting worker takes its tables over.
+ * The Claim job, with which a starting worker takes its tables over. A running worker makes a
+ * *partial* claim, of the tables that a change of the definitions concerns.
  *
  * A predecessor that is frozen keeps its locks through any timeout, so its connections are
  * terminated first. What stops it for good is the raised fencing token, which makes its next write
@@ -72,6 +73,22 @@ static bool update_build_id(Pg *pg, const TargetTable *table, Error *err)
                   pg_number(pg, (int64_t)table->build_id));
 }
 
+/*
+ * A running worker must not take a table back from its successor. So in a partial claim it is
+ * fenced off, as in a refresh, from a table that it has claimed before.
+ */
+static bool check_still_owned(Pg *pg, const TargetTable *table, Error *err)
+{
+    PublicationRecord record;
+    if (!table->token || (publication_record_read(pg, table->def->name, &record, err) &&
+                          publication_record_check_owner(pg, table, &record, err)))
+        return true;
+    if (!error_is(err, SQLSTATE_DIVERGED))
+        return false;
+    error_clear(err);
+    return true;
+}
+
 static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published, Error *err)
 {
     PublicationRecord record;
@@ -86,15 +103,23 @@ static bool claim_table(Pg *pg, TargetTable *table, StoredTableState *published,
     return ok;
 }
 
-/* A JSON array with the schema, the name and the display name of each definition. */
-static const char *list_names(Pg *pg, const Project *project)
+static void append_name(json_t *names, Name name)
+{
+    json_array_append_new(names, json_pack("[ooo]", json_text(name.schema), json_text(name.name),
+                                           json_text(name.display)));
+}
+
+/*
+ * A JSON array with the schema, the name and the display name of each definition; or for a partial
+ * claim, of each table that was removed.
+ */
+static const char *list_names(Pg *pg, const Claim *claim)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < project->raw_def_count; i++) {
-        Name name = project->raw_defs[i].name;
-        json_array_append_new(names, json_pack("[ooo]", json_text(name.schema),
-                                               json_text(name.name), json_text(name.display)));
-    }
+    for (size_t i = 0; !claim->is_partial && i < claim->project->raw_def_count; i++)
+        append_name(names, claim->project->raw_defs[i].name);
+    for (size_t i = 0; i < claim->removed_count; i++)
+        append_name(names, claim->removed[i]);
     Buf text = { 0 };
     json_put(&text, names, JSON_COMPACT);
     const char *copy = arena_string(&pg->arena, buf_bytes(&text));
@@ -103,55 +128,64 @@ static const char *list_names(Pg *pg, const Project *project)
     return copy;
 }
 
+#define WITH_LISTED                                                                                \
+    "WITH listed AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"             \
+    "    FROM json_array_elements($2) n) "
+
+/* Ends where a test of the table's name is to follow. */
+#define MARK_TABLES                                                                                \
+    "UPDATE freshet.statuses s SET (state, reason) = ("                                            \
+    "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"                     \
+    "    coalesce(max(problem), '" REASON_REMOVED "')"                                             \
+    "  FROM freshet.definitions d"                                                                 \
+    "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "              \
+    "FROM freshet.publications p JOIN freshet.workers w USING (instance) "                         \
+    "WHERE s.table_id = p.id AND w.name = $1 AND p.schema_name <> 'freshet_data'"                  \
+    "  AND NOT EXISTS (SELECT FROM freshet.definitions d WHERE problem IS NULL"                    \
+    "    AND (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name))"               \
+    "  AND (p.schema_name, p.table_name) "
+
 /*
  * A source or table that this worker ran before, and no longer defines, must not go on looking
  * healthy in the catalog.
  */
-static bool mark_removed_tables(Pg *pg, const Project *project, Error *err)
+static bool mark_removed(Pg *pg, const Claim *claim, Error *err)
 {
-    static const char sql[] =
-        "WITH defined AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"
-        "    FROM json_array_elements($2) n),"
-        "  gone AS (DELETE FROM freshet.source_statuses WHERE worker = $1"
-        "    AND source_name NOT IN (SELECT shown FROM defined) RETURNING source_name),"
-        "  gone_errors AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
-        "UPDATE freshet.statuses s SET (state, reason) = ("
-        "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
-        "    coalesce(max(problem), '" REASON_REMOVED "')"
-        "  FROM freshet.definitions d"
-        "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "
-        "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
-        "WHERE s.table_id = p.id AND w.name = $1 AND p.schema_name <> 'freshet_data'"
-        "  AND (p.schema_name, p.table_name) NOT IN (SELECT schema_name, name FROM defined)"
-        "  AND NOT EXISTS (SELECT FROM freshet.definitions d WHERE problem IS NULL"
-        "    AND (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name))";
-    return PG_RUN(pg, sql, err, pg->worker, list_names(pg, project));
+    static const char listed[] =
+        WITH_LISTED MARK_TABLES "IN (SELECT schema_name, name FROM listed)";
+    static const char others[] =
+        WITH_LISTED ", gone AS (DELETE FROM freshet.source_statuses WHERE worker = $1"
+                    "    AND source_name NOT IN (SELECT shown FROM listed) RETURNING source_name),"
+                    "  gone_errors AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE "
+                    "gone)) " MARK_TABLES "NOT IN (SELECT schema_name, name FROM listed)";
+    return (claim->is_partial && claim->removed_count == 0) ||
+           PG_RUN(pg, claim->is_partial ? listed : others, err, pg->worker, list_names(pg, claim));
 }
 
-bool claim_run(Pg *pg, Claim *claim, Error *err)
+/* The copies that a table in full mode has, and that are not claimed with it, are dropped. */
+static bool claim_tables(Pg *pg, Claim *claim, Error *err)
 {
-    const Project *project = claim->project;
-    if (!claim->is_shared)
-        terminate_same_name(pg);
-    if (!catalog_install(pg, err))
-        return false;
-    for (size_t i = 0; i < claim->count; i++)
-        terminate_owner(pg, &claim->tables[i]->def->name);
-
-    /*
-     * A worker that freezes in this transaction holds the catalog's lock, and may own no table by
-     * which its successor could find it. The timeout ends such a session.
-     */
-    bool ok = catalog_begin(pg, err) &&
-              pg_run(pg, "SET LOCAL idle_in_transaction_session_timeout = '5s'", err);
+    bool ok = true;
+    for (size_t i = 0; ok && claim->is_partial && i < claim->count; i++)
+        ok = full_query_disown_copies(pg, claim->tables[i]->def->name, err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = full_query_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
-    for (size_t i = 0; ok && i < project->source_count; i++)
-        ok = read_source(pg, project->sources[i].name, &claim->sources[i], err);
-    return ok && mark_removed_tables(pg, project, err) &&
-           (claim->is_shared ||
+    return ok;
+}
+
+static bool read_sources(Pg *pg, Claim *claim, Error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && !claim->is_partial && i < claim->project->source_count; i++)
+        ok = read_source(pg, claim->project->sources[i].name, &claim->sources[i], err);
+    return ok;
+}
+
+static bool forget_earlier_instances(Pg *pg, const Claim *claim, Error *err)
+{
+    return (claim->is_shared ||
             PG_RUN(pg, "DELETE FROM freshet.source_statuses WHERE worker = $1", err, pg->worker)) &&
            pg_run(
                pg,
@@ -159,5 +193,30 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
                "  WHERE instance NOT IN (SELECT instance FROM freshet.publications)"
                "    AND (instance IN (SELECT instance FROM freshet.source_statuses)) IS NOT TRUE",
                err) &&
-           catalog_heartbeat(pg, NULL, false, err) && pg_commit(pg, DURABLE_CLAIM, err);
+           catalog_heartbeat(pg, NULL, false, err);
+}
+
+bool claim_run(Pg *pg, Claim *claim, Error *err)
+{
+    if (!claim->is_shared && !claim->is_partial)
+        terminate_same_name(pg);
+    if (!catalog_install(pg, err))
+        return false;
+    for (size_t i = 0; claim->is_partial && i < claim->count; i++) {
+        if (!check_still_owned(pg, claim->tables[i], err))
+            return false;
+    }
+    for (size_t i = 0; i < claim->count; i++)
+        terminate_owner(pg, &claim->tables[i]->def->name);
+
+    /*
+     * A worker that freezes in this transaction holds the catalog's lock, and may own no table by
+     * which its successor could find it. The timeout ends such a session.
+     */
+    return catalog_begin(pg, err) &&
+           pg_run(pg, "SET LOCAL idle_in_transaction_session_timeout = '5s'", err) &&
+           claim_tables(pg, claim, err) && read_sources(pg, claim, err) &&
+           mark_removed(pg, claim, err) &&
+           (claim->is_partial || forget_earlier_instances(pg, claim, err)) &&
+           pg_commit(pg, DURABLE_CLAIM, err);
 }

@@ -3,6 +3,7 @@
  * errors.
  */
 #include "freshet/sql/project.h"
+#include "freshet/catalog/topic_set.h"
 #include "freshet/types/zone.h"
 #include "unit/catalog/scratch.h"
 
@@ -113,6 +114,90 @@ static void a_file_cut_short_loads_or_has_a_place(void **state)
     }
 }
 
+static Project *build_from(Scratch *scratch, const Project *previous, const char *const *texts)
+{
+    static const Config config = { .kafka.topic_prefix = "p" };
+    Document documents[8];
+    size_t count = 0;
+    for (; texts[count]; count++)
+        documents[count] = (Document){ .path = count ? texts[count] : "a.sql",
+                                       .text = bytes_str(texts[count]),
+                                       .is_statement = count > 0 };
+    return previous ? project_build_from(previous, &config, documents, count, false, &scratch->err)
+                    : project_build(&config, documents, count, &scratch->err);
+}
+
+/* Replaces the project, and checks which tables were planned for the new one. */
+#define assert_plans(expected, ...)                                                                \
+    check_planned(*state, &project, expected, (const char *const[]){ __VA_ARGS__, NULL })
+
+static void check_planned(Scratch *scratch, Project **project, const char *expected,
+                          const char *const *texts)
+{
+    Project *next = build_from(scratch, *project, texts);
+    if (!next)
+        fail_msg("%s", take_error(scratch));
+    project_free(*project);
+    *project = next;
+    const char *planned = "";
+    for (const ProjectTable *table = next->tables; table < next->tables + next->table_count;
+         table++) {
+        if (table->is_new && !table->hidden)
+            planned = arena_printf(&scratch->arena, "%s%s", planned, table->def.name.name);
+        for (size_t i = 0; i < table->read_count; i++)
+            assert_true(project_table_of(next, table->reads[i]) ||
+                        project_source_named(next, table->reads[i]->name) == table->reads[i]);
+        for (size_t i = 0; i < table->full_input_count; i++)
+            assert_true(&next->tables[table->full_inputs[i]] < table);
+    }
+    assert_string_equal(planned, expected);
+}
+
+#define SOURCES "CREATE TABLE s (k int PRIMARY KEY, v text);"
+#define MAPPING "CREATE TABLE m (name text PRIMARY KEY, number serial);"
+#define A "CREATE DYNAMIC TABLE a AS SELECT k FROM s;"
+#define B "CREATE DYNAMIC TABLE b AS SELECT k FROM a;"
+#define C "CREATE DYNAMIC TABLE c WITH (refresh_mode = full) AS SELECT v FROM b, s x;"
+#define D "CREATE DYNAMIC TABLE d AS SELECT 1;"
+
+static void only_what_has_changed_is_planned_again(void **state)
+{
+    Project *project = NULL;
+    assert_plans("ab", SOURCES A, B);
+    assert_plans("d", SOURCES A, B, D);
+    assert_plans("", "-- a comment\n" A SOURCES, D, B);
+    assert_plans("a", SOURCES "CREATE DYNAMIC TABLE a SCHEDULE '@daily' AS SELECT k FROM s", B, D);
+    assert_plans("ab", SOURCES "CREATE DYNAMIC TABLE a AS SELECT -k AS k FROM s", B, D);
+    assert_plans("abc", SOURCES A, B, C, D);
+    assert_plans("", SOURCES A, B, C);
+    assert_plans("b", SOURCES A B, C);
+    assert_null(build_from(*state, project, (const char *const[]){ SOURCES, B, NULL }));
+    assert_contains(take_error(*state), "relation \"a\" does not exist");
+    assert_plans("ab", "CREATE TABLE s (k bigint PRIMARY KEY);" A, B);
+    project_free(project);
+}
+
+static void tables_can_change_what_the_sources_are(void **state)
+{
+    const char *encodes = "CREATE DYNAMIC TABLE e AS SELECT hg_id_encoding_int4(v, 'm') FROM s";
+    Project *project = NULL;
+    assert_plans("a", SOURCES MAPPING A);
+    assert_plans("ae", SOURCES MAPPING A, encodes);
+    assert_int_equal(project->source_count, 1);
+    assert_plans("d", SOURCES MAPPING A, encodes, D);
+    assert_string_equal(project->tables[1].def.mappings.items[0].id_column, "number");
+    assert_plans("af", SOURCES MAPPING A, "CREATE DYNAMIC TABLE f AS TABLE m");
+
+    const char *pattern = "CREATE SOURCE s (k int PRIMARY KEY) WITH (topic = '^in.*');" A;
+    assert_plans("a", pattern);
+    assert_plans("g", pattern,
+                 "CREATE DYNAMIC TABLE g WITH (sink = kafka, sink_topic = 'out') AS TABLE s");
+    assert_plans("ag", pattern,
+                 "CREATE DYNAMIC TABLE g WITH (sink = kafka, sink_topic = 'in2') AS TABLE s");
+    assert_false(source_has_topic(project->sources, "in2"));
+    project_free(project);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +205,8 @@ int main(void)
         SCRATCH_TEST(table_options_and_their_defaults),
         SCRATCH_TEST(definitions_are_found_as_users_type_them),
         SCRATCH_TEST(a_file_cut_short_loads_or_has_a_place),
+        SCRATCH_TEST(only_what_has_changed_is_planned_again),
+        SCRATCH_TEST(tables_can_change_what_the_sources_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,165 +1,308 @@
 /*
- * Takes checkpoints, and restores the list of structures from one.
+ * Takes checkpoints.
  *
- * Starting a checkpoint copies no entry: it lists the dirty entries and freezes them. A background
- * thread then writes them as one sorted file, ingests that into RocksDB, hard-links the database
- * into a new folder, and renames the folder.
- *
- * The file also holds the catalog of structures. Everything in it but the names is a varint:
- *
- *   checkpoint number, next id, then for each structure:
- *   kind, name (length and bytes), id, hash seed, entry count, bytes of keys and values
+ * Adding a store to a checkpoint copies no entry: it freezes the dirty entries and lists them (see
+ * freeze.h). When the gathering has ended, a background thread writes them and the catalog as one
+ * sorted file, ingests that into RocksDB, hard-links the database into a new folder, and renames
+ * the folder. Each store is then thawed by the next thread that holds it.
  */
-#include "freshet/base/background.h"
+#include "freeze.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
-struct Checkpoint {
-    Store *store; /* the thread uses only its folder and disk */
-    Buf catalog;
-    uint64_t live_bytes;
-    MapContents **frozen; /* sorted by id */
-    DiskChanges *changes;
-    size_t count;
-
-    Background thread;
-    Error error;
+enum {
+    STEP_WORK = 512 << 10, /* about two milliseconds of listing or thawing */
+    GATHERING_PATIENCE_MS = 5000,
 };
 
-static void write_catalog(const Store *store, Buf *out)
+struct Checkpoint {
+    StoreShared *shared;
+    uint64_t number;
+    int64_t begun_ms;
+    Background thread; /* not started in a private store */
+    Error error;
+
+    /* The shared mutex guards these until the thread has seen that the checkpoint is complete. */
+    bool is_gathering;
+    bool is_abandoned;
+    size_t unfinished; /* how many stores are still being added */
+    Buf entries;       /* of the catalog */
+    Freeze **freezes;
+    size_t freeze_count;
+};
+
+static bool is_complete(const Checkpoint *checkpoint)
 {
-    buf_put_varint(out, store->folder->checkpoint + 1);
-    buf_put_varint(out, store->next_id);
-    for (size_t i = 0; i < store->map_count; i++) {
-        const Map *map = store->maps[i];
-        buf_put_varint(out, map->kind);
-        buf_put_sized(out, bytes_str(map->name));
-        buf_put_varint(out, map->contents->id);
-        buf_put_varint(out, map->contents->seed);
-        buf_put_varint(out, map->contents->count);
-        buf_put_varint(out, map->contents->bytes);
-    }
+    pthread_mutex_lock(&checkpoint->shared->mutex);
+    bool is_complete = !checkpoint->is_gathering && checkpoint->unfinished == 0;
+    pthread_mutex_unlock(&checkpoint->shared->mutex);
+    return is_complete;
 }
 
-static void read_catalog(Store *store, Bytes in)
+static int compare_runs(const void *a, const void *b)
 {
-    /* If its manifest is truncated, RocksDB opens an earlier state without an error. */
-    if (take_varint(&in) != store->folder->checkpoint) {
-        disk_report_damage(store->disk, "The newest checkpoint is incomplete.");
-        return;
-    }
-    store->next_id = take_varint(&in);
-    while (in.len) {
-        StructureKind kind = (StructureKind)take_varint(&in);
-        Bytes name = take_sized(&in);
-        uint64_t id = take_varint(&in);
-        uint64_t seed = take_varint(&in);
-        MapContents *contents = store_add(store, kind, name, id, seed)->contents;
-        contents->count = take_varint(&in);
-        contents->bytes = take_varint(&in);
-        contents->on_disk = contents->count > 0;
-    }
+    const DiskChanges *left = a, *right = b;
+    if (left->id != right->id)
+        return left->id < right->id ? -1 : 1;
+    return (left->slots->hash > right->slots->hash) - (left->slots->hash < right->slots->hash);
 }
 
-bool checkpoint_restore(Store *store, Error *err)
+static bool ingest(const Checkpoint *checkpoint, Error *err)
 {
+    DiskChanges *runs = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < checkpoint->freeze_count; i++) {
+        const Freeze *freeze = checkpoint->freezes[i];
+        for (size_t run = 0; run < freeze->run_count; run++)
+            *MEM_PUSH(runs, count) = freeze->runs[run];
+    }
+    if (runs)
+        qsort(runs, count, sizeof *runs, compare_runs);
     Buf catalog = { 0 };
-    disk_read_catalog(store->disk, &catalog);
-    read_catalog(store, buf_bytes(&catalog));
+    catalog_put_head(checkpoint->shared, &catalog);
+    buf_put_bytes(&catalog, buf_bytes(&checkpoint->entries));
+    bool ok = disk_ingest(checkpoint->shared->disk, runs, count, buf_bytes(&catalog), err);
     buf_free(&catalog);
-    return store_check(store, err);
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    uint64_t left = (*(MapContents *const *)a)->id;
-    uint64_t right = (*(MapContents *const *)b)->id;
-    return (left > right) - (left < right);
-}
-
-static Checkpoint *freeze_changes(Store *store)
-{
-    Checkpoint *checkpoint = MEM_NEW(Checkpoint, 1);
-    checkpoint->store = store;
-    write_catalog(store, &checkpoint->catalog);
-    checkpoint->frozen = MEM_NEW(MapContents *, store->map_count + 1);
-    for (size_t i = 0; i < store->map_count; i++) {
-        MapContents *contents = store->maps[i]->contents;
-        checkpoint->live_bytes += contents->bytes + contents->count * DISK_ENTRY_OVERHEAD;
-        if (contents->dirty_count)
-            checkpoint->frozen[checkpoint->count++] = contents;
-    }
-    qsort(checkpoint->frozen, checkpoint->count, sizeof(MapContents *), compare_ids);
-    checkpoint->changes = MEM_NEW(DiskChanges, checkpoint->count + 1);
-    for (size_t i = 0; i < checkpoint->count; i++)
-        checkpoint->changes[i] = contents_freeze(checkpoint->frozen[i]);
-    return checkpoint;
+    free(runs);
+    return ok;
 }
 
 static bool write_out(const Checkpoint *checkpoint, Error *err)
 {
-    Disk *disk = checkpoint->store->disk;
-    StateFolder *folder = checkpoint->store->folder;
-    if (!folder_stage(folder, err) || !disk_ingest(disk, checkpoint->changes, checkpoint->count,
-                                                   buf_bytes(&checkpoint->catalog), err))
+    StoreShared *shared = checkpoint->shared;
+    StateFolder *folder = shared->folder;
+    cleaner_purge(shared);
+    if (!disk_check(shared->disk, err) || !folder_stage(folder, err) || !ingest(checkpoint, err) ||
+        !disk_link(shared->disk, folder->staging_path, err) || !folder_commit(folder, err))
         return false;
-    disk_reclaim(disk, checkpoint->live_bytes);
-    return disk_link(disk, folder->staging_path, err) && folder_commit(folder, err);
+    disk_reclaim(shared->disk, account_disk_bytes(shared));
+    return true;
 }
 
 static void write_in_background(void *argument)
 {
     Checkpoint *checkpoint = argument;
-    write_out(checkpoint, &checkpoint->error);
+    while (!is_complete(checkpoint))
+        wakeup_wait(&checkpoint->thread.wakeup, NEVER_MS);
+    bool written = !checkpoint->is_abandoned && write_out(checkpoint, &checkpoint->error);
+    for (size_t i = 0; i < checkpoint->freeze_count; i++)
+        freeze_finish(checkpoint->freezes[i], written);
+    checkpoint->shared->checkpoints_ended = checkpoint->number;
+    wakeup_signal(&checkpoint->shared->cleaner.wakeup);
+}
+
+/* Calls contents_list or contents_thaw for each range. Returns true if all of them are done. */
+static bool work_on_ranges(Store *store, bool (*step)(MapContents *, size_t *), size_t work)
+{
+    bool is_done = true;
+    for (size_t i = 0; i < store->names.count; i++) {
+        Map *map = store->names.maps[i];
+        for (MapContents *range = map->body.ranges; range < body_end(&map->body); range++) {
+            if (range->freeze) {
+                is_done &= step(range, &work);
+                account_touch(map);
+            }
+        }
+    }
+    return is_done;
+}
+
+static void finish_adding(Checkpoint *checkpoint)
+{
+    StoreShared *shared = checkpoint->shared;
+    pthread_mutex_lock(&shared->mutex);
+    checkpoint->unfinished--;
+    wakeup_signal(&checkpoint->thread.wakeup);
+    pthread_mutex_unlock(&shared->mutex);
+}
+
+/* Returns false if there is more to do right away. */
+static bool advance(Store *store, size_t work)
+{
+    if (store->is_listing) {
+        store->is_listing = !work_on_ranges(store, contents_list, work);
+        if (!store->is_listing)
+            finish_adding(store->shared->checkpoint);
+        return !store->is_listing;
+    }
+    if (!store->frozen_in || checkpoint_holds(store))
+        return true;
+    if (!work_on_ranges(store, contents_thaw, work))
+        return false;
+    store->frozen_in = 0;
+    return true;
+}
+
+void checkpoint_advance(Store *store)
+{
+    if (store->frozen_in && !advance(store, store_works_in_steps(store) ? STEP_WORK : SIZE_MAX))
+        store_wake_root(store->shared);
+}
+
+void checkpoint_list_body(const MapBody *body)
+{
+    for (MapContents *range = body->ranges; range < body_end(body); range++)
+        contents_list(range, &(size_t){ SIZE_MAX });
+}
+
+/* The checkpoint must count the store as unfinished. */
+static void add_store(Checkpoint *checkpoint, Store *store)
+{
+    advance(store, SIZE_MAX);
+    account_update(store, false);
+    store->frozen_in = checkpoint->number;
+    store->frozen_memory = store->memory;
+    store->is_listing = true;
+
+    Buf entries = { 0 };
+    catalog_put_entries(store, &entries);
+    Freeze **freezes = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < store->names.count; i++) {
+        const MapBody *body = &store->names.maps[i]->body;
+        for (MapContents *range = body->ranges; range < body_end(body); range++) {
+            if (range->dirty_count)
+                *MEM_PUSH(freezes, count) = contents_freeze(range);
+        }
+    }
+
+    pthread_mutex_lock(&store->shared->mutex);
+    buf_put_bytes(&checkpoint->entries, buf_bytes(&entries));
+    for (size_t i = 0; i < count; i++)
+        *MEM_PUSH(checkpoint->freezes, checkpoint->freeze_count) = freezes[i];
+    pthread_mutex_unlock(&store->shared->mutex);
+    buf_free(&entries);
+    free(freezes);
+    checkpoint_advance(store);
+}
+
+static void set_checkpoint(StoreShared *shared, Checkpoint *checkpoint)
+{
+    pthread_mutex_lock(&shared->mutex);
+    shared->checkpoint = checkpoint;
+    pthread_mutex_unlock(&shared->mutex);
+}
+
+/* Takes the outcome of the checkpoint if it has ended. With `wait`, waits for it to end. */
+static void collect(Store *root, bool wait)
+{
+    StoreShared *shared = root->shared;
+    Checkpoint *checkpoint = shared->checkpoint;
+    if (!checkpoint)
+        return;
+    if (wait) {
+        store_checkpoint_write(root);
+        if (root->is_listing)
+            advance(root, SIZE_MAX);
+    } else if (shared->checkpoints_ended < checkpoint->number) {
+        return;
+    }
+    background_join(&checkpoint->thread);
+    set_checkpoint(shared, NULL);
+    background_destroy(&checkpoint->thread);
+
+    shared->outcome = error_is_set(&checkpoint->error) ? CHECKPOINT_FAILED : CHECKPOINT_DONE;
+    error_clear(&shared->checkpoint_error);
+    if (shared->outcome == CHECKPOINT_FAILED)
+        error_move(&shared->checkpoint_error, &checkpoint->error);
+    buf_free(&checkpoint->entries);
+    free(checkpoint->freezes);
+    free(checkpoint);
+}
+
+void store_checkpoint_begin(Store *root)
+{
+    StoreShared *shared = root->shared;
+    collect(root, true);
+    Checkpoint *checkpoint = MEM_NEW(Checkpoint, 1);
+    *checkpoint = (Checkpoint){ .shared = shared,
+                                .number = ++shared->checkpoints_begun,
+                                .begun_ms = clock_steady_ms(),
+                                .is_gathering = true,
+                                .unfinished = 1 };
+    background_init(&checkpoint->thread);
+    if (!shared->folder)
+        store_check(root, &checkpoint->error);
+    set_checkpoint(shared, checkpoint);
+    if (!shared->folder)
+        return;
+    add_store(checkpoint, root);
+    background_start_job(&checkpoint->thread, "checkpoint", write_in_background, checkpoint,
+                         shared->wakeup);
+}
+
+bool store_checkpoint_include(Store *const *parts, size_t count)
+{
+    if (count == 0)
+        return true;
+    StoreShared *shared = parts[0]->shared;
+    pthread_mutex_lock(&shared->mutex);
+    Checkpoint *checkpoint = shared->checkpoint;
+    bool ok = checkpoint && checkpoint->is_gathering;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !parts[i]->is_cancelled && parts[i]->first_checkpoint <= checkpoint->number;
+    for (size_t i = 0; ok && i < count; i++) {
+        parts[i]->first_checkpoint = checkpoint->number + 1;
+        checkpoint->unfinished++;
+    }
+    pthread_mutex_unlock(&shared->mutex);
+    for (size_t i = 0; ok && shared->folder && i < count; i++)
+        add_store(checkpoint, parts[i]);
+    return ok;
+}
+
+static void end_gathering_begun_by(StoreShared *shared, int64_t latest_ms)
+{
+    pthread_mutex_lock(&shared->mutex);
+    Checkpoint *checkpoint = shared->checkpoint;
+    if (checkpoint && checkpoint->is_gathering && checkpoint->begun_ms <= latest_ms) {
+        checkpoint->is_gathering = false;
+        wakeup_signal(&checkpoint->thread.wakeup);
+        if (!shared->folder) {
+            shared->checkpoints_ended = checkpoint->number;
+            store_wake_root(shared);
+        }
+    }
+    pthread_mutex_unlock(&shared->mutex);
+}
+
+void store_checkpoint_write(Store *root)
+{
+    end_gathering_begun_by(root->shared, NEVER_MS);
+}
+
+void checkpoint_hurry(StoreShared *shared)
+{
+    end_gathering_begun_by(shared, clock_steady_ms() - GATHERING_PATIENCE_MS);
 }
 
 void store_checkpoint_start(Store *store)
 {
-    checkpoint_collect(store, true);
-    store_purge(store);
-    error_clear(&store->checkpoint_error);
-    bool ok = store_check(store, &store->checkpoint_error);
-    if (!ok || !store->folder) {
-        store->outcome = ok ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
-        if (store->wakeup)
-            wakeup_signal(store->wakeup);
-        return;
-    }
-
-    Checkpoint *checkpoint = store->running = freeze_changes(store);
-    background_init(&checkpoint->thread);
-    background_start_job(&checkpoint->thread, "checkpoint", write_in_background, checkpoint,
-                         store->wakeup);
+    store_checkpoint_begin(store);
+    store_checkpoint_write(store);
 }
 
-void checkpoint_collect(Store *store, bool wait)
+void checkpoint_close(Store *root)
 {
-    Checkpoint *checkpoint = store->running;
-    if (!checkpoint || (!wait && !background_collect(&checkpoint->thread)))
-        return;
-    background_destroy(&checkpoint->thread);
-
-    bool written = !error_is_set(&checkpoint->error);
-    for (size_t i = 0; i < checkpoint->count; i++)
-        contents_unfreeze(checkpoint->frozen[i], &checkpoint->changes[i], written);
-    store->outcome = written ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
-    if (!written)
-        error_move(&store->checkpoint_error, &checkpoint->error);
-    store->running = NULL;
-    buf_free(&checkpoint->catalog);
-    free(checkpoint->frozen);
-    free(checkpoint->changes);
-    free(checkpoint);
+    StoreShared *shared = root->shared;
+    pthread_mutex_lock(&shared->mutex);
+    if (shared->checkpoint && shared->checkpoint->is_gathering)
+        shared->checkpoint->is_abandoned = true;
+    pthread_mutex_unlock(&shared->mutex);
+    collect(root, true);
 }
 
 CheckpointState store_checkpoint_poll(Store *store, bool wait, Error *err)
 {
-    checkpoint_collect(store, wait);
-    if (store->running)
+    StoreShared *shared = store->shared;
+    collect(store, wait);
+    checkpoint_advance(store);
+    if (shared->checkpoint)
         return CHECKPOINT_RUNNING;
-    CheckpointState outcome = store->outcome;
-    store->outcome = CHECKPOINT_NONE;
+    CheckpointState outcome = shared->outcome;
+    shared->outcome = CHECKPOINT_NONE;
     if (outcome == CHECKPOINT_FAILED)
-        error_move(err, &store->checkpoint_error);
+        error_move(err, &shared->checkpoint_error);
     return outcome;
 }

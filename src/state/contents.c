@@ -1,5 +1,5 @@
 /*
- * Creates, loads, changes, freezes, moves and evicts the entries of one map.
+ * Creates, loads, changes, moves and evicts the entries of one map.
  *
  * Every write first finds the old value, on disk if necessary. That keeps `count` exact, and tells
  * a delete whether it must also be written to disk.
@@ -8,28 +8,29 @@
 
 #include <assert.h>
 
+#include "freeze.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 
-MapContents *contents_new(Disk *disk, uint64_t id, uint64_t seed)
+void contents_init(MapContents *contents, Disk *disk, uint64_t id, uint64_t seed,
+                   unsigned range_bits, size_t range)
 {
-    MapContents *contents = MEM_NEW(MapContents, 1);
-    contents->disk = disk;
-    contents->id = id;
-    contents->seed = seed;
-    return contents;
+    uint64_t first_hash = (uint64_t)range << 1 << (63 - range_bits);
+    *contents = (MapContents){ .table.range_bits = range_bits,
+                               .disk = disk,
+                               .id = id,
+                               .seed = seed,
+                               .first_hash = first_hash,
+                               .resident_below = first_hash };
+    pthread_mutex_init(&contents->journal_mutex, NULL);
 }
 
-void contents_unload(MapContents *contents)
+void contents_destroy(MapContents *contents)
 {
     hash_table_free(&contents->table);
     heap_free(&contents->heap);
-}
-
-void contents_free(MapContents *contents)
-{
-    contents_unload(contents);
-    free(contents);
+    freeze_free(contents->freeze);
+    pthread_mutex_destroy(&contents->journal_mutex);
 }
 
 size_t contents_memory(const MapContents *contents)
@@ -70,12 +71,12 @@ static void release_entry(MapContents *contents, const Slot *slot)
 {
     HashEntry *entry = slot_entry(slot);
     if (is_frozen(contents, slot))
-        *MEM_PUSH(contents->replaced, contents->replaced_count) = entry;
+        *MEM_PUSH(contents->freeze->replaced, contents->freeze->replaced_count) = entry;
     else
         heap_release(&contents->heap, entry, entry_size(entry));
 }
 
-static void mark_dirty(MapContents *contents, Slot *slot)
+void contents_mark_dirty(MapContents *contents, Slot *slot)
 {
     if (!(slot->ref & SLOT_DIRTY)) {
         hash_table_mark_dirty(&contents->table, slot);
@@ -83,7 +84,7 @@ static void mark_dirty(MapContents *contents, Slot *slot)
     }
 }
 
-static void remove_slot(MapContents *contents, Slot *slot)
+void contents_remove_slot(MapContents *contents, Slot *slot)
 {
     contents->dirty_count -= slot->ref & SLOT_DIRTY;
     hash_table_remove(&contents->table, slot);
@@ -100,12 +101,19 @@ static void overwrite(MapContents *contents, Slot *slot, Bytes value)
         release_entry(contents, slot);
         slot->ref = replacement | (slot->ref & SLOT_FLAGS);
     }
-    mark_dirty(contents, slot);
+    contents_mark_dirty(contents, slot);
+}
+
+static Slot *find_to_change(MapContents *contents, const MapKey *key)
+{
+    if (contents->unlisted_count)
+        contents_list_segment(contents, key->hash);
+    return contents_find(contents, key);
 }
 
 void contents_put(MapContents *contents, const MapKey *key, Bytes value)
 {
-    Slot *slot = contents_find(contents, key);
+    Slot *slot = find_to_change(contents, key);
     if (!slot || slot->ref & SLOT_ABSENT) {
         contents->count++;
         contents->resident_count++;
@@ -125,7 +133,7 @@ void contents_put(MapContents *contents, const MapKey *key, Bytes value)
 
 void contents_delete(MapContents *contents, const MapKey *key)
 {
-    Slot *slot = contents_find(contents, key);
+    Slot *slot = find_to_change(contents, key);
     if (!slot || slot->ref & SLOT_ABSENT)
         return;
     contents->count--;
@@ -136,7 +144,7 @@ void contents_delete(MapContents *contents, const MapKey *key)
         slot->ref = (slot->ref | SLOT_ABSENT) & ~(uintptr_t)SLOT_USED;
     } else {
         release_entry(contents, slot);
-        remove_slot(contents, slot);
+        contents_remove_slot(contents, slot);
     }
 }
 
@@ -154,21 +162,24 @@ static void cache_disk_value(void *context, const MapKey *key, const Bytes *valu
     }
 }
 
-void contents_load(MapContents *contents, const MapKey *keys, size_t count)
+size_t contents_load(MapContents *contents, const MapKey *keys, size_t count)
 {
+    size_t before = contents->heap.live;
     disk_read(contents->disk, contents->id, keys, count, cache_disk_value, contents);
+    return contents->heap.live - before;
 }
 
-void contents_preload(MapContents *contents, size_t memory)
+bool contents_preload(MapContents *contents, size_t memory)
 {
+    uint64_t last_hash = contents->first_hash | UINT64_MAX >> contents->table.range_bits;
     DiskScan *scan = disk_scan_open(contents->disk, contents->id, contents->resident_below);
     MapKey key;
     Bytes value;
+    bool has_more = true;
     for (size_t taken = 0; !contents_is_resident(contents);) {
-        if (!disk_scan_next(scan, &key, &value)) {
-            disk_report_damage(contents->disk, "A structure has fewer entries than were stored.");
+        has_more = disk_scan_next(scan, &key, &value) && key.hash <= last_hash;
+        if (!has_more)
             break;
-        }
         bool ties = key.hash == contents->resident_below;
         contents->resident_below = key.hash;
         if (taken > memory && !ties)
@@ -177,6 +188,7 @@ void contents_preload(MapContents *contents, size_t memory)
         taken += key.bytes.len + value.len + 4 * sizeof(Slot);
     }
     disk_scan_close(scan);
+    return has_more;
 }
 
 static int compare_slots(const void *a, const void *b)
@@ -193,84 +205,94 @@ static void evict_slot(MapContents *contents, Slot *slot)
         contents->resident_below = MIN(contents->resident_below, slot->hash);
         contents->evicted = true;
     }
-    remove_slot(contents, slot);
+    contents_remove_slot(contents, slot);
+}
+
+/* Returns the slot of the chunk's next live entry, or NULL. The heap no longer counts that entry.
+ */
+static Slot *take_live_entry(MapContents *contents, const Chunk *chunk, size_t *offset)
+{
+    while (*offset < chunk->used) {
+        const HashEntry *entry = (const HashEntry *)(chunk->blocks + *offset);
+        size_t size = heap_block_size(entry_size(entry));
+        *offset += size;
+
+        /* A freed block still has its lengths, but no slot points to it. */
+        uint64_t hash = hash_bytes(entry_key(entry), contents->seed);
+        Slot *slot = hash_table_find_entry(&contents->table, hash, entry);
+        if (slot) {
+            contents->heap.live -= size;
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+/* Copies the slot's entry to the newest chunk, and returns its size. */
+static size_t renew_entry(MapContents *contents, Slot *slot)
+{
+    const HashEntry *entry = slot_entry(slot);
+    slot->ref =
+        new_entry(contents, entry_key(entry), entry_value(entry)) | (slot->ref & SLOT_FLAGS);
+    return heap_block_size(entry_size(entry));
+}
+
+/* Takes copies of dirty slots. Returns the bytes that had to be moved instead. */
+static size_t write_and_evict(MapContents *contents, Slot *dirty, size_t count)
+{
+    qsort(dirty, count, sizeof *dirty, compare_slots);
+    bool written = disk_write(contents->disk, contents->id, dirty, count);
+    contents->on_disk |= written;
+    size_t moved = 0;
+    for (size_t i = 0; i < count; i++) {
+        Slot *slot = hash_table_find_entry(&contents->table, dirty[i].hash, slot_entry(&dirty[i]));
+        if (written)
+            evict_slot(contents, slot);
+        else
+            moved += renew_entry(contents, slot);
+    }
+    return moved;
 }
 
 size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
 {
     Chunk *chunk = heap_take_oldest(&contents->heap);
-    Slot *unwritten = NULL;
-    size_t unwritten_count = 0;
-    size_t moved = 0;
-    for (size_t offset = 0, size; offset < chunk->used; offset += size) {
-        const HashEntry *entry = (const HashEntry *)(chunk->blocks + offset);
-        size = heap_block_size(entry_size(entry));
-
-        /* A freed block still has its lengths, but no slot points to it. */
-        uint64_t hash = hash_bytes(entry_key(entry), contents->seed);
-        Slot *slot = hash_table_find_entry(&contents->table, hash, entry);
-        if (!slot)
-            continue;
-        contents->heap.live -= size;
-        if (eviction == EVICT_NONE || (eviction == EVICT_UNUSED && slot->ref & SLOT_USED)) {
-            uintptr_t kept = eviction == EVICT_NONE ? SLOT_FLAGS : SLOT_FLAGS ^ SLOT_USED;
-            slot->ref =
-                new_entry(contents, entry_key(entry), entry_value(entry)) | (slot->ref & kept);
-            moved += size;
-            continue;
+    Slot *dirty = NULL;
+    size_t dirty_count = 0, moved = 0, offset = 0;
+    for (Slot *slot; (slot = take_live_entry(contents, chunk, &offset));) {
+        if (eviction == EVICT_NONE) {
+            moved += renew_entry(contents, slot);
+        } else if (eviction == EVICT_UNUSED && slot->ref & SLOT_USED) {
+            slot->ref ^= SLOT_USED;
+            moved += renew_entry(contents, slot);
+        } else if (slot->ref & SLOT_DIRTY) {
+            *MEM_PUSH(dirty, dirty_count) = *slot;
+        } else {
+            evict_slot(contents, slot);
         }
-        if (slot->ref & SLOT_DIRTY)
-            *MEM_PUSH(unwritten, unwritten_count) = *slot;
-        evict_slot(contents, slot);
     }
-    if (unwritten) {
-        qsort(unwritten, unwritten_count, sizeof *unwritten, compare_slots);
-        disk_write(contents->disk, contents->id, unwritten, unwritten_count);
-        contents->on_disk = true;
-    }
-    free(unwritten);
+    if (dirty)
+        moved += write_and_evict(contents, dirty, dirty_count);
+    free(dirty);
     chunk_free(chunk);
     hash_table_shrink(&contents->table);
     return moved;
 }
 
-DiskChanges contents_freeze(MapContents *contents)
+void contents_move_entries(MapContents *contents, MapContents *ranges)
 {
-    DiskChanges changes = {
-        .id = contents->id,
-        .slots = region_alloc(contents->dirty_count * sizeof(Slot)),
-        .count = contents->dirty_count,
-    };
-    hash_table_take_dirty(&contents->table, changes.slots);
-    contents->dirty_count = 0;
-    contents->frozen = true;
-    contents->on_disk = true;
-    return changes;
-}
-
-void contents_unfreeze(MapContents *contents, DiskChanges *changes, bool written)
-{
-    contents->frozen = false;
-    for (const Slot *frozen_slot = changes->slots; frozen_slot < changes->slots + changes->count;
-         frozen_slot++) {
-        if (written && !(frozen_slot->ref & SLOT_ABSENT))
-            continue;
-        Slot *slot =
-            hash_table_find_entry(&contents->table, frozen_slot->hash, slot_entry(frozen_slot));
-        if (!slot) /* replaced since the freeze, and so already dirty */
-            continue;
-        if (written) {
-            release_entry(contents, slot);
-            remove_slot(contents, slot);
-        } else {
-            mark_dirty(contents, slot);
+    while (contents->heap.oldest) {
+        Chunk *chunk = heap_take_oldest(&contents->heap);
+        size_t offset = 0;
+        for (const Slot *slot; (slot = take_live_entry(contents, chunk, &offset));) {
+            MapContents *to = &ranges[top_bits(slot->hash, ranges->table.range_bits)];
+            const HashEntry *entry = slot_entry(slot);
+            add_entry(to, &(MapKey){ entry_key(entry), slot->hash }, entry_value(entry),
+                      slot->ref & SLOT_FLAGS);
+            to->dirty_count += slot->ref & SLOT_DIRTY;
+            to->resident_count += !(slot->ref & SLOT_ABSENT);
         }
+        chunk_free(chunk);
     }
-    region_free(changes->slots, changes->count * sizeof(Slot));
-
-    for (size_t i = 0; i < contents->replaced_count; i++)
-        heap_release(&contents->heap, contents->replaced[i], entry_size(contents->replaced[i]));
-    free(contents->replaced);
-    contents->replaced = NULL;
-    contents->replaced_count = 0;
+    contents->count -= contents->resident_count;
 }

@@ -1,46 +1,57 @@
 /*
- * MapContents is the data of one map: the entries in memory, which take precedence, and the rest on
- * disk under `id`. map_swap and map_clear exchange or replace a whole MapContents.
+ * MapContents is the data of one range of a map's hashes: the entries in memory, which take
+ * precedence, and the rest on disk under `id`. Most maps have a single range (see body.h).
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "disk.h"
 
+typedef struct Freeze Freeze;
+
 typedef struct MapContents {
-    struct MapContents *next_discarded;
     HashTable table;
     Heap heap;
     Disk *disk;
 
     uint64_t id;
     uint64_t seed;
+    uint64_t first_hash;
     uint64_t count;
-    uint64_t bytes; /* of all keys and values */
+    uint64_t bytes; /* of all keys and values; only the sum over a map's ranges is right */
 
     uint64_t resident_count; /* the part of `count` that is in memory */
     uint64_t resident_below; /* every key with a lower hash is in memory */
     size_t dirty_count;
     bool on_disk; /* something may have been written under `id` */
     bool evicted; /* an entry has been evicted since the store was opened */
+    /* The map was divided with entries on disk, so only the sum of its ranges' counts is right. */
+    bool is_uncounted;
 
     /*
      * While a checkpoint reads the clean entries, they are not changed or freed. A write makes a
-     * new entry, and the old one waits in `replaced`.
+     * new entry, and the old one waits in `freeze`.
      */
     bool frozen;
-    HashEntry **replaced;
-    size_t replaced_count;
+    Freeze *freeze;        /* set from contents_freeze until contents_thaw has finished */
+    size_t unlisted_count; /* frozen slots that are still marked dirty */
+
+    /* The bytes written or loaded that the store does not know of, and how many that may be. */
+    size_t unreported, unreported_max;
+
+    pthread_mutex_t journal_mutex; /* in a journal, for the threads that write the watched map */
+    uint8_t padding[CACHE_LINE];   /* another thread may be writing the memory that follows */
 } MapContents;
 
-MapContents *contents_new(Disk *disk, uint64_t id, uint64_t seed);
-void contents_free(MapContents *contents);
-
-/* Frees the entries in memory. Afterwards only contents_free may be called. */
-void contents_unload(MapContents *contents);
+/* The range holds the hashes whose top `range_bits` bits are `range`. */
+void contents_init(MapContents *contents, Disk *disk, uint64_t id, uint64_t seed,
+                   unsigned range_bits, size_t range);
+void contents_destroy(MapContents *contents);
 
 static inline bool contents_is_resident(const MapContents *contents)
 {
-    return contents->resident_count == contents->count;
+    return contents->resident_count == contents->count && !contents->is_uncounted;
 }
 
 /* Whether a key that is not in memory could be on disk. */
@@ -51,9 +62,9 @@ static inline bool contents_may_be_on_disk(const MapContents *contents, uint64_t
 
 /*
  * Reads the keys, which are sorted by hash, from disk. Each gets a slot, marked absent if it has no
- * value.
+ * value. Returns about how much memory they take.
  */
-void contents_load(MapContents *contents, const MapKey *keys, size_t count);
+size_t contents_load(MapContents *contents, const MapKey *keys, size_t count);
 
 /* Returns the key's slot, loading it if necessary. NULL or an absent slot means it has no value. */
 static inline Slot *contents_find(MapContents *contents, const MapKey *key)
@@ -68,24 +79,29 @@ static inline Slot *contents_find(MapContents *contents, const MapKey *key)
 void contents_put(MapContents *contents, const MapKey *key, Bytes value);
 void contents_delete(MapContents *contents, const MapKey *key);
 
+/* These change a slot of the table, and keep `dirty_count` right. */
+void contents_mark_dirty(MapContents *contents, Slot *slot);
+void contents_remove_slot(MapContents *contents, Slot *slot);
+
 size_t contents_memory(const MapContents *contents);
 
-/* Loads the next entries in order of hash, until they take about `memory` bytes. */
-void contents_preload(MapContents *contents, size_t memory);
+/*
+ * Loads the next entries in order of hash, until they take about `memory` bytes. Returns false if
+ * the disk has no more.
+ */
+bool contents_preload(MapContents *contents, size_t memory);
 
 typedef enum Eviction { EVICT_NONE, EVICT_UNUSED, EVICT_ALL } Eviction;
 
 /*
  * Frees the heap's oldest chunk. Its entries are evicted or moved to the newest chunk, as
- * `eviction` says. Returns the bytes moved. It must not be called while a checkpoint runs.
+ * `eviction` says. Dirty entries are also moved if the disk is stalled. Returns the bytes moved.
+ * The contents must have no `freeze`, and must not be part of a running checkpoint.
  */
 size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction);
 
 /*
- * Returns the dirty entries, of which there must be at least one, and marks them clean. They do not
- * change or move until contents_unfreeze.
+ * Moves every entry in memory to the one of `ranges` that holds its hash. The counts of the entries
+ * on disk, and all `bytes`, stay behind.
  */
-DiskChanges contents_freeze(MapContents *contents);
-
-/* Ends the freeze, and frees `changes`. Unless they were `written`, the entries are dirty again. */
-void contents_unfreeze(MapContents *contents, DiskChanges *changes, bool written);
+void contents_move_entries(MapContents *contents, MapContents *ranges);

@@ -6,8 +6,8 @@
  *   ff ff ff ff ff ff ff ff | 8 zeros      the catalog (see checkpoint.c)
  *
  * Numbers are big-endian, so each structure is one range of keys, in the same order as its hash
- * table in memory. Ids are never reused. The write-ahead log is off, because only checkpoints have
- * to survive a crash.
+ * table in memory. An id that a checkpoint lists is never reused. The write-ahead log is off,
+ * because only checkpoints have to survive a crash.
  */
 #include "disk.h"
 
@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #include "folder.h"
+#include "freshet/base/background.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/fault.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
@@ -31,9 +33,10 @@ enum {
     WRITE_BUFFER_MAX = 64 << 20,
     CACHE_MIN = 256 << 10,
     SORTED_RUNS = 8,
+    SORTED_RUNS_MAX = 36,
+    STALL_POLL_MS = 2,
     RECLAIM_FACTOR = 3,
     RECLAIM_MIN = 1 << 20,
-
 };
 
 struct Disk {
@@ -45,6 +48,9 @@ struct Disk {
     char *folder;
     char *path;
     bool temporary;
+    atomic_bool is_open;
+    pthread_mutex_t open_mutex; /* held while a temporary database is created */
+    Background reclaimer;
 
     atomic_bool broken;
     pthread_mutex_t failure_mutex;
@@ -121,6 +127,9 @@ static rocksdb_options_t *make_options(size_t memory)
 {
     enum { ABOVE_FATAL = 5 };
     rocksdb_options_t *options = rocksdb_options_create();
+    char *status = NULL; /* the C API has no function for this option */
+    rocksdb_get_options_from_string(options, "avoid_flush_during_shutdown=true", options, &status);
+    rocksdb_free(status);
     set_table_options(options, MAX(memory / 2, CACHE_MIN));
     size_t buffer_size = MIN(MAX(memory / 4, WRITE_BUFFER_MIN), WRITE_BUFFER_MAX);
     rocksdb_options_set_write_buffer_size(options, buffer_size);
@@ -131,6 +140,15 @@ static rocksdb_options_t *make_options(size_t memory)
     /* Keys are hashes, so all files overlap, and level compaction would rewrite them often. */
     rocksdb_options_set_compaction_style(options, rocksdb_universal_compaction);
     rocksdb_options_set_level0_file_num_compaction_trigger(options, SORTED_RUNS);
+    /* A write never waits, so RocksDB cannot slow writes down. It can only stop them. */
+    rocksdb_options_set_level0_slowdown_writes_trigger(options, SORTED_RUNS_MAX);
+    rocksdb_options_set_level0_stop_writes_trigger(options, SORTED_RUNS_MAX);
+    rocksdb_options_set_soft_pending_compaction_bytes_limit(options, 0);
+    /* The second thread merges new runs while the first rewrites the large old ones. */
+    rocksdb_options_set_max_background_compactions(options, 2);
+    rocksdb_options_set_max_background_flushes(options, 1);
+    /* Otherwise a thread that ends a read may be the one that deletes obsolete files. */
+    rocksdb_options_set_avoid_unnecessary_blocking_io(options, true);
     rocksdb_options_set_max_open_files(options, 256);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_manifest_file_size(options, 1 << 20);
@@ -148,10 +166,13 @@ Disk *disk_new(size_t memory)
 {
     Disk *disk = MEM_NEW(Disk, 1);
     pthread_mutex_init(&disk->failure_mutex, NULL);
+    pthread_mutex_init(&disk->open_mutex, NULL);
+    background_init(&disk->reclaimer);
     disk->options = make_options(memory);
     disk->read_options = rocksdb_readoptions_create();
     disk->write_options = rocksdb_writeoptions_create();
     rocksdb_writeoptions_disable_WAL(disk->write_options, true);
+    rocksdb_writeoptions_set_no_slowdown(disk->write_options, true);
     return disk;
 }
 
@@ -171,6 +192,7 @@ bool disk_open(Disk *disk, const char *folder, const char *path, bool create, Er
         rocksdb_free(status);
         return false;
     }
+    disk->is_open = !status;
     return succeeded(disk, status, "open", err);
 }
 
@@ -191,6 +213,11 @@ static void open_temporary(Disk *disk)
 void disk_free(Disk *disk)
 {
     if (disk->db) {
+        rocksdb_disable_manual_compaction(disk->db);
+        rocksdb_cancel_all_background_work(disk->db, false);
+    }
+    background_destroy(&disk->reclaimer);
+    if (disk->db) {
         rocksdb_column_family_handle_destroy(disk->family);
         rocksdb_close(disk->db);
     }
@@ -202,6 +229,7 @@ void disk_free(Disk *disk)
     rocksdb_readoptions_destroy(disk->read_options);
     rocksdb_options_destroy(disk->options);
     pthread_mutex_destroy(&disk->failure_mutex);
+    pthread_mutex_destroy(&disk->open_mutex);
     free(disk->folder);
     free(disk->path);
     free(disk);
@@ -273,18 +301,41 @@ void disk_read_catalog(Disk *disk, Buf *catalog)
     disk_read(disk, CATALOG_ID, &(MapKey){ 0 }, 1, append_value, catalog);
 }
 
-static void commit_batch(Disk *disk, rocksdb_writebatch_t *batch)
+static uint64_t property(const Disk *disk, const char *name)
 {
-    if (!disk->db && !disk->broken)
-        open_temporary(disk);
+    uint64_t value = 0;
+    rocksdb_property_int(disk->db, name, &value);
+    return value;
+}
+
+bool disk_is_stalled(Disk *disk)
+{
+    /* After a failed flush RocksDB may stay stopped. Only a write reports the failure. */
+    return disk->is_open && !disk->broken && property(disk, "rocksdb.is-write-stopped") &&
+           !property(disk, "rocksdb.background-errors");
+}
+
+static bool commit_batch(Disk *disk, rocksdb_writebatch_t *batch)
+{
+    if (!disk->is_open) {
+        pthread_mutex_lock(&disk->open_mutex);
+        if (!disk->is_open && !disk->broken)
+            open_temporary(disk);
+        pthread_mutex_unlock(&disk->open_mutex);
+    }
     char *status = NULL;
     if (!disk->broken)
         rocksdb_write(disk->db, disk->write_options, batch, &status);
-    mark_broken_on_failure(disk, status, "write");
     rocksdb_writebatch_destroy(batch);
+    if (status && strstr(status, "Result incomplete: Write stall")) {
+        rocksdb_free(status);
+        return false;
+    }
+    mark_broken_on_failure(disk, status, "write");
+    return true;
 }
 
-void disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
+bool disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
 {
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     Buf buf = { 0 };
@@ -299,24 +350,57 @@ void disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
     }
     buf_free(&buf);
     fault_before(DURABLE_EVICTION);
-    commit_batch(disk, batch);
+    bool written = commit_batch(disk, batch);
     fault_after(DURABLE_EVICTION);
+    return written;
 }
 
-void disk_drop(Disk *disk, uint64_t id)
+bool disk_drop(Disk *disk, uint64_t first_id, uint64_t end_id)
 {
-    uint64_t bounds[] = { __builtin_bswap64(id), __builtin_bswap64(id + 1) };
+    uint64_t bounds[] = { __builtin_bswap64(first_id), __builtin_bswap64(end_id) };
     const char *from = (const char *)&bounds[0];
     const char *to = (const char *)&bounds[1];
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
-    rocksdb_writebatch_delete_range(batch, from, sizeof id, to, sizeof id);
-    commit_batch(disk, batch);
+    rocksdb_writebatch_delete_range(batch, from, sizeof *bounds, to, sizeof *bounds);
+    if (!commit_batch(disk, batch))
+        return false;
 
     /* Files wholly inside the range need not wait for a compaction. */
     char *status = NULL;
     if (!disk->broken)
-        rocksdb_delete_file_in_range(disk->db, from, sizeof id, to, sizeof id, &status);
+        rocksdb_delete_file_in_range(disk->db, from, sizeof *bounds, to, sizeof *bounds, &status);
     mark_broken_on_failure(disk, status, "write");
+    return true;
+}
+
+/* The lowest id from `id` on under which something is stored. */
+static uint64_t next_stored_id(Disk *disk, rocksdb_iterator_t *iterator, uint64_t id)
+{
+    uint64_t start = __builtin_bswap64(id);
+    rocksdb_iter_seek(iterator, (const char *)&start, sizeof start);
+    char *status = NULL;
+    rocksdb_iter_get_error(iterator, &status);
+    mark_broken_on_failure(disk, status, "read");
+    if (!rocksdb_iter_valid(iterator))
+        return CATALOG_ID;
+    Bytes key;
+    key.data = (const uint8_t *)rocksdb_iter_key(iterator, &key.len);
+    return take_be64(&key);
+}
+
+void disk_keep_only(Disk *disk, const uint64_t *ids, size_t count)
+{
+    rocksdb_iterator_t *iterator = rocksdb_create_iterator(disk->db, disk->read_options);
+    uint64_t stored = next_stored_id(disk, iterator, 0);
+    for (size_t i = 0; i <= count; i++) {
+        uint64_t first = i ? ids[i - 1] + 1 : 0;
+        uint64_t end = i < count ? ids[i] : CATALOG_ID;
+        if (first < end && stored < first)
+            stored = next_stored_id(disk, iterator, first);
+        while (first < end && stored < end && !disk_drop(disk, first, end))
+            clock_sleep_ms(STALL_POLL_MS);
+    }
+    rocksdb_iter_destroy(iterator);
 }
 
 struct DiskScan {
@@ -449,12 +533,21 @@ bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes cat
     return succeeded(disk, status, "checkpoint", err);
 }
 
+static void compact_all(void *context)
+{
+    const Disk *disk = context;
+    rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
+    rocksdb_compactoptions_set_exclusive_manual_compaction(options, false);
+    rocksdb_compact_range_opt(disk->db, options, NULL, 0, NULL, 0);
+    rocksdb_compactoptions_destroy(options);
+}
+
 void disk_reclaim(Disk *disk, uint64_t live_bytes)
 {
-    uint64_t size = 0;
-    rocksdb_property_int(disk->db, "rocksdb.live-sst-files-size", &size);
-    if (size > RECLAIM_FACTOR * live_bytes + RECLAIM_MIN)
-        rocksdb_compact_range(disk->db, NULL, 0, NULL, 0);
+    if (disk->reclaimer.started && !background_collect(&disk->reclaimer))
+        return;
+    if (property(disk, "rocksdb.live-sst-files-size") > RECLAIM_FACTOR * live_bytes + RECLAIM_MIN)
+        background_start(&disk->reclaimer, "reclaim", compact_all, disk);
 }
 
 bool disk_link(Disk *disk, const char *path, Error *err)

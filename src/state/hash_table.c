@@ -15,6 +15,7 @@ static void segment_init(HashTable *table, Segment *segment, unsigned size, unsi
         .size = size,
         .home_count = size - 1 - size / 16,
         .depth = depth,
+        .unlisted = segment->unlisted,
     };
 }
 
@@ -71,7 +72,7 @@ static void double_directory(HashTable *table)
 /* How many directory entries point to the segment. */
 static size_t segment_span(const HashTable *table, const Segment *segment)
 {
-    return (size_t)1 << (table->depth - segment->depth);
+    return (size_t)1 << (table->range_bits + table->depth - segment->depth);
 }
 
 /* Doubles or splits the segment of `hash`. */
@@ -87,12 +88,13 @@ static void grow(HashTable *table, uint64_t hash)
     heap_release(&table->heap, segment->slots, segment->size * sizeof(Slot));
 
     if (segment->home_count < SEGMENT_FULL / 2) {
-        segment_init(table, segment, 2U << (32 - __builtin_clz(segment->home_count)), 0);
+        segment_init(table, segment, 2U << (32 - __builtin_clz(segment->home_count)),
+                     segment->depth);
         segment_fill(table, segment, slots, count);
         return;
     }
 
-    if (segment->depth == table->depth)
+    if (segment_span(table, segment) == 1)
         double_directory(table);
     unsigned depth = segment->depth + 1U;
     size_t low = 0;
@@ -101,10 +103,11 @@ static void grow(HashTable *table, uint64_t hash)
     segment_init(table, segment, SEGMENT_FULL, depth);
     segment_fill(table, segment, slots, low);
     Segment *upper = segment_new(table, SEGMENT_FULL, depth);
+    upper->unlisted = segment->unlisted;
     segment_fill(table, upper, slots + low, count - low);
 
     size_t span = segment_span(table, upper);
-    size_t first = (hash >> (64 - depth) | 1) * span;
+    size_t first = (top_bits(hash << table->range_bits, depth - table->range_bits) | 1) * span;
     for (size_t i = 0; i < span; i++)
         table->directory[first + i] = upper;
 }
@@ -113,7 +116,7 @@ Slot *hash_table_insert(HashTable *table, Slot slot)
 {
     if (!table->directory) {
         table->directory = MEM_NEW(Segment *, 1);
-        table->directory[0] = segment_new(table, SEGMENT_MIN, 0);
+        table->directory[0] = segment_new(table, SEGMENT_MIN, table->range_bits);
     }
     while (segment_is_full(hash_table_segment(table, slot.hash)))
         grow(table, slot.hash);
@@ -163,20 +166,23 @@ static size_t directory_size(const HashTable *table)
     return table->directory ? (size_t)1 << table->depth : 0;
 }
 
-void hash_table_take_dirty(HashTable *table, Slot *out)
+void hash_table_mark_unlisted(HashTable *table)
 {
-    for (size_t i = 0; i < directory_size(table); i += segment_span(table, table->directory[i])) {
-        Segment *segment = table->directory[i];
-        if (!segment->dirty)
-            continue;
-        segment->dirty = false;
-        for (Slot *slot = segment->slots, *end = slot + segment->size; slot < end; slot++) {
-            if (slot->ref & SLOT_DIRTY) {
-                slot->ref = (slot->ref ^ SLOT_DIRTY) | SLOT_STORED;
-                *out++ = *slot;
-            }
+    for (size_t i = 0; i < directory_size(table); i += segment_span(table, table->directory[i]))
+        table->directory[i]->unlisted = table->directory[i]->dirty;
+}
+
+size_t segment_take_dirty(Segment *segment, Slot *out)
+{
+    size_t count = 0;
+    for (Slot *slot = segment->slots, *end = slot + segment->size; slot < end; slot++) {
+        if (slot->ref & SLOT_DIRTY) {
+            slot->ref = (slot->ref ^ SLOT_DIRTY) | SLOT_STORED;
+            out[count++] = *slot;
         }
     }
+    segment->dirty = segment->unlisted = false;
+    return count;
 }
 
 /* The first occupied slot from `slot` on. `slot` must be in the segment of `hash`. */
@@ -187,8 +193,8 @@ static Slot *skip_empty(const HashTable *table, uint64_t hash, Slot *slot)
             if (slot->ref)
                 return slot;
         }
-        hash = (hash | UINT64_MAX >> segment->depth) + 1;
-        if (hash == 0)
+        hash = segment_end(segment, hash);
+        if (hash << table->range_bits == 0)
             return NULL;
         segment = hash_table_segment(table, hash);
         slot = segment->slots;
@@ -215,9 +221,9 @@ size_t hash_table_memory(const HashTable *table)
 
 void hash_table_shrink(HashTable *table)
 {
-    if (table->count >= (table->peak_count + 3) / 4)
+    if (!hash_table_is_sparse(table))
         return;
-    HashTable smaller = { 0 };
+    HashTable smaller = { .range_bits = table->range_bits };
     for (Slot *slot = hash_table_seek(table, 0); slot; slot = hash_table_next(table, slot))
         hash_table_insert(&smaller, *slot);
     hash_table_free(table);
@@ -233,5 +239,5 @@ void hash_table_free(HashTable *table)
     }
     free(table->directory);
     heap_free(&table->heap);
-    *table = (HashTable){ 0 };
+    *table = (HashTable){ .range_bits = table->range_bits };
 }

@@ -6,6 +6,9 @@
  * slots is kept sorted. A full segment splits on its own (extendible hashing). So growth causes no
  * long pause, and keys that arrive in order of hash, as they do from a scan or from disk, cannot
  * build one long run. A zeroed HashTable is empty.
+ *
+ * A table may hold only one range of hashes, which all have the same top `range_bits` bits. The
+ * directory then uses the bits after those.
  */
 #pragma once
 
@@ -35,13 +38,15 @@ typedef struct Segment {
     uint16_t size;
     uint16_t home_count;
     uint16_t count;
-    uint8_t depth; /* how many top bits its hashes share */
-    bool dirty;    /* may hold a dirty slot */
+    uint8_t depth;     /* how many top bits its hashes share */
+    bool dirty : 1;    /* may hold a dirty slot */
+    bool unlisted : 1; /* its dirty slots are a checkpoint's, and must be taken before a change */
 } Segment;
 
 typedef struct HashTable {
     Segment **directory; /* 2^depth pointers; a segment of lower depth has several in a row */
     unsigned depth;
+    unsigned range_bits;
     size_t count;
     size_t peak_count;
     size_t segment_count;
@@ -68,10 +73,22 @@ static inline HashEntry *slot_entry(const Slot *slot)
     return (HashEntry *)(slot->ref & ~(uintptr_t)SLOT_FLAGS); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* `count` may be 0. */
+static inline size_t top_bits(uint64_t hash, unsigned count)
+{
+    return hash >> 1 >> (63 - count);
+}
+
 /* The table must have a directory, as it does while `count` is not 0. */
 static inline Segment *hash_table_segment(const HashTable *table, uint64_t hash)
 {
-    return table->directory[hash >> 1 >> (63 - table->depth)];
+    return table->directory[top_bits(hash << table->range_bits, table->depth)];
+}
+
+/* The first hash of the next segment. `hash` is one of this segment's. */
+static inline uint64_t segment_end(const Segment *segment, uint64_t hash)
+{
+    return (hash | UINT64_MAX >> segment->depth) + 1;
 }
 
 static inline Slot *segment_home(const Segment *segment, uint64_t hash)
@@ -114,15 +131,27 @@ static inline void hash_table_mark_dirty(HashTable *table, Slot *slot)
     hash_table_segment(table, slot->hash)->dirty = true;
 }
 
-/* Copies the dirty slots to `out` in order, and marks them clean and stored. */
-void hash_table_take_dirty(HashTable *table, Slot *out);
+/* Marks the dirty segments as unlisted. */
+void hash_table_mark_unlisted(HashTable *table);
 
-/* The first slot whose hash is at least `hash`, and the slot after another; NULL at the end. */
+/* Copies the dirty slots to `out` in order, marks them clean and stored, and returns their number.
+ */
+size_t segment_take_dirty(Segment *segment, Slot *out);
+
+/*
+ * The first slot whose hash is at least `hash`, which is 0 or in the table's range, and the slot
+ * after another; NULL at the end.
+ */
 Slot *hash_table_seek(const HashTable *table, uint64_t hash);
 Slot *hash_table_next(const HashTable *table, Slot *slot);
 
 size_t hash_table_memory(const HashTable *table);
 
-/* Gives memory back if most of the table has emptied. */
+static inline bool hash_table_is_sparse(const HashTable *table)
+{
+    return table->count < (table->peak_count + 3) / 4;
+}
+
+/* Gives memory back if the table is sparse, because most of it has emptied. */
 void hash_table_shrink(HashTable *table);
 void hash_table_free(HashTable *table);

@@ -50,7 +50,7 @@ void region_free(void *region, size_t size)
 static Chunk *add_chunk(Heap *heap, size_t size)
 {
     Chunk *chunk = region_alloc(size);
-    *chunk = (Chunk){ .older = heap->newest, .created_epoch = heap->epoch, .size = size };
+    *chunk = (Chunk){ .older = heap->newest, .created = heap->now, .size = size };
     *(heap->newest ? &heap->newest->newer : &heap->oldest) = chunk;
     heap->newest = chunk;
     heap->size += size;
@@ -142,5 +142,5 @@ void heap_free(Heap *heap)
         newer = chunk->newer;
         chunk_free(chunk);
     }
-    *heap = (Heap){ .epoch = heap->epoch };
+    *heap = (Heap){ .now = heap->now };
 }

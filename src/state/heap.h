@@ -10,6 +10,7 @@
 #include "freshet/base/bytes.h"
 
 enum {
+    CACHE_LINE = 64,
     HEAP_ALIGN = 16,
     /* size classes are HEAP_ALIGN apart up to here; above, each doubling has four */
     HEAP_SMALL_MAX = 256,
@@ -20,9 +21,9 @@ enum {
 typedef struct Chunk {
     struct Chunk *older;
     struct Chunk *newer;
-    uint64_t created_epoch; /* the heap's `epoch` when the chunk was made */
-    size_t size;            /* including this header */
-    size_t used;            /* bytes of `blocks` that have been allocated */
+    uint64_t created; /* the heap's `now` when the chunk was made */
+    size_t size;      /* including this header */
+    size_t used;      /* bytes of `blocks` that have been allocated */
     _Alignas(HEAP_ALIGN) uint8_t blocks[];
 } Chunk;
 
@@ -31,11 +32,11 @@ typedef struct FreeBlock FreeBlock;
 typedef struct Heap {
     Chunk *oldest;
     Chunk *newest;
-    Chunk *open;    /* the chunk that new blocks come from */
-    size_t size;    /* bytes in all chunks */
-    size_t used;    /* bytes in blocks, freed or not */
-    size_t live;    /* bytes in blocks that are not freed */
-    uint64_t epoch; /* the store's epoch, which the owner sets */
+    Chunk *open;  /* the chunk that new blocks come from */
+    size_t size;  /* bytes in all chunks */
+    size_t used;  /* bytes in blocks, freed or not */
+    size_t live;  /* bytes in blocks that are not freed */
+    uint64_t now; /* the time by which chunks age, which the owner sets */
     FreeBlock *free[HEAP_CLASSES];
 } Heap;
 

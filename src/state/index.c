@@ -16,7 +16,6 @@
 
 enum {
     PAGE_SPLIT_SIZE = 1536,
-    CACHE_LINE = 64,
     CACHED_PAGES = 256, /* fewer pages than this stay in the processor's cache anyway */
     MAX_DEPTH = 64,     /* a split leaves each branch at least two children */
     ROOT = 0,           /* stands in for the root's page number */
@@ -54,6 +53,11 @@ Index *index_new(Map *pages)
     return index;
 }
 
+void index_forget_position(Index *index)
+{
+    index->positioned = false;
+}
+
 void index_free(Index *index)
 {
     buf_free(&index->root_key);
@@ -78,7 +82,7 @@ static MapKey page_key(Index *index, uint64_t number)
  */
 static void prefetch_page(const Index *index, const MapKey *key)
 {
-    const HashTable *table = &index->pages->contents->table;
+    const HashTable *table = &index->pages->body.ranges->table;
     if (table->count < CACHED_PAGES)
         return;
     const Slot *slot = segment_probe(hash_table_segment(table, key->hash), key->hash);
@@ -94,7 +98,7 @@ static bool read_page(Index *index, uint64_t number, Bytes *bytes)
     if (map_get(index->pages, &key, bytes))
         return true;
     if (number != ROOT)
-        disk_report_damage(index->pages->store->disk, "An index has lost a page.");
+        disk_report_damage(index->pages->store->shared->disk, "An index has lost a page.");
     return false;
 }
 
@@ -140,7 +144,7 @@ void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scr
     }
     map_prepare(index->pages, keys, count);
     /* map_prepare has prefetched each page's first cache lines, which hold its length. */
-    const HashTable *table = &index->pages->contents->table;
+    const HashTable *table = &index->pages->body.ranges->table;
     for (size_t i = 0; table->count >= CACHED_PAGES && i < count; i++) {
         const Slot *slot = segment_probe(hash_table_segment(table, keys[i].hash), keys[i].hash);
         size_t size = slot->hash == keys[i].hash && slot->ref ? entry_size(slot_entry(slot)) : 0;
@@ -244,8 +248,9 @@ static bool position(Index *index, Bytes prefix, IndexSeek seek, const IndexRow 
 
 bool index_seek(Index *index, Bytes prefix, IndexSeek seek, IndexRow *row)
 {
-    index->positioned = position(index, prefix, seek, row);
-    index->epoch = index->pages->store->epoch;
+    const Store *store = index->pages->store;
+    index->positioned = !store->is_cancelled && position(index, prefix, seek, row);
+    index->epoch = store->epoch;
     if (index->positioned)
         *row = path_row(index);
     return index->positioned;

@@ -7,7 +7,7 @@
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
-enum { SLICE = 1024 };
+enum { SLICE = 1024, SHORT_PATH = 256 };
 
 static bool is_within(const char *name, const char *prefix)
 {
@@ -49,10 +49,9 @@ static Map *take_structure(Subtree *tree, Bytes *path)
 uint64_t subtree_count(const Subtree *tree)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < tree->store->map_count; i++) {
-        if (is_within(tree->store->maps[i]->name, tree->prefix))
-            count += map_count(tree->store->maps[i]);
-    }
+    MapList list = names_under(tree->store, tree->prefix);
+    for (size_t i = 0; i < list.count; i++)
+        count += map_count(list.maps[i]);
     return count;
 }
 
@@ -83,16 +82,17 @@ void subtree_move(const Subtree *tree, const char *prefix)
 {
     Store *store = tree->store;
     store_drop(store, prefix);
-    for (size_t i = 0; i < store->map_count; i++) {
-        Map *map = store->maps[i];
-        if (!is_within(map->name, tree->prefix))
-            continue;
+    MapList list = names_take(store, tree->prefix);
+    for (size_t i = 0; i < list.count; i++) {
+        Map *map = list.maps[i];
         Buf name = { 0 };
         buf_printf(&name, "%s%s", prefix, map->name + strlen(tree->prefix));
         free(map->name);
         map->name = mem_strdup(buf_str(&name));
         buf_free(&name);
     }
+    names_add(store, list);
+    free(list.maps);
 }
 
 void watch_assign_journal(Map *map)
@@ -107,14 +107,30 @@ void watch_assign_journal(Map *map)
     }
 }
 
-static void assign_journals(const Store *store)
+/* Other threads may be recording keys of the same map, so the path is put together elsewhere. */
+static void record_shared(const Map *map, const MapKey *key)
 {
-    for (size_t i = 0; i < store->map_count; i++)
-        watch_assign_journal(store->maps[i]);
+    uint8_t local[SHORT_PATH];
+    size_t len = map->path.len + key->bytes.len;
+    uint8_t *bytes = len <= sizeof local ? local : mem_alloc(len);
+    memcpy(bytes, map->path.data, map->path.len);
+    if (key->bytes.len)
+        memcpy(bytes + map->path.len, key->bytes.data, key->bytes.len);
+    MapKey path = map_key(map->journal, bytes_of(bytes, len));
+    pthread_mutex_t *mutex = &body_range(&map->journal->body, path.hash)->journal_mutex;
+    pthread_mutex_lock(mutex);
+    map_put(map->journal, &path, bytes_str(""));
+    pthread_mutex_unlock(mutex);
+    if (bytes != local)
+        free(bytes);
 }
 
 void watch_record_key(Map *map, const MapKey *key)
 {
+    if (map->body.range_bits) {
+        record_shared(map, key);
+        return;
+    }
     size_t start = map->path.len;
     buf_put_bytes(&map->path, key->bytes);
     MapKey path = map_key(map->journal, buf_bytes(&map->path));
@@ -147,8 +163,10 @@ void watch_end(Store *store, const char *prefix)
             store->watches[kept++] = watch;
     }
     store->watch_count = kept;
-    if (kept < count)
-        assign_journals(store);
+    for (size_t i = 0; kept < count && i < store->names.count; i++) {
+        if (store->names.maps[i]->journal)
+            watch_assign_journal(store->names.maps[i]);
+    }
 }
 
 void subtree_watch(const Subtree *tree, Map *journal)
@@ -157,7 +175,9 @@ void subtree_watch(const Subtree *tree, Map *journal)
     watch_end(store, tree->prefix);
     store->watches = mem_realloc(store->watches, (store->watch_count + 1) * sizeof(SubtreeWatch));
     store->watches[store->watch_count++] = (SubtreeWatch){ mem_strdup(tree->prefix), journal };
-    assign_journals(store);
+    MapList list = names_under(store, tree->prefix);
+    for (size_t i = 0; i < list.count; i++)
+        watch_assign_journal(list.maps[i]);
 }
 
 static bool visit_map(const Subtree *tree, Map *map, SubtreeVisitor *visit, void *context,
@@ -184,9 +204,9 @@ static bool visit_map(const Subtree *tree, Map *map, SubtreeVisitor *visit, void
 
 bool subtree_visit(Subtree *tree, SubtreeVisitor *visit, void *context, Error *err)
 {
-    for (size_t i = 0; i < tree->store->map_count; i++) {
-        Map *map = tree->store->maps[i];
-        if (is_within(map->name, tree->prefix) && !visit_map(tree, map, visit, context, err))
+    MapList list = names_under(tree->store, tree->prefix);
+    for (size_t i = 0; i < list.count; i++) {
+        if (!visit_map(tree, list.maps[i], visit, context, err))
             return false;
     }
     return store_check(tree->store, err);

@@ -1,18 +1,21 @@
-/* Measures a part of the store by adding up the totals that each structure keeps. */
+/* Measures some of a store's structures by adding up the totals that each of them keeps. */
 #include "freshet/state/usage.h"
 
 #include "store_internal.h"
 
 StoreUsage store_usage(const Store *store, const char *prefix)
 {
-    StoreUsage usage = { 0 };
-    size_t len = strlen(prefix);
-    for (size_t i = 0; i < store->map_count; i++) {
-        const Map *map = store->maps[i];
-        if (strncmp(map->name, prefix, len) == 0) {
-            usage.entries += map->contents->count;
-            usage.bytes += map->contents->bytes;
-        }
+    pthread_mutex_t *mutex = (pthread_mutex_t *)&store->names_mutex;
+    pthread_mutex_lock(mutex);
+    StoreUsage sum = { 0 };
+    MapList list = names_under(store, prefix);
+    for (size_t i = 0; i < list.count; i++) {
+        const Map *map = list.maps[i];
+        StoreUsage usage = store_is_root(store) ? body_usage(&map->body)
+                                                : (StoreUsage){ map->entries, map->bytes };
+        sum.entries += usage.entries;
+        sum.bytes += usage.bytes;
     }
-    return usage;
+    pthread_mutex_unlock(mutex);
+    return sum;
 }

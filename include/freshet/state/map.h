@@ -51,6 +51,7 @@ void map_swap(Map *a, Map *b);
  */
 enum { MAP_RANGES_MAX = 64 };
 size_t map_divide(Map *map, size_t range_count);
+size_t map_range_count(const Map *map);
 size_t map_range_of(const Map *map, uint64_t hash);
 
 /* Like map_prepare, for keys that are hashed already. */

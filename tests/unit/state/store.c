@@ -183,8 +183,14 @@ static void removed_data_leaves_the_disk(void **state)
     fixture_checkpoint(f);
     assert_true(list(f, "checkpoint-1", ".sst").bytes > 3000000);
     store_drop(f->store, "drop");
-    fixture_checkpoint(f);
-    assert_in_range(list(f, "checkpoint-2", ".sst").bytes, 1, 20000);
+    /* The space is reclaimed in the background, so only a later checkpoint is without it. */
+    for (int number = 2;; number++) {
+        assert_true(number < 1000);
+        fixture_checkpoint(f);
+        if (list(f, arena_printf(&f->arena, "checkpoint-%d", number), ".sst").bytes < 20000)
+            break;
+        clock_sleep_ms(20);
+    }
     fixture_reopen(f, LARGE_BUDGET);
     assert_filled(f->store, "kept", 10, 0);
     assert_filled(f->store, "dropped", 0, 0);

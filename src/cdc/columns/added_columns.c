@@ -70,8 +70,10 @@ void added_columns_note_slowly(Mirror *mirror, const IncomingEvent *incoming)
         if (is_absent && (is_gone || !history->has_old_value))
             doubt_value(mirror, incoming, column);
     }
-    if (!event->absent)
-        mirror->notes.complete_table = incoming->table;
+    Buf *complete = &mirror->notes.complete_tables;
+    while (complete->len <= incoming->table->number)
+        buf_put_byte(complete, false);
+    complete->data[incoming->table->number] |= !event->absent;
 }
 
 bool mirror_has_read_without_schema(Store *store, const char *prefix)

@@ -13,6 +13,17 @@ void horizon_free(Horizon *horizon)
     *horizon = (Horizon){ 0 };
 }
 
+void horizon_copy(Horizon *to, const Horizon *from)
+{
+    HorizonPartition *partitions = to->partitions;
+    *to = *from;
+    to->partitions = partitions;
+    for (to->count = 0; to->count < from->count;) {
+        HorizonPartition partition = from->partitions[to->count];
+        *MEM_PUSH(to->partitions, to->count) = partition;
+    }
+}
+
 void horizon_note(Horizon *horizon, int32_t partition, int64_t time_ms)
 {
     size_t i = 0;

@@ -30,6 +30,8 @@ typedef struct Horizon {
 
 void horizon_free(Horizon *horizon);
 
+void horizon_copy(Horizon *to, const Horizon *from);
+
 /* Records that the partition has delivered an event with that source time. */
 void horizon_note(Horizon *horizon, int32_t partition, int64_t time_ms);
 

@@ -9,40 +9,55 @@
  * older; keyed_origins.h has the other causes of that. A delete leaves a delete marker for these
  * comparisons, unless none of them can be made.
  */
+#include "cdc/parallel/key_range.h"
 #include "freshet/types/row.h"
 #include "keyed_origins.h"
+
+void entry_account(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
+                   const KeyedEntry *next)
+{
+    suspects_count(&mirror->suspects, stored->marks, -1);
+    if (next)
+        suspects_count(&mirror->suspects, next->marks, 1);
+    if (stored->found && !entry_has_values(stored) && mirror->stored_marker_count)
+        mirror->stored_marker_count--;
+    bool is_marker = next && !entry_has_values(next);
+    mirror->stored_marker_count += is_marker;
+    mirror->delete_marker_count += is_marker;
+
+    mirror_note_change(mirror, key->bytes,
+                       next && (next->marks.len || (next->flags & AWAITS_VALUES)));
+    if (!next || is_marker)
+        map_delete_bytes(mirror->omitted, key->bytes);
+    if ((stored->flags & AWAITS_VALUES) && !(next && (next->flags & AWAITS_VALUES)))
+        map_delete_bytes(mirror->waiting, key->bytes);
+}
 
 void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
                    const KeyedEntry *next)
 {
     bool had_row = stored->flags & HAS_ROW, has_row = next && (next->flags & HAS_ROW);
     bool same = had_row && has_row && bytes_equal(stored->row, next->row);
+    bool retracts = had_row && !same, inserts = has_row && !same;
     Buf *value = &mirror->value;
     value->len = 0;
-    suspects_count(&mirror->suspects, stored->marks, -1);
-    if (next) {
-        suspects_count(&mirror->suspects, next->marks, 1);
+    if (next)
         entry_encode(next, value);
+    if (mirror->range) {
+        key_range_record(mirror->range, stored, next, retracts, inserts);
+    } else {
+        if (entry_needs_accounting(mirror, stored, next))
+            entry_account(mirror, key, stored, next);
+        if (retracts)
+            mirror_emit(mirror, key, stored->row, -1);
+        if (inserts)
+            mirror_emit(mirror, key,
+                        bytes_of(value->data + value->len - next->row.len, next->row.len), 1);
     }
-    if (had_row && !same)
-        mirror_emit(mirror, key, stored->row, -1);
-    if (has_row && !same)
-        mirror_emit(mirror, key, bytes_of(value->data + value->len - next->row.len, next->row.len),
-                    1);
-    if (stored->found && !entry_has_values(stored) && mirror->stored_marker_count)
-        mirror->stored_marker_count--;
-    mirror->stored_marker_count += next && !entry_has_values(next);
     if (next)
         map_put(mirror->rows, key, buf_bytes(value));
     else if (stored->found)
         map_delete(mirror->rows, key);
-
-    mirror_note_change(mirror, key->bytes,
-                       next && (next->marks.len || (next->flags & AWAITS_VALUES)));
-    if (!next || !entry_has_values(next))
-        map_delete_bytes(mirror->omitted, key->bytes);
-    if ((stored->flags & AWAITS_VALUES) && !(next && (next->flags & AWAITS_VALUES)))
-        map_delete_bytes(mirror->waiting, key->bytes);
 }
 
 /* A tombstone has no stamp, but it is later than the previous event of its partition. */
@@ -156,7 +171,6 @@ static void remove_row(Mirror *mirror, const IncomingEvent *incoming, const MapK
     }
     bool needs_marker = (mirror->topic_partitions != 1 && !saw_insert) ||
                         (delete_marker.stamp.position && delete_marker.stamp.time_ms);
-    mirror->delete_marker_count += needs_marker;
     entry_replace(mirror, key, stored, needs_marker ? &delete_marker : NULL);
 }
 
@@ -221,48 +235,53 @@ static bool move_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedE
     return true;
 }
 
-static void delete_row(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry stored)
+/* A KeyRange passes the values on later, since that involves other keys. */
+static void delete_row(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry *stored)
 {
     if (keyed_ends_clash(mirror, incoming))
         return;
-    if (incoming->event->may_move && entry_has_values(&stored)) {
-        toast_pass_to_new_key(mirror, incoming->event, &stored);
-        stored = entry_find(mirror, incoming->key);
+    if (toast_may_move(incoming->event, stored) && !mirror->range) {
+        toast_pass_to_new_key(mirror, incoming->event, stored);
+        *stored = entry_find(mirror, incoming->key);
     }
-    remove_row(mirror, incoming, incoming->key, &stored);
+    remove_row(mirror, incoming, incoming->key, stored);
 }
 
-static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
+MirrorOutcome keyed_apply_to(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry *stored,
+                             Error *err)
 {
     const Event *event = incoming->event;
-    if (event->op == EVENT_TRUNCATE) {
-        if (mirror_needs_truncate(mirror, incoming))
-            keyed_truncate(mirror, incoming);
-        return MIRROR_APPLIED;
-    }
-    /* A tombstone right after its delete is ignored, whether that was applied or dropped. */
-    if (tombstone_follows_delete(incoming) || mirror_truncated_after(mirror, incoming))
-        return MIRROR_APPLIED;
-
-    KeyedEntry stored = entry_find(mirror, incoming->key);
-    if (stored_prevails(mirror, incoming, &stored, err)) {
+    if (stored_prevails(mirror, incoming, stored, err)) {
         if (error_is_set(err))
             return MIRROR_FAILED;
-        if (stored.states.len && event->op != EVENT_DELETE)
-            toast_fill_from_older_event(mirror, event, incoming->key, &stored);
+        if (stored->states.len && event->op != EVENT_DELETE)
+            toast_fill_from_older_event(mirror, event, incoming->key, stored);
         if (event->before.len)
             remove_old_key(mirror, incoming);
         return MIRROR_APPLIED;
     }
-    if (is_repeat(mirror, incoming, &stored))
+    if (is_repeat(mirror, incoming, stored))
         return MIRROR_REPEATED;
     if (event->op == EVENT_DELETE) {
         delete_row(mirror, incoming, stored);
         return MIRROR_APPLIED;
     }
-    bool ok = event->before.len ? move_row(mirror, incoming, &stored, err)
-                                : put_row(mirror, incoming, &stored, &stored, err);
+    bool ok = event->before.len ? move_row(mirror, incoming, stored, err)
+                                : put_row(mirror, incoming, stored, stored, err);
     return ok ? MIRROR_APPLIED : MIRROR_FAILED;
+}
+
+static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
+{
+    if (incoming->event->op == EVENT_TRUNCATE) {
+        if (mirror_needs_truncate(mirror, incoming))
+            keyed_truncate(mirror, incoming);
+        return MIRROR_APPLIED;
+    }
+    if (keyed_ignores(mirror, incoming))
+        return MIRROR_APPLIED;
+    KeyedEntry stored = entry_find(mirror, incoming->key);
+    return keyed_apply_to(mirror, incoming, &stored, err);
 }
 
 typedef struct KeyRetention {

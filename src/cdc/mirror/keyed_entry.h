@@ -138,13 +138,34 @@ static inline KeyedEntry entry_find(Mirror *mirror, const MapKey *key)
     return map_get(mirror->rows, key, &value) ? entry_decode(value) : (KeyedEntry){ 0 };
 }
 
-/* keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
+/* keyed.c. Applies an event that is neither a TRUNCATE nor ignored to the entry of its key. */
+MirrorOutcome keyed_apply_to(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry *stored,
+                             Error *err);
+
+/* Stores `next`, or nothing if that is NULL, and emits the difference. */
 void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
+                   const KeyedEntry *next);
+
+/* Whether replacing an entry changes the mirror's counts or its other maps. */
+static inline bool entry_needs_accounting(const Mirror *mirror, const KeyedEntry *stored,
+                                          const KeyedEntry *next)
+{
+    return !next || !(next->flags & HAS_ROW) || (stored->found && !(stored->flags & HAS_ROW)) ||
+           stored->marks.len || next->marks.len ||
+           (mirror->difference.unchanged && map_count(mirror->difference.unchanged));
+}
+
+/* Makes those changes. entry_replace does so itself, unless it runs in a KeyRange. */
+void entry_account(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
                    const KeyedEntry *next);
 
 /* keyed_tables.c. Sets the table and the snapshot of the entry for an event's row. */
 void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
                       KeyedEntry *next);
+
+/* Whether the stored row, if any, may be of the event's table, so that the two cannot clash. */
+bool keyed_has_no_rival(const Mirror *mirror, const IncomingEvent *incoming,
+                        const KeyedEntry *stored);
 
 /* Ends the key's clash, and returns true, if the event's table is the one that lost its row. */
 bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming);
@@ -169,6 +190,19 @@ bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored
 /* Fills the entry's unknown or borrowed values from an older event of its key. */
 void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKey *key,
                                  const KeyedEntry *stored);
+
+/* Whether the event takes no value from another key, and leaves none to wait for. */
+static inline bool toast_is_within_key(const Event *event, const KeyedEntry *stored)
+{
+    bool may_be_key_change = event->op == EVENT_INSERT && event->snapshot == SNAPSHOT_NONE;
+    return !stored->states.len &&
+           (!event->unchanged || ((stored->flags & HAS_ROW) && !may_be_key_change));
+}
+
+static inline bool toast_may_move(const Event *event, const KeyedEntry *stored)
+{
+    return event->op == EVENT_DELETE && event->may_move && entry_has_values(stored);
+}
 
 /* Passes the values of a deleted row on to its new key, in case the delete is a key change. */
 void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry *stored);

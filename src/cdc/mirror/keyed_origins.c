@@ -10,8 +10,7 @@ static uint32_t owner_of(const Mirror *mirror, const KeyedEntry *stored)
     return stored->flags & FROM_TOMBSTONE ? TABLE_UNKNOWN : entry_table(mirror, stored);
 }
 
-/* A row of a bootstrap or a repair says nothing by its partition. */
-static bool is_from_upstream(const Mirror *mirror, const Event *event, const KeyedEntry *stored)
+bool keyed_is_from_upstream(const Mirror *mirror, const Event *event, const KeyedEntry *stored)
 {
     bool events_say_more =
         stamp_is_known(stamp_of(event)) || event->table ||
@@ -192,7 +191,7 @@ Precedence keyed_weigh_unusual(Mirror *mirror, const IncomingEvent *incoming, Ke
     if (event->kafka_key == KAFKA_KEY_OTHER && (event->op == EVENT_INSERT || event->before.len))
         clash_remove_unseen(mirror, incoming);
     if (!stored->found || stored->partition == event->partition ||
-        is_from_upstream(mirror, event, stored))
+        keyed_is_from_upstream(mirror, event, stored))
         return PRECEDENCE_USUAL;
 
     uint32_t owner = owner_of(mirror, stored);

@@ -35,6 +35,9 @@ static inline Precedence keyed_weigh(Mirror *mirror, const IncomingEvent *incomi
     return keyed_weigh_unusual(mirror, incoming, stored, err);
 }
 
+/* Whether the entry is a row of a bootstrap or a repair, which says nothing by its partition. */
+bool keyed_is_from_upstream(const Mirror *mirror, const Event *event, const KeyedEntry *stored);
+
 /* Whether the event is a tombstone that only repeats the delete before it. */
 static inline bool tombstone_follows_delete(const IncomingEvent *incoming)
 {
@@ -43,6 +46,12 @@ static inline bool tombstone_follows_delete(const IncomingEvent *incoming)
     return event_is_tombstone(event) && (partition->deleted == incoming->key->hash ||
                                          (event->key_is_unsure && partition->deleted &&
                                           event->offset == partition->next_offset));
+}
+
+/* A tombstone right after its delete is ignored, whether that was applied or dropped. */
+static inline bool keyed_ignores(const Mirror *mirror, const IncomingEvent *incoming)
+{
+    return tombstone_follows_delete(incoming) || mirror_truncated_after(mirror, incoming);
 }
 
 /* keyed_tables.c. Whether the event is a snapshot's copy of the stored row, from another table. */

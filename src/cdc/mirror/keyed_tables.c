@@ -33,6 +33,14 @@ bool keyed_is_same_row(const Mirror *mirror, const IncomingEvent *incoming,
            tables_are_paired(&mirror->tables, other->number, incoming->table->number);
 }
 
+bool keyed_has_no_rival(const Mirror *mirror, const IncomingEvent *incoming,
+                        const KeyedEntry *stored)
+{
+    uint32_t table = incoming->table->number, owner = entry_table(mirror, stored);
+    return !entry_has_values(stored) || owner == table || owner == TABLE_UNKNOWN ||
+           table == TABLE_UNKNOWN || tables_include(&mirror->tables, owner, table);
+}
+
 /* Returns the table number for the new row, when the stored row belongs to another table. */
 static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
                              const KeyedEntry *stored, uint32_t owner)
@@ -84,7 +92,7 @@ void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const Keyed
 
     const TableSnapshot *earlier = table_open_snapshot(incoming->table, stored->snapshot);
     const TableSnapshot *snapshot =
-        newer_of(earlier, incoming->snapshot ? incoming->snapshot : snapshots_before(incoming));
+        newer_of(earlier, incoming->snapshot ? incoming->snapshot : incoming->followed);
     next->snapshot = snapshot ? snapshot->number : 0;
     next->is_new = incoming->snapshot &&
                    (!entry_has_values(stored) ||

@@ -1,5 +1,6 @@
 /* Applies batches of events and emits deltas, for keyed and keyless mirrors alike. */
 #include "cdc/columns/added_columns.h"
+#include "cdc/parallel/parallel_mirror.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/mirror_repair.h"
 #include "keyed_entry.h"
@@ -20,24 +21,28 @@ Mirror *mirror_new(const MirrorOptions *options)
     tables_init(&mirror->tables);
     suspects_init(&mirror->suspects, options->source->schema.count);
     mirror_load(mirror);
+    if (options->pool && thread_pool_size(options->pool) > 1 && mirror->class == &mirror_keyed)
+        mirror->parallel = parallel_mirror_new(mirror);
     return mirror;
 }
 
-void mirror_free(Mirror *mirror)
+void mirror_free_buffers(Mirror *mirror)
 {
     arena_free(&mirror->output);
     arena_free(&mirror->scratch);
     buf_free(&mirror->value);
     buf_free(&mirror->parts);
+}
+
+void mirror_free(Mirror *mirror)
+{
+    if (mirror->parallel)
+        parallel_mirror_free(mirror->parallel);
+    mirror_free_buffers(mirror);
+    mirror_free_state(mirror);
     horizon_free(&mirror->horizon);
-    tables_free(&mirror->tables);
-    suspects_free(&mirror->suspects);
+    buf_free(&mirror->notes.complete_tables);
     free(mirror->lookups.checks);
-    for (size_t i = 0; i < mirror->partition_count; i++)
-        free(mirror->partitions[i].logs);
-    free(mirror->partitions);
-    free(mirror->ignored);
-    free(mirror->doubt);
     free(mirror);
 }
 
@@ -91,15 +96,20 @@ void mirror_flush(Mirror *mirror)
     arena_reset(&mirror->output);
 }
 
-void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
+void mirror_emit_borrowed(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
 {
     const Schema *schema = &mirror->options.source->schema;
     if (mirror->delta.count == 0)
         mirror->delta = delta_new(&mirror->output, schema->count, DELTA_ROWS);
     mirror->scan_positions[mirror->delta.count] = key->hash;
-    delta_append_encoded(&mirror->delta, schema, arena_copy(&mirror->output, row), weight);
+    delta_append_encoded(&mirror->delta, schema, row, weight);
     if (mirror->delta.count == DELTA_ROWS)
         mirror_flush(mirror);
+}
+
+void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
+{
+    mirror_emit_borrowed(mirror, key, arena_copy(&mirror->output, row), weight);
 }
 
 size_t map_scan_copies(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries)
@@ -150,16 +160,19 @@ static MirrorPartition *find_partition(Mirror *mirror, int32_t id)
     return partition;
 }
 
-static MirrorOutcome apply_new(Mirror *mirror, IncomingEvent *incoming, Error *err)
+static MirrorOutcome apply_new(Mirror *mirror, IncomingEvent *incoming, EventApplier *apply,
+                               Error *err)
 {
     const Event *event = incoming->event;
     bool is_snapshot_row = snapshot_is_consistent(event->snapshot);
     if (is_snapshot_row && !(incoming->snapshot = snapshots_add_row(mirror, incoming)))
         return MIRROR_REPEATED;
-    if (!is_snapshot_row && mirror->tables.open_count)
+    if (!is_snapshot_row && mirror->tables.open_count) {
         snapshots_note_change(mirror, incoming);
+        incoming->followed = snapshots_before(incoming);
+    }
     suspects_learn(&mirror->suspects, event);
-    MirrorOutcome outcome = mirror->class->apply(mirror, incoming, err);
+    MirrorOutcome outcome = apply(mirror, incoming, err);
     if (outcome != MIRROR_APPLIED || event->op == EVENT_TRUNCATE)
         return outcome;
     added_columns_note_event(mirror, incoming);
@@ -173,7 +186,7 @@ static MirrorOutcome apply_new(Mirror *mirror, IncomingEvent *incoming, Error *e
 }
 
 static MirrorOutcome apply_one(Mirror *mirror, MirrorPartition *partition, const Event *event,
-                               const MapKey *key, Error *err)
+                               const MapKey *key, EventApplier *apply, Error *err)
 {
     if (event->follows_gap) {
         partition->has_gap = true;
@@ -192,7 +205,7 @@ static MirrorOutcome apply_one(Mirror *mirror, MirrorPartition *partition, const
     bool is_repeat = is_applied || mirror_is_old_repeat(mirror, &incoming);
     if (is_repeat)
         partition->position_hash = 0;
-    MirrorOutcome outcome = is_repeat ? MIRROR_REPEATED : apply_new(mirror, &incoming, err);
+    MirrorOutcome outcome = is_repeat ? MIRROR_REPEATED : apply_new(mirror, &incoming, apply, err);
     if (outcome == MIRROR_FAILED)
         return outcome;
     partition->deleted = event->op == EVENT_DELETE ? key->hash : 0;
@@ -202,36 +215,57 @@ static MirrorOutcome apply_one(Mirror *mirror, MirrorPartition *partition, const
     return outcome == MIRROR_REPEATED ? MIRROR_APPLIED : outcome;
 }
 
-static void update_horizon(Mirror *mirror, const MirrorPartition *partition)
+void mirror_leave_partition(Mirror *mirror, const MirrorPartition *partition)
 {
     if (partition)
         horizon_note(&mirror->horizon, partition->id, partition->last.time_ms);
 }
 
+MirrorOutcome mirror_take_event(Mirror *mirror, MirrorPartition **partition, const Event *event,
+                                const MapKey *key, EventApplier *apply, Error *err)
+{
+    if (!*partition || (*partition)->id != event->partition) {
+        mirror_leave_partition(mirror, *partition);
+        *partition = find_partition(mirror, event->partition);
+    }
+    return apply_one(mirror, *partition, event, key, apply, err);
+}
+
+/* Applies up to PREPARED_KEYS events on the calling thread, and adds their number to `*done`. */
+static MirrorOutcome apply_in_order(Mirror *mirror, const Event *events, size_t count, size_t *done,
+                                    Error *err)
+{
+    MapKey keys[PREPARED_KEYS];
+    for (size_t i = 0; i < count; i++)
+        keys[i].bytes = mirror->class->key(&events[i]);
+    map_prepare(mirror->rows, keys, count);
+
+    MirrorOutcome outcome = MIRROR_APPLIED;
+    MirrorPartition *partition = NULL;
+    for (size_t i = 0; outcome == MIRROR_APPLIED && i < count; i++) {
+        outcome =
+            mirror_take_event(mirror, &partition, &events[i], &keys[i], mirror->class->apply, err);
+        *done += outcome != MIRROR_FAILED;
+    }
+    mirror_leave_partition(mirror, partition);
+    return outcome;
+}
+
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
                            Error *err)
 {
-    MapKey keys[PREPARED_KEYS];
     MirrorOutcome outcome = MIRROR_APPLIED;
-    MirrorPartition *partition = NULL;
     size_t done = 0;
     while (outcome == MIRROR_APPLIED && done < count) {
         size_t slice = MIN(count - done, PREPARED_KEYS);
-        for (size_t i = 0; i < slice; i++)
-            keys[i].bytes = mirror->class->key(&events[done + i]);
-        map_prepare(mirror->rows, keys, slice);
-
-        for (size_t i = 0; outcome == MIRROR_APPLIED && i < slice; i++) {
-            const Event *event = &events[done];
-            if (!partition || partition->id != event->partition) {
-                update_horizon(mirror, partition);
-                partition = find_partition(mirror, event->partition);
-            }
-            outcome = apply_one(mirror, partition, event, &keys[i], err);
-            done += outcome != MIRROR_FAILED;
+        if (mirror->parallel && parallel_mirror_is_worthwhile(mirror->parallel, count - done)) {
+            done += parallel_mirror_apply(mirror->parallel, events + done, count - done);
+            slice = done < count; /* the event that has ended the run */
+        } else if (mirror->parallel) {
+            parallel_mirror_note_events(mirror->parallel, slice);
         }
+        outcome = apply_in_order(mirror, events + done, slice, &done, err);
     }
-    update_horizon(mirror, partition);
     mirror_flush(mirror);
     uint64_t entry_count = map_count(mirror->rows);
     mirror_sweep(mirror, done);

@@ -49,8 +49,12 @@ typedef struct IncomingEvent {
     MirrorPartition *partition;
     uint32_t partition_index;
     MirrorTable *table;
-    TableSnapshot *snapshot; /* the snapshot that the event is a row of, or NULL */
+    TableSnapshot *snapshot;       /* the snapshot that the event is a row of, or NULL */
+    const TableSnapshot *followed; /* for any other event: snapshots_before */
 } IncomingEvent;
+
+/* Applies any event but EVENT_NONE. Its MirrorPartition still describes the previous event. */
+typedef MirrorOutcome EventApplier(Mirror *mirror, const IncomingEvent *incoming, Error *err);
 
 /* The row and the weight that one stored entry stands for. */
 typedef struct MirrorRow {
@@ -64,8 +68,7 @@ typedef void EntryVisitor(Mirror *mirror, const MapKey *key, Bytes value, void *
 typedef struct MirrorClass {
     /* Returns the key in `rows` under which the event's row is stored. */
     Bytes (*key)(const Event *event);
-    /* Applies any event but EVENT_NONE. Its MirrorPartition still describes the previous event. */
-    MirrorOutcome (*apply)(Mirror *mirror, const IncomingEvent *incoming, Error *err);
+    EventApplier *apply;
     MirrorRow (*read)(Mirror *mirror, MapEntry entry);
     /* Compares an entry with the snapshots that have ended. */
     EntryVisitor *settle;
@@ -99,7 +102,7 @@ typedef struct MirrorLookups {
 
 /* What has been looked up in the map `saved`, so that not every event has to. It starts zeroed. */
 typedef struct MirrorNotes {
-    const MirrorTable *complete_table; /* has had an event with every added column */
+    Buf complete_tables; /* a flag by table number: it has had an event with every added column */
     bool has_read_without_schema;
     int64_t converted_ms; /* see keyless_repeats.c; 0 until it is looked up */
 } MirrorNotes;
@@ -142,8 +145,12 @@ struct Mirror {
     Horizon horizon;
     MapSweep rows_sweep;
     MapSweep recent_sweep;
-    Arena scratch; /* for one event */
-    Arena output;  /* holds `delta`, and the bytes that its values point to */
+    struct ParallelMirror *parallel; /* NULL if one thread does all the work */
+
+    /* Each thread of a parallel run has a copy of the fields above, and its own of those below. */
+    struct KeyRange *range; /* NULL except in such a copy; see parallel/key_range.h */
+    Arena scratch;          /* for one event */
+    Arena output;           /* holds `delta`, and the bytes that its values point to */
     Delta delta;
     uint64_t scan_positions[DELTA_ROWS];
     Buf value;
@@ -158,6 +165,21 @@ extern const MirrorClass mirror_keyless;
  * that is borrowed from the store.
  */
 void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight);
+
+/* The same for a row that stays valid until the next flush. */
+void mirror_emit_borrowed(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight);
+
+/*
+ * Notes all that an event shows about its partition, its table and its connector, and has `apply`
+ * change the rows. `*partition` is that of the previous event, or NULL at first. After the last
+ * event, pass it to mirror_leave_partition.
+ */
+MirrorOutcome mirror_take_event(Mirror *mirror, MirrorPartition **partition, const Event *event,
+                                const MapKey *key, EventApplier *apply, Error *err);
+void mirror_leave_partition(Mirror *mirror, const MirrorPartition *partition);
+
+/* Frees the fields that are each thread's own. */
+void mirror_free_buffers(Mirror *mirror);
 
 /* Passes the output to the `emit` callback of the mirror's owner. */
 void mirror_flush(Mirror *mirror);
@@ -212,6 +234,11 @@ void altered_values_note_event(Mirror *mirror, const Event *event);
 
 /* saved_state.c */
 void mirror_load(Mirror *mirror);
+
+/* These copy the group of fields that checkpoints store, go back to such a copy, and free them. */
+void mirror_encode_state(const Mirror *mirror, Buf *out);
+void mirror_restore_state(Mirror *mirror, Bytes state);
+void mirror_free_state(Mirror *mirror);
 
 /* doubt.c. Records a doubt that only the user can end. If there is one already, it is kept. */
 void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)

@@ -63,10 +63,8 @@ static void decode_partition(Mirror *mirror, Bytes *in)
     }
 }
 
-void mirror_save(Mirror *mirror)
+void mirror_encode_state(const Mirror *mirror, Buf *out)
 {
-    Buf *out = &mirror->value;
-    out->len = 0;
     buf_put_varint(out, mirror->delete_marker_count);
     buf_put_signed(out, mirror->forgotten_ms);
     buf_put_varint(out, mirror->unmatched);
@@ -80,6 +78,13 @@ void mirror_save(Mirror *mirror)
     suspects_encode(&mirror->suspects, out);
     for (size_t i = 0; i < mirror->partition_count; i++)
         encode_partition(&mirror->partitions[i], out);
+}
+
+void mirror_save(Mirror *mirror)
+{
+    Buf *out = &mirror->value;
+    out->len = 0;
+    mirror_encode_state(mirror, out);
     MapKey key = map_key(mirror->saved, bytes_str(STATE_KEY));
     map_put(mirror->saved, &key, buf_bytes(out));
     map_delete_bytes(mirror->saved, bytes_str(""));
@@ -108,6 +113,29 @@ static void decode(Mirror *mirror, Bytes in)
         decode_partition(mirror, &in);
     if (mirror->ignored)
         keyless_open_index(mirror);
+}
+
+void mirror_free_state(Mirror *mirror)
+{
+    tables_free(&mirror->tables);
+    suspects_free(&mirror->suspects);
+    for (size_t i = 0; i < mirror->partition_count; i++)
+        free(mirror->partitions[i].logs);
+    free(mirror->partitions);
+    mirror->partitions = NULL;
+    mirror->partition_count = 0;
+    free(mirror->ignored);
+    free(mirror->doubt);
+}
+
+void mirror_restore_state(Mirror *mirror, Bytes state)
+{
+    bool counts_inexact = mirror->suspects.counts_inexact;
+    mirror_free_state(mirror);
+    tables_init(&mirror->tables);
+    suspects_init(&mirror->suspects, mirror->options.source->schema.count);
+    mirror->suspects.counts_inexact = counts_inexact;
+    decode(mirror, state);
 }
 
 static void count_unmatched(Mirror *mirror, const MapKey *key, Bytes value, void *context)

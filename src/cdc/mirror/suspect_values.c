@@ -106,13 +106,18 @@ static SuspectBatch *find_batch(const SuspectValues *suspects, SuspectKind kind,
 
 /*
  * When all numbers are in use, an empty batch is reused, or else the last one takes all further
- * values. Nothing in that batch counts as cleared.
+ * values. Nothing in that batch counts as cleared. Only a copy can get NULL.
  */
 static SuspectBatch *open_batch(SuspectValues *suspects, SuspectKind kind, uint64_t run)
 {
     SuspectBatch *batch = find_batch(suspects, kind, run);
     if (batch)
         return batch;
+    if (suspects->is_copy) {
+        suspects->lacks_batch = true;
+        return NULL;
+    }
+    suspects->version++;
     if (suspects->count < MAX_BATCHES) {
         batch = push_batch(suspects);
     } else {
@@ -139,8 +144,10 @@ static SuspectBatch *batch_for_defaults(SuspectValues *suspects, const Event *ev
 void suspects_clear_run(SuspectValues *suspects, uint64_t run)
 {
     SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
-    if (batch)
+    if (batch && memchr(batch->cleared, false, suspects->width)) {
         memset(batch->cleared, true, suspects->width);
+        suspects->version++;
+    }
 }
 
 bool suspects_await_proof(const SuspectValues *suspects)
@@ -160,8 +167,9 @@ bool suspects_await_proof(const SuspectValues *suspects)
  */
 static void note_replacement(SuspectValues *suspects, uint64_t run)
 {
-    suspects->keeps_nulls = false;
     SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
+    suspects->version += suspects->keeps_nulls || batch;
+    suspects->keeps_nulls = false;
     if (batch) {
         batch->kind = SUSPECT_REPLACED;
         batch->is_closed = true;
@@ -175,13 +183,19 @@ void suspects_learn(SuspectValues *suspects, const Event *event)
         note_replacement(suspects, event->run);
     if (event->nulls == NULLS_KEPT) {
         suspects_clear_run(suspects, event->run);
+        suspects->version +=
+            !suspects->keeps_nulls || (event->run && event->run != suspects->kept_run);
         suspects->kept_run = event->run ? event->run : suspects->kept_run;
         suspects->kept_ms = suspects->keeps_nulls ? suspects->kept_ms : event->time_ms;
         suspects->keeps_nulls = true;
     } else if (event->kept_nulls) {
         SuspectBatch *batch = batch_for_defaults(suspects, event);
-        for (size_t column = 0; column < suspects->width; column++)
-            batch->cleared[column] |= event->kept_nulls[column] && !batch->is_closed;
+        for (size_t column = 0; column < suspects->width; column++) {
+            if (event->kept_nulls[column] && !batch->is_closed && !batch->cleared[column]) {
+                batch->cleared[column] = true;
+                suspects->version++;
+            }
+        }
     }
 }
 
@@ -194,7 +208,7 @@ static void put_mark(SuspectValues *suspects, size_t column, uint8_t mark)
 
 static void mark_in(SuspectValues *suspects, size_t column, const SuspectBatch *batch)
 {
-    if (!batch->cleared[column])
+    if (batch && !batch->cleared[column])
         put_mark(suspects, column, (uint8_t)(batch - suspects->batches + 1));
 }
 

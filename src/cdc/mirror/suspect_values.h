@@ -60,6 +60,13 @@ typedef struct SuspectValues {
     /* Most inexact values are right, so they count only while a database can be asked about them.
      */
     bool counts_inexact;
+    uint64_t version; /* rises whenever suspects_learn changes anything */
+    /*
+     * A copy for another thread shares the batches, and cannot add one. It sets `lacks_batch` when
+     * it has left out a mark for that reason.
+     */
+    bool is_copy;
+    bool lacks_batch;
     Buf marks;
 } SuspectValues;
 

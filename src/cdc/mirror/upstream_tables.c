@@ -11,6 +11,7 @@ static MirrorTable *push_table(MirrorTables *tables)
     MirrorTable *table = MEM_NEW(MirrorTable, 1);
     table->number = (uint32_t)tables->count;
     *MEM_PUSH(tables->list, tables->count) = table;
+    tables->version++;
     return table;
 }
 

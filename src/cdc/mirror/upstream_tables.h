@@ -77,6 +77,8 @@ typedef struct MirrorTables {
     uint32_t snapshot_count; /* how many snapshots there have ever been */
     size_t open_count;       /* how many snapshots are open */
     MirrorTable *last;       /* the result of the last search */
+    /* rises when a table is added, and when a snapshot begins, ends or is first followed */
+    uint64_t version;
 } MirrorTables;
 
 /* Starts with TABLE_UNKNOWN alone. */

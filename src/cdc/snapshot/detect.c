@@ -92,6 +92,7 @@ static TableSnapshot *start_snapshot(Mirror *mirror, const IncomingEvent *incomi
                           snapshot_precedes(snapshot, table->latest);
     snapshot->is_compared = snapshot_has_older_rows(mirror, table, snapshot);
     mirror->tables.open_count++;
+    mirror->tables.version++;
     mirror_doubt_database(mirror, event);
     return snapshot;
 }
@@ -116,9 +117,11 @@ static void inherit_snapshot(Mirror *mirror, const IncomingEvent *incoming)
     if (table->snapshot_count || unknown->snapshot_count != 1 || unknown->snapshots->number)
         return;
     if (is_same_moment(unknown->snapshots, incoming->event) &&
-        !snapshot_is_first(incoming->event->snapshot))
+        !snapshot_is_first(incoming->event->snapshot)) {
         *MEM_PUSH(table->snapshots, table->snapshot_count) =
             unknown->snapshots[--unknown->snapshot_count];
+        mirror->tables.version++;
+    }
 }
 
 TableSnapshot *snapshots_add_row(Mirror *mirror, const IncomingEvent *incoming)
@@ -136,6 +139,7 @@ TableSnapshot *snapshots_add_row(Mirror *mirror, const IncomingEvent *incoming)
     if (snapshot->is_settled && snapshot->number && !snapshot->last && !snapshot->is_followed) {
         snapshot->is_settled = false;
         mirror->tables.open_count++;
+        mirror->tables.version++;
     }
     if (state == SNAPSHOT_NOT_SEEN)
         snapshot->has_earlier |=
@@ -149,8 +153,10 @@ TableSnapshot *snapshots_add_row(Mirror *mirror, const IncomingEvent *incoming)
         snapshot->row_hash += hash_bytes(event->row, 0);
     if (snapshot_is_first(event->snapshot))
         snapshot->first = event->snapshot;
-    if (snapshot_is_last(event->snapshot))
+    if (snapshot_is_last(event->snapshot)) {
         snapshot->last = event->snapshot;
+        mirror->tables.version++;
+    }
     return snapshot;
 }
 
@@ -182,8 +188,10 @@ void snapshots_note_change(Mirror *mirror, const IncomingEvent *incoming)
             table->upstream.database == upstream->database ? newest_before(table, incoming) : NULL;
         if (snapshot && snapshot_state_on(snapshot, incoming->partition_index))
             advance_partition_state(snapshot, incoming->partition_index, SNAPSHOT_END_SEEN);
-        if (snapshot)
+        if (snapshot && !snapshot->is_followed) {
             snapshot->is_followed = true;
+            mirror->tables.version++;
+        }
     }
 }
 

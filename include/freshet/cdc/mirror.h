@@ -61,11 +61,25 @@ typedef enum MirrorOutcome {
      * too. The caller must read the other partitions again from their beginning.
      */
     MIRROR_REWIND,
+    /* The last event applied has left the mirror busy. That can also be so with MIRROR_REWIND. */
+    MIRROR_BUSY,
     MIRROR_REPEATED /* internal: one event was dropped as a repeat; mirror_apply never returns it */
 } MirrorOutcome;
 
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
                            Error *err);
+
+/*
+ * A TRUNCATE, mirror_begin_settling and mirror_keep_keys make a pass over all rows. After
+ * mirror_use_slices they do only its first few milliseconds, and may leave the mirror *busy*. So
+ * may opening a checkpoint. The rows of a busy mirror can be scanned, but must not be published.
+ * Its owner calls mirror_continue_pass for each further slice. Applying events, settling and ending
+ * doubts finish the pass first, however long that takes; repairing rows must wait for it.
+ */
+void mirror_use_slices(Mirror *mirror);
+bool mirror_is_busy(const Mirror *mirror);
+void mirror_continue_pass(Mirror *mirror);
+void mirror_finish_pass(Mirror *mirror);
 
 /* Until its snapshots are settled, a mirror holds rows that the table never had all at once. */
 typedef enum SnapshotStage {
@@ -95,9 +109,10 @@ SnapshotProgress mirror_snapshot_progress(const Mirror *mirror);
 /*
  * Compares the snapshots with the rows from before them, unless one is still under way. Call it
  * when every partition has been read past the snapshots. The result is the same however much later
- * it is called.
+ * it is called. The second may leave the mirror busy, and does nothing if it is busy already.
  */
 void mirror_settle(Mirror *mirror);
+void mirror_begin_settling(Mirror *mirror);
 
 /*
  * Tells the mirror that events are missing at this point, and that a snapshot follows. Any row that
@@ -118,9 +133,10 @@ void mirror_end_gaps(Mirror *mirror);
 /*
  * For a keyed mirror whose topic may have lost deletes to compaction. `keys` are the keys that the
  * topic has. If those are all that the table has (`has_all`), the other rows are removed; otherwise
- * they raise a doubt. Returns how many rows were removed.
+ * they raise a doubt. They are counted in `*unlisted_count`. Both pointers are in use for as long
+ * as the mirror is busy.
  */
-uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all);
+void mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all, uint64_t *unlisted_count);
 
 /* Why the mirror's rows may be wrong. Later events can clear all but DOUBT_LASTING. */
 typedef enum Doubt {

@@ -62,8 +62,8 @@ bool mirror_can_convert(const MirrorConversion *conversion)
     converter.has_misfit =
         recasts_key(conversion) &&
         (map_count(mirror->waiting) || map_count(mirror->omitted) || map_count(mirror->clashes));
-    if (is_checked)
-        mirror_for_each(mirror, mirror->rows, check_entry, &converter);
+    for (MapCursor cursor = { 0 }; is_checked && !cursor.done;)
+        mirror_visit_slice(mirror, mirror->rows, &cursor, check_entry, &converter);
     mirror_free(mirror);
     arena_free(&converter.arena);
     return !converter.has_misfit;
@@ -232,8 +232,11 @@ bool mirror_convert(const MirrorConversion *conversion)
 {
     Converter converter;
     Mirror *mirror = open_old(&converter, conversion);
+    /* A pass cannot go on in converted rows, and no reader gets what it emits now. */
+    bool can_follow = !mirror_is_busy(mirror);
+    mirror_finish_pass(mirror);
     mirror->options.source = conversion->source;
-    bool can_follow = !changes_rows(conversion) || convert_rows(&converter, mirror);
+    can_follow &= !changes_rows(conversion) || convert_rows(&converter, mirror);
     for (size_t i = 0; i < conversion->source->schema.count; i++) {
         if (conversion->columns[i].is_in_doubt)
             mirror_doubt_column(mirror, i);

@@ -41,15 +41,16 @@ void mirror_doubt_database(Mirror *mirror, const Event *event)
             same_name->upstream.name);
 }
 
-void mirror_doubt_truncate(Mirror *mirror, const IncomingEvent *incoming, uint64_t unknown_count)
+void mirror_doubt_truncate(Mirror *mirror, const Truncation *truncation)
 {
-    mirror_doubt_database(mirror, incoming->event);
-    if (unknown_count &&
-        !tables_topic_is_dedicated(&mirror->tables, incoming->table, mirror->options.source))
-        mirror_raise_doubt(mirror, incoming->event,
-                           "table %s was truncated, but the topic may have several tables, and no "
-                           "event has said which of them %llu of the rows are of",
-                           incoming->table->upstream.name, (unsigned long long)unknown_count);
+    const MirrorTable *table = mirror->tables.list[truncation->table];
+    if (truncation->unknown_count &&
+        !tables_topic_is_dedicated(&mirror->tables, table, mirror->options.source))
+        mirror_raise_doubt(
+            mirror, &(Event){ .partition = truncation->partition, .offset = truncation->offset },
+            "table %s was truncated, but the topic may have several tables, and no event has said "
+            "which of them %llu of the rows are of",
+            table->upstream.name, (unsigned long long)truncation->unknown_count);
 }
 
 void mirror_expect_tables(Mirror *mirror, size_t count)
@@ -289,6 +290,7 @@ static void drop_unmatched_deletes(Mirror *mirror, const MapKey *key, Bytes valu
 
 void mirror_accept_losses(Mirror *mirror)
 {
+    mirror_finish_pass(mirror);
     if (mirror->unmatched)
         mirror_for_each(mirror, mirror->rows, drop_unmatched_deletes, NULL);
 }

@@ -53,6 +53,19 @@ void mirror_record_truncate(const IncomingEvent *truncate)
     table->has_event_after_truncate = table->is_unfinished = false;
 }
 
+void mirror_begin_truncating(Mirror *mirror, const IncomingEvent *truncate, bool rereads)
+{
+    const Event *event = truncate->event;
+    mirror_doubt_database(mirror, event);
+    pass_begin(mirror, (MirrorPass){ .kind = PASS_TRUNCATE,
+                                     .truncation = { .table = truncate->table->number,
+                                                     .partition = event->partition,
+                                                     .partition_index = truncate->partition_index,
+                                                     .offset = event->offset,
+                                                     .stamp = stamp_of(event),
+                                                     .rereads = rereads } });
+}
+
 /*
  * The partition that the key hashes to now is the later one. Otherwise the higher-numbered one is
  * assumed to be.

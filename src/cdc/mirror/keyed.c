@@ -274,8 +274,10 @@ MirrorOutcome keyed_apply_to(Mirror *mirror, const IncomingEvent *incoming, Keye
 static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
 {
     if (incoming->event->op == EVENT_TRUNCATE) {
-        if (mirror_needs_truncate(mirror, incoming))
-            keyed_truncate(mirror, incoming);
+        if (mirror_needs_truncate(mirror, incoming)) {
+            mirror_record_truncate(incoming);
+            mirror_begin_truncating(mirror, incoming, false);
+        }
         return MIRROR_APPLIED;
     }
     if (keyed_ignores(mirror, incoming))
@@ -284,37 +286,39 @@ static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, 
     return keyed_apply_to(mirror, incoming, &stored, err);
 }
 
-typedef struct KeyRetention {
-    Map *keys;
-    bool has_all;
-    uint64_t removed;
-} KeyRetention;
-
 static void keep_if_listed(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    KeyRetention *retention = context;
+    (void)context;
+    const KeyRetention *retention = &mirror->pass.retention;
     KeyedEntry entry = entry_decode(value);
     MapKey listed = map_key(retention->keys, key->bytes);
     Bytes ignored;
     if (!entry_has_values(&entry) || map_get(retention->keys, &listed, &ignored))
         return;
-    retention->removed++;
+    ++*retention->unlisted_count;
     if (retention->has_all)
         entry_replace(mirror, key, &entry, NULL);
 }
 
-uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all)
+static void finish_keeping_keys(Mirror *mirror)
 {
-    KeyRetention retention = { keys, has_all, 0 };
-    mirror_for_each(mirror, mirror->rows, keep_if_listed, &retention);
-    mirror_flush(mirror);
-    if (retention.removed && !has_all)
+    const KeyRetention *retention = &mirror->pass.retention;
+    if (*retention->unlisted_count && !retention->has_all)
         mirror_raise_doubt(mirror, NULL,
                            "the topic was not read for longer than its delete.retention.ms, so "
                            "compaction may have removed deletes, and it has no event for %llu of "
                            "the rows",
-                           (unsigned long long)retention.removed);
-    return has_all ? retention.removed : 0;
+                           (unsigned long long)*retention->unlisted_count);
+}
+
+const PassSteps keyed_keep_keys = { keep_if_listed, finish_keeping_keys };
+
+void mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all, uint64_t *unlisted_count)
+{
+    mirror_finish_pass(mirror);
+    *unlisted_count = 0;
+    pass_begin(mirror, (MirrorPass){ .kind = PASS_KEEP_KEYS,
+                                     .retention = { keys, has_all, unlisted_count } });
 }
 
 static Bytes keyed_key(const Event *event)
@@ -333,4 +337,5 @@ const MirrorClass mirror_keyed = { .key = keyed_key,
                                    .apply = keyed_apply,
                                    .read = keyed_read,
                                    .settle = keyed_settle,
+                                   .truncate = { keyed_truncate_row, keyed_finish_truncating },
                                    .drop_omitted = keyed_drop_omitted };

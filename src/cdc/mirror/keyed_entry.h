@@ -170,7 +170,8 @@ bool keyed_has_no_rival(const Mirror *mirror, const IncomingEvent *incoming,
 /* Ends the key's clash, and returns true, if the event's table is the one that lost its row. */
 bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming);
 
-void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming);
+EntryVisitor keyed_truncate_row;
+void keyed_finish_truncating(Mirror *mirror);
 EntryVisitor keyed_settle;
 void keyed_drop_omitted(Mirror *mirror, MapEntry omission);
 

@@ -99,34 +99,28 @@ void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const Keyed
                     (stored->is_new && earlier && !earlier->last && !earlier->is_followed));
 }
 
-typedef struct KeyedTruncation {
-    const IncomingEvent *incoming;
-    bool takes_unknown; /* it also removes the rows whose table is not known */
-    uint64_t unknown_count;
-} KeyedTruncation;
-
-static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+/* Rows whose table is not known go too, if the events have named only one table. */
+void keyed_truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    KeyedTruncation *truncation = context;
-    const Event *event = truncation->incoming->event;
+    (void)context;
+    Truncation *truncation = &mirror->pass.truncation;
     KeyedEntry entry = entry_decode(value);
     uint32_t owner = entry_table(mirror, &entry);
-    if (entry.partition != event->partition && stamp_precedes(stamp_of(event), entry.stamp))
+    if (entry.partition != truncation->partition && stamp_precedes(truncation->stamp, entry.stamp))
         return;
     truncation->unknown_count += owner == TABLE_UNKNOWN && entry_has_values(&entry);
-    if (!event->table || (owner == TABLE_UNKNOWN && truncation->takes_unknown) ||
-        tables_include(&mirror->tables, owner, truncation->incoming->table->number))
+    if (truncation->table == TABLE_UNKNOWN ||
+        (owner == TABLE_UNKNOWN && mirror->tables.named_count == 1) ||
+        tables_include(&mirror->tables, owner, truncation->table))
         entry_replace(mirror, key, &entry, NULL);
 }
 
-void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming)
+void keyed_finish_truncating(Mirror *mirror)
 {
-    KeyedTruncation truncation = { incoming, .takes_unknown = mirror->tables.named_count == 1 };
-    mirror_for_each(mirror, mirror->rows, truncate_row, &truncation);
-    if (incoming->event->table)
-        clashes_remove_table(mirror, incoming->table->number);
-    else
+    const Truncation *truncation = &mirror->pass.truncation;
+    if (truncation->table == TABLE_UNKNOWN)
         map_clear(mirror->clashes);
-    mirror_doubt_truncate(mirror, incoming, truncation.unknown_count);
-    mirror_record_truncate(incoming);
+    else
+        clashes_remove_table(mirror, truncation->table);
+    mirror_doubt_truncate(mirror, truncation);
 }

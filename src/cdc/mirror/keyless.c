@@ -110,26 +110,22 @@ static void apply_change(Mirror *mirror, const IncomingEvent *incoming, int64_t 
     add_change(mirror, incoming, &key, weight);
 }
 
-typedef struct KeylessTruncation {
-    const IncomingEvent *incoming;
-    uint64_t unknown_count;
-} KeylessTruncation;
-
-static bool is_truncated(const Mirror *mirror, const IncomingEvent *truncate, uint32_t table)
+static bool is_truncated(const Mirror *mirror, uint32_t truncated, uint32_t table)
 {
-    return !truncate->event->table || table == truncate->table->number ||
+    return truncated == TABLE_UNKNOWN || table == truncated ||
            (table == TABLE_UNKNOWN && mirror->tables.named_count == 1);
 }
 
 static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    KeylessTruncation *truncation = context;
+    (void)context;
+    Truncation *truncation = &mirror->pass.truncation;
     RowCounts counts = counts_decode(mirror, key, value);
     size_t part_count = counts.count;
     truncation->unknown_count += (uint64_t)MAX(counts_of_table(mirror, &counts, TABLE_UNKNOWN), 0);
     for (size_t i = 0; i < counts.count;) {
         uint32_t table = counts.parts[i].table;
-        if (is_truncated(mirror, truncation->incoming, table)) {
+        if (is_truncated(mirror, truncation->table, table)) {
             counts_clear(&counts, table);
             omitted_set(mirror, key->bytes, table, 0);
         } else {
@@ -172,23 +168,23 @@ static void forget_events(Mirror *mirror, MirrorTable *table)
 }
 
 /* Prepares to read the other partitions again, applying only the truncated table's events. */
-static void prepare_rereading(Mirror *mirror, const IncomingEvent *truncate)
+static void prepare_rereading(Mirror *mirror, const Truncation *truncate)
 {
     for (uint32_t i = 0; i < mirror->tables.count; i++) {
         MirrorTable *table = mirror->tables.list[i];
-        bool is_cleared = is_truncated(mirror, truncate, i);
+        bool is_cleared = is_truncated(mirror, truncate->table, i);
         if (is_cleared)
             forget_events(mirror, table);
         for (size_t index = 0; index < mirror->partition_count; index++) {
-            int64_t applied =
-                MAX(offsets_get(&table->applied, index), mirror->partitions[index].next_offset);
-            offsets_set(&table->applied, index,
-                        is_cleared && index != truncate->partition_index ? 0 : applied);
+            bool is_own = index == truncate->partition_index;
+            int64_t next = is_own ? truncate->offset : mirror->partitions[index].next_offset;
+            int64_t applied = MAX(offsets_get(&table->applied, index), next);
+            offsets_set(&table->applied, index, is_cleared && !is_own ? 0 : applied);
         }
     }
     for (MirrorPartition *partition = mirror->partitions;
          partition < mirror->partitions + mirror->partition_count; partition++) {
-        if (partition != truncate->partition)
+        if (partition->id != truncate->partition)
             *partition = (MirrorPartition){ .id = partition->id,
                                             .logs = partition->logs,
                                             .burst = partition->burst };
@@ -198,24 +194,27 @@ static void prepare_rereading(Mirror *mirror, const IncomingEvent *truncate)
     mirror->forgotten_ms = 0;
 }
 
+static void finish_truncating(Mirror *mirror)
+{
+    const Truncation *truncation = &mirror->pass.truncation;
+    mirror_doubt_truncate(mirror, truncation);
+    if (truncation->rereads)
+        prepare_rereading(mirror, truncation);
+}
+
 static MirrorOutcome truncate_rows(Mirror *mirror, const IncomingEvent *incoming)
 {
     bool later = false, earlier = false;
     for (uint32_t i = 0; i < mirror->tables.count; i++) {
-        if (is_truncated(mirror, incoming, i))
+        if (is_truncated(mirror, incoming->table->number, i))
             find_rows_around_truncate(mirror->tables.list[i], incoming, &later, &earlier);
     }
     mirror_record_truncate(incoming);
     incoming->table->has_event_after_truncate = later;
     if (later && !earlier)
         return MIRROR_APPLIED;
-    KeylessTruncation truncation = { incoming, 0 };
-    mirror_for_each(mirror, mirror->rows, truncate_row, &truncation);
-    mirror_doubt_truncate(mirror, incoming, truncation.unknown_count);
-    if (!later)
-        return MIRROR_APPLIED;
-    prepare_rereading(mirror, incoming);
-    return MIRROR_REWIND;
+    mirror_begin_truncating(mirror, incoming, later);
+    return later ? MIRROR_REWIND : MIRROR_APPLIED;
 }
 
 static MirrorOutcome keyless_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
@@ -251,4 +250,5 @@ const MirrorClass mirror_keyless = { .key = keyless_key,
                                      .apply = keyless_apply,
                                      .read = keyless_read,
                                      .settle = keyless_settle,
+                                     .truncate = { truncate_row, finish_truncating },
                                      .drop_omitted = keyless_drop_omitted };

@@ -74,6 +74,7 @@ const UpstreamTable *mirror_table(const Mirror *mirror, size_t index)
 
 void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered)
 {
+    mirror_finish_pass(mirror);
     mirror->has_missing_events = true;
     mirror->may_be_filtered = may_be_filtered;
     for (size_t i = 0; i < mirror->partition_count; i++)
@@ -110,29 +111,6 @@ void mirror_emit_borrowed(Mirror *mirror, const MapKey *key, Bytes row, int64_t 
 void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
 {
     mirror_emit_borrowed(mirror, key, arena_copy(&mirror->output, row), weight);
-}
-
-size_t map_scan_copies(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries)
-{
-    size_t count = map_scan(map, cursor, limit, arena, entries);
-    for (MapEntry *entry = *entries; count && entry < *entries + count; entry++)
-        *entry = (MapEntry){ arena_copy(arena, entry->key), arena_copy(arena, entry->value) };
-    return count;
-}
-
-void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *context)
-{
-    Arena arena = { 0 };
-    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
-        MapEntry *entries;
-        size_t count = map_scan_copies(map, &cursor, DELTA_ROWS / 2, &arena, &entries);
-        for (size_t i = 0; i < count; i++) {
-            MapKey key = map_key(map, entries[i].key);
-            visitor(mirror, &key, entries[i].value, context);
-        }
-        store_maintain(mirror->options.store, false);
-    }
-    arena_free(&arena);
 }
 
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena)
@@ -246,6 +224,8 @@ static MirrorOutcome apply_in_order(Mirror *mirror, const Event *events, size_t 
         outcome =
             mirror_take_event(mirror, &partition, &events[i], &keys[i], mirror->class->apply, err);
         *done += outcome != MIRROR_FAILED;
+        if (outcome == MIRROR_APPLIED && mirror->pass.kind)
+            outcome = MIRROR_BUSY;
     }
     mirror_leave_partition(mirror, partition);
     return outcome;
@@ -254,6 +234,7 @@ static MirrorOutcome apply_in_order(Mirror *mirror, const Event *events, size_t 
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
                            Error *err)
 {
+    mirror_finish_pass(mirror);
     MirrorOutcome outcome = MIRROR_APPLIED;
     size_t done = 0;
     while (outcome == MIRROR_APPLIED && done < count) {
@@ -268,7 +249,8 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
     }
     mirror_flush(mirror);
     uint64_t entry_count = map_count(mirror->rows);
-    mirror_sweep(mirror, done);
+    if (!mirror_is_busy(mirror))
+        mirror_sweep(mirror, done);
     mirror->stored_marker_count -=
         MIN(entry_count - map_count(mirror->rows), mirror->stored_marker_count);
     *applied = done;

@@ -8,6 +8,7 @@
 
 #include "freshet/cdc/mirror.h"
 #include "horizon.h"
+#include "pass.h"
 #include "source_stamp.h"
 #include "suspect_values.h"
 #include "upstream_tables.h"
@@ -65,6 +66,12 @@ typedef struct MirrorRow {
 /* Receives a copy of one entry of a map, and may change that entry in the map. */
 typedef void EntryVisitor(Mirror *mirror, const MapKey *key, Bytes value, void *context);
 
+/* One kind of pass: see pass.h. Both functions find its arguments in Mirror.pass. */
+typedef struct PassSteps {
+    EntryVisitor *visit;
+    void (*finish)(Mirror *mirror);
+} PassSteps;
+
 typedef struct MirrorClass {
     /* Returns the key in `rows` under which the event's row is stored. */
     Bytes (*key)(const Event *event);
@@ -72,6 +79,7 @@ typedef struct MirrorClass {
     MirrorRow (*read)(Mirror *mirror, MapEntry entry);
     /* Compares an entry with the snapshots that have ended. */
     EntryVisitor *settle;
+    PassSteps truncate;
     /* Removes the rows that one entry of the map `omitted` stands for. */
     void (*drop_omitted)(Mirror *mirror, MapEntry omission);
 } MirrorClass;
@@ -142,6 +150,8 @@ struct Mirror {
     size_t topic_partitions;                  /* how many the topic has; 0 if that is not known */
     bool lacks_events;                        /* this and `is_compacted` are as in TopicFacts */
     bool is_compacted;
+    bool uses_slices;
+    MirrorPass pass;
     Horizon horizon;
     MapSweep rows_sweep;
     MapSweep recent_sweep;
@@ -159,6 +169,7 @@ struct Mirror {
 
 extern const MirrorClass mirror_keyed;
 extern const MirrorClass mirror_keyless;
+extern const PassSteps keyed_keep_keys;
 
 /*
  * mirror.c. Copies a row into the output. A full output is flushed, which can invalidate everything
@@ -184,7 +195,11 @@ void mirror_free_buffers(Mirror *mirror);
 /* Passes the output to the `emit` callback of the mirror's owner. */
 void mirror_flush(Mirror *mirror);
 
-/* Calls the visitor for every entry of a map, and keeps within the memory budget meanwhile. */
+/* pass.c. Visits the next few thousand entries of a map, and keeps within the memory budget. */
+void mirror_visit_slice(Mirror *mirror, Map *map, MapCursor *cursor, EntryVisitor *visitor,
+                        void *context);
+
+/* Finishes the pass that is under way, if any, and then visits every entry of a map. */
 void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *context);
 
 /* With several partitions, a table's events can be read in another order than they were sent. */
@@ -253,11 +268,8 @@ EntryVisitor mirror_doubt_value;
  */
 void mirror_doubt_database(Mirror *mirror, const Event *event);
 
-/*
- * Raises the doubts that follow from a TRUNCATE, which found `unknown_count` rows whose table is
- * not known.
- */
-void mirror_doubt_truncate(Mirror *mirror, const IncomingEvent *incoming, uint64_t unknown_count);
+/* Raises the doubt that follows if a TRUNCATE has met rows whose table is not known. */
+void mirror_doubt_truncate(Mirror *mirror, const Truncation *truncation);
 
 /* event_order.c. Whether a TRUNCATE that is later than the event has been applied already. */
 bool mirror_truncated_after(const Mirror *mirror, const IncomingEvent *incoming);
@@ -267,6 +279,9 @@ bool mirror_needs_truncate(const Mirror *mirror, const IncomingEvent *truncate);
 
 /* Records the event as the latest TRUNCATE of its table. */
 void mirror_record_truncate(const IncomingEvent *truncate);
+
+/* Begins the pass that removes the rows of a TRUNCATE. See MIRROR_REWIND for `rereads`. */
+void mirror_begin_truncating(Mirror *mirror, const IncomingEvent *truncate, bool rereads);
 
 /* Whether a key with that Event.key_hash came to partition `a` after it had been on `b`. */
 bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b);
@@ -303,6 +318,9 @@ TableSnapshot *snapshots_before(const IncomingEvent *change);
 
 /* snapshot/settle.c. Settles all snapshots, even those that have not ended. */
 void snapshots_settle_all(Mirror *mirror);
+
+/* The last step of settling, when the rows have been compared with the snapshots. */
+void snapshots_close_all(Mirror *mirror);
 
 /* keyless_repeats.c. How many times to apply a keyless event: usually 1, or 0 for a repeat. */
 int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming);

@@ -93,6 +93,7 @@ void mirror_save(Mirror *mirror)
     buf_put_varint(out, mirror->stored_marker_count);
     key = map_key(mirror->saved, bytes_str(MARKERS_KEY));
     map_put(mirror->saved, &key, buf_bytes(out));
+    pass_save(mirror);
 }
 
 static void decode(Mirror *mirror, Bytes in)
@@ -184,6 +185,7 @@ void mirror_load(Mirror *mirror)
     key = map_key(mirror->saved, bytes_str(STATE_KEY));
     if (map_get(mirror->saved, &key, &in)) {
         decode(mirror, in);
+        pass_load(mirror);
         return;
     }
     mirror->tables.list[TABLE_UNKNOWN]->has_history = map_count(mirror->rows) > 0;

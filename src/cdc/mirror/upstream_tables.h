@@ -62,6 +62,7 @@ typedef struct MirrorTable {
     TableSnapshot *snapshots; /* oldest first; only the first can be settled */
     size_t snapshot_count;
     bool is_unfinished; /* its first snapshot was broken off, and no complete one has followed */
+    bool needs_scan;    /* set when settling: its rows are compared with its snapshots */
 
     /* For keyless mirrors, which read partitions again after MIRROR_REWIND. */
     uint64_t rereads; /* how often they were read again because of this table */

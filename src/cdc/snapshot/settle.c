@@ -6,7 +6,6 @@
  *   first ... | first ... last     abandoned: rows that only it had are removed
  *   first ... | streamed changes   broken off: it says nothing about the rows that it lacks
  */
-#include "freshet/base/memory.h"
 #include "snapshot_internal.h"
 
 /* Classifies the table's open snapshots. Returns whether its rows must be compared with them. */
@@ -33,14 +32,14 @@ static bool classify_snapshots(Mirror *mirror, MirrorTable *table)
     return needs_scan;
 }
 
-static void close_snapshots(MirrorTable *table, bool was_scanned)
+static void close_snapshots(MirrorTable *table)
 {
     for (size_t i = 0; i + 1 < table->snapshot_count; i++)
         buf_free(&table->snapshots[i].partition_states);
     table->snapshots[0] = table->snapshots[table->snapshot_count - 1];
     table->snapshot_count = 1;
     table->snapshots->is_settled = true;
-    table->snapshots->is_compared = was_scanned;
+    table->snapshots->is_compared = table->needs_scan;
     table->has_history = true;
     table->earliest = (SourceStamp){ 0 };
 }
@@ -82,19 +81,12 @@ static void check_for_parent(Mirror *mirror, const MirrorTable *table)
                            table->upstream.name);
 }
 
-void snapshots_settle_all(Mirror *mirror)
+void snapshots_close_all(Mirror *mirror)
 {
     MirrorTables *tables = &mirror->tables;
-    if (!tables->open_count)
-        return;
-    bool *needs_scan = MEM_NEW(bool, tables->count), any = mirror->has_missing_events;
-    for (size_t i = 0; i < tables->count; i++)
-        any |= needs_scan[i] = classify_snapshots(mirror, tables->list[i]);
-    if (any)
-        mirror_for_each(mirror, mirror->rows, mirror->class->settle, NULL);
     for (size_t i = 0; i < tables->count; i++) {
         if (table_newest_open_snapshot(tables->list[i]))
-            close_snapshots(tables->list[i], needs_scan[i]);
+            close_snapshots(tables->list[i]);
     }
     for (size_t i = 1;
          mirror->class == &mirror_keyless && !mirror->allows_overlap && i < tables->count; i++) {
@@ -104,12 +96,38 @@ void snapshots_settle_all(Mirror *mirror)
     }
     tables->open_count = 0;
     mirror->has_missing_events = false;
-    mirror_flush(mirror);
-    free(needs_scan);
+}
+
+static void begin_settling(Mirror *mirror)
+{
+    MirrorTables *tables = &mirror->tables;
+    if (!tables->open_count)
+        return;
+    bool any = mirror->has_missing_events;
+    for (size_t i = 0; i < tables->count; i++)
+        any |= tables->list[i]->needs_scan = classify_snapshots(mirror, tables->list[i]);
+    if (any)
+        pass_begin(mirror, (MirrorPass){ .kind = PASS_SETTLE });
+    else
+        snapshots_close_all(mirror);
+}
+
+void snapshots_settle_all(Mirror *mirror)
+{
+    mirror_finish_pass(mirror);
+    begin_settling(mirror);
+    mirror_finish_pass(mirror);
+}
+
+void mirror_begin_settling(Mirror *mirror)
+{
+    if (!mirror_is_busy(mirror) && mirror_snapshot_stage(mirror) != STAGE_UNDER_WAY)
+        begin_settling(mirror);
 }
 
 void mirror_settle(Mirror *mirror)
 {
-    if (mirror_snapshot_stage(mirror) != STAGE_UNDER_WAY)
-        snapshots_settle_all(mirror);
+    mirror_finish_pass(mirror);
+    mirror_begin_settling(mirror);
+    mirror_finish_pass(mirror);
 }

@@ -83,6 +83,8 @@ bool repair_skip(Service *service, const char *source, const char *position, Err
 static bool step_forget_skipped(RepairCall *repair, Engine *engine, Source *source, Error *err)
 {
     (void)engine, (void)err;
+    if (mirror_is_busy(source->node.mirror))
+        return false;
     ((CountingCall *)repair)->count = rejected_events_count(&source->rejects);
     if (rejected_events_count(&source->rejects))
         mirror_accept_losses(source->node.mirror);

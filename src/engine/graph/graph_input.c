@@ -8,9 +8,16 @@
 
 bool graph_wants_batch(const Graph *graph, size_t topic)
 {
-    (void)graph;
-    (void)topic;
-    return true;
+    return topic == graph->source_count || source_wants_batch(&graph->sources[topic]);
+}
+
+bool graph_sources_have_work(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->source_count; i++) {
+        if (source_has_work(&graph->sources[i]))
+            return true;
+    }
+    return false;
 }
 
 void graph_take_batch(Graph *graph, Batch *batch)

@@ -13,8 +13,11 @@ void graph_take_batch(Graph *graph, Batch *batch);
 bool graph_take_topic_status(Graph *graph, TopicStatus *topic_status);
 
 /*
- * Call it every turn, before anything is published. It ends the snapshots and key checks that the
- * sources have read far enough for. Returns whether any source is waiting to learn where its topic
- * ends now.
+ * Call it every turn, before anything is published. It does a slice of each pass over a mirror, and
+ * ends the snapshots and key checks that the sources have read far enough for. Returns whether any
+ * source is waiting to learn where its topic ends now.
  */
 bool graph_poll_sources(Graph *graph);
+
+/* Whether the next turn should follow at once, because a pass over a mirror can go on. */
+bool graph_sources_have_work(const Graph *graph);

@@ -159,7 +159,8 @@ static void end_poll(SourceSet set, bool is_at_end, int64_t now_ms)
         bool is_at_boundary = takes_part(source) && source_is_past_transaction(source, last);
         /* If the engine's thread was busy, the long wait is not the connector's fault. */
         bool was_busy = now_ms - source->gate.polled_ms > TRANSACTION_WAIT_MS / 2;
-        if (!takes_part(source) || is_at_boundary || !source->gate.is_closed || was_busy)
+        if (!takes_part(source) || is_at_boundary || !source->gate.is_closed || was_busy ||
+            !source_wants_batch(source))
             transaction_counter_reset_wait(&source->counter, now_ms);
         gate_end_poll(&source->gate, is_at_end && is_at_boundary, now_ms);
     }

@@ -30,6 +30,8 @@ static bool step_on_source(EngineCall *engine_call, Engine *engine, Error *err)
 {
     SourceCall *call = (SourceCall *)engine_call;
     Source *source = source_call_find(call, engine->graph);
+    if (source && mirror_is_busy(source->node.mirror))
+        return false;
     if (source)
         call->step(call, engine, source, err);
     else

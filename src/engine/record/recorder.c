@@ -114,6 +114,7 @@ bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64
     if (!checkpointed_source_open(&saved, config, def, err))
         return false;
     const Source *source = &saved.source;
+    mirror_finish_pass(source->node.mirror);
     Arena scratch = { 0 };
     Recorder recorder = { .out = out,
                           .count = count,

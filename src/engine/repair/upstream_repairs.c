@@ -44,6 +44,7 @@ bool source_is_comparable(const Source *source)
            !error_is_set(&source->errors.failure) && !source->hold &&
            !source->backup.is_restoring && !source->repair.is_rereading &&
            !compaction_holds(&source->compaction) && !doubts->snapshot_at &&
+           !mirror_is_busy(source->node.mirror) &&
            mirror_snapshot_stage(source->node.mirror) == STAGE_SETTLED;
 }
 

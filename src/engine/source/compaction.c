@@ -174,24 +174,38 @@ bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err)
     return true;
 }
 
-/* Returns whether it has removed rows. */
-static bool finish_check(Compaction *compaction, bool is_bootstrapped)
+static void start_removing(Compaction *compaction, bool is_bootstrapped)
+{
+    compaction->check = KEY_CHECK_REMOVING;
+    compaction->has_all_keys =
+        has_beginning(compaction) && !compaction->lacks_keys && !is_bootstrapped;
+    compaction->has_removed = false;
+    mirror_keep_keys(compaction->source.node->mirror, compaction->keys, compaction->has_all_keys,
+                     &compaction->unlisted_count);
+}
+
+/* Returns true when the first rows have been removed, and again when all have been. */
+static bool poll_removing(Compaction *compaction)
 {
     const SourceNode *node = compaction->source.node;
-    bool has_all_keys = has_beginning(compaction) && !compaction->lacks_keys && !is_bootstrapped;
-    uint64_t removed = mirror_keep_keys(node->mirror, compaction->keys, has_all_keys);
+    bool had_removed = compaction->has_removed;
+    compaction->has_removed = compaction->has_all_keys && compaction->unlisted_count;
+    if (mirror_is_busy(node->mirror))
+        return compaction->has_removed && !had_removed;
     drop_keys(compaction);
     compaction->check = KEY_CHECK_NONE;
-    if (removed)
+    if (compaction->has_removed)
         log_write(LOG_WARNING,
                   "source \"%s\": removed %llu rows whose deletes compaction had removed",
-                  node->def->name.display, (unsigned long long)removed);
-    return removed > 0;
+                  node->def->name.display, (unsigned long long)compaction->unlisted_count);
+    return compaction->has_removed;
 }
 
 bool compaction_poll(Compaction *compaction, bool is_bootstrapped)
 {
     const ReadPosition *position = compaction->source.position;
+    if (compaction->check == KEY_CHECK_REMOVING)
+        return poll_removing(compaction);
     if (compaction->check == KEY_CHECK_READING &&
         offsets_reach(&compaction->next, &position->offsets)) {
         compaction->check = KEY_CHECK_FINISHING;
@@ -212,7 +226,10 @@ bool compaction_poll(Compaction *compaction, bool is_bootstrapped)
     }
     if (compaction->check == KEY_CHECK_NEEDED)
         start_check(compaction);
-    return compaction->check == KEY_CHECK_FINISHING && finish_check(compaction, is_bootstrapped);
+    if (compaction->check != KEY_CHECK_FINISHING || mirror_is_busy(compaction->source.node->mirror))
+        return false;
+    start_removing(compaction, is_bootstrapped);
+    return poll_removing(compaction);
 }
 
 bool compaction_explain(const Compaction *compaction, Error *reason)

@@ -28,6 +28,7 @@ typedef enum KeyCheck {
     KEY_CHECK_NEEDED,    /* the check begins once the source has reached the topic's end */
     KEY_CHECK_READING,   /* from the topic's beginning to the source's position */
     KEY_CHECK_FINISHING, /* on to the topic's end, since compaction may have moved a key there */
+    KEY_CHECK_REMOVING,  /* the mirror is being searched for rows whose keys were not found */
 } KeyCheck;
 
 /* The other parts of the same source. */
@@ -53,6 +54,11 @@ typedef struct Compaction {
     Map *keys;        /* those that the check has found */
     bool lacks_keys;  /* the check cannot find every key, as when it could not decode an event */
     bool was_cleaned; /* the cleaner has removed events, and no doubt has been raised for that */
+
+    /* For KEY_CHECK_REMOVING: see mirror_keep_keys. */
+    bool has_all_keys;
+    bool has_removed;
+    uint64_t unlisted_count;
 } Compaction;
 
 /* The position must be open. `record` is advanced past what compaction_save wrote. */
@@ -76,7 +82,7 @@ void compaction_note_batch_end(Compaction *compaction, const Offsets *reached);
  */
 bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err);
 
-/* Call it every turn. Returns true if a check has just ended, and has removed rows. */
+/* Call it every turn. Returns true if a check has removed rows that must be saved. */
 bool compaction_poll(Compaction *compaction, bool is_bootstrapped);
 
 /* Whether the source's tables must not publish yet. */

@@ -66,9 +66,8 @@ void doubt_poll(Doubts *doubts)
     if (!doubts->snapshot_row_ms)
         doubts->snapshot_row_ms = doubts->unsettled_ms;
     if (has_snapshot_ended(doubts, stage)) {
-        mirror_settle(mirror);
+        mirror_begin_settling(mirror);
         doubts->unsettled_ms = 0;
-        now_ms = clock_steady_ms(); /* settling scans the mirror, which can take long */
     }
     track_since(&doubts->unmatched_ms, awaits_other_event(mirror), now_ms);
 }
@@ -89,7 +88,9 @@ static bool insert_may_be_unread(const Doubts *doubts)
 
 bool doubt_is_certain(const Doubts *doubts)
 {
-    return mirror_doubt(doubts->node->mirror) != DOUBT_NONE && !insert_may_be_unread(doubts);
+    const Mirror *mirror = doubts->node->mirror;
+    return mirror_doubt(mirror) != DOUBT_NONE && !mirror_is_busy(mirror) &&
+           !insert_may_be_unread(doubts);
 }
 
 bool doubt_wants_topic_end(const Doubts *doubts)

@@ -42,7 +42,8 @@ bool doubt_wants_topic_end(const Doubts *doubts);
 /* Whether all the source's tables are held. */
 bool doubt_holds(const Doubts *doubts);
 
-/* Whether the mirror has a doubt that cannot be explained by events that are still unread. */
+/* Whether the mirror has a doubt that cannot be explained by events that are still unread, nor
+ * be ended by the pass that the mirror is busy with. */
 bool doubt_is_certain(const Doubts *doubts);
 
 /*

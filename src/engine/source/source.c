@@ -217,6 +217,16 @@ void source_update_lag(Source *source, int64_t now_ms)
                       now_ms);
 }
 
+bool source_wants_batch(const Source *source)
+{
+    return !mirror_is_busy(source->node.mirror);
+}
+
+bool source_has_work(const Source *source)
+{
+    return mirror_is_busy(source->node.mirror);
+}
+
 bool source_is_stuck(const Source *source)
 {
     return error_is_set(&source->errors.failure) || source->topic.state == TOPIC_MISSING ||
@@ -236,6 +246,8 @@ bool source_is_caught_up_or_stuck(const Source *source)
 
 bool source_is_checking(const Source *source)
 {
+    if (mirror_is_busy(source->node.mirror))
+        return true;
     if (source->topic.state == TOPIC_MISSING)
         return source->missing.is_undecided && !source->hold &&
                !error_is_set(&source->errors.failure);
@@ -245,7 +257,8 @@ bool source_is_checking(const Source *source)
 
 bool source_is_repairing(const Source *source)
 {
-    return source->repair.is_unsaved || source->repair.is_rereading || source->backup.is_restoring;
+    return source->repair.is_unsaved || source->repair.is_rereading ||
+           source->backup.is_restoring || mirror_is_busy(source->node.mirror);
 }
 
 bool source_awaits_snapshot(const Source *source)

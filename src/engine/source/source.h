@@ -136,6 +136,12 @@ SourceActivity source_take_activity(Source *source);
 /* Call it every turn, after the batches. */
 void source_update_lag(Source *source, int64_t now_ms);
 
+/* False while its mirror is busy with a pass over its rows, or its tables' queues are full. */
+bool source_wants_batch(const Source *source);
+
+/* Whether source_poll has a further slice of such a pass to do now. */
+bool source_has_work(const Source *source);
+
 /*
  * Whether it cannot read: it has failed or is paused, its topic is missing, or another worker runs
  * it.
@@ -148,10 +154,11 @@ bool source_is_unused(const Source *source);
 /* Whether it has reached the end that its topic had at the start, or source_is_stuck. */
 bool source_is_caught_up_or_stuck(const Source *source);
 
-/* Whether its tables are held by a check that will end by itself once Kafka has answered. */
+/* Whether its tables are held by a pass over its rows, or by a check that will end by itself once
+ * Kafka has answered. */
 bool source_is_checking(const Source *source);
 
-/* Whether its tables are held until a repair or a restore has finished. */
+/* Whether its tables are held until a repair, a restore or a pass over its rows has finished. */
 bool source_is_repairing(const Source *source);
 
 /* Whether it has stopped until a snapshot arrives in its topic. */

@@ -75,7 +75,8 @@ static MirrorOutcome apply_until_refused(Source *source, Event *events, size_t c
     return outcome;
 }
 
-static void apply_events(Source *source, Event *events, size_t count, int64_t received_ms)
+/* Returns false if it has stopped the read. The events that it has left are then read again. */
+static bool apply_series(Source *source, Event *events, size_t count, int64_t received_ms)
 {
     source_update_topic_facts(source);
     compaction_note_events(&source->compaction, events, count);
@@ -86,7 +87,12 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
         note_applied(source, events, applied, received_ms);
         if (outcome == MIRROR_REWIND) {
             rewind_other_partitions(source, events[applied - 1].partition);
-            return;
+            return false;
+        }
+        if (outcome == MIRROR_BUSY) {
+            source_stop_read(source);
+            source_check_caught_up(source);
+            return false;
         }
         if (outcome == MIRROR_APPLIED)
             break;
@@ -97,7 +103,7 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
         if (!source->def->tolerates_errors) {
             partition_map_locate(&source->topic.partitions, event->partition, event->offset, &err);
             stop_at(source, &err, bad);
-            return;
+            return false;
         }
         bad.cause = err.message;
         reject(source, &bad);
@@ -105,6 +111,21 @@ static void apply_events(Source *source, Event *events, size_t count, int64_t re
         event->op = EVENT_NONE; /* the next round only moves past it */
     }
     source_check_caught_up(source);
+    return true;
+}
+
+/* A series ends with a TRUNCATE, so that the filters do not see events that must then wait. */
+static void apply_events(Source *source, Event *events, size_t count, int64_t received_ms)
+{
+    size_t first = 0;
+    for (size_t end = 1; end < count; end++) {
+        if (events[end - 1].op != EVENT_TRUNCATE)
+            continue;
+        if (!apply_series(source, events + first, end - first, received_ms))
+            return;
+        first = end;
+    }
+    apply_series(source, first ? events + first : events, count - first, received_ms);
 }
 
 static void pass_batch_end(Source *source, const Offsets *reached,

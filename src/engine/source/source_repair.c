@@ -57,6 +57,10 @@ const char *source_temporary_prefix(const Source *source, Arena *arena)
 
 bool source_poll(Source *source)
 {
+    Mirror *mirror = source->node.mirror;
+    mirror_use_slices(mirror);
+    if (source_has_work(source))
+        mirror_continue_pass(mirror);
     if (source->position.partition_count == 0 || source->is_remote)
         return false;
     source_update_topic_facts(source);
@@ -64,7 +68,16 @@ bool source_poll(Source *source)
     if (compaction_poll(&source->compaction, source->repair.is_bootstrapped))
         source_note_repair(source);
     doubt_poll(&source->doubts);
+    /* Events at the gate could be let through at any time, so they are read again later. */
+    if (mirror_is_busy(mirror) && gate_has_events(&source->gate, &source->read))
+        source_stop_read(source);
     return source_is_checking(source) || source->upstream.awaits_topic_end;
+}
+
+bool source_settle(Source *source)
+{
+    mirror_begin_settling(source->node.mirror);
+    return !mirror_is_busy(source->node.mirror);
 }
 
 void source_start_resync(Source *source, const Offsets *began)

@@ -4,10 +4,17 @@
 #include "source.h"
 
 /*
- * Call it every turn. It ends the checks and snapshots that the source has read far enough for.
- * Returns whether the source is waiting to learn where its topic ends now.
+ * Call it every turn. It does a slice of the mirror's pass, and ends the checks and snapshots that
+ * the source has read far enough for. Returns whether the source is waiting to learn where its
+ * topic ends now.
  */
 bool source_poll(Source *source);
+
+/*
+ * Settles the mirror's snapshots now. Returns false while the mirror is busy with that or with
+ * another pass; call it again in a later turn.
+ */
+bool source_settle(Source *source);
 
 /* Call it every turn. It ends the rereading of a snapshot once the source has caught up. */
 void source_poll_rereading(Source *source);

@@ -24,6 +24,18 @@ typedef struct AvroFramer AvroFramer;
 AvroFramer *avro_framer_new(Registry *registry, const char *topic);
 void avro_framer_free(AvroFramer *framer);
 
+/* It rises whenever the schemas that the framer knows change, or it needs one that it lacks. */
+uint64_t avro_framer_version(const AvroFramer *framer);
+
+/*
+ * Gives a new framer the schemas that `original` knows, which must outlive it. The new one never
+ * asks the registry: an id that it does not know fails with SQLSTATE_SCHEMA_PENDING.
+ */
+void avro_framer_inherit(AvroFramer *framer, const AvroFramer *original);
+
+/* Call it if the next message does not follow the last one that the framer has seen. */
+void avro_framer_forget_last(AvroFramer *framer);
+
 /* See registry_is_awaited for errors that are not the message's fault. */
 bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
                   Error *err);

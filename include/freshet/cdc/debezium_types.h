@@ -69,6 +69,9 @@ void wires_declare(const SourceDef *source, WireType *wires);
  */
 WireType wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
+/* For two wire types of one column. */
+bool wire_equal(const WireType *a, const WireType *b);
+
 /* Adjusts a wire type for the kind of database that the event comes from. */
 WireType wire_for_database(WireType wire, DatabaseKind database);
 

@@ -1,4 +1,7 @@
-/* Turns one source's messages into events. A decoder belongs to one thread. */
+/*
+ * Turns one source's messages into events. One thread at a time may use a decoder; decode_queue.h
+ * spreads the work over several.
+ */
 #pragma once
 
 #include "freshet/catalog/definition.h"

@@ -19,5 +19,11 @@ typedef struct Drift {
 void drift_note(Drift *drift, DriftKind kind, Bytes name);
 void drift_free(Drift *drift);
 
+/* Notes all that `other` has. */
+void drift_add(Drift *drift, const Drift *other);
+
+/* The number of names, of all kinds. */
+size_t drift_count(const Drift *drift);
+
 /* Describes the drift in one line, or NULL if there is none. Valid until the next drift_note. */
 const char *drift_text(const Drift *drift);

@@ -68,6 +68,9 @@ struct AvroFramer {
     SchemaIdKind kind;
     InlineSchema *inlines;
     size_t inline_count;
+    size_t inherited_count; /* the first so many of `inlines` are another framer's */
+    bool is_copy;
+    uint64_t version;
     Arena arena;
 };
 
@@ -83,12 +86,39 @@ void avro_framer_free(AvroFramer *framer)
 {
     if (!framer)
         return;
-    for (size_t i = 0; i < framer->inline_count; i++)
+    for (size_t i = framer->inherited_count; i < framer->inline_count; i++)
         avro_schema_free(framer->inlines[i].schema);
     buf_free(&framer->caches[MESSAGE_KEY].prefix);
     buf_free(&framer->caches[MESSAGE_VALUE].prefix);
     arena_free(&framer->arena);
     free(framer);
+}
+
+uint64_t avro_framer_version(const AvroFramer *framer)
+{
+    return framer->version;
+}
+
+void avro_framer_inherit(AvroFramer *framer, const AvroFramer *original)
+{
+    for (size_t part = 0; part < COUNT_OF(framer->caches); part++) {
+        const FrameCache *cache = &original->caches[part];
+        memcpy(framer->caches[part].known, cache->known, sizeof cache->known);
+        framer->caches[part].known_count = cache->known_count;
+    }
+    for (size_t i = 0; i < original->inline_count; i++)
+        *ARENA_PUSH(&framer->arena, framer->inlines, framer->inline_count) = original->inlines[i];
+    framer->inherited_count = original->inline_count;
+    framer->is_copy = true;
+    framer->version = original->version;
+}
+
+void avro_framer_forget_last(AvroFramer *framer)
+{
+    for (size_t part = 0; part < COUNT_OF(framer->caches); part++) {
+        framer->caches[part].was_json = false;
+        framer->caches[part].prefix.len = 0;
+    }
 }
 
 /* Takes Confluent's prefix: 0 and a number, or 1 and a GUID. `frame->body` gets the rest. */
@@ -277,6 +307,11 @@ static const AvroSchema *resolve(AvroFramer *framer, const AvroFrame *frame, Err
         error_hint(err, "Set kafka.schema_registry in the worker file.");
         return NULL;
     }
+    if (framer->is_copy) {
+        framer->version++;
+        error_fill(err, SQLSTATE_SCHEMA_PENDING, "the schema has not been looked up yet");
+        return NULL;
+    }
     SchemaIdKind kinds[2] = { stated[frame->frame_kind] };
     size_t count = frame->frame_kind == FRAME_NUMBER
                        ? registry_id_kinds(framer->registry, frame->id.len, kinds)
@@ -316,6 +351,7 @@ static const AvroSchema *find_registered(AvroFramer *framer, FrameCache *cache,
                                 .id_len = frame->id.len,
                                 .schema = schema };
         memcpy(known->id, frame->id.data, frame->id.len);
+        framer->version++;
     }
     return schema;
 }
@@ -335,6 +371,7 @@ static const AvroSchema *find_inline(AvroFramer *framer, Bytes text, Error *err)
     if (schema)
         *ARENA_PUSH(&framer->arena, framer->inlines, framer->inline_count) =
             (InlineSchema){ arena_copy(&framer->arena, text), schema };
+    framer->version += schema != NULL;
     return schema;
 }
 
@@ -384,6 +421,7 @@ bool avro_unframe_uncached(AvroFramer *framer, const Message *message, MessagePa
                            AvroDatum *out, Error *err)
 {
     FrameCache *cache = &framer->caches[part];
+    framer->version += cache->known_count > 0;
     cache->prefix.len = cache->known_count = 0;
     error_clear(err);
     return avro_unframe(framer, message, part, out, err);

@@ -107,7 +107,7 @@ static json_t *default_to_json(const AvroType *declared, json_t *value)
     if ((type->kind == AVRO_KIND_BYTES || type->kind == AVRO_KIND_FIXED) && json_is_string(value))
         return bytes_default_to_json(value);
     if (type->kind != AVRO_KIND_RECORD || !json_is_object(value))
-        return json_incref(value);
+        return json_deep_copy(value); /* other threads may be reading the schema */
     json_t *record = json_object();
     for (size_t i = 0; i < type->count; i++) {
         const AvroMember *member = &type->members[i];

@@ -108,6 +108,15 @@ static bool may_be_unsigned(const WireType *wire)
            (!wire->described || (wire->kind == WIRE_PLAIN && wire->length == 64));
 }
 
+bool wire_equal(const WireType *a, const WireType *b)
+{
+    return a->kind == b->kind && a->unit == b->unit && a->scale == b->scale &&
+           a->length == b->length && a->default_hash == b->default_hash && a->sign == b->sign &&
+           a->described == b->described && a->unit_is_given == b->unit_is_given &&
+           a->unit_is_assumed == b->unit_is_assumed && a->is_double == b->is_double &&
+           a->is_unknown == b->is_unknown && a->step_ns == b->step_ns;
+}
+
 WireType wire_for_database(WireType wire, DatabaseKind database)
 {
     static const uint16_t steps_ns[DATABASE_KIND_COUNT] = {

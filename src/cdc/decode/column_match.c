@@ -18,6 +18,7 @@ struct ColumnMatcher {
     bool *found;                      /* by column: whether the last row had it */
     Bytes (*aliases)[SANITISE_COUNT]; /* by column: its name under each sanitising rule */
     bool *in_key;                     /* by column: whether any Kafka key has had it */
+    size_t in_key_count;
     KafkaKeyKind key_kind;
     bool *ambiguous; /* by column: as in FieldMatch, for the last row */
     const bool *
@@ -58,6 +59,19 @@ void column_matcher_free(ColumnMatcher *matcher)
     arena_free(&matcher->arena);
     arena_free(&matcher->scratch);
     free(matcher);
+}
+
+size_t column_matcher_version(const ColumnMatcher *matcher)
+{
+    return matcher->in_key_count + drift_count(&matcher->drift) + drift_count(&matcher->key_drift);
+}
+
+void column_matcher_inherit(ColumnMatcher *matcher, const ColumnMatcher *original)
+{
+    memcpy(matcher->in_key, original->in_key, matcher->source->schema.count * sizeof(bool));
+    matcher->in_key_count = original->in_key_count;
+    drift_add(&matcher->drift, &original->drift);
+    drift_add(&matcher->key_drift, &original->key_drift);
 }
 
 Drift *column_matcher_drift(ColumnMatcher *matcher)
@@ -261,8 +275,10 @@ static void note_key(ColumnMatcher *matcher, FieldList row)
 {
     size_t width = matcher->source->schema.count;
     matcher->key_kind = classify_key(matcher, row);
-    for (size_t column = 0; column < width; column++)
+    for (size_t column = 0; column < width; column++) {
+        matcher->in_key_count += matcher->found[column] && !matcher->in_key[column];
         matcher->in_key[column] |= matcher->found[column];
+    }
     for (size_t i = 0; i < row.count; i++)
         if (row.columns[i] == width)
             drift_note(&matcher->key_drift, DRIFT_UNDECLARED, row.names[i]);

@@ -13,6 +13,12 @@ typedef struct ColumnMatcher ColumnMatcher;
 ColumnMatcher *column_matcher_new(const SourceDef *source);
 void column_matcher_free(ColumnMatcher *matcher);
 
+/* It rises whenever a row has shown something new: drift, or a column that keys have. */
+size_t column_matcher_version(const ColumnMatcher *matcher);
+
+/* Tells a new matcher all that rows have shown to `original`. */
+void column_matcher_inherit(ColumnMatcher *matcher, const ColumnMatcher *original);
+
 typedef enum RowRole {
     ROW_BEFORE, /* may lack any column */
     ROW_AFTER,  /* must have the columns that the source needs; also a flat event's row */

@@ -1,45 +1,19 @@
 /* Parses a message's key and value, as JSON or Avro, and builds an event from them. */
 #include "freshet/cdc/decoder.h"
 
-#include "cdc/avro/datum_reader.h"
 #include "cdc/avro/to_json.h"
-#include "cdc/json/reader.h"
+#include "decoder_internal.h"
 #include "envelope.h"
-#include "event_builder.h"
 #include "freshet/base/memory.h"
 #include "message_metadata.h"
-#include "table_names.h"
 #include "text_key.h"
 #include "unsupported_format.h"
-
-/*
- * One event that shows that the converter keeps NULLs proves it for the connector's whole run. Only
- * the event's headers name that run, and they are slow to read. So after a value that needs the
- * proof, they are read for only this many such events. That is more events than a reader can decode
- * ahead and then discard.
- */
-enum { NULL_PROOFS_WANTED = 1 << 16 };
-
-struct Decoder {
-    const SourceDef *source;
-    ColumnMatcher *matcher;
-    EventBuilder *builder;
-    JsonReader *keys;
-    JsonReader *envelopes;
-    AvroFramer *framer;
-    AvroReader *avro[2];            /* by MessagePart */
-    const WireType *envelope_wires; /* of the last envelope, for keys that have no schema */
-    DatabaseKind database;          /* of the last envelope, since no key names it */
-    AvroDatum value;                /* of the message being decoded */
-    Buf bare_key, key_json;         /* a key that is no record, as text and then as an object */
-    TableNames tables;
-    uint32_t null_proofs; /* events that gave the proof since the last value that needed it */
-};
 
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
 {
     Decoder *decoder = MEM_NEW(Decoder, 1);
     decoder->source = source;
+    decoder->options = options;
     decoder->matcher = column_matcher_new(source);
     decoder->builder = event_builder_new(source);
     decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
@@ -63,6 +37,7 @@ void decoder_free(Decoder *decoder)
     column_matcher_free(decoder->matcher);
     buf_free(&decoder->bare_key);
     buf_free(&decoder->key_json);
+    buf_free(&decoder->last_envelope.wires);
     table_names_free(&decoder->tables);
     free(decoder);
 }
@@ -169,13 +144,30 @@ static bool read_kafka_key(Decoder *decoder, const Message *message, ParsedRecor
     return false;
 }
 
-static void choose_key_wires(const Decoder *decoder, ParsedRecord *key)
+static void choose_key_wires(Decoder *decoder, ParsedRecord *key)
 {
+    const LastEnvelope *last = &decoder->last_envelope;
+    decoder->run.uses_earlier_envelope |= !decoder->run.has_envelope;
     /* A key must convert as it did in `after`, whose schema may overrule the declaration. */
-    if (!key->described && decoder->envelope_wires)
-        key->after.wires = decoder->envelope_wires;
+    if (!key->described && last->wires.len)
+        key->after.wires = (const WireType *)last->wires.data;
     else if (key->present)
-        key->after.wires += decoder->database * decoder->source->schema.count;
+        key->after.wires += last->database * decoder->source->schema.count;
+}
+
+/* The wires are copied, since the schema of a later message that is refused may overwrite them. */
+static void remember_envelope(Decoder *decoder, const ParsedRecord *envelope)
+{
+    LastEnvelope *last = &decoder->last_envelope;
+    uint64_t scans = json_reader_scans(decoder->envelopes);
+    decoder->run.has_envelope = true;
+    last->database = envelope->database;
+    if (envelope->after.wires == decoder->copied_wires && scans == decoder->scans_at_copy)
+        return;
+    decoder->copied_wires = envelope->after.wires;
+    decoder->scans_at_copy = scans;
+    last->wires.len = 0;
+    buf_put(&last->wires, envelope->after.wires, decoder->source->schema.count * sizeof(WireType));
 }
 
 static bool read_envelope(Decoder *decoder, const ParsedRecord *envelope, Event *out, Error *err)
@@ -183,8 +175,7 @@ static bool read_envelope(Decoder *decoder, const ParsedRecord *envelope, Event 
     if (!envelope_read(decoder->source, envelope, out, err) ||
         !table_names_read(&decoder->tables, envelope->fields, out, err))
         return false;
-    decoder->envelope_wires = envelope->after.wires;
-    decoder->database = envelope->database;
+    remember_envelope(decoder, envelope);
     return true;
 }
 
@@ -207,6 +198,23 @@ static bool check_other_key(Decoder *decoder, const ParsedRecord *key, Arena *ar
     return column_matcher_check_undeclared_key(decoder->matcher, err);
 }
 
+/*
+ * A value's errors and drift depend on the fields that have been seen. So when there are new ones,
+ * its layouts and plans are made again. Otherwise it would matter which of them a decoder has.
+ */
+static void drop_outdated_plans(Decoder *decoder)
+{
+    size_t version = column_matcher_version(decoder->matcher);
+    if (version == decoder->matcher_version)
+        return;
+    decoder->matcher_version = version;
+    decoder->copied_wires = NULL;
+    json_reader_forget_layouts(decoder->envelopes);
+    avro_reader_free(decoder->avro[MESSAGE_VALUE]);
+    decoder->avro[MESSAGE_VALUE] =
+        avro_reader_new(decoder->source, decoder->matcher, RECORD_ENVELOPE);
+}
+
 /* The key is read first, because the value need not have the columns that the key has. */
 static bool read_records(Decoder *decoder, const Message *message, ParsedRecord *envelope,
                          ParsedRecord *key, Event *out, Error *err)
@@ -217,6 +225,7 @@ static bool read_records(Decoder *decoder, const Message *message, ParsedRecord 
         error_move(err, &key_error);
         return false;
     }
+    drop_outdated_plans(decoder);
     bool ok = read_part(decoder, message, MESSAGE_VALUE, envelope, err) &&
               (!envelope->present || read_envelope(decoder, envelope, out, err));
     if (ok && has_key) {
@@ -233,13 +242,24 @@ static bool read_records(Decoder *decoder, const Message *message, ParsedRecord 
     return ok;
 }
 
+/* Returns whether the event is wanted as a proof: see NULL_PROOFS_WANTED. */
+static bool count_null_proof(Decoder *decoder, const Event *event)
+{
+    bool is_kept = event->nulls == NULLS_KEPT;
+    bool is_wanted = is_kept && decoder->null_proofs < NULL_PROOFS_WANTED;
+    decoder->null_proofs = event->defaulted ? 0 : decoder->null_proofs + is_wanted;
+    decoder->run.leading_proofs += is_kept && !decoder->run.has_defaulted;
+    decoder->run.has_defaulted |= event->defaulted != NULL;
+    return is_wanted;
+}
+
 bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err)
 {
     *out =
         (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
 
     ParsedRecord envelope, key;
-    decoder->value.body.len = 0;
+    decoder->value = (AvroDatum){ 0 };
     if (!read_records(decoder, message, &envelope, &key, out, err)) {
         /* Those two errors already have the true cause. */
         if (!registry_is_awaited(err) && !error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
@@ -260,9 +280,7 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
     if (out->kafka_key == KAFKA_KEY_OTHER && out->row.len && decoder->source->key_count &&
         !key.is_guessed && !check_other_key(decoder, &key, arena, err))
         return false;
-    bool is_proof = out->nulls == NULLS_KEPT && decoder->null_proofs < NULL_PROOFS_WANTED;
-    decoder->null_proofs = out->defaulted ? 0 : decoder->null_proofs + is_proof;
-    if (is_proof || message_metadata_is_needed(decoder->source, out))
+    if (count_null_proof(decoder, out) || message_metadata_is_needed(decoder->source, out))
         message_metadata_read(decoder->source, message, out);
     return true;
 }

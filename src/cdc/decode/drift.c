@@ -21,16 +21,39 @@ static void describe(Drift *drift)
     arena_free(&scratch);
 }
 
-void drift_note(Drift *drift, DriftKind kind, Bytes name)
+/* Returns whether the name is new. */
+static bool add_name(Drift *drift, DriftKind kind, Bytes name)
 {
     for (size_t i = 0; i < drift->counts[kind]; i++)
         if (bytes_equal(drift->names[kind][i], name))
-            return;
+            return false;
     if (drift->counts[kind] == DRIFT_NAMES_MAX)
-        return;
+        return false;
     *ARENA_PUSH(&drift->arena, drift->names[kind], drift->counts[kind]) =
         arena_copy(&drift->arena, name);
+    return true;
+}
+
+void drift_note(Drift *drift, DriftKind kind, Bytes name)
+{
+    if (add_name(drift, kind, name))
+        describe(drift);
+}
+
+void drift_add(Drift *drift, const Drift *other)
+{
+    for (DriftKind kind = 0; kind < DRIFT_KIND_COUNT; kind++)
+        for (size_t i = 0; i < other->counts[kind]; i++)
+            add_name(drift, kind, other->names[kind][i]);
     describe(drift);
+}
+
+size_t drift_count(const Drift *drift)
+{
+    size_t count = 0;
+    for (DriftKind kind = 0; kind < DRIFT_KIND_COUNT; kind++)
+        count += drift->counts[kind];
+    return count;
 }
 
 void drift_free(Drift *drift)

@@ -43,6 +43,16 @@ void event_builder_free(EventBuilder *builder)
     free(builder);
 }
 
+bool event_builder_has_misleading_keys(const EventBuilder *builder)
+{
+    return builder->has_misleading_keys;
+}
+
+void event_builder_inherit(EventBuilder *builder, const EventBuilder *original)
+{
+    builder->has_misleading_keys = original->has_misleading_keys;
+}
+
 static bool refuse_placeholder(const EventBuilder *builder, const RowImage *image, size_t column,
                                Error *err)
 {

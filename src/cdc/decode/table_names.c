@@ -11,6 +11,12 @@ void table_names_free(TableNames *names)
     arena_free(&names->arena);
 }
 
+void table_names_inherit(TableNames *names, const TableNames *original)
+{
+    for (size_t i = 0; i < original->count; i++)
+        *ARENA_PUSH(&names->arena, names->tables, names->count) = original->tables[i];
+}
+
 uint64_t collection_hash(const char *name)
 {
     return hash_bytes(bytes_str(name), 0) | 1;

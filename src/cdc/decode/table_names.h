@@ -25,5 +25,8 @@ bool upstream_table_names_connector(const UpstreamTable *table);
 
 void table_names_free(TableNames *names);
 
+/* Makes empty `names` use the tables that `original` has now, which must outlive it. */
+void table_names_inherit(TableNames *names, const TableNames *original);
+
 /* Sets `out->table`, if the fields name one. The table lasts as long as `names`. */
 bool table_names_read(TableNames *names, const Scalar *fields, Event *out, Error *err);

@@ -50,10 +50,8 @@ Layouts *layouts_new(size_t slot_count, bool portable)
     return layouts;
 }
 
-void layouts_free(Layouts *layouts)
+void layouts_forget(Layouts *layouts)
 {
-    if (!layouts)
-        return;
     for (size_t i = 0; i < layouts->count; i++) {
         JsonLayout *layout = layouts->order[i];
         buf_free(&layout->pattern.lows);
@@ -64,6 +62,13 @@ void layouts_free(Layouts *layouts)
         free(layout->parts.slots);
         free(layout);
     }
+    layouts->count = 0;
+}
+
+void layouts_free(Layouts *layouts)
+{
+    if (layouts)
+        layouts_forget(layouts);
     free(layouts);
 }
 

@@ -41,6 +41,7 @@ typedef struct Layouts Layouts;
 /* With `portable`, only the instructions that every processor has are used. */
 Layouts *layouts_new(size_t slot_count, bool portable);
 void layouts_free(Layouts *layouts);
+void layouts_forget(Layouts *layouts);
 
 /* NULL if no layout fits. The result is valid until the next call. */
 const MessageParts *layouts_match(Layouts *layouts, Bytes message, Bytes schema);

@@ -94,6 +94,12 @@ void json_reader_free(JsonReader *reader)
     free(reader);
 }
 
+void json_reader_forget_layouts(JsonReader *reader)
+{
+    if (reader->layouts)
+        layouts_forget(reader->layouts);
+}
+
 uint64_t json_reader_scans(const JsonReader *reader)
 {
     return reader->scans;

@@ -17,5 +17,8 @@ void json_reader_free(JsonReader *reader);
 /* `out` points into `text` and the reader, until the next call. */
 bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *err);
 
+/* Makes the next message of each layout get a full scan. */
+void json_reader_forget_layouts(JsonReader *reader);
+
 /* How many messages have needed a full scan. */
 uint64_t json_reader_scans(const JsonReader *reader);

@@ -214,6 +214,13 @@ static bool read_target(const Args *args, ReplayRequest *request, Error *err)
     return true;
 }
 
+/* The next step may be long in coming, if the input is a pipe. */
+static void print_step(void *printer, uint64_t step, RowCursor changes)
+{
+    print_changes(printer, step, changes);
+    fflush(stdout);
+}
+
 static bool read_output(const Args *args, ReplayRequest *request, Error *err)
 {
     ReplayOptions *options = &request->options;
@@ -222,7 +229,7 @@ static bool read_output(const Args *args, ReplayRequest *request, Error *err)
     options->spool_dir = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
     request->into = args_get(args, "into");
     if (args_get(args, "changes")) {
-        options->on_step = print_changes;
+        options->on_step = print_step;
         options->context = &request->printer;
     }
     const char *format = args_get(args, "format");

@@ -196,7 +196,7 @@ bool blocking_reader_offset_for_time(BlockingReader *reader, const char *topic, 
 }
 
 static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
-                       const Offsets *until, MessageVisitor *visitor, void *context, Error *err)
+                       const Offsets *until, BatchVisitor *visitor, void *context, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + IDLE_TIMEOUT_MS;
     while (may_wait(reader, err)) {
@@ -204,6 +204,8 @@ static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
         if (!fetch_next(fetch, &fetched)) {
             if (clock_steady_ms() >= deadline_ms)
                 return check_result(reader, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
+            if (!visitor(context, fetch, &fetched, err))
+                return false;
             wakeup_wait(&reader->wakeup, clock_steady_ms() + WAIT_SLICE_MS);
             continue;
         }
@@ -211,10 +213,8 @@ static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
             error_move(err, &fetched.error);
             return false;
         }
-        for (size_t i = 0; i < fetched.count; i++) {
-            if (!visitor(context, &fetched.messages[i], err))
-                return false;
-        }
+        if (fetched.count && !visitor(context, fetch, &fetched, err))
+            return false;
         if (offsets_reach(fetched.reached, until))
             return true;
         if (fetched.count)
@@ -223,9 +223,9 @@ static bool read_until(BlockingReader *reader, Fetch *fetch, const char *topic,
     return false;
 }
 
-bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *partitions,
-                                 const Offsets *from, const Offsets *until, MessageVisitor *visitor,
-                                 void *context, Error *err)
+bool blocking_reader_read_batches(BlockingReader *reader, const PartitionMap *partitions,
+                                  const Offsets *from, const Offsets *until, BatchVisitor *visitor,
+                                  void *context, Error *err)
 {
     Offsets start = { 0 };
     for (size_t i = 0; i < until->count; i++)
@@ -239,6 +239,30 @@ bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *par
     }
     offsets_free(&start);
     return ok;
+}
+
+typedef struct MessageVisit {
+    MessageVisitor *visitor;
+    void *context;
+} MessageVisit;
+
+static bool visit_messages(void *context, Fetch *fetch, const Fetched *fetched, Error *err)
+{
+    const MessageVisit *visit = context;
+    (void)fetch;
+    for (size_t i = 0; i < fetched->count; i++) {
+        if (!visit->visitor(visit->context, &fetched->messages[i], err))
+            return false;
+    }
+    return true;
+}
+
+bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *partitions,
+                                 const Offsets *from, const Offsets *until, MessageVisitor *visitor,
+                                 void *context, Error *err)
+{
+    return blocking_reader_read_batches(reader, partitions, from, until, visit_messages,
+                                        &(MessageVisit){ visitor, context }, err);
 }
 
 bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,

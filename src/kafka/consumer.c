@@ -376,7 +376,7 @@ static void take_message(Fetch *fetch, const rd_kafka_message_t *message, Fetche
     *taken = message_of(message);
     if (fetch->partitions.is_set) {
         taken->partition = (int32_t)partition;
-        taken->topic = fetch->partitions.list[partition].topic;
+        taken->topic = rd_kafka_topic_name(message->rkt);
         taken->topic_partition = message->partition;
     }
     advance(fetch, partition, message->offset + 1);
@@ -442,4 +442,29 @@ bool fetch_next(Fetch *fetch, Fetched *out)
     if (fetch->batch_count == 0)
         rd_kafka_poll(fetch->consumer->client, 0);
     return fetch->batch_count > 0;
+}
+
+size_t fetch_keep(Fetch *fetch, const Fetched *fetched, Buf *messages)
+{
+    size_t kept = 0, left = 0, bytes = 0;
+    for (size_t i = 0; i < fetch->batch_count; i++) {
+        const Message *message = &fetched->messages[kept];
+        if (kept < fetched->count && message->record == fetch->batch[i]) {
+            bytes += message->key.len + message->value.len;
+            kept++;
+        } else {
+            fetch->batch[left++] = fetch->batch[i];
+        }
+    }
+    fetch->batch_count = left;
+    buf_put(messages, fetched->messages, kept * sizeof(Message));
+    return bytes;
+}
+
+void fetch_release(Buf *messages)
+{
+    const Message *list = (const Message *)messages->data;
+    for (size_t i = 0; i < messages->len / sizeof(Message); i++)
+        rd_kafka_message_destroy((rd_kafka_message_t *)list[i].record);
+    messages->len = 0;
 }

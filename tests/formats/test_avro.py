@@ -114,10 +114,43 @@ def registry(site, tmp_path):
         server.shutdown()
 
 
-def send(site, stream, number, schema_id=7):
+def message(number, schema_id=7, schema=ENVELOPE):
     datum = io.BytesIO()
-    fastavro.schemaless_writer(datum, ENVELOPE, creation(number))
-    site.kafka.send(stream.topic, [Record(None, b"\0" + schema_id.to_bytes(4) + datum.getvalue())])
+    fastavro.schemaless_writer(datum, schema, creation(number))
+    return Record(None, b"\0" + schema_id.to_bytes(4) + datum.getvalue())
+
+
+def send(site, stream, number, schema_id=7):
+    site.kafka.send(stream.topic, [message(number, schema_id)])
+
+
+def test_a_backlog_that_waits_for_a_schema_holds_up_no_other_topic(site, registry):
+    """The backlog is decoded on several threads, and a new schema id comes in the middle of it."""
+    stream = site.source(ITEMS, errors_tolerance="all")
+    other = site.source(Table("others", ITEMS.columns, ITEMS.key))
+    site.table("totals", "SELECT count(*) AS n, sum(id) AS ids, sum(v) AS total FROM items")
+    site.table("other_ids", "SELECT id FROM others")
+    site.worker.configure(threads=7)
+    registry.routes = {f"/schemas/ids/9?subject={stream.topic}-value": (503, {})}
+    parsed, first_new, bad = fastavro.parse_schema(ENVELOPE), 15000, 21000
+    backlog = [message(n, 7 if n < first_new else 9, parsed) for n in range(30000)]
+    backlog[bad] = Record(None, backlog[bad].value[:-1])
+    site.kafka.send(stream.topic, backlog)
+
+    run = site.worker.start()
+    run.wait_until(lambda: f"offset {first_new}: the schema registry" in run.stderr, "the outage")
+    other.insert((1, "a", 1))
+    site.publish(run, other, "other_ids")
+    registry.routes = dict.fromkeys(registry.routes, (200, {"schema": json.dumps(ENVELOPE)}))
+    site.publish(run, stream, "totals")
+    run.stop()
+
+    stream.rows = [tuple(creation(n)["after"].values()) for n in range(len(backlog)) if n != bad]
+    site.assert_correct()
+    assert run.stderr.count("skipped an event") == 1
+    replayed = site.worker.command("replay", "--from", "beginning", "--format", "json")
+    assert_same_rows(json.loads(replayed.stdout)["totals"]["rows"], site.rows("totals"))
+    assert_mentions(replayed.stderr, f"offset {bad}:")
 
 
 def test_an_outage_is_a_retry_and_the_cache_outlasts_it(site, registry):

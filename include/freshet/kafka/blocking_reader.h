@@ -70,3 +70,10 @@ bool blocking_reader_read_mapped(BlockingReader *reader, const PartitionMap *par
                                  void *context, Error *err);
 bool blocking_reader_read(BlockingReader *reader, const char *topic, const Offsets *from,
                           const Offsets *until, MessageVisitor *visitor, void *context, Error *err);
+
+/* Gets each batch of messages, and an empty one before each wait for more. See fetch_keep. */
+typedef bool BatchVisitor(void *context, Fetch *fetch, const Fetched *fetched, Error *err);
+
+bool blocking_reader_read_batches(BlockingReader *reader, const PartitionMap *partitions,
+                                  const Offsets *from, const Offsets *until, BatchVisitor *visitor,
+                                  void *context, Error *err);

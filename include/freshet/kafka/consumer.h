@@ -53,3 +53,12 @@ void consumer_explain_other_topic(Error *err);
 
 /* Gives what has arrived, which is valid until the next call. Returns false if nothing has. */
 bool fetch_next(Fetch *fetch, Fetched *out);
+
+/*
+ * Makes the messages that fetch_next has just given outlast the fetch, though not its consumer, and
+ * appends them to an array of Message. Returns the size of their keys and values.
+ */
+size_t fetch_keep(Fetch *fetch, const Fetched *fetched, Buf *messages);
+
+/* For any thread: frees the messages that were kept in the array, and empties it. */
+void fetch_release(Buf *messages);

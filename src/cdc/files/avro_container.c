@@ -28,7 +28,6 @@ struct AvroContainer {
     Buf block;
     AvroIn in;
     int64_t left; /* records in the block */
-    int64_t next_offset;
 };
 
 static bool expand_null(Bytes block, Buf *out)
@@ -238,9 +237,14 @@ static int64_t no_time(const void *record)
     return 0;
 }
 
-bool avro_container_next(AvroContainer *container, Message *out, Error *err)
+Message avro_container_message(const AvroContainer *container, Bytes record)
 {
     static const MessageClass class = { .header = schema_header, .time_ms = no_time };
+    return (Message){ .value = record, .class = &class, .record = container };
+}
+
+bool avro_container_next(AvroContainer *container, Bytes *record, Error *err)
+{
     while (container->left == 0) {
         if (!read_block(container, err))
             return false;
@@ -250,9 +254,6 @@ bool avro_container_next(AvroContainer *container, Message *out, Error *err)
     avro_skip_value(&container->in, container->schema->root);
     if (container->in.fault)
         return avro_finish(&container->in, err);
-    *out = (Message){ .offset = container->next_offset++,
-                      .value = bytes_of(start, (size_t)(container->in.at - start)),
-                      .class = &class,
-                      .record = container };
+    *record = bytes_of(start, (size_t)(container->in.at - start));
     return true;
 }

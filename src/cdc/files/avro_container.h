@@ -20,5 +20,8 @@ typedef struct AvroContainer AvroContainer;
 AvroContainer *avro_container_open(ContainerInput *input, void *context, Error *err);
 void avro_container_close(AvroContainer *container);
 
-/* The next record, as a value with its schema in a header. False at the end, or with `err` set. */
-bool avro_container_next(AvroContainer *container, Message *out, Error *err);
+/* The next record, which is valid until the next call. False at the end, or with `err` set. */
+bool avro_container_next(AvroContainer *container, Bytes *record, Error *err);
+
+/* For any thread: the record as a value with its schema in a header. */
+Message avro_container_message(const AvroContainer *container, Bytes record);

@@ -21,6 +21,7 @@ struct EventFile {
     char *name;
     ReadBuffer in;
     bool owns_fd;
+    bool is_copy; /* the heading and the container are the original's */
     bool is_one_value;
     EventText text;
     Bytes first; /* the entry that was read to check for a heading, until it is returned */
@@ -145,8 +146,10 @@ void event_file_close(EventFile *file)
         return;
     if (file->owns_fd && file->in.fd >= 0)
         close(file->in.fd);
-    avro_container_close(file->container);
-    json_decref(file->heading);
+    if (!file->is_copy) {
+        avro_container_close(file->container);
+        json_decref(file->heading);
+    }
     buf_free(&file->in.bytes);
     arena_free(&file->unescaped);
     free(file->name);
@@ -190,27 +193,33 @@ static const uint8_t *find_separator(Bytes line)
     return memchr(after, '\t', (size_t)(end - after));
 }
 
-static bool next_record(EventFile *file, Message *out, Error *err)
+static bool next_record(EventFile *file, Bytes *record, Error *err)
 {
     file->line++;
-    if (avro_container_next(file->container, out, err))
+    if (avro_container_next(file->container, record, err))
         return true;
     return error_is_set(err) && fail_at_line(file, err);
 }
 
-bool event_file_next(EventFile *file, Message *out, Error *err)
+static bool next_value(EventFile *file, Bytes *value)
 {
-    if (file->container)
-        return next_record(file, out, err);
-    if (file->is_one_value) {
-        *out = (Message){ .value = read_buffer_unused(&file->in) };
-        file->in.start = file->in.bytes.len;
-        file->line = 1;
-        return out->value.len > 0;
-    }
-    Bytes line;
-    if (!next_entry(file, &line, err))
-        return false;
+    *value = read_buffer_unused(&file->in);
+    file->in.start = file->in.bytes.len;
+    file->line = 1;
+    return value->len > 0;
+}
+
+bool event_file_next_entry(EventFile *file, FileEntry *out, Error *err)
+{
+    bool found = file->container      ? next_record(file, &out->text, err)
+                 : file->is_one_value ? next_value(file, &out->text)
+                                      : next_entry(file, &out->text, err);
+    out->line = file->line;
+    return found;
+}
+
+static bool parse_line(EventFile *file, Bytes line, Message *out, Error *err)
+{
     if (file->heading && bytes_starts_with(line, bytes_str(RECORDING_MARK))) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION, "a second recording begins here");
         error_hint(err, "Keep recordings in files of their own, and give each with --input.");
@@ -230,6 +239,30 @@ bool event_file_next(EventFile *file, Message *out, Error *err)
     return true;
 }
 
+bool event_file_parse_entry(EventFile *file, FileEntry entry, Message *out, Error *err)
+{
+    file->line = entry.line;
+    if (!file->container && !file->is_one_value)
+        return parse_line(file, entry.text, out, err);
+    *out = file->container ? avro_container_message(file->container, entry.text)
+                           : (Message){ .value = entry.text };
+    out->offset = file->next_offset++;
+    return true;
+}
+
+bool event_file_next(EventFile *file, Message *out, Error *err)
+{
+    FileEntry entry;
+    return event_file_next_entry(file, &entry, err) &&
+           event_file_parse_entry(file, entry, out, err);
+}
+
+void event_file_before_read(EventFile *file, bool (*function)(void *context, int fd), void *context)
+{
+    file->in.before_read = function;
+    file->in.context = context;
+}
+
 const json_t *event_file_heading(const EventFile *file)
 {
     return file->heading;
@@ -242,6 +275,51 @@ uint64_t event_file_line(const EventFile *file)
 
 void event_file_progress(const EventFile *file, uint64_t *bytes_read, uint64_t *total)
 {
-    *bytes_read = file->in.bytes_read - read_buffer_unused(&file->in).len;
+    *bytes_read = read_buffer_position(&file->in);
     *total = file->total;
+}
+
+/* An entry that was read to check for a heading is the file's first. */
+FilePlace event_file_place(const EventFile *file)
+{
+    if (file->first.len)
+        return (FilePlace){ 0 };
+    return (FilePlace){ read_buffer_position(&file->in), file->text.newlines, file->text.array_line,
+                        file->next_offset };
+}
+
+/* Standard input may be a regular file that has been read in part. */
+bool event_file_can_seek(const EventFile *file)
+{
+    return file->owns_fd && file->total && !file->container && !file->is_one_value;
+}
+
+EventFile *event_file_copy(const EventFile *file)
+{
+    EventFile *copy = MEM_NEW(EventFile, 1);
+    *copy = (EventFile){ .name = mem_strdup(file->name),
+                         .is_copy = true,
+                         .is_one_value = file->is_one_value,
+                         .text = { .in = &copy->in, .rows_are_arrays = file->text.rows_are_arrays },
+                         .total = file->total,
+                         .heading = file->heading,
+                         .container = file->container };
+    copy->in = (ReadBuffer){ .name = copy->name, .fd = file->in.fd };
+    return copy;
+}
+
+void event_file_seek(EventFile *copy, FilePlace place, uint64_t end)
+{
+    read_buffer_seek(&copy->in, place.position, end);
+    copy->text.line = place.newlines + 1;
+    copy->text.newlines = place.newlines;
+    copy->text.array_line = place.array_line;
+    copy->text.unchecked = 0;
+    copy->next_offset = place.next_offset;
+}
+
+void event_file_seek_near(EventFile *copy, uint64_t begin, uint64_t end)
+{
+    event_file_seek(copy, (FilePlace){ .position = begin }, end);
+    event_text_guess_entry_end(&copy->text, end);
 }

@@ -251,3 +251,17 @@ bool event_text_next(EventText *text, Bytes *entry, Error *err)
     text->line = text->array_line;
     return error_set(err, SQLSTATE_INVALID_TEXT, "the file ends before this array is closed");
 }
+
+/* An error will come again when the entries are read. */
+void event_text_guess_entry_end(EventText *text, uint64_t limit)
+{
+    Error ignored = { 0 };
+    size_t len = end_of_line(text, 0, &ignored);
+    text->in->start += len;
+    while (!error_is_set(&ignored) && read_buffer_position(text->in) < limit &&
+           read_up_to(text, 1, &ignored) && (byte_at(text, 1) == ' ' || byte_at(text, 1) == '}')) {
+        len = end_of_line(text, 1, &ignored);
+        text->in->start += len;
+    }
+    error_clear(&ignored);
+}

@@ -18,3 +18,9 @@ typedef struct EventText {
  * `err` set; `line` then says where.
  */
 bool event_text_next(EventText *text, Bytes *entry, Error *err);
+
+/*
+ * From anywhere in a file, moves to where an entry probably ends: to the next line end that is not
+ * followed by more of a pretty-printed object. It gives up looking beyond the position `limit`.
+ */
+void event_text_guess_entry_end(EventText *text, uint64_t limit);

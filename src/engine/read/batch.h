@@ -6,6 +6,8 @@
 #include "freshet/cdc/transaction_boundary.h"
 #include "freshet/kafka/consumer.h"
 
+enum { BATCH_EVENTS = 5 * FETCH_BATCH };
+
 /* A message that could not be decoded, from a source that skips bad events. */
 typedef struct Undecoded {
     size_t index; /* of the EVENT_NONE that stands for it in the batch */
@@ -16,6 +18,7 @@ typedef struct Batch {
     QueueItem item;
     size_t topic;   /* as in the ReadRequest that it answers */
     uint64_t epoch; /* likewise */
+    size_t bytes;   /* of its messages and events */
     int64_t received_ms;
     int64_t kafka_time_ms;
     Offsets reached; /* the next offsets after this batch; not valid if `error` is set */
@@ -36,5 +39,5 @@ typedef struct Batch {
     TransactionBoundary *boundaries; /* the transaction topic has these in place of events */
     Arena arena;
     size_t count;
-    Event events[FETCH_BATCH];
+    Event events[BATCH_EVENTS];
 } Batch;

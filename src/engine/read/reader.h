@@ -1,9 +1,10 @@
 /*
- * The reader is a thread that fetches messages from all the topics, and decodes them into batches
- * for the engine's thread.
+ * The reader is a thread that fetches messages from all the topics, and has them decoded into
+ * batches for the engine's thread.
  */
 #pragma once
 
+#include "batch_queues.h"
 #include "freshet/base/thread_pool.h"
 #include "topic_read.h"
 
@@ -21,12 +22,14 @@ void reader_use_pool(Reader *reader, ThreadPool *pool);
 BatchSupplier reader_as_supplier(Reader *reader);
 
 /*
- * Takes the oldest decoded batch, or returns NULL. Give it back after use: the number of batches is
- * fixed, and the reader waits while it has no empty one.
+ * Takes the oldest batch of the topic whose turn it is, or returns NULL. Give it back after use: a
+ * topic is read only a few batches ahead.
  */
 Batch *reader_take(Reader *reader);
 void reader_give_back(Reader *reader, Batch *batch);
 
-/* The same as reader_take, but it leaves the batches of topics that are not wanted now. */
-typedef bool TopicFilter(const void *context, size_t topic);
+/*
+ * The same as reader_take, but it leaves the batches of topics that are not wanted now, for however
+ * long. The other topics go on. The wakeup is not signalled again for a batch that was left.
+ */
 Batch *reader_take_wanted(Reader *reader, TopicFilter *is_wanted, const void *context);

@@ -1,45 +1,25 @@
 /*
- * Events are decoded into a slice, which is then applied as a whole. There are two slices, so that
- * the next one can be decoded on another thread meanwhile.
+ * Applies the chunks that decoding.c makes. Their sizes depend on the number of threads, so nothing
+ * here may depend on where a chunk ends.
  */
 #include "input.h"
 
-#include "freshet/base/background.h"
+#include "decoding.h"
 #include "freshet/base/log.h"
-#include "freshet/base/memory.h"
 #include "freshet/base/progress.h"
-#include "freshet/cdc/event_file.h"
 #include "freshet/cdc/mirror_topics.h"
 #include "freshet/cdc/recording.h"
-#include "freshet/cdc/schema_registry.h"
 
-enum { SLICE_EVENTS = 1024, LOGGED_SKIPS = 10 };
-
-typedef struct Slice {
-    Arena arena;
-    uint64_t events_before; /* how many events the replay takes before these */
-    size_t count;
-    Event *events;
-    uint64_t *lines; /* for each event of a file */
-    Error *skipped;  /* why messages could not be decoded; their events are EVENT_NONE */
-    size_t skipped_count;
-} Slice;
+enum { LOGGED_SKIPS = 10 };
 
 /* The reading of one file, or of one range of a topic. */
 typedef struct Reading {
     ReplayedSource *source;
     Steps *steps;
     Coverage coverage; /* its offsets have the source's own numbers */
+    const char *path;  /* NULL for a topic */
     const char *topic; /* of a file's messages that name none; or NULL */
-    Slice slices[2];
-    Slice *filling;
     Progress progress;
-
-    const char *path;      /* NULL for a topic */
-    const json_t *heading; /* of a recording of rows; or NULL */
-    EventFile *file;
-    bool has_ended;   /* the file has been read to its end, or to `file_error` */
-    Error file_error; /* it is reported after the errors of earlier events */
 
     uint64_t total; /* of a topic's events */
     uint64_t done;
@@ -65,76 +45,17 @@ void replayed_source_close(ReplayedSource *source)
     offsets_free(&source->reached);
 }
 
-/* Adds to an error where the event at that place in the slice came from. */
-static void locate(const Reading *reading, const Slice *slice, size_t place, Error *err)
+/* Adds to an error where the event at that place in the chunk came from. */
+static void locate(const Reading *reading, const EventChunk *chunk, size_t place, Error *err)
 {
     const SourceDef *def = reading->source->node.def;
     if (reading->path)
         error_context(err, "%s:%llu: source \"%s\"", reading->path,
-                      (unsigned long long)slice->lines[place], def->name.display);
+                      (unsigned long long)(chunk->line_base + chunk->lines[place]),
+                      def->name.display);
     else
-        partition_map_locate(&reading->source->partitions, slice->events[place].partition,
-                             slice->events[place].offset, err);
-}
-
-static bool may_skip(const Reading *reading, const Error *err)
-{
-    return reading->source->node.def->tolerates_errors && !registry_is_awaited(err);
-}
-
-/* Clears the error. */
-static void note_skipped(ReplayedSource *source, Error *err)
-{
-    if (source->skipped_count++ < LOGGED_SKIPS)
-        log_error(LOG_WARNING, err, "skipped an event");
-    error_clear(err);
-}
-
-static void clear_slice(Slice *slice)
-{
-    for (size_t i = 0; i < slice->skipped_count; i++)
-        error_clear(&slice->skipped[i]);
-    arena_reset(&slice->arena);
-    *slice = (Slice){ .arena = slice->arena };
-}
-
-/* Starts filling the other slice. */
-static void start_slice(Reading *reading, uint64_t events_before)
-{
-    Slice *slice = reading->filling = &reading->slices[reading->filling == reading->slices];
-    size_t capacity = MIN(SLICE_EVENTS, reading->steps->options->step_events);
-    clear_slice(slice);
-    slice->events_before = events_before;
-    slice->events = arena_alloc(&slice->arena, capacity * sizeof *slice->events);
-    slice->lines = arena_alloc(&slice->arena, capacity * sizeof *slice->lines);
-}
-
-static bool is_slice_full(const Reading *reading)
-{
-    const Slice *slice = reading->filling;
-    return slice->count == SLICE_EVENTS ||
-           (slice->count && steps_stop_at(reading->steps, slice->events_before + slice->count));
-}
-
-static bool decode(Reading *reading, const Message *message, Error *err)
-{
-    const ReplayedSource *source = reading->source;
-    Slice *slice = reading->filling;
-    Event *event = &slice->events[slice->count];
-    slice->lines[slice->count] = reading->file ? event_file_line(reading->file) : 0;
-    bool ok = reading->heading
-                  ? recording_read_row(source->node.def, reading->heading, message->value,
-                                       &slice->arena, event, err)
-                  : decoder_decode(source->decoder, message, &slice->arena, event, err);
-    if (!ok) {
-        *event = (Event){ .partition = message->partition, .offset = message->offset };
-        locate(reading, slice, slice->count, err);
-        if (!may_skip(reading, err))
-            return false;
-        error_move(ARENA_PUSH(&slice->arena, slice->skipped, slice->skipped_count), err);
-    }
-    slice->count++;
-    return true;
+        partition_map_locate(&reading->source->partitions, chunk->events[place].partition,
+                             chunk->events[place].offset, err);
 }
 
 static void update_topic_facts(const Reading *reading)
@@ -147,9 +68,20 @@ static void update_topic_facts(const Reading *reading)
                       .lacks_events = source->skipped_count || reading->steps->options->partial });
 }
 
+/* Clears the error. */
+static void note_skipped(const Reading *reading, const EventChunk *chunk, size_t place, Error *err)
+{
+    if (reading->source->skipped_count++ < LOGGED_SKIPS) {
+        locate(reading, chunk, place, err);
+        log_error(LOG_WARNING, err, "skipped an event");
+        update_topic_facts(reading);
+    }
+    error_clear(err);
+}
+
 static void note_offsets(Reading *reading, const Event *events, size_t count)
 {
-    for (const Event *event = events; event < events + count; event++) {
+    for (const Event *event = events; reading->next.count && event < events + count; event++) {
         if ((size_t)event->partition >= reading->next.count)
             continue;
         reading->has_gaps |= event->offset > reading->next.next[event->partition];
@@ -164,61 +96,99 @@ static void note_offsets(Reading *reading, const Event *events, size_t count)
  * Handles MIRROR_REWIND, and always fails. For a topic it sets `must_reread`, so that the caller
  * tries again. A file cannot be read again.
  */
-static bool fail_for_rewind(Reading *reading, const Slice *slice, size_t place, Error *err)
+static bool fail_for_rewind(Reading *reading, const EventChunk *chunk, size_t place, Error *err)
 {
-    size_t kept = (size_t)slice->events[place].partition;
+    size_t kept = (size_t)chunk->events[place].partition;
     for (size_t i = 0; i < reading->next.count; i++)
         reading->next.next[i] = i == kept ? reading->next.next[i] : reading->from.next[i];
     reading->must_reread = !reading->path;
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
     error_hint(err, "Put the events in the order of the source's log.");
-    locate(reading, slice, place, err);
+    locate(reading, chunk, place, err);
     return false;
 }
 
-static bool apply_slice(Reading *reading, Slice *slice, Error *err)
+/* Gives the source's own numbers to the partitions that the chunk has added to its map. */
+static void number_partitions(const Reading *reading, EventChunk *chunk)
+{
+    const PartitionMap *own = &chunk->partitions;
+    if (own->count <= chunk->format->partitions.count)
+        return;
+    int32_t *numbers = ARENA_NEW(&chunk->arena, int32_t, own->count);
+    bool are_same = true;
+    for (size_t i = 0; i < own->count; i++) {
+        numbers[i] = (int32_t)partition_map_add(&reading->source->partitions, own->list[i].topic,
+                                                own->list[i].partition);
+        are_same &= (size_t)numbers[i] == i;
+    }
+    for (size_t i = 0; !are_same && i < chunk->count; i++)
+        chunk->events[i].partition = numbers[chunk->events[i].partition];
+}
+
+/* How many more events may be applied before a step ends, or the tables start. */
+static uint64_t events_until_stop(const Steps *steps)
+{
+    const ReplayOptions *options = steps->options;
+    uint64_t left = options->step_events - steps->event_count % options->step_events;
+    return steps->event_count < options->build_after
+               ? MIN(left, options->build_after - steps->event_count)
+               : left;
+}
+
+/* Applies the events from `first` up to `end`, except those that the mirror refuses. */
+static bool apply_events(Reading *reading, EventChunk *chunk, size_t first, size_t end, Error *err)
 {
     ReplayedSource *source = reading->source;
-    for (size_t i = 0; i < slice->skipped_count; i++)
-        note_skipped(source, &slice->skipped[i]);
-    update_topic_facts(reading);
-    reading->done += slice->count;
-    for (size_t first = 0, applied; first < slice->count; first += applied) {
-        Event *events = slice->events + first;
-        MirrorOutcome outcome =
-            source_node_apply(&source->node, events, slice->count - first, &applied, err);
+    for (size_t applied; first < end; first += applied) {
+        Event *events = chunk->events + first;
+        size_t count = MIN(end - first, events_until_stop(reading->steps));
+        MirrorOutcome outcome = source_node_apply(&source->node, events, count, &applied, err);
         note_offsets(reading, events, applied);
         steps_note_events(reading->steps, events, applied);
         if (outcome == MIRROR_REWIND)
-            return fail_for_rewind(reading, slice, first + applied - 1, err);
+            return fail_for_rewind(reading, chunk, first + applied - 1, err);
         if (outcome == MIRROR_APPLIED)
-            break;
-        locate(reading, slice, first + applied, err);
-        if (!may_skip(reading, err))
+            continue;
+        if (!source->node.def->tolerates_errors) {
+            locate(reading, chunk, first + applied, err);
             return false;
-        note_skipped(source, err);
+        }
+        note_skipped(reading, chunk, first + applied, err);
         events[applied].op = EVENT_NONE; /* the next round only moves past it */
     }
     return true;
 }
 
-/* Returns the slice that has been filling, and starts the other. */
-static Slice *take_slice(Reading *reading)
+static void show_progress(Reading *reading, const EventChunk *chunk)
 {
-    Slice *slice = reading->filling;
-    start_slice(reading, reading->steps->event_count + slice->count);
-    return slice;
+    reading->done += chunk->count;
+    double fraction =
+        reading->total ? (double)reading->done / (double)reading->total : chunk->progress;
+    if (!reading->steps->options->on_step)
+        progress_update(&reading->progress, MIN(fraction, 1), reading->steps->event_count);
 }
 
-static void show_progress(Reading *reading)
+/* The events before a message that was skipped are applied before it is logged or counted. */
+static bool apply_chunk(void *context, EventChunk *chunk, Error *err)
 {
-    uint64_t done = reading->done, total = reading->total;
-    if (reading->file)
-        event_file_progress(reading->file, &done, &total);
-    if (!reading->steps->options->on_step)
-        progress_update(&reading->progress, total ? MIN((double)done / (double)total, 1) : -1,
-                        reading->steps->event_count);
+    Reading *reading = context;
+    size_t first = 0;
+    number_partitions(reading, chunk);
+    for (size_t i = 0; i < chunk->skipped_count; i++) {
+        SkippedMessage *skipped = &chunk->skipped[i];
+        if (!apply_events(reading, chunk, first, skipped->index, err))
+            return false;
+        note_skipped(reading, chunk, skipped->index, &skipped->cause);
+        first = skipped->index;
+    }
+    if (!apply_events(reading, chunk, first, chunk->count, err))
+        return false;
+    show_progress(reading, chunk);
+    if (chunk->has_bad_message)
+        locate(reading, chunk, chunk->count, &chunk->error);
+    error_move(err, &chunk->error);
+    return !error_is_set(err);
 }
 
 static bool check_start(const Reading *reading, Error *err)
@@ -309,10 +279,6 @@ static bool end_reading(Reading *reading, bool ok, Error *err)
     coverage_free(&reading->coverage);
     offsets_free(&reading->from);
     offsets_free(&reading->next);
-    for (size_t i = 0; i < COUNT_OF(reading->slices); i++) {
-        clear_slice(&reading->slices[i]);
-        arena_free(&reading->slices[i].arena);
-    }
 
     if (source->skipped_count > LOGGED_SKIPS)
         log_write(LOG_WARNING, "source \"%s\": skipped %llu events in all", def->name.display,
@@ -327,65 +293,38 @@ static bool end_reading(Reading *reading, bool ok, Error *err)
     return false;
 }
 
-/* Whether the mirror has the event already. In a keyless source it would otherwise count twice. */
-static bool is_covered(const Reading *reading, const Message *message)
+/* Free it with end_decoding. */
+static Decoding begin_decoding(Reading *reading)
 {
-    return reading->from.count &&
-           message->offset < offsets_get(&reading->source->reached, (size_t)message->partition);
+    const ReplayedSource *source = reading->source;
+    Decoding decoding = {
+        .format = { .source = source->node.def, .path = reading->path, .topic = reading->topic },
+        .decoder = source->decoder,
+        .pool = reading->steps->dataflow->pool,
+        .apply = apply_chunk,
+        .context = reading,
+    };
+    partition_map_copy(&decoding.format.partitions, &source->partitions);
+    update_topic_facts(reading);
+    return decoding;
 }
 
-/* With several topics, a file whose messages name none counts as a topic of its own. */
-static bool next_message(Reading *reading, Message *message)
+static void end_decoding(Decoding *decoding)
 {
-    if (!event_file_next(reading->file, message, &reading->file_error))
-        return false;
-    PartitionMap *partitions = &reading->source->partitions;
-    if (!partitions->is_set)
-        return true;
-    if (!message->topic)
-        message->topic = reading->topic ? reading->topic : "";
-    message->topic_partition = message->partition;
-    message->partition = (int32_t)partition_map_add(
-        partitions, *message->topic ? message->topic : reading->path, message->partition);
-    return true;
+    partition_map_free(&decoding->format.partitions);
+    offsets_free(&decoding->format.covered);
 }
 
-static void fill_from_file(void *context)
+static bool apply_file(Reading *reading, EventFile *file, Error *err)
 {
-    Reading *reading = context;
-    for (Message message; !reading->has_ended && !is_slice_full(reading);)
-        reading->has_ended =
-            !next_message(reading, &message) ||
-            !(is_covered(reading, &message) || decode(reading, &message, &reading->file_error));
-}
-
-/*
- * A pipe is not read ahead, because waiting for its next line must not delay an error. Nor is a
- * file for several topics, because reading it can change the map that the mirror uses.
- */
-static bool apply_file(Reading *reading, Error *err)
-{
-    uint64_t done, size;
-    event_file_progress(reading->file, &done, &size);
-    Background decoding;
-    background_init(&decoding);
-    start_slice(reading, reading->steps->event_count);
-    bool ok;
-    do {
-        fill_from_file(reading);
-        Slice *slice = take_slice(reading);
-        if (size && !reading->source->partitions.is_set && slice->count == SLICE_EVENTS)
-            background_start(&decoding, "decode", fill_from_file, reading);
-        ok = apply_slice(reading, slice, err);
-        background_join(&decoding);
-        show_progress(reading);
-    } while (ok && (reading->filling->count || !reading->has_ended));
-    background_destroy(&decoding);
-
-    if (ok && error_is_set(&reading->file_error))
-        error_move(err, &reading->file_error);
-    error_clear(&reading->file_error);
-    return !error_is_set(err);
+    const json_t *heading = event_file_heading(file);
+    Decoding decoding = begin_decoding(reading);
+    decoding.format.row_heading = json_object_get(heading, "columns") ? heading : NULL;
+    if (reading->from.count)
+        offsets_copy(&decoding.format.covered, &reading->source->reached);
+    bool ok = decoding_read_file(&decoding, file, err);
+    end_decoding(&decoding);
+    return ok;
 }
 
 bool replayed_source_read_file(ReplayedSource *source, Steps *steps, const char *path, Error *err)
@@ -393,39 +332,18 @@ bool replayed_source_read_file(ReplayedSource *source, Steps *steps, const char 
     EventFile *file = event_file_open(path, err);
     if (!file)
         return false;
-    const json_t *heading = event_file_heading(file);
     Coverage coverage;
     Reading reading = { .source = source,
                         .steps = steps,
-                        .path = strcmp(path, "-") == 0 ? "standard input" : path,
-                        .heading = json_object_get(heading, "columns") ? heading : NULL,
-                        .file = file };
-    bool ok = recording_read_coverage(heading, &coverage, err);
+                        .path = strcmp(path, "-") == 0 ? "standard input" : path };
+    bool ok = recording_read_coverage(event_file_heading(file), &coverage, err);
     if (!ok)
         error_context(err, "%s", reading.path);
-    ok = ok && begin_reading(&reading, &coverage, err) && apply_file(&reading, err);
+    ok = ok && begin_reading(&reading, &coverage, err) && apply_file(&reading, file, err);
     event_file_close(file);
     ok = end_reading(&reading, ok, err);
     coverage_free(&coverage);
     return ok;
-}
-
-static bool apply_filled(Reading *reading, Error *err)
-{
-    bool ok = apply_slice(reading, take_slice(reading), err);
-    show_progress(reading);
-    return ok;
-}
-
-static bool take_message(void *context, const Message *message, Error *err)
-{
-    Reading *reading = context;
-    if (decode(reading, message, err))
-        return !is_slice_full(reading) || apply_filled(reading, err);
-    Error earlier = { 0 }; /* the error of an earlier event is reported instead */
-    if (!apply_filled(reading, &earlier))
-        error_move(err, &earlier);
-    return false;
 }
 
 static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
@@ -433,15 +351,14 @@ static bool apply_range(Reading *reading, BlockingReader *reader, Error *err)
     const Offsets *until = &reading->coverage.until;
     reading->total = offsets_distance(&reading->from, until);
     reading->source->partition_count = until->count + reading->source->partitions.is_set;
+    Decoding decoding = begin_decoding(reading);
     bool ok;
     do {
         error_clear(err);
         reading->must_reread = false;
-        start_slice(reading, reading->steps->event_count);
-        ok = blocking_reader_read_mapped(reader, &reading->source->partitions, &reading->next,
-                                         until, take_message, reading, err) &&
-             apply_filled(reading, err);
+        ok = decoding_read_range(&decoding, reader, &reading->next, until, err);
     } while (reading->must_reread);
+    end_decoding(&decoding);
     return ok;
 }
 

@@ -10,6 +10,7 @@
 enum {
     REPORT_STEP = 32 << 10,
     DUE_BYTES = 1 << 20,
+    SHRINK_STEP = 512,       /* segments */
     GARBAGE_MIN = 256 << 10, /* less garbage than this is not worth moving entries for */
 };
 
@@ -97,30 +98,35 @@ static bool has_much_garbage(const MapContents *range)
     return range->heap.used - range->heap.live > range->heap.live + GARBAGE_MIN;
 }
 
-/* Gives back the memory that deletes have freed. Returns false if there is more to do. */
-static bool compact(const Map *map)
+static bool needs_compaction(const MapContents *range)
 {
-    size_t chunks_left = store_works_in_steps(map->store) ? 1 : SIZE_MAX;
-    for (MapContents *range = map->body.ranges; range < body_end(&map->body); range++) {
-        for (; has_much_garbage(range); chunks_left--) {
-            if (chunks_left == 0) {
-                store_wake_root(map->store->shared);
-                return false;
-            }
-            contents_free_oldest_chunk(range, EVICT_NONE);
-        }
-        hash_table_shrink(&range->table);
-    }
-    return true;
+    return has_much_garbage(range) || hash_table_is_sparse(&range->table);
 }
 
-static bool needs_compaction(const Map *map)
+static MapContents *next_to_compact(const Map *map)
 {
-    for (const MapContents *range = map->body.ranges; range < body_end(&map->body); range++) {
-        if (has_much_garbage(range) || hash_table_is_sparse(&range->table))
-            return true;
+    for (MapContents *range = map->body.ranges; range < body_end(&map->body); range++) {
+        if (needs_compaction(range))
+            return range;
     }
-    return false;
+    return NULL;
+}
+
+/* Gives back the memory that deletes and evictions have freed. Returns false if more is to do. */
+static bool compact(const Map *map)
+{
+    bool in_steps = store_works_in_steps(map->store);
+    MapContents *range = next_to_compact(map);
+    for (bool may_go_on = true; range && may_go_on; may_go_on = !in_steps) {
+        if (has_much_garbage(range))
+            contents_free_oldest_chunk(range, EVICT_NONE);
+        else
+            hash_table_shrink(&range->table, in_steps ? SHRINK_STEP : SIZE_MAX);
+        range = next_to_compact(map);
+    }
+    if (range)
+        store_wake_root(map->store->shared);
+    return !range;
 }
 
 static void offer_as_largest(Store *store, Map *map)
@@ -190,7 +196,7 @@ void account_update(Store *store, bool compacts)
     for (Map *map = atomic_exchange(&store->touched, NULL), *next; map; map = next) {
         next = map->next_touched;
         atomic_store_explicit(&map->is_touched, false, memory_order_relaxed);
-        if (needs_compaction(map) && !(compacts && compact(map)))
+        if (compacts ? !compact(map) : next_to_compact(map) != NULL)
             account_touch(map);
         update_memory(map);
         disk_change += update_usage(map);

@@ -118,7 +118,7 @@ static bool evict_chunk(Store *store, size_t *moved)
     size_t before = store->memory, growth = store->growth;
     store->epoch++;
     account_touch(map);
-    account_update(store, false);
+    account_update(store, true);
     store->growth = growth;
     store->debt -= MIN(store->debt, before - MIN(before, store->memory));
     preload_request(store);

@@ -6,6 +6,8 @@
  * sorted file, ingests that into RocksDB, hard-links the database into a new folder, and renames
  * the folder. Each store is then thawed by the next thread that holds it.
  */
+#include <malloc.h>
+
 #include "freeze.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -88,6 +90,7 @@ static void write_in_background(void *argument)
     bool written = !checkpoint->is_abandoned && write_out(checkpoint, &checkpoint->error);
     for (size_t i = 0; i < checkpoint->freeze_count; i++)
         freeze_finish(checkpoint->freezes[i], written);
+    malloc_trim(0); /* gives back to the system the memory that the writing used */
     checkpoint->shared->checkpoints_ended = checkpoint->number;
     wakeup_signal(&checkpoint->shared->cleaner.wakeup);
 }

@@ -275,7 +275,6 @@ size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
         moved += write_and_evict(contents, dirty, dirty_count);
     free(dirty);
     chunk_free(chunk);
-    hash_table_shrink(&contents->table);
     return moved;
 }
 

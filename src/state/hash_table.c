@@ -6,7 +6,7 @@
 /*
  * A table starts as one small segment, which doubles until it is full size. After that it splits.
  */
-enum { SEGMENT_MIN = 8, SEGMENT_FULL = 512 };
+enum { SEGMENT_MIN = 8, SEGMENT_FULL = 512, MERGED_MAX = SEGMENT_FULL / 2 };
 
 static void segment_init(HashTable *table, Segment *segment, unsigned size, unsigned depth)
 {
@@ -16,7 +16,26 @@ static void segment_init(HashTable *table, Segment *segment, unsigned size, unsi
         .home_count = size - 1 - size / 16,
         .depth = depth,
         .unlisted = segment->unlisted,
+        .generation = table->generation,
     };
+}
+
+static void release_slots(HashTable *table, const Segment *segment)
+{
+    if (segment->generation == table->generation)
+        heap_release(&table->heap, segment->slots, segment->size * sizeof(Slot));
+}
+
+/* Copies the occupied slots to `out`, which has room for one more, and releases their memory. */
+static size_t take_slots(HashTable *table, const Segment *segment, Slot *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < segment->size; i++) {
+        out[count] = segment->slots[i];
+        count += segment->slots[i].ref != 0;
+    }
+    release_slots(table, segment);
+    return count;
 }
 
 static Segment *segment_new(HashTable *table, unsigned size, unsigned depth)
@@ -35,13 +54,13 @@ static bool segment_is_full(const Segment *segment)
 /* Adds slots after the last home slot, for a run that has reached the end of the segment. */
 static void segment_extend(HashTable *table, Segment *segment)
 {
-    size_t old_bytes = segment->size * sizeof(Slot);
-    segment->size += segment->size / 4;
-    size_t bytes = segment->size * sizeof(Slot);
-    Slot *slots = memset(heap_alloc(&table->heap, bytes), 0, bytes);
-    memcpy(slots, segment->slots, old_bytes);
-    heap_release(&table->heap, segment->slots, old_bytes);
+    size_t size = segment->size + segment->size / 4U;
+    Slot *slots = memset(heap_alloc(&table->heap, size * sizeof(Slot)), 0, size * sizeof(Slot));
+    memcpy(slots, segment->slots, segment->size * sizeof(Slot));
+    release_slots(table, segment);
     segment->slots = slots;
+    segment->size = size;
+    segment->generation = table->generation;
 }
 
 /* Fills an empty segment from sorted slots. */
@@ -75,17 +94,21 @@ static size_t segment_span(const HashTable *table, const Segment *segment)
     return (size_t)1 << (table->range_bits + table->depth - segment->depth);
 }
 
+/* Makes the directory point to the segment, which is to hold `hash`. */
+static void enter_segment(HashTable *table, Segment *segment, uint64_t hash)
+{
+    size_t span = segment_span(table, segment);
+    size_t first = top_bits(hash << table->range_bits, table->depth) & ~(span - 1);
+    for (size_t i = 0; i < span; i++)
+        table->directory[first + i] = segment;
+}
+
 /* Doubles or splits the segment of `hash`. */
 static void grow(HashTable *table, uint64_t hash)
 {
     Segment *segment = hash_table_segment(table, hash);
     Slot slots[SEGMENT_FULL];
-    size_t count = 0;
-    for (size_t i = 0; i < segment->size; i++) {
-        slots[count] = segment->slots[i];
-        count += segment->slots[i].ref != 0;
-    }
-    heap_release(&table->heap, segment->slots, segment->size * sizeof(Slot));
+    size_t count = take_slots(table, segment, slots);
 
     if (segment->home_count < SEGMENT_FULL / 2) {
         segment_init(table, segment, 2U << (32 - __builtin_clz(segment->home_count)),
@@ -106,10 +129,7 @@ static void grow(HashTable *table, uint64_t hash)
     upper->unlisted = segment->unlisted;
     segment_fill(table, upper, slots + low, count - low);
 
-    size_t span = segment_span(table, upper);
-    size_t first = (top_bits(hash << table->range_bits, depth - table->range_bits) | 1) * span;
-    for (size_t i = 0; i < span; i++)
-        table->directory[first + i] = upper;
+    enter_segment(table, upper, hash | UINT64_C(1) << (64 - depth));
 }
 
 Slot *hash_table_insert(HashTable *table, Slot slot)
@@ -215,19 +235,78 @@ Slot *hash_table_next(const HashTable *table, Slot *slot)
 
 size_t hash_table_memory(const HashTable *table)
 {
-    return table->heap.size + directory_size(table) * sizeof(Segment *) +
-           table->segment_count * sizeof(Segment);
+    return table->heap.size + (table->old_heap ? table->old_heap->size : 0) +
+           directory_size(table) * sizeof(Segment *) + table->segment_count * sizeof(Segment);
 }
 
-void hash_table_shrink(HashTable *table)
+static void rebuild(HashTable *table)
 {
-    if (!hash_table_is_sparse(table))
-        return;
     HashTable smaller = { .range_bits = table->range_bits };
     for (Slot *slot = hash_table_seek(table, 0); slot; slot = hash_table_next(table, slot))
         hash_table_insert(&smaller, *slot);
     hash_table_free(table);
     *table = smaller;
+}
+
+/* Returns the segment from which this one was split, if that lies before it and both fit in one. */
+static Segment *find_partner(const HashTable *table, const Segment *segment, uint64_t hash)
+{
+    if (segment->depth == table->range_bits)
+        return NULL;
+    uint64_t bit = UINT64_C(1) << (64 - segment->depth);
+    Segment *lower = hash_table_segment(table, hash & ~bit);
+    bool fits = lower->depth == segment->depth && lower->count + segment->count <= MERGED_MAX;
+    return hash & bit && fits ? lower : NULL;
+}
+
+/* Moves the segment of `hash` to the new heap, and merges it with those before it if it can. */
+static void move_segment(HashTable *table, uint64_t hash)
+{
+    Segment *segment = hash_table_segment(table, hash);
+    Segment *lower = find_partner(table, segment, hash);
+    do {
+        Slot slots[SEGMENT_FULL];
+        size_t count = lower ? take_slots(table, lower, slots) : 0;
+        count += take_slots(table, segment, slots + count);
+        segment_init(table, segment, SEGMENT_FULL, segment->depth - (lower != NULL));
+        segment_fill(table, segment, slots, count);
+        if (lower) {
+            enter_segment(table, segment, hash);
+            free(lower);
+            table->segment_count--;
+        }
+    } while ((lower = find_partner(table, segment, hash)));
+    table->next_to_move = segment_end(segment, hash);
+}
+
+static void free_old_heap(HashTable *table)
+{
+    if (table->old_heap)
+        heap_free(table->old_heap);
+    free(table->old_heap);
+    table->old_heap = NULL;
+}
+
+void hash_table_shrink(HashTable *table, size_t segment_count)
+{
+    if (!hash_table_is_sparse(table))
+        return;
+    if (table->segment_count <= segment_count) {
+        rebuild(table);
+        return;
+    }
+    if (!table->old_heap) {
+        table->old_heap = memcpy(MEM_NEW(Heap, 1), &table->heap, sizeof(Heap));
+        table->heap = (Heap){ 0 };
+        table->generation = !table->generation;
+        table->next_to_move = 0;
+        table->peak_count = table->count;
+    }
+    for (; table->old_heap && segment_count; segment_count--) {
+        move_segment(table, table->next_to_move);
+        if (table->next_to_move << table->range_bits == 0)
+            free_old_heap(table);
+    }
 }
 
 void hash_table_free(HashTable *table)
@@ -238,6 +317,7 @@ void hash_table_free(HashTable *table)
         free(segment);
     }
     free(table->directory);
+    free_old_heap(table);
     heap_free(&table->heap);
     *table = (HashTable){ .range_bits = table->range_bits };
 }

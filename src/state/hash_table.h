@@ -38,9 +38,10 @@ typedef struct Segment {
     uint16_t size;
     uint16_t home_count;
     uint16_t count;
-    uint8_t depth;     /* how many top bits its hashes share */
-    bool dirty : 1;    /* may hold a dirty slot */
-    bool unlisted : 1; /* its dirty slots are a checkpoint's, and must be taken before a change */
+    uint8_t depth;       /* how many top bits its hashes share */
+    bool dirty : 1;      /* may hold a dirty slot */
+    bool unlisted : 1;   /* its dirty slots are a checkpoint's, and must be taken before a change */
+    bool generation : 1; /* if it is not the table's, the slots are in `old_heap` */
 } Segment;
 
 typedef struct HashTable {
@@ -51,6 +52,11 @@ typedef struct HashTable {
     size_t peak_count;
     size_t segment_count;
     Heap heap;
+
+    /* While the table shrinks, its segments move from `old_heap` to `heap` in order of hash. */
+    Heap *old_heap;
+    uint64_t next_to_move;
+    bool generation;
 } HashTable;
 
 static inline Bytes entry_key(const HashEntry *entry)
@@ -149,9 +155,13 @@ size_t hash_table_memory(const HashTable *table);
 
 static inline bool hash_table_is_sparse(const HashTable *table)
 {
-    return table->count < (table->peak_count + 3) / 4;
+    return table->count < (table->peak_count + 3) / 4 || table->old_heap;
 }
 
-/* Gives memory back if the table is sparse, because most of it has emptied. */
-void hash_table_shrink(HashTable *table);
+/*
+ * Gives back the memory of a sparse table, most of which has emptied. It moves about
+ * `segment_count` segments at most, and the table is sparse until all have moved. None may be
+ * unlisted.
+ */
+void hash_table_shrink(HashTable *table, size_t segment_count);
 void hash_table_free(HashTable *table);

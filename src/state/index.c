@@ -82,7 +82,7 @@ static MapKey page_key(Index *index, uint64_t number)
  */
 static void prefetch_page(const Index *index, const MapKey *key)
 {
-    const HashTable *table = &index->pages->body.ranges->table;
+    const HashTable *table = &index->pages->body.ranges->table; /* an index has one range */
     if (table->count < CACHED_PAGES)
         return;
     const Slot *slot = segment_probe(hash_table_segment(table, key->hash), key->hash);

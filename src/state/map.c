@@ -140,6 +140,13 @@ void map_clear(Map *map)
     account_touch(map);
 }
 
+/* An empty map is cheap to divide, and would be costly once it has filled again. */
+static void keep_division(Map *map, size_t range_count)
+{
+    if (map_count(map) == 0)
+        map_divide(map, range_count);
+}
+
 void map_swap(Map *a, Map *b)
 {
     assert(a->store == b->store);
@@ -150,6 +157,8 @@ void map_swap(Map *a, Map *b)
     b->body = body;
     account_touch(a);
     account_touch(b);
+    keep_division(a, map_range_count(b));
+    keep_division(b, map_range_count(a));
     watch_record_all(a);
     watch_record_all(b);
 }
@@ -159,6 +168,8 @@ size_t map_divide(Map *map, size_t range_count)
     unsigned range_bits = 0;
     while ((size_t)1 << range_bits < MIN(range_count, MAP_RANGES_MAX))
         range_bits++;
+    if (range_count > map->store->most_ranges)
+        map->store->most_ranges = range_count;
     if (range_bits > map->body.range_bits &&
         body_divide(&map->body, range_bits, map->store->shared->now))
         account_touch(map);

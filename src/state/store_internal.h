@@ -95,6 +95,7 @@ struct Store {
     pthread_mutex_t names_mutex; /* held to change `names`, and by other threads to read it */
     SubtreeWatch *watches;
     size_t watch_count;
+    atomic_size_t most_ranges; /* that map_divide has been asked for */
 
     /* account.c keeps these. */
     _Atomic(Map *) touched;

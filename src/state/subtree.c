@@ -7,7 +7,7 @@
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
-enum { SLICE = 1024, SHORT_PATH = 256 };
+enum { SLICE = 1024, SHORT_PATH = 256, LARGE_MAP = 8192 };
 
 static bool is_within(const char *name, const char *prefix)
 {
@@ -70,6 +70,9 @@ bool subtree_set(Subtree *tree, const SubtreeEntry *entry)
     Map *map = take_structure(tree, &path);
     if (!map)
         return false;
+    /* The copy may replace a divided map. Dividing it only then would be one long pause. */
+    if (map->kind == STRUCTURE_MAP && map_count(map) == LARGE_MAP)
+        map_divide(map, tree->store->most_ranges);
     MapKey key = map_key(map, path);
     if (entry->present)
         map_put(map, &key, entry->value);

@@ -12,6 +12,7 @@ int fixture_setup(void **state)
     const char *parent = getenv("TMPDIR");
     f->dir = arena_printf(&f->arena, "%s/freshet-test-XXXXXX", parent ? parent : "/tmp");
     f->random = 1;
+    wakeup_init(&f->wakeup);
     return mkdtemp(f->dir) ? 0 : -1;
 }
 
@@ -19,6 +20,7 @@ int fixture_teardown(void **state)
 {
     StoreFixture *f = *state;
     store_close(f->store);
+    wakeup_destroy(&f->wakeup);
     Error err = { 0 };
     bool removed = dir_remove(f->dir, &err);
     arena_free(&f->arena);
@@ -39,15 +41,24 @@ void fixture_reopen(StoreFixture *f, size_t budget)
 {
     fixture_close(f);
     Error err = { 0 };
-    f->store = store_open(&(StoreOptions){ .dir = f->dir, .memory_budget = budget }, &err);
+    f->store = store_open(&(StoreOptions){ .dir = f->dir,
+                                           .memory_budget = budget,
+                                           .wakeup = f->has_wakeup ? &f->wakeup : NULL },
+                          &err);
     if (!f->store)
         fail_msg("%s: %s", err.message, err.detail);
 }
 
 void fixture_checkpoint(StoreFixture *f)
 {
+    store_checkpoint_begin(f->store);
+    fixture_finish_checkpoint(f);
+}
+
+void fixture_finish_checkpoint(StoreFixture *f)
+{
     Error err = { 0 };
-    store_checkpoint_start(f->store);
+    store_checkpoint_write(f->store);
     if (store_checkpoint_poll(f->store, true, &err) != CHECKPOINT_DONE)
         fail_msg("%s", err.message);
 }

@@ -10,6 +10,7 @@
 
 #include "freshet/state/index.h"
 #include "freshet/state/map.h"
+#include "freshet/state/part.h"
 
 enum { TINY_BUDGET = 32 << 10, LARGE_BUDGET = 256 << 20 };
 
@@ -18,6 +19,8 @@ typedef struct StoreFixture {
     char *dir;
     Store *store;
     uint64_t random;
+    Wakeup wakeup;
+    bool has_wakeup; /* fixture_reopen gives it to the store, whose root then works in steps */
 } StoreFixture;
 
 int fixture_setup(void **state);
@@ -28,6 +31,10 @@ int fixture_teardown(void **state);
 void fixture_close(StoreFixture *f);
 void fixture_reopen(StoreFixture *f, size_t budget);
 void fixture_checkpoint(StoreFixture *f);
+
+/* Ends the gathering, and waits until the checkpoint is done. */
+void fixture_finish_checkpoint(StoreFixture *f);
+
 char *fixture_path(StoreFixture *f, const char *name);
 
 uint64_t random_below(StoreFixture *f, uint64_t bound);

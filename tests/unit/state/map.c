@@ -1,6 +1,6 @@
 /*
- * Tests maps against a model made of arrays, through evictions, checkpoints, restarts, swaps and
- * scans.
+ * Tests maps against a model made of arrays, through evictions, checkpoints, restarts, swaps,
+ * divisions and scans.
  */
 #include "fixture.h"
 
@@ -117,6 +117,8 @@ static void do_random_store_action(StoreFixture *f, MapsModel *model, size_t bud
     } else if (choice < 32) {
         store_drop(f->store, "b/");
         memset(&model->now[1], 0, 2 * sizeof(ExpectedMap));
+    } else if (choice < 38) {
+        map_divide(store_map(f->store, NAMES[choice % MAPS]), 1 + random_below(f, 9));
     }
 }
 
@@ -154,6 +156,13 @@ static void equals_the_model_when_partly_resident(void **state)
     run_model(*state, 200 << 10);
 }
 
+static void equals_the_model_when_working_in_steps(void **state)
+{
+    StoreFixture *f = *state;
+    f->has_wakeup = true;
+    run_model(f, 300 << 10);
+}
+
 static void equals_the_model_when_resident(void **state)
 {
     run_model(*state, LARGE_BUDGET);
@@ -185,6 +194,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORE_TEST(equals_the_model_with_no_memory),
         STORE_TEST(equals_the_model_when_partly_resident),
+        STORE_TEST(equals_the_model_when_working_in_steps),
         STORE_TEST(equals_the_model_when_resident),
         STORE_TEST(a_scan_can_delete_a_spilled_map),
     };

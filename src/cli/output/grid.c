@@ -202,11 +202,11 @@ static void put_csv_line(const char **cells, size_t width, Buf *escaped)
         }
         fputs(i ? "," : "", stdout);
         fputs(quoted ? "\"" : "", stdout);
-        for (; *cell; cell++) {
-            if (*cell == '"')
-                putchar('"');
-            putchar(*cell);
+        for (const char *quote; (quote = strchr(cell, '"')); cell = quote + 1) {
+            fwrite(cell, 1, (size_t)(quote - cell), stdout);
+            fputs("\"\"", stdout);
         }
+        fputs(cell, stdout);
         fputs(quoted ? "\"" : "", stdout);
     }
     putchar('\n');

@@ -9,7 +9,7 @@
 
 #include "engine/service/service_internal.h"
 #include "freshet/base/background.h"
-#include "freshet/engine/session.h"
+#include "freshet/engine/session_client.h"
 
 typedef struct Cancellation {
     atomic_bool stop;

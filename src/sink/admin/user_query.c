@@ -1,6 +1,7 @@
 /* Runs a user's query. Rows are fetched one by one, so only one is ever in memory. */
 #include "admin_internal.h"
 #include "freshet/sql/cast_types.h"
+#include "freshet/types/json.h"
 #include "sink/publish/id_mappings.h"
 #include "sink/rows/temp_table.h"
 #include "sink/types/target_types.h"
@@ -50,10 +51,12 @@ static void put_row(const PGresult *result, Buf *out)
 {
     buf_put_byte(out, '[');
     for (int i = 0; i < PQnfields(result); i++) {
-        json_t *value = json_text(PQgetisnull(result, 0, i) ? NULL : PQgetvalue(result, 0, i));
         buf_put_str(out, i ? "," : "");
-        json_put(out, value, 0);
-        json_decref(value);
+        if (PQgetisnull(result, 0, i))
+            buf_put_str(out, "null");
+        else
+            json_text_quote(bytes_of(PQgetvalue(result, 0, i), (size_t)PQgetlength(result, 0, i)),
+                            out);
     }
     buf_put_byte(out, ']');
 }

@@ -23,6 +23,7 @@ enum {
      * tried without credit, so about 3% of the work at most is wasted, whatever the events are.
      */
     WASTE_PRICE = 32,
+    STATE_BYTES_PER_EVENT = 256, /* copying so much of the state costs as much as an event */
     MAX_CREDIT = MAX_RUN * WASTE_PRICE,
 };
 
@@ -195,6 +196,7 @@ static void plan(ParallelMirror *parallel)
 {
     parallel->state.len = 0;
     mirror_encode_state(parallel->mirror, &parallel->state);
+    charge(parallel, parallel->state.len / STATE_BYTES_PER_EVENT);
     horizon_copy(&parallel->horizon, &parallel->mirror->horizon);
     for (;; restore_state(parallel)) {
         for (size_t i = 0; i < parallel->range_count; i++)

@@ -192,6 +192,7 @@ static void alter_keyed_change(Generator *generator, Event *event)
         break;
     case 1:
         event->table = &tables[below(generator, COUNT_OF(tables))];
+        event->op = has_row && !event->unchanged && below(generator, 2) ? EVENT_INSERT : event->op;
         break;
     case 2:
         event->kafka_key = below(generator, 2) ? KAFKA_KEY_WIDER : KAFKA_KEY_OTHER;
@@ -233,7 +234,8 @@ static void send_unusual(Generator *generator)
 {
     uint32_t kind = below(generator, is_keyed(generator) ? 16 : 5);
     if (kind == 0) {
-        send_snapshot(generator);
+        for (uint32_t left = 1 + below(generator, 2); left; left--)
+            send_snapshot(generator);
     } else if (kind == 1) {
         send_truncate(generator);
     } else if (kind < 4) {

@@ -44,11 +44,11 @@ typedef struct ScoreChange {
 } ScoreChange;
 
 typedef struct Workload {
-    const SourceDef *source;
     size_t row_count;
     int64_t *scores;
     Random random;
     Store *store;
+    FailingRows failing_rows;
     Pipeline *pipeline;
     Arena arena;
     Delta delta;
@@ -81,9 +81,10 @@ static void add_row(Workload *workload, int64_t id, int64_t score, int64_t weigh
     delta_append(&workload->delta, row, weight);
 }
 
+/* On one shard, the only exchange is that of the query's one scan. */
 static void push(Workload *workload)
 {
-    pipeline_push(workload->pipeline, workload->source, &workload->delta);
+    pipeline_push(workload->pipeline, 0, &workload->delta);
     workload->delta.count = 0;
 }
 
@@ -93,11 +94,16 @@ static void load(Workload *workload, const PlanNode *plan)
     workload->store = store_open(&(StoreOptions){ .memory_budget = (size_t)4 << 30 }, &err);
     if (!workload->store)
         die(&err);
-    workload->pipeline = pipeline_new(&(PipelineOptions){ .plan = plan,
-                                                          .store = workload->store,
-                                                          .prefix = "",
-                                                          .emit = count_output,
-                                                          .context = workload });
+    const Placement *placement = placement_new(&workload->arena, plan, false);
+    failing_rows_open(&workload->failing_rows, workload->store, "");
+    workload->pipeline = pipeline_new(&(PipelineOptions){
+        .placement = placement,
+        .failing_rows = &workload->failing_rows,
+        .counters = ARENA_NEW(&workload->arena, OpCounters, placement->nodes.count),
+        .store = workload->store,
+        .prefix = "",
+        .emit = count_output,
+        .context = workload });
     workload->delta = delta_new(&workload->arena, COLUMN_COUNT, DELTA_ROWS);
     workload->scores = ARENA_NEW(&workload->arena, int64_t, workload->row_count);
     double start = cpu_us();
@@ -108,7 +114,7 @@ static void load(Workload *workload, const PlanNode *plan)
             push(workload);
     }
     push(workload);
-    pipeline_flush(workload->pipeline);
+    pipeline_flush(workload->pipeline, 0);
     workload->load_us = (cpu_us() - start) / (double)workload->row_count;
     workload->emitted = 0;
 }
@@ -136,7 +142,7 @@ static double time_round(Workload *workload)
         add_row(workload, change->id, change->before, -1);
         add_row(workload, change->id, change->after, 1);
         push(workload);
-        pipeline_flush(workload->pipeline);
+        pipeline_flush(workload->pipeline, 0);
         store_maintain(workload->store, false);
     }
     double spent = cpu_us() - start;
@@ -154,8 +160,7 @@ static int compare_doubles(const void *a, const void *b)
 static double finish(Workload *workload)
 {
     Error err = { 0 };
-    if (!store_check(workload->store, &err) ||
-        !pipeline_check_failing_rows(workload->pipeline, &err))
+    if (!store_check(workload->store, &err) || !failing_rows_check(&workload->failing_rows, &err))
         die(&err);
     pipeline_free(workload->pipeline);
     store_close(workload->store);
@@ -173,8 +178,8 @@ static double measure(const SourceDef *source, const char *name, const char *que
         &arena, &(QueryInput){ .text = query, .sources = source, .source_count = 1 }, &err);
     if (!plan)
         die(&err);
-    Workload small = { .source = source, .row_count = SMALL };
-    Workload large = { .source = source, .row_count = LARGE };
+    Workload small = { .row_count = SMALL };
+    Workload large = { .row_count = LARGE };
     load(&small, plan);
     load(&large, plan);
     for (size_t round = 0; round < ROUNDS; round++) {

@@ -1,33 +1,50 @@
 /* Keeps the list of a dataflow's nodes, and does the work that concerns all of them. */
 #include "freshet/dataflow/dataflow.h"
 
+#include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "freshet/dataflow/barrier.h"
 
-void dataflow_init(Dataflow *dataflow, Store *store, size_t max_threads)
+void dataflow_init(Dataflow *dataflow, const DataflowOptions *options)
 {
-    *dataflow =
-        (Dataflow){ .store = store, .pool = max_threads > 1 ? thread_pool_new(MIN(max_threads, 2)) : NULL };
+    enum { BUDGET_PARTS = 8 };
+    *dataflow = (Dataflow){ .store = options->store,
+                            .pool = options->pool,
+                            .runtime = { .store = options->store,
+                                         .pool = options->pool,
+                                         .wakeup = options->wakeup,
+                                         .spill_dir = options->spill_dir,
+                                         .queue_memory = options->memory_budget / BUDGET_PARTS } };
+    dataflow->cpu.total_ns = clock_process_cpu_ns();
+    pthread_mutex_init(&dataflow->runtime.mutex, NULL);
+    pthread_mutex_init(&dataflow->runtime.checkpoint_mutex, NULL);
 }
 
 /* Readers are closed before what they read, so that each can detach its edges. */
+void dataflow_close(Dataflow *dataflow)
+{
+    while (dataflow->table_count)
+        table_node_close(dataflow->tables[--dataflow->table_count]);
+    while (dataflow->source_count)
+        source_node_close(dataflow->sources[--dataflow->source_count]);
+}
+
 void dataflow_free(Dataflow *dataflow)
 {
-    for (size_t i = dataflow->table_count; i-- > 0;)
-        table_node_close(dataflow->tables[i]);
-    for (size_t i = 0; i < dataflow->source_count; i++)
-        source_node_close(dataflow->sources[i]);
-    if (dataflow->pool)
-        thread_pool_free(dataflow->pool);
+    if (!dataflow->store)
+        return;
+    dataflow_close(dataflow);
     free(dataflow->tables);
     free(dataflow->sources);
-    arena_free(&dataflow->scratch);
+    pthread_mutex_destroy(&dataflow->runtime.mutex);
+    pthread_mutex_destroy(&dataflow->runtime.checkpoint_mutex);
     *dataflow = (Dataflow){ 0 };
 }
 
 void dataflow_add_source(Dataflow *dataflow, SourceNode *node, const SourceDef *def,
                          const char *prefix)
 {
-    source_node_open(node, def, dataflow->store, prefix, dataflow->pool);
+    source_node_open(node, def, &dataflow->runtime, prefix);
     *MEM_PUSH(dataflow->sources, dataflow->source_count) = node;
 }
 
@@ -64,10 +81,10 @@ const NodeInput *dataflow_find_inputs(const Dataflow *dataflow, const Project *p
     return inputs;
 }
 
-void dataflow_add_table(Dataflow *dataflow, TableNode *node, const Project *project,
-                        const ProjectTable *spec, const NodeInput *inputs, Arena *arena)
+void dataflow_add_table(Dataflow *dataflow, TableNode *node, const ProjectTable *spec,
+                        const NodeInput *inputs, Arena *arena)
 {
-    table_node_connect(node, project, spec, inputs, dataflow->store, dataflow->pool != NULL, arena);
+    table_node_connect(node, spec, inputs, &dataflow->runtime, arena);
     *MEM_PUSH(dataflow->tables, dataflow->table_count) = node;
 }
 
@@ -77,36 +94,23 @@ void dataflow_remove_table(Dataflow *dataflow, TableNode *node)
     ARRAY_REMOVE(dataflow->tables, dataflow->table_count, node);
 }
 
-bool dataflow_build(Dataflow *dataflow, size_t row_count)
+/*
+ * The tables take turns. One that has been scanned is flushed at once, so that the cost of its
+ * first flush shows in its backlog before anything comes to wait for it.
+ */
+bool dataflow_build(Dataflow *dataflow)
 {
-    bool is_building = false;
-    for (size_t i = 0; i < dataflow->table_count; i++)
-        is_building |= table_node_build(dataflow->tables[i], row_count, &dataflow->scratch);
-    return is_building;
-}
-
-typedef struct ParallelRun {
-    const Dataflow *dataflow;
-    TableTask *task;
-    void *context;
-} ParallelRun;
-
-static void run_if_parallel(void *context, size_t index)
-{
-    const ParallelRun *run = context;
-    TableNode *node = run->dataflow->tables[index];
-    if (node->is_parallel)
-        run->task(run->context, node);
-}
-
-void dataflow_run_in_parallel(Dataflow *dataflow, TableTask *task, void *context)
-{
-    if (!dataflow->pool)
-        return;
-    store_pin(dataflow->store);
-    thread_pool_run(dataflow->pool, dataflow->table_count, run_if_parallel,
-                    &(ParallelRun){ dataflow, task, context });
-    store_unpin(dataflow->store);
+    enum { TABLES_AT_ONCE = 8, ROWS_AT_ONCE = 4 * DELTA_ROWS };
+    size_t served = 0;
+    for (size_t i = 0; i < dataflow->table_count && served < TABLES_AT_ONCE; i++) {
+        TableNode *node = dataflow->tables[dataflow->next_to_build++ % dataflow->table_count];
+        if (!node->backlog.has_room || !table_node_build(node, ROWS_AT_ONCE))
+            continue;
+        served++;
+        if (table_node_has_scanned(node))
+            barrier_flush(node);
+    }
+    return served > 0;
 }
 
 void dataflow_share_null_handling(Dataflow *dataflow)

@@ -1,112 +1,105 @@
-/* Passes deltas from a mirror to pipelines, live or by a build's scan. */
+/* Passes deltas from a mirror to tables, live or by a build's scan. */
 #include "freshet/dataflow/edge.h"
 
+#include "dataflow/executor/executor.h"
 #include "freshet/base/memory.h"
 
-void edge_list_init(EdgeList *list, Store *store, ThreadPool *pool)
+void edge_list_init(EdgeList *list, Runtime *runtime)
 {
-    *list = (EdgeList){ .store = store, .pool = pool };
+    *list = (EdgeList){ .runtime = runtime };
+    pthread_mutex_init(&list->mutex, NULL);
 }
 
 void edge_list_free(EdgeList *list)
 {
+    pthread_mutex_destroy(&list->mutex);
     free(list->edges);
-    arena_free(&list->scratch);
-    *list = (EdgeList){ 0 };
 }
 
-static void push(Edge *edge, const Delta *delta)
+static void push(Edge *edge, SharedDelta *rows)
 {
-    pipeline_push(edge->pipeline, edge->relation, delta);
-    edge->row_count += delta->count;
+    executor_enqueue(edge->executor, edge->input, rows);
+    edge->row_count += rows->delta.count;
 }
 
-static void push_rows_behind_cursor(Edge *edge, const Delta *delta, const uint64_t *places,
-                                    Arena *scratch)
+/* Returns the size of the copy. */
+static size_t push_copy(Edge *edge, Runtime *runtime, const Delta *delta)
 {
-    uint32_t *rows = arena_alloc(scratch, delta->count * sizeof *rows);
+    if (delta->count == 0)
+        return 0;
+    SharedDelta *rows = shared_delta_new(delta, &runtime->queued_bytes);
+    size_t size = rows->size;
+    push(edge, rows);
+    shared_delta_release(rows);
+    return size;
+}
+
+static void push_rows_behind_cursor(Edge *edge, Runtime *runtime, const Delta *delta,
+                                    const uint64_t *places)
+{
+    Arena arena = { 0 };
+    uint32_t *rows = arena_alloc(&arena, delta->count * sizeof *rows);
     size_t count = 0;
     for (size_t i = 0; i < delta->count; i++) {
         if (map_cursor_passed(&edge->cursor, places[i]))
             rows[count++] = (uint32_t)i;
     }
-    Delta behind = delta_select(scratch, delta, rows, count);
-    push(edge, &behind);
-    arena_reset(scratch);
+    Delta behind = delta_select(&arena, delta, rows, count);
+    push_copy(edge, runtime, &behind);
+    arena_free(&arena);
 }
 
-static bool runs_in_parallel(const Edge *edge)
-{
-    return edge->is_parallel && edge->cursor.done;
-}
-
-typedef struct ParallelPush {
-    const EdgeList *list;
-    const Delta *delta;
-} ParallelPush;
-
-static void push_if_parallel(void *context, size_t index)
-{
-    const ParallelPush *parallel = context;
-    Edge *edge = parallel->list->edges[index];
-    if (runs_in_parallel(edge))
-        push(edge, parallel->delta);
-}
-
-/* Returns false, and does nothing, unless at least two edges can run at the same time. */
-static bool push_in_parallel(const EdgeList *list, const Delta *delta)
-{
-    size_t count = 0;
-    for (size_t i = 0; list->pool && i < list->count; i++)
-        count += runs_in_parallel(list->edges[i]);
-    if (count < 2)
-        return false;
-    store_pin(list->store);
-    thread_pool_run(list->pool, list->count, push_if_parallel, &(ParallelPush){ list, delta });
-    store_unpin(list->store);
-    return true;
-}
-
+/* All the tables share one copy. */
 void edge_list_push(void *context, const Delta *delta, const uint64_t *places)
 {
     EdgeList *list = context;
-    bool was_parallel = push_in_parallel(list, delta);
+    if (!list->has_edges)
+        return;
+    SharedDelta *rows = shared_delta_new(delta, &list->runtime->queued_bytes);
+    pthread_mutex_lock(&list->mutex);
     for (size_t i = 0; i < list->count; i++) {
-        Edge *edge = list->edges[i];
-        if (!edge->cursor.done)
-            push_rows_behind_cursor(edge, delta, places, &list->scratch);
-        else if (!was_parallel || !edge->is_parallel)
-            push(edge, delta);
+        if (list->edges[i]->cursor.done)
+            push(list->edges[i], rows);
+        else
+            push_rows_behind_cursor(list->edges[i], list->runtime, delta, places);
     }
+    pthread_mutex_unlock(&list->mutex);
+    shared_delta_release(rows);
 }
 
-void edge_attach(Edge *edge, EdgeList *list, const SourceDef *relation, Pipeline *pipeline,
-                 bool is_parallel)
+void edge_attach(Edge *edge, EdgeList *list, Executor *executor, size_t input)
 {
-    edge->relation = relation;
-    edge->pipeline = pipeline;
-    edge->is_parallel = is_parallel;
+    edge->executor = executor;
+    edge->input = input;
+    pthread_mutex_lock(&list->mutex);
     *MEM_PUSH(list->edges, list->count) = edge;
+    list->has_edges = true;
+    pthread_mutex_unlock(&list->mutex);
 }
 
 void edge_detach(const Edge *edge, EdgeList *list)
 {
+    pthread_mutex_lock(&list->mutex);
     ARRAY_REMOVE(list->edges, list->count, edge);
+    list->has_edges = list->count > 0;
+    pthread_mutex_unlock(&list->mutex);
 }
 
-void edge_restart(Edge *edge, Pipeline *pipeline)
+/* A row's size is not known until it is read, so the first slice is small. */
+void edge_scan(Edge *edge, const EdgeList *list, Mirror *mirror, size_t row_count)
 {
-    edge->pipeline = pipeline;
-    edge->cursor = (MapCursor){ 0 };
-}
-
-void edge_scan(Edge *edge, Mirror *mirror, size_t row_count, Arena *scratch)
-{
-    for (size_t done = 0; done < row_count && !edge->cursor.done; done += DELTA_ROWS) {
-        Delta rows = mirror_scan(mirror, &edge->cursor, MIN(row_count - done, DELTA_ROWS), scratch);
-        push(edge, &rows);
-        arena_reset(scratch);
+    enum { FIRST_SLICE_ROWS = 8, MOST_BYTES = 1 << 20 };
+    Arena arena = { 0 };
+    size_t limit = FIRST_SLICE_ROWS, size = 1;
+    for (size_t done = 0; done < row_count && size < MOST_BYTES && !edge->cursor.done;) {
+        limit = MIN(limit, row_count - done);
+        Delta rows = mirror_scan(mirror, &edge->cursor, limit, &arena);
+        size += push_copy(edge, list->runtime, &rows);
+        arena_reset(&arena);
+        done += limit;
+        limit = MIN(done * MOST_BYTES / size + 1, DELTA_ROWS);
     }
+    arena_free(&arena);
 }
 
 void edge_save(const Edge *edge, Buf *out)

@@ -1,79 +1,10 @@
-/* Sends a pipeline's deltas to pending and to the result's mirror, and tracks what is published. */
+/* Updates, saves and loads what has been published of a table's result. */
 #include "freshet/dataflow/result.h"
 
-#include "pending.h"
-
-void result_init(Result *result, const ProjectTable *spec, Store *store)
+void result_note_confirmed(Result *result)
 {
-    *result = (Result){ .mirror_def = { .name = spec->def.name, .schema = spec->plan->schema },
-                        .awaits_first_refresh = true };
-    edge_list_init(&result->edges, store, NULL);
-}
-
-void result_open_pending(Result *result, const ProjectTable *spec, Store *store, const char *prefix)
-{
-    result->pending = pending_new(store, prefix, spec);
-}
-
-void result_open_mirror(Result *result, Store *store, const char *prefix)
-{
-    result->mirror = mirror_new(&(MirrorOptions){ .source = &result->mirror_def,
-                                                  .store = store,
-                                                  .prefix = prefix,
-                                                  .emit = edge_list_push,
-                                                  .context = &result->edges });
-}
-
-void result_close(Result *result)
-{
-    if (result->pending)
-        pending_free(result->pending);
-    if (result->mirror)
-        mirror_free(result->mirror);
-    edge_list_free(&result->edges);
-}
-
-void result_take(void *context, const Delta *delta)
-{
-    Result *result = context;
-    pending_add(result->pending, delta);
-    if (result->mirror)
-        mirror_apply_delta(result->mirror, delta);
-}
-
-void result_reset(Result *result)
-{
-    pending_free(result->pending);
-    result->pending = NULL;
-    result->awaits_first_refresh = true;
-    result->is_sealed = false;
-    result->published = (Checksum){ 0 };
-    if (result->mirror)
-        mirror_clear(result->mirror);
-}
-
-void result_seal(Result *result, const Output *output)
-{
-    result->sealed = pending_seal(result->pending, result->published, output);
-    result->is_sealed = true;
-}
-
-void result_confirm(Result *result)
-{
-    pending_confirm(result->pending);
     result->published = result->sealed;
     result->is_sealed = result->awaits_first_refresh = false;
-}
-
-void result_unseal(Result *result)
-{
-    pending_unseal(result->pending);
-    result->is_sealed = false;
-}
-
-bool result_has_changes(const Result *result)
-{
-    return !pending_is_empty(result->pending);
 }
 
 static void put_checksum(Buf *out, Checksum checksum)

@@ -6,15 +6,15 @@ static void open_mirror(SourceNode *node)
     node->mirror = mirror_new(&(MirrorOptions){ .source = node->def,
                                                 .store = node->store,
                                                 .prefix = node->prefix,
+                                                .pool = node->edges.runtime->pool,
                                                 .emit = edge_list_push,
                                                 .context = &node->edges });
 }
 
-void source_node_open(SourceNode *node, const SourceDef *def, Store *store, const char *prefix,
-                      ThreadPool *pool)
+void source_node_open(SourceNode *node, const SourceDef *def, Runtime *runtime, const char *prefix)
 {
-    *node = (SourceNode){ .def = def, .store = store, .prefix = prefix };
-    edge_list_init(&node->edges, store, pool);
+    *node = (SourceNode){ .def = def, .store = runtime->store, .prefix = prefix };
+    edge_list_init(&node->edges, runtime);
     open_mirror(node);
 }
 

@@ -1,15 +1,9 @@
 /*
  * Builds the operators of a plan, and provides what they share: sending deltas to their parents,
- * naming their state, and the set of failing rows.
- *
- * That set is a map from (message, row as text) to a count. Retracting a row makes the same
- * expression fail in the same way, which subtracts the row again. So a table recovers by itself
- * when the row is corrected.
+ * counting their rows and their time, naming their state, and dealing with rows that fail.
  */
 #include "freshet/base/memory.h"
-#include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
-#include "freshet/types/utf8.h"
 #include "pipeline_internal.h"
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
@@ -29,11 +23,18 @@ static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_JOIN] = &op_join,
 };
 
+static void add_link(Pipeline *pipeline, Op *op, size_t parent, size_t input)
+{
+    *ARENA_PUSH(&pipeline->arena, op->links, op->link_count) =
+        (OpLink){ parent == RESULT_OP ? NULL : pipeline->ops[parent], input,
+                  placement_find_exchange(pipeline->options.placement, parent, input) };
+}
+
 /* Creates one operator for each plan node, even if the node has several parents. */
-static void add_ops(Pipeline *pipeline, const PlanNode *root)
+static void add_ops(Pipeline *pipeline)
 {
     Arena *arena = &pipeline->arena;
-    PlanList nodes = plan_list(arena, root);
+    PlanList nodes = pipeline->options.placement->nodes;
     for (size_t id = 0; id < nodes.count; id++) {
         const OpClass *class = registry[nodes.items[id]->kind];
         Op *op = arena_zalloc(arena, class->size);
@@ -42,24 +43,40 @@ static void add_ops(Pipeline *pipeline, const PlanNode *root)
         if (class->open)
             class->open(op);
     }
+    add_link(pipeline, pipeline->ops[0], RESULT_OP, 0);
     for (size_t id = 0; id < nodes.count; id++) {
-        for (size_t i = 0; i < nodes.items[id]->input_count; i++) {
-            Op *input = pipeline->ops[plan_list_find(nodes, nodes.items[id]->inputs[i])];
-            *ARENA_PUSH(arena, input->links, input->link_count) = (OpLink){ pipeline->ops[id], i };
-        }
+        for (size_t i = 0; i < nodes.items[id]->input_count; i++)
+            add_link(pipeline, pipeline->ops[plan_list_find(nodes, nodes.items[id]->inputs[i])], id,
+                     i);
     }
+}
+
+/* Adds the time since the last call to the running operator's, and returns that operator. */
+static const Op *switch_to(Pipeline *pipeline, const Op *next)
+{
+    const Op *previous = pipeline->running;
+    int64_t run_ns = pipeline->work.task ? pool_task_run_ns(pipeline->work.task) : 0;
+    if (previous)
+        pipeline->options.counters[previous->id].run_ns += run_ns - pipeline->counted_ns;
+    pipeline->counted_ns = run_ns;
+    pipeline->running = next;
+    return previous;
+}
+
+static bool eval_should_go_on(EvalWatch *watch)
+{
+    return long_work_yield(&((Pipeline *)watch)->work);
 }
 
 Pipeline *pipeline_new(const PipelineOptions *options)
 {
     Pipeline *pipeline = MEM_NEW(Pipeline, 1);
-    Arena *arena = &pipeline->arena;
+    pipeline->watch.should_go_on = eval_should_go_on;
     pipeline->options = *options;
-    pipeline->options.prefix = arena_strdup(arena, options->prefix);
-    pipeline->failures =
-        store_map(options->store, arena_printf(arena, "%sfailures", options->prefix));
+    pipeline->options.prefix = arena_strdup(&pipeline->arena, options->prefix);
+    pipeline->work = (LongWork){ .store = options->store, .task = options->task };
     ids_open(pipeline);
-    add_ops(pipeline, options->plan);
+    add_ops(pipeline);
     return pipeline;
 }
 
@@ -76,53 +93,59 @@ void pipeline_free(Pipeline *pipeline)
     free(pipeline);
 }
 
-bool pipeline_has_bounded_fanout(const Pipeline *pipeline)
-{
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        const PlanNode *plan = pipeline->ops[i]->plan;
-        if (!(plan->kind == PLAN_SCAN || plan->kind == PLAN_FILTER || plan->kind == PLAN_PROJECT ||
-              plan->kind == PLAN_UNION || plan->kind == PLAN_AGGREGATE ||
-              (plan->kind == PLAN_TOP && plan->top.ranking == WINDOW_ROW_NUMBER)))
-            return false;
-    }
-    return true;
-}
-
 void op_push(Op *op, size_t input, const Delta *delta)
 {
     if (delta->count == 0)
         return;
+    const Op *caller = switch_to(op->pipeline, op);
     op->class->push(op, input, delta);
     arena_reset(&op->scratch);
+    switch_to(op->pipeline, caller);
 }
 
-void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta)
+/* The time that this takes is no operator's. */
+static void pass_out(Pipeline *pipeline, size_t exchange, const Delta *delta)
 {
-    for (size_t i = 0; i < pipeline->op_count; i++) {
-        Op *op = pipeline->ops[i];
-        if (op->plan->kind == PLAN_SCAN && op->plan->source == source)
-            op_push(op, 0, delta);
-    }
+    const PipelineOptions *options = &pipeline->options;
+    const Op *caller = switch_to(pipeline, NULL);
+    if (exchange == NO_EXCHANGE)
+        options->emit(options->context, delta);
+    else
+        options->send(options->context, exchange, delta);
+    switch_to(pipeline, caller);
 }
 
-void pipeline_move_clock(Pipeline *pipeline, int64_t from_us, int64_t to_us)
+void pipeline_push(Pipeline *pipeline, size_t exchange, const Delta *delta)
 {
-    Value times[] = { value_int(from_us), value_int(to_us) };
-    int64_t weights[] = { -1, 1 };
-    size_t first = from_us == NO_CLOCK;
-    Delta change = { 2 - first, 1, weights + first, (Value *[]){ times + first } };
-    pipeline_push(pipeline, &clock_source, &change);
+    const Exchange *from = &pipeline->options.placement->exchanges[exchange];
+    if (from->op == RESULT_OP)
+        pass_out(pipeline, NO_EXCHANGE, delta);
+    else
+        op_push(pipeline->ops[from->op], from->input, delta);
 }
 
-void pipeline_flush(Pipeline *pipeline)
+void pipeline_flush(Pipeline *pipeline, size_t stage)
 {
     for (size_t i = pipeline->op_count; i-- > 0;) {
         Op *op = pipeline->ops[i];
-        if (op->class->flush) {
-            op->class->flush(op);
-            arena_reset(&op->scratch);
-        }
+        const PlacedOp *placed = &pipeline->options.placement->ops[i];
+        if (!op->class->flush || placed->stage != stage ||
+            (placed->is_on_first && pipeline->options.shard > 0))
+            continue;
+        switch_to(pipeline, op);
+        op->class->flush(op);
+        arena_reset(&op->scratch);
     }
+    switch_to(pipeline, NULL);
+}
+
+bool pipeline_stage_holds_rows(const Placement *placement, size_t stage)
+{
+    for (size_t i = 0; i < placement->nodes.count; i++) {
+        if (placement->ops[i].stage == stage && registry[placement->nodes.items[i]->kind]->flush)
+            return true;
+    }
+    return false;
 }
 
 static const char *state_name(Op *op, const char *name)
@@ -143,12 +166,16 @@ Index *op_index(Op *op, const char *name)
 
 void op_emit(Op *op, const Delta *delta)
 {
-    const PipelineOptions *options = &op->pipeline->options;
-    op->rows_out += delta->count;
-    for (size_t i = 0; i < op->link_count; i++)
-        op_push(op->links[i].parent, op->links[i].input, delta);
-    if (op->link_count == 0 && delta->count)
-        options->emit(options->context, delta);
+    Pipeline *pipeline = op->pipeline;
+    if (delta->count == 0 || !long_work_yield(&pipeline->work))
+        return;
+    pipeline->options.counters[op->id].rows_out += delta->count;
+    for (const OpLink *link = op->links; link < op->links + op->link_count; link++) {
+        if (link->parent && link->exchange == NO_EXCHANGE)
+            op_push(link->parent, link->input, delta);
+        else
+            pass_out(pipeline, link->exchange, delta);
+    }
 }
 
 void op_emit_borrowing(Op *op, const Delta *delta)
@@ -158,10 +185,19 @@ void op_emit_borrowing(Op *op, const Delta *delta)
     store_unpin(op->pipeline->options.store);
 }
 
-void op_allow_eviction(Op *op)
+/* An operator can work for long without emitting, and its time must show meanwhile. */
+bool op_allow_eviction(Op *op)
 {
-    if (++op->pipeline->eviction_calls % DELTA_ROWS == 0)
-        store_maintain(op->pipeline->options.store, false);
+    enum { STEPS_PER_COUNT = 4096 };
+    Pipeline *pipeline = op->pipeline;
+    if (pipeline->work.step_count % STEPS_PER_COUNT == 0)
+        switch_to(pipeline, pipeline->running);
+    return long_work_step(&pipeline->work);
+}
+
+bool op_is_cancelled(const Op *op)
+{
+    return store_is_cancelled(op->pipeline->options.store);
 }
 
 Eval op_eval(Op *op, const Delta *input)
@@ -169,7 +205,8 @@ Eval op_eval(Op *op, const Delta *input)
     return (Eval){ .arena = &op->scratch,
                    .zone = op->pipeline->options.zone,
                    .input = input,
-                   .ids = &op->pipeline->ids.lookup };
+                   .ids = &op->pipeline->ids.lookup,
+                   .watch = &op->pipeline->watch };
 }
 
 bool op_handle_failed_row(Op *op, const Eval *eval, size_t row)
@@ -205,53 +242,11 @@ void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const D
 
 void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message)
 {
-    Pipeline *pipeline = op->pipeline;
-    Buf text = { 0 }, scratch = { 0 };
-    buf_put_sized(&text, bytes_str(message));
-    row_format(schema, row, pipeline->options.zone, &text);
-    MapKey key = map_key(pipeline->failures, buf_bytes(&text));
-    count_add_stored(pipeline->failures, &key, weight, &scratch);
+    if (op_is_cancelled(op))
+        return;
+    const PipelineOptions *options = &op->pipeline->options;
+    Buf text = { 0 };
+    row_format(schema, row, options->zone, &text);
+    failing_rows_add(options->failing_rows, message, buf_bytes(&text), weight);
     buf_free(&text);
-    buf_free(&scratch);
-}
-
-uint64_t pipeline_failure_count(const Pipeline *pipeline)
-{
-    return map_count(pipeline->failures);
-}
-
-size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows)
-{
-    size_t count = 0;
-    *rows = NULL;
-    for (MapCursor cursor = { 0 }; !cursor.done && count < limit;) {
-        MapEntry *entries;
-        size_t found = map_scan(pipeline->failures, &cursor, limit - count, arena, &entries);
-        for (size_t i = 0; i < found && count < limit; i++) {
-            FailingRow *row = ARENA_PUSH(arena, *rows, count);
-            row->message = arena_string(arena, take_sized(&entries[i].key));
-            row->row = arena_string(arena, entries[i].key);
-            row->count = take_signed(&entries[i].value);
-        }
-    }
-    return count;
-}
-
-bool pipeline_check_failing_rows(Pipeline *pipeline, Error *err)
-{
-    enum { SHOWN_CHARACTERS = 200 };
-    Arena arena = { 0 };
-    FailingRow *rows;
-    bool ok = pipeline_failures(pipeline, 1, &arena, &rows) == 0;
-    if (!ok) {
-        Bytes row = bytes_str(rows[0].row);
-        Bytes shown = utf8_prefix(row, SHOWN_CHARACTERS);
-        unsigned long long count = pipeline_failure_count(pipeline);
-        error_fill(err, SQLSTATE_DATA_EXCEPTION, "%s", rows[0].message);
-        error_detail(err, "The query fails on %llu %s %.*s%s.", count,
-                     count == 1 ? "row:" : "rows, such as", BYTES_ARGS(shown),
-                     shown.len < row.len ? "..." : "");
-    }
-    arena_free(&arena);
-    return ok;
 }

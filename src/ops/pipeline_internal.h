@@ -1,6 +1,7 @@
-/* Declares what pipeline.c, ids.c and profile.c share. Operators need only op.h. */
+/* Declares what pipeline.c and ids.c share. Operators need only op.h. */
 #pragma once
 
+#include "freshet/ops/long_work.h"
 #include "freshet/ops/op.h"
 
 typedef struct PipelineIds {
@@ -14,12 +15,14 @@ typedef struct PipelineIds {
 } PipelineIds;
 
 struct Pipeline {
+    EvalWatch watch;
     PipelineOptions options;
     Arena arena;
     Op **ops; /* each after all of its parents */
     size_t op_count;
-    Map *failures;
-    size_t eviction_calls;
+    LongWork work;
+    const Op *running;  /* the operator whose time is being counted; or NULL */
+    int64_t counted_ns; /* the task's running time, when it was last counted */
     PipelineIds ids;
 };
 

@@ -35,6 +35,11 @@ int64_t clock_thread_cpu_ns(void)
     return 0;
 }
 
+int64_t clock_process_cpu_ns(void)
+{
+    return 0;
+}
+
 int64_t clock_wall_ms(void)
 {
     return wall_ms;

@@ -13,8 +13,9 @@
 int64_t clock_steady_ms(void);
 int64_t clock_steady_ns(void);
 
-/* The CPU time that the calling thread has used. It costs a system call. */
+/* The CPU time that the calling thread has used, or the process. Each costs a system call. */
 int64_t clock_thread_cpu_ns(void);
+int64_t clock_process_cpu_ns(void);
 
 /* Time since 1970. Use it for schedules and reports. */
 int64_t clock_wall_ms(void);

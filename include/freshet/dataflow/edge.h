@@ -1,5 +1,5 @@
 /*
- * An edge carries the changes of one mirror to one table's pipeline. Every delta reaches a pipeline
+ * An edge carries the changes of one mirror to one table's queue. Every delta reaches a table
  * through an edge.
  *
  * An edge also carries out its part of a build. It scans the mirror a few rows at a time, while
@@ -8,46 +8,44 @@
  */
 #pragma once
 
-#include "freshet/base/thread_pool.h"
 #include "freshet/cdc/mirror.h"
-#include "freshet/ops/pipeline.h"
+#include "freshet/dataflow/runtime.h"
 
 typedef struct Edge {
-    const SourceDef *relation; /* the name under which the pipeline's plan scans the mirror */
-    Pipeline *pipeline;
-    MapCursor cursor;   /* how far the build has scanned the mirror */
-    uint64_t row_count; /* insertions and retractions that have passed since it was attached */
-    bool is_parallel;   /* its pipeline may run at the same time as others */
+    struct Executor *executor;  /* of the table that it leads to */
+    size_t input;               /* which of that table's inputs it is */
+    MapCursor cursor;           /* how far the build has scanned the mirror */
+    _Atomic uint64_t row_count; /* insertions and retractions that have passed it */
 } Edge;
 
 /* All the edges that lead from one mirror. */
 typedef struct EdgeList {
-    Store *store;
-    ThreadPool *pool; /* or NULL */
+    Runtime *runtime;
+    pthread_mutex_t mutex; /* guards the list */
     Edge **edges;
     size_t count;
-    Arena scratch;
+    atomic_bool has_edges; /* can be read without the mutex */
 } EdgeList;
 
-void edge_list_init(EdgeList *list, Store *store, ThreadPool *pool);
+void edge_list_init(EdgeList *list, Runtime *runtime);
 void edge_list_free(EdgeList *list);
 
 /*
  * Passes a delta along every edge. This is a mirror's `emit`, with an EdgeList as its context.
- * `places` has each row's position in the order in which a build scans the mirror.
+ * `places` has each row's position in the order in which a build scans the mirror. Several threads
+ * may call it at once.
  */
 void edge_list_push(void *context, const Delta *delta, const uint64_t *places);
 
-/* The edge starts out zeroed, or as edge_load has left it. */
-void edge_attach(Edge *edge, EdgeList *list, const SourceDef *relation, Pipeline *pipeline,
-                 bool is_parallel);
+/* The edge's cursor starts out zeroed, or as edge_load has left it. */
+void edge_attach(Edge *edge, EdgeList *list, struct Executor *executor, size_t input);
 void edge_detach(const Edge *edge, EdgeList *list);
 
-/* Connects the edge to a new, empty pipeline, and restarts the scan of the mirror. */
-void edge_restart(Edge *edge, Pipeline *pipeline);
-
-/* Gives the pipeline about `row_count` more rows of the mirror. */
-void edge_scan(Edge *edge, Mirror *mirror, size_t row_count, Arena *scratch);
+/*
+ * Gives the table about `row_count` more rows of the mirror, or fewer if they take over a megabyte.
+ * The mirror must not change meanwhile.
+ */
+void edge_scan(Edge *edge, const EdgeList *list, Mirror *mirror, size_t row_count);
 
 /* The cursor, as a checkpoint holds it. */
 void edge_save(const Edge *edge, Buf *out);

@@ -1,4 +1,4 @@
-/* The dataflow's output: it receives the net changes to a table, one row at a time. */
+/* The dataflow's output: it receives the net changes to a table, some hundreds at a time. */
 #pragma once
 
 #include "freshet/base/bytes.h"
@@ -15,9 +15,14 @@ typedef struct RowChange {
 
 typedef struct Output {
     /*
-     * Changes come in no particular order, and are borrowed for the call. The function may write to
-     * maps and indexes of its own, but must not call any store_ function.
+     * Is called on a thread of the pool. Changes come in no particular order, and are borrowed for
+     * the call. It may be NULL, if the changes are not wanted.
      */
-    void (*write)(void *context, const RowChange *change);
+    void (*write)(void *context, size_t shard, const RowChange *changes, size_t count);
     void *context;
+    /*
+     * Different shards may write at the same time. The barrier must then not be ended while it is
+     * still running.
+     */
+    bool is_parallel;
 } Output;

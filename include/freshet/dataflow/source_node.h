@@ -3,17 +3,27 @@
 
 #include "freshet/dataflow/edge.h"
 
+/* What a table wants of its sources. Of two tables' demands, the later in this list counts. */
+typedef enum SourceDemand {
+    DEMAND_NONE,
+    DEMAND_PAUSE_IF_ALL, /* a pause, unless another table wants rows */
+    DEMAND_ROWS,
+    DEMAND_PAUSE
+} SourceDemand;
+
 typedef struct SourceNode {
     const SourceDef *def;
     Store *store;
     const char *prefix; /* of the names of its state in the store */
     Mirror *mirror;
     EdgeList edges;
+    /* dataflow_poll sets these. */
+    SourceDemand demand;
+    bool is_full; /* its tables have enough to do, so no events should be applied now */
 } SourceNode;
 
 /* These two are for dataflow.c. */
-void source_node_open(SourceNode *node, const SourceDef *def, Store *store, const char *prefix,
-                      ThreadPool *pool);
+void source_node_open(SourceNode *node, const SourceDef *def, Runtime *runtime, const char *prefix);
 void source_node_close(SourceNode *node);
 
 /*

@@ -6,14 +6,19 @@
 
 /*
  * Rows have weights, and are sorted by all their columns. To read them twice, copy the cursor
- * first.
+ * first, and use one copy after the other.
  */
 typedef struct RowCursor {
     const ProjectTable *table;
-    Index *index;
-    IndexRow at;
+    IndexRow at; /* the row that was returned last */
+
+    const struct SortedRows *sorted;
+    struct SortedShard *last; /* that it came from */
     bool started;
 } RowCursor;
 
-/* The values are valid until the replay is next used. */
+/* The values are valid until the next call. */
 bool row_cursor_next(RowCursor *cursor, Value *row, int64_t *weight);
+
+/* For a cursor that has not been moved. */
+bool row_cursor_is_empty(const RowCursor *cursor);

@@ -10,6 +10,9 @@
 
 #include "freshet/ops/pipeline.h"
 
+/* How many ids are fetched at a time. */
+enum { IDS_PER_BATCH = 8192 };
+
 typedef struct IdEntry {
     Bytes mapping; /* the id mapping's display name */
     Bytes value;

@@ -5,6 +5,9 @@
  * change that fans out needs only bounded memory. Every operator guarantees that it retracts a row
  * only after inserting it, and may assume the same of its inputs.
  *
+ * An operator sees only the rows of its own shard: see placement.h. If its table is cancelled, its
+ * indexes suddenly seem empty and its output is dropped, which ends its loops.
+ *
  * CONTRIBUTING.md has a worked example of adding an operator.
  */
 #pragma once
@@ -27,8 +30,9 @@ typedef struct OpClass {
 
 /* Where an operator's output goes. */
 typedef struct OpLink {
-    Op *parent;
+    Op *parent; /* NULL for the table's result */
     size_t input;
+    size_t exchange; /* that the rows go through; or NO_EXCHANGE */
 } OpLink;
 
 struct Op {
@@ -36,9 +40,8 @@ struct Op {
     const PlanNode *plan;
     Pipeline *pipeline;
     size_t id;
-    OpLink *links; /* none for the operator that yields the result */
+    OpLink *links;
     size_t link_count;
-    uint64_t rows_out;
     Arena scratch; /* reset after each push and flush */
 };
 
@@ -73,10 +76,13 @@ void op_emit(Op *op, const Delta *delta);
 void op_emit_borrowing(Op *op, const Delta *delta);
 
 /*
- * Lets the store evict during long work, so that it stays within its budget. Call it once for each
- * row. It invalidates all bytes borrowed from maps and indexes.
+ * Lets the store evict and other tasks run during long work. Call it once for each row. It
+ * invalidates all bytes borrowed from maps and indexes. Returns false if the table is cancelled.
  */
-void op_allow_eviction(Op *op);
+bool op_allow_eviction(Op *op);
+
+/* For a loop that borrows from state, and that an empty index would not end. */
+bool op_is_cancelled(const Op *op);
 
 /* Adds a row to the pipeline's failing rows or, with a negative weight, removes it again. */
 void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message);

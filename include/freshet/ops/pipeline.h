@@ -1,25 +1,40 @@
 /*
- * A pipeline is one table's operators. Deltas of its sources go in, and deltas of its result come
- * out.
+ * A pipeline is the operators of one shard of a table. Deltas come in from exchanges, and go out to
+ * exchanges and to the table's result.
  *
  * A step is any number of pushes followed by a flush. Operators may hold changes back until the
  * flush, so only after it is the output complete and the state ready for a checkpoint.
  */
 #pragma once
 
-#include "freshet/sql/plan.h"
-#include "freshet/state/store.h"
-#include "freshet/types/delta.h"
+#include "freshet/base/thread_pool.h"
+#include "freshet/ops/failing_rows.h"
+#include "freshet/ops/placement.h"
 
 typedef struct Pipeline Pipeline;
 
+/* All the shards of a table add to the same counters. */
+typedef struct OpCounters {
+    _Atomic uint64_t rows_out; /* insertions and retractions */
+    _Atomic int64_t run_ns;
+} OpCounters;
+
 typedef struct PipelineOptions {
-    const PlanNode *plan;
+    const Placement *placement;
+    size_t shard;
     const Zone *zone;
     Store *store;
     const char *prefix; /* the prefix of its structures' names; it resumes from what they hold */
-    /* The delta is borrowed for the call. */
+    PoolTask *task;     /* that runs it; NULL outside a pool */
+    FailingRows *failing_rows;
+    OpCounters *counters; /* by operator */
+
+    /*
+     * `emit` takes rows of the result, and `send` takes rows for an exchange. The delta is borrowed
+     * for the call. `send` may push rows from that exchange and from those before it.
+     */
     void (*emit)(void *context, const Delta *delta);
+    void (*send)(void *context, size_t exchange, const Delta *delta);
     void *context;
 } PipelineOptions;
 
@@ -27,39 +42,14 @@ Pipeline *pipeline_new(const PipelineOptions *options);
 void pipeline_free(Pipeline *pipeline);
 
 /*
- * Whether each input change makes only a few changes to state, so that the pipeline can run while
- * the store is pinned.
+ * Takes rows from one of the placement's exchanges. A row may be retracted only after it was
+ * inserted. The store may evict during this call and the next, so neither `delta` nor the caller
+ * may borrow from state.
  */
-bool pipeline_has_bounded_fanout(const Pipeline *pipeline);
+void pipeline_push(Pipeline *pipeline, size_t exchange, const Delta *delta);
 
-/*
- * A row may be retracted only after it was inserted. The store may evict during either call, so
- * neither `delta` nor the caller may borrow from state.
- */
-void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta);
+/* Every shard must have flushed the earlier stages, and taken all the rows that they sent. */
+void pipeline_flush(Pipeline *pipeline, size_t stage);
 
-/* May call store_maintain, so the caller must hold nothing that it borrowed from state. */
-void pipeline_flush(Pipeline *pipeline);
-
-#define NO_CLOCK INT64_MIN
-
-/*
- * Pushes an update of the row of clock_source, which holds now(). `from_us` is NO_CLOCK the first
- * time.
- */
-void pipeline_move_clock(Pipeline *pipeline, int64_t from_us, int64_t to_us);
-
-/* A row that is left out of the result because an expression fails on it. */
-typedef struct FailingRow {
-    const char *message;
-    const char *row;
-    int64_t count;
-} FailingRow;
-
-uint64_t pipeline_failure_count(const Pipeline *pipeline);
-
-/* Copies up to `limit` of the currently failing rows to `arena`, and returns their number. */
-size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows);
-
-/* Fails if there are failing rows, with an error that describes one of them. */
-bool pipeline_check_failing_rows(Pipeline *pipeline, Error *err);
+/* Whether any operator of that stage can hold changes back, so that the stage needs a flush. */
+bool pipeline_stage_holds_rows(const Placement *placement, size_t stage);

@@ -165,7 +165,6 @@ void print_table(RowPrinter *printer, RowCursor rows)
 
 void print_changes(void *printer, uint64_t step, RowCursor changes)
 {
-    IndexRow any = { 0 };
-    if (index_seek(changes.index, bytes_str(""), INDEX_FIRST, &any))
+    if (!row_cursor_is_empty(&changes))
         print_rows(printer, changes, step);
 }

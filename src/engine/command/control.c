@@ -35,7 +35,7 @@ static bool step_set_hold(EngineCall *call, Engine *engine, Error *err)
     }
     table_schedule_set_hold(&table->schedule, hold_call->hold);
     requests_set_report(engine->requests, true);
-    return !hold_call->hold || !group_is_busy(table->group) ||
+    return !hold_call->hold || !group_is_refreshing(table->group) ||
            error_is_set(&table->group->retry.error);
 }
 

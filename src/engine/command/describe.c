@@ -110,14 +110,14 @@ static json_t *answer_failing_rows(const Engine *engine, const DescribeCall *req
         return NULL;
     Arena arena = { 0 };
     FailingRow *rows;
-    size_t count = pipeline_failures(table->node.pipeline, request->limit, &arena, &rows);
+    size_t count = table_node_failures(&table->node, request->limit, &arena, &rows);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, json_pack("{so so sI}", "message", json_text(rows[i].message),
                                               "row", json_text(rows[i].row), "count",
                                               (json_int_t)rows[i].count));
     arena_free(&arena);
-    return json_pack("{so so}", "count", json_count(pipeline_failure_count(table->node.pipeline)),
+    return json_pack("{so so}", "count", json_count(table_node_failure_count(&table->node)),
                      "errors", list);
 }
 

@@ -8,7 +8,6 @@
 #include "describe_source.h"
 #include "engine/table/readiness.h"
 #include "freshet/engine/precompile.h"
-#include "freshet/ops/profile.h"
 #include "freshet/types/datetime.h"
 
 static json_t *count_or_null(bool known, int64_t count)
@@ -88,7 +87,7 @@ json_t *table_summary(const Engine *engine, const Table *table)
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *part = table->lineage[i];
         if (part == table || part->spec->hidden) {
-            state_bytes += store_usage(part->node.store, part->prefix).bytes;
+            state_bytes += table_node_usage(&part->node).bytes;
             rows_in += part->metrics.earlier_rows_in + table_node_rows_in(&part->node);
         }
     }
@@ -117,7 +116,7 @@ json_t *table_summary(const Engine *engine, const Table *table)
         { "lag_events", json_count(offsets_unpublished(table)) },
         { "rows", count_or_null(!table->spec->full && !table_is_building(table),
                                 table->node.result.published.count) },
-        { "failing_rows", json_count(pipeline_failure_count(table->node.pipeline)) },
+        { "failing_rows", json_count(table_node_failure_count(&table->node)) },
         { "state_bytes", json_count(state_bytes) },
         { "counters", describe_counters(&table->metrics, rows_in) },
         { 0 },
@@ -127,11 +126,12 @@ json_t *table_summary(const Engine *engine, const Table *table)
 
 static json_t *describe_operator(PlanList nodes, size_t id, const OpProfile *profile)
 {
+    const PlanNode *plan = nodes.items[id];
     json_t *inputs = json_array();
-    for (size_t i = 0; i < profile->plan->input_count; i++)
-        json_array_append_new(inputs, json_count(plan_list_find(nodes, profile->plan->inputs[i])));
+    for (size_t i = 0; i < plan->input_count; i++)
+        json_array_append_new(inputs, json_count(plan_list_find(nodes, plan->inputs[i])));
     Buf label = { 0 };
-    plan_explain_heading(profile->plan, &label);
+    plan_explain_heading(plan, &label);
     const JsonMember members[] = {
         { "id", json_count(id) },
         { "label", json_text(buf_str(&label)) },
@@ -148,11 +148,10 @@ static json_t *describe_operator(PlanList nodes, size_t id, const OpProfile *pro
 static json_t *describe_operators(const Table *table)
 {
     Arena arena = { 0 };
-    PlanList nodes = plan_list(&arena, table->spec->plan);
-    const OpProfile *profiles = pipeline_profile(table->node.pipeline, &arena);
+    TableProfile profile = table_node_profile(&table->node, &arena);
     json_t *list = json_array();
-    for (size_t id = 0; id < nodes.count && !table->spec->full; id++)
-        json_array_append_new(list, describe_operator(nodes, id, &profiles[id]));
+    for (size_t id = 0; id < profile.nodes.count && !table->spec->full; id++)
+        json_array_append_new(list, describe_operator(profile.nodes, id, &profile.ops[id]));
     arena_free(&arena);
     return list;
 }

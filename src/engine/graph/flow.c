@@ -13,12 +13,9 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-/* For how long one flow may keep the others from taking batches. */
-enum { LONGEST_STALL_MS = 200 };
-
 void flow_init(Flow *flow, bool stops_at_end)
 {
-    *flow = (Flow){ .stops_at_end = stops_at_end, .stalled_ms = NEVER_MS };
+    *flow = (Flow){ .stops_at_end = stops_at_end };
 }
 
 void flow_add_source(Flow *flow, Source *source, Arena *arena)
@@ -56,7 +53,7 @@ static Table *next_to_recover(const Flow *flow)
     Table *next = NULL;
     for (size_t i = 0; i < flow->table_count; i++) {
         Table *table = flow->tables[i];
-        if (table->published.is_recovering && table_can_recover(table) &&
+        if (table_needs_frontier(table) && table_can_recover(table) &&
             (!next || table->published.clock_us < next->published.clock_us))
             next = table;
     }
@@ -66,10 +63,12 @@ static Table *next_to_recover(const Flow *flow)
 /* Returns the table whose frontier the sources must reach next, or NULL. */
 static const Table *recover(Flow *flow)
 {
+    for (size_t i = 0; i < flow->table_count; i++)
+        table_poll_comparison(flow->tables[i]);
     Table *table;
     do
         table = next_to_recover(flow);
-    while (table && table_finish_recovery(table));
+    while (table && table_advance_recovery(table));
     flow_clock_set_stopped(&flow->clock, table != NULL);
     return table;
 }
@@ -91,23 +90,12 @@ static const Offsets *goal_of(const Flow *flow, const Source *source, const Tabl
     return flow->stops_at_end && !source->counter.log ? &source->position.first_end : NULL;
 }
 
-bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms)
+void flow_poll(Flow *flow)
 {
     const Table *recovering = recover(flow);
-    bool is_stalled = has_stalled_group(flow);
-    flow->stalled_ms = is_stalled ? MIN(flow->stalled_ms, now_ms) : NEVER_MS;
-    if (is_stalled && now_ms < flow->stalled_ms + LONGEST_STALL_MS) {
-        *until_ms = MIN(*until_ms, flow->stalled_ms + LONGEST_STALL_MS);
-        return true;
-    }
-    for (size_t i = 0; i < flow->source_count; i++) {
-        Source *source = flow->sources[i];
-        if (is_stalled)
-            source_stop_read(source);
-        else
-            source_read(source, goal_of(flow, source, recovering));
-    }
-    return false;
+    flow->is_stalled = has_stalled_group(flow);
+    for (size_t i = 0; i < flow->source_count; i++)
+        source_read(flow->sources[i], goal_of(flow, flow->sources[i], recovering));
 }
 
 static bool depends_on(const Table *table, const Source *source)

@@ -12,8 +12,8 @@ typedef struct Flow {
     Table **tables; /* those that publish; each comes after the tables that it reads */
     size_t table_count;
     FlowClock clock;
-    bool stops_at_end;  /* the worker runs --until-caught-up */
-    int64_t stalled_ms; /* since when a group has been waiting for ids; or NEVER_MS */
+    bool stops_at_end; /* the worker runs --until-caught-up */
+    bool is_stalled;   /* a group is waiting for ids, so its sources must take no batches */
 } Flow;
 
 void flow_init(Flow *flow, bool stops_at_end);
@@ -24,14 +24,8 @@ void flow_remove_table(Flow *flow, const Table *table);
 /* Call it after table_recover has been called for its tables. */
 void flow_start(Flow *flow);
 
-/*
- * Call it every turn. It advances recovery, and tells each source how far to read.
- *
- * Returns true if the worker must take no batches, because a group is waiting for ids. That delays
- * every flow, so it lasts only a short time, and `*until_ms` is lowered to its end. After that,
- * this flow stops its own reads instead.
- */
-bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms);
+/* Call it every turn. It advances recovery, and tells each source how far to read. */
+void flow_poll(Flow *flow);
 
 /* Takes the source's recent activity, and sets the deadlines of the tables that depend on it. */
 void flow_update_deadlines(Flow *flow, Source *source);

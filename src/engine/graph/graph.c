@@ -4,6 +4,7 @@
 #include "engine/state/mirror_layout.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/sql/flows.h"
 
@@ -59,7 +60,11 @@ void graph_init(Graph *graph, const GraphOptions *options)
                       .table_count = project->table_count };
     graph->sources = ARENA_NEW(&graph->arena, Source, graph->source_count);
     graph->tables = ARENA_NEW(&graph->arena, Table, graph->table_count);
-    dataflow_init(&graph->dataflow, options->store, 1);
+    dataflow_init(&graph->dataflow, &(DataflowOptions){ .store = options->store,
+                                                        .pool = options->pool,
+                                                        .wakeup = options->wakeup,
+                                                        .spill_dir = options->spool_dir,
+                                                        .memory_budget = options->memory_budget });
     open_sources(graph, options);
     connect_tables(graph, options->remote);
 }
@@ -178,13 +183,14 @@ Group *graph_add_interim(Graph *graph, Group *main_group)
 
 void graph_close(Graph *graph)
 {
-    dataflow_free(&graph->dataflow);
+    dataflow_close(&graph->dataflow);
     for (size_t i = 0; i < graph->group_count; i++)
         group_close(&graph->groups[i]);
     for (size_t i = 0; i < graph->all_count; i++)
         table_close(graph->all_tables[i]);
     for (size_t i = 0; i < graph->source_count; i++)
         source_close(&graph->sources[i]);
+    dataflow_free(&graph->dataflow);
     if (graph->log)
         transaction_log_close(graph->log);
     if (graph->store)
@@ -193,15 +199,29 @@ void graph_close(Graph *graph)
     *graph = (Graph){ 0 };
 }
 
-/* Saving flushes a table, which can change those that read it. Outgoing tables may read others. */
-void graph_save(Graph *graph)
+/* The dataflow also has the nodes of ad-hoc queries. */
+static bool is_lasting(const TableNode *node)
 {
-    for (size_t i = 0; i < graph->table_count; i++)
-        table_save(&graph->tables[i]);
-    for (size_t i = 0; i < graph->outgoing_count; i++)
+    return !bytes_starts_with(bytes_str(node->prefix), bytes_str(STATE_TEMPORARY));
+}
+
+void graph_save_records(Graph *graph)
+{
+    for (size_t i = 0; i < graph->all_count; i++)
         table_save(graph->all_tables[i]);
     for (size_t i = 0; i < graph->source_count; i++)
         source_save(&graph->sources[i]);
+}
+
+Barrier *graph_save_tables(Graph *graph, bool is_checkpoint)
+{
+    return barrier_save(&graph->dataflow, is_lasting, is_checkpoint);
+}
+
+void graph_save_before_close(Graph *graph)
+{
+    graph_save_records(graph);
+    barrier_finish_before_close(&graph->dataflow, graph_save_tables(graph, false));
 }
 
 void graph_update_deadlines(Graph *graph)
@@ -210,26 +230,32 @@ void graph_update_deadlines(Graph *graph)
         flow_update_deadlines(graph->flow_of_source[i], &graph->sources[i]);
 }
 
-/* The freshness that the table is keeping to at present; or NEVER_MS. */
-static int64_t active_freshness_ms(const Table *table)
+static void rebuild_overflowing(Table *table)
 {
-    int64_t freshness_ms = table->spec->def.freshness_ms;
-    bool is_active = !table_is_building(table) && !table->is_remote && !table_is_suspended(table);
-    return freshness_ms && is_active ? freshness_ms : NEVER_MS;
+    const Backlog *backlog = &table->node.backlog;
+    const char *name = table->spec->def.name.display;
+    if (backlog->failure)
+        log_error(LOG_WARNING, backlog->failure, "table \"%s\": building it again", name);
+    else
+        log_write(LOG_WARNING,
+                  "table \"%s\": building it again: it is %llu rows behind, which is more than a "
+                  "build has to read",
+                  name, (unsigned long long)backlog->rows);
+    if (table->group)
+        group_drop_refresh(table->group);
+    table_rebuild(table, NULL);
 }
 
-void graph_flush_early(Graph *graph)
+int64_t graph_poll_backlogs(Graph *graph, int64_t now_ms)
 {
-    /* At up to ten microseconds a row, a flush then takes about a tenth of the freshness. */
-    enum { ROWS_PER_MS = 10 };
-    int64_t shortest_ms = NEVER_MS;
-    for (size_t i = 0; i < graph->all_count; i++)
-        shortest_ms = MIN(shortest_ms, active_freshness_ms(graph->all_tables[i]));
+    int64_t next_ms = dataflow_poll(&graph->dataflow, now_ms);
     for (size_t i = 0; i < graph->all_count; i++) {
         Table *table = graph->all_tables[i];
-        if (active_freshness_ms(table) > shortest_ms && !table->is_replaced)
-            table_node_flush_if_over(&table->node, (uint64_t)shortest_ms * ROWS_PER_MS);
+        if (table->node.backlog.is_overflowing &&
+            !(table->group && group_is_refreshing(table->group)))
+            rebuild_overflowing(table);
     }
+    return next_ms;
 }
 
 Flow *graph_flow_of_group(const Graph *graph, const Group *group)

@@ -41,6 +41,10 @@ typedef struct Graph {
 typedef struct GraphOptions {
     const Project *project;
     Store *store;
+    /* For the sources alone, these three are not needed. */
+    ThreadPool *pool;
+    Wakeup *wakeup;
+    size_t memory_budget;
     BatchSupplier supplier;
     const char *spool_dir;
     const char *transaction_topic; /* or NULL */
@@ -71,17 +75,24 @@ Group *graph_add_interim(Graph *graph, Group *main_group);
 /* A zeroed Graph may be closed too. */
 void graph_close(Graph *graph);
 
-/* Puts into the store all that a checkpoint must hold. */
-void graph_save(Graph *graph);
+/*
+ * A checkpoint needs both of these, with no input between them. The first puts into the store's
+ * root all that it must hold. The second starts the barrier at which each table adds its own state.
+ */
+void graph_save_records(Graph *graph);
+Barrier *graph_save_tables(Graph *graph, bool is_checkpoint);
+
+/* Saves all for the next graph, and waits. A table that is far behind will be built again. */
+void graph_save_before_close(Graph *graph);
 
 /* Sets the tables' deadlines from what has happened to their sources since the last call. */
 void graph_update_deadlines(Graph *graph);
 
 /*
- * A flush blocks the engine's thread, for longer the more rows it covers. So this flushes early the
- * tables that could otherwise make a table with a shorter freshness late.
+ * Call it every turn. It measures the tables' backlogs, and rebuilds a table whose backlog has
+ * grown too long. Returns when to call it again at the latest; or NEVER_MS.
  */
-void graph_flush_early(Graph *graph);
+int64_t graph_poll_backlogs(Graph *graph, int64_t now_ms);
 
 Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 

@@ -5,6 +5,7 @@
 #include "engine/table/readiness.h"
 #include "engine/table/refresh.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
 
 void group_init(Group *group, FlowClock *clock, bool stops_at_end)
 {
@@ -31,16 +32,55 @@ void group_add(Group *group, Table *table, Arena *arena)
     ARENA_PUSH(arena, group->refresh.publications, group->refresh.count);
 }
 
+/* The tables are as they were before the sealing began. */
+static void undo_sealing(Group *group)
+{
+    for (size_t i = 0; i < group->table_count; i++) {
+        table_unseal(group->tables[i]);
+        table_schedule_restore_due(&group->tables[i]->schedule);
+    }
+}
+
+static void cancel_sealing(Group *group)
+{
+    if (!group->barrier)
+        return;
+    barrier_cancel(group->barrier);
+    group->barrier = NULL;
+    undo_sealing(group);
+}
+
 void group_close(Group *group)
 {
+    cancel_sealing(group);
     error_clear(&group->refresh.job.error);
     retry_clear_error(&group->retry);
+}
+
+bool group_is_far_behind(const Group *group)
+{
+    for (size_t i = 0; i < group->table_count; i++) {
+        if (table_node_is_far_behind(group->nodes[i]))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The interim group cannot publish while the main one is sealed. So that waits until the new
+ * definitions have been flushed once, and are keeping up.
+ */
+static bool would_hold_up_interim(const Group *group, const Table *table)
+{
+    return group->interim && table_is_building(table) && !group->barrier &&
+           (table->node.backlog.barrier_count || table_node_is_far_behind(&table->node)) &&
+           !group_is_far_behind(group->interim);
 }
 
 static bool is_ready(const Group *group)
 {
     for (size_t i = 0; i < group->table_count; i++) {
-        if (!table_is_ready(group->tables[i]))
+        if (!table_is_ready(group->tables[i]) || would_hold_up_interim(group, group->tables[i]))
             return false;
     }
     return !group->clock->is_stopped;
@@ -57,9 +97,23 @@ static Group *counterpart(const Group *group)
     return group->interim ? group->interim : group->main;
 }
 
-bool group_is_busy(const Group *group)
+bool group_is_refreshing(const Group *group)
 {
     return has_open_refresh(group) || (group->interim && has_open_refresh(group->interim));
+}
+
+bool group_is_busy(const Group *group)
+{
+    return group_is_refreshing(group) || group->barrier ||
+           (group->interim && group->interim->barrier);
+}
+
+/* An old definition that cannot keep up must not keep the new one from taking its place. */
+static bool waits_for_counterpart(const Group *group)
+{
+    const Group *other = counterpart(group);
+    return other && (has_open_refresh(other) ||
+                     (other->barrier && !(other->main && group_is_far_behind(other))));
 }
 
 const Table *group_paused_member(const Group *group)
@@ -118,9 +172,8 @@ static bool any_awaits_ids(const Group *group)
 /* Sets `is_new` if the job would seal a new refresh, rather than repeat one or empty a table. */
 static int64_t next_job_ms(const Group *group, bool *is_new)
 {
-    const Group *other = counterpart(group);
     if (group->table_count == 0 || group->tables[0]->is_remote || group->retry.is_running ||
-        (other && has_open_refresh(other)))
+        group->barrier || waits_for_counterpart(group))
         return NEVER_MS;
     if (has_open_refresh(group) || find_request(group, true))
         return group->retry.next_ms;
@@ -157,24 +210,9 @@ bool group_is_stalled(const Group *group)
         if (table_is_refused_ids(group->tables[i]))
             return false;
     }
-    return (group->awaits_ids && is_ready(group) && members_due_ms(group) != NEVER_MS) ||
+    bool is_due = group->awaits_ids && (group->barrier || members_due_ms(group) != NEVER_MS);
+    return (is_due && is_ready(group) && !group_is_far_behind(group)) ||
            (group->interim && group_is_stalled(group->interim));
-}
-
-/*
- * The tables are next due after their next change. One that depends on the time always has a
- * change. If rows fail, the unchanged members keep their deadlines for the interim group.
- */
-static void restart_deadlines(Group *group, bool has_failing_rows, int64_t now_ms)
-{
-    for (size_t i = 0; i < group->table_count; i++) {
-        Table *table = group->tables[i];
-        if (has_failing_rows && group->interim && !table_is_building(table))
-            continue;
-        table_schedule_clear_due(&table->schedule);
-        if (table->node.depends_on_time && !group->stops_at_end)
-            table_schedule_note_change(&table->schedule, now_ms);
-    }
 }
 
 /* A table whose schedule is "downstream" refreshes whenever a table that reads it does. */
@@ -208,48 +246,93 @@ static void unseal_and_make_due(Group *group)
     group->is_sealed = false;
 }
 
+void group_drop_refresh(Group *group)
+{
+    Group *both[] = { group, counterpart(group) };
+    for (size_t i = 0; i < COUNT_OF(both) && both[i]; i++) {
+        cancel_sealing(both[i]);
+        if (both[i]->is_sealed)
+            unseal_and_make_due(both[i]);
+    }
+}
+
 static void note_failure(Group *group)
 {
     for (size_t i = 0; !group->main && i < group->table_count; i++)
         table_note_failure(group->tables[i]);
 }
 
-/* Returns false if ids are missing or rows fail. */
-static bool flush_and_seal(Group *group, int64_t now_ms)
+/*
+ * The tables are next due after their next change, and one that depends on the time always has a
+ * change. After a wait for ids the clock is not moved, since a later time could add rows that need
+ * more.
+ */
+static void begin_sealing(Group *group, int64_t now_ms)
 {
-    /*
-     * After a wait for ids the clock is not moved, since a later time could add rows that need
-     * more.
-     */
     if (!group->awaits_ids)
         flow_clock_advance(group->clock);
-    int64_t clock_us = group->clock->now_us;
-    bool has_failing_rows = false;
-    group->awaits_ids = false;
+    Output *outputs = MEM_NEW(Output, group->table_count);
     for (size_t i = 0; i < group->table_count; i++) {
-        group->awaits_ids |= !table_node_flush(group->nodes[i], clock_us);
-        has_failing_rows |= table_failing(group->tables[i]) != NULL;
+        Table *table = group->tables[i];
+        outputs[i] = table_begin_seal(table, group->clock->now_us);
+        table_schedule_set_due_aside(&table->schedule);
+        if (table->node.depends_on_time && !group->stops_at_end)
+            table_schedule_note_change(&table->schedule, now_ms);
+        make_downstream_inputs_due(group, table);
     }
-    if (group->awaits_ids)
-        return false;
-    restart_deadlines(group, has_failing_rows, now_ms);
-    if (has_failing_rows) {
-        note_failure(group);
-        return false;
-    }
+    group->sealing_ms = now_ms;
+    group->barrier = barrier_seal(&(SealOptions){ .tables = group->nodes,
+                                                  .count = group->table_count,
+                                                  .outputs = outputs,
+                                                  .clock_us = group->clock->now_us,
+                                                  .stops_at_failing_rows = true });
+    free(outputs);
+}
 
+/* The tables wait for their next change. Unchanged members stay due, for the interim group. */
+static void note_failing_rows(Group *group)
+{
     for (size_t i = 0; i < group->table_count; i++) {
-        group->refresh.publications[i] = table_seal(group->tables[i], clock_us);
-        make_downstream_inputs_due(group, group->tables[i]);
+        Table *table = group->tables[i];
+        table_unseal(table);
+        if (group->interim && !table_is_building(table))
+            table_schedule_restore_due(&table->schedule);
     }
+    note_failure(group);
+}
+
+static Job *start_job(Group *group)
+{
+    retry_start(&group->retry);
+    return &group->refresh.job;
+}
+
+Job *group_take_sealed(Group *group, int64_t now_ms)
+{
+    if (group->barrier && group_paused_member(group) && !find_request(group, false))
+        cancel_sealing(group);
+    if (!group->barrier || barrier_outcome(group->barrier) == BARRIER_RUNNING)
+        return NULL;
+    BarrierOutcome outcome = barrier_end(group->barrier);
+    group->barrier = NULL;
+    group->sealing_ms = now_ms - group->sealing_ms;
+    group->awaits_ids = outcome == BARRIER_WANTS_IDS;
+    if (outcome != BARRIER_PASSED) {
+        (outcome == BARRIER_FAILING ? note_failing_rows : undo_sealing)(group);
+        return NULL;
+    }
+    for (size_t i = 0; i < group->table_count; i++)
+        group->refresh.publications[i] = table_end_seal(group->tables[i]);
     group->refresh.count = group->table_count;
     group->is_sealed = true;
-    return true;
+    return start_job(group);
 }
 
 Job *group_next_job(Group *group, int64_t now_ms)
 {
     Group *other = counterpart(group);
+    if (other)
+        cancel_sealing(other);
     if (other && other->is_sealed)
         unseal_and_make_due(other);
     if (group->is_sealed && should_reseal(group)) {
@@ -261,11 +344,11 @@ Job *group_next_job(Group *group, int64_t now_ms)
     if (group->emptying) {
         group->refresh.publications[0] = table_begin_emptying(group->emptying);
         group->refresh.count = 1;
-    } else if (!group->is_sealed && !flush_and_seal(group, now_ms)) {
+    } else if (!group->is_sealed) {
+        begin_sealing(group, now_ms);
         return NULL;
     }
-    retry_start(&group->retry);
-    return &group->refresh.job;
+    return start_job(group);
 }
 
 const Table *group_failed_query(const Group *group)
@@ -351,7 +434,7 @@ bool group_finish_job(Group *group, int64_t now_ms, Error *err)
         finish_emptying(group, has_committed);
     } else if (has_committed) {
         for (size_t i = 0; i < group->table_count; i++)
-            table_confirm(group->tables[i], group->refresh.job.duration_ms);
+            table_confirm(group->tables[i], group->sealing_ms, group->refresh.job.duration_ms);
         group->is_sealed = false;
     } else {
         handle_failure(group, now_ms);

@@ -16,7 +16,9 @@ struct Group {
     TableNode **nodes; /* of the same tables */
     size_t table_count;
 
-    Refresh refresh; /* a publishing thread writes to this while the job runs */
+    Barrier *barrier;   /* while the next refresh is being sealed; otherwise NULL */
+    int64_t sealing_ms; /* when that began, and afterwards how long it took */
+    Refresh refresh;    /* a publishing thread writes to this while the job runs */
     Retry retry;
     size_t culprit;  /* the table that was being written when the last refresh failed */
     bool is_sealed;  /* the refresh must be sent until its outcome is known */
@@ -44,19 +46,35 @@ int64_t group_due_ms(const Group *group);
 int64_t group_wants_boundary_ms(const Group *group);
 
 /*
- * Flushes and seals the tables, and returns the refresh to submit, whose owner is the group.
- * Returns NULL if there is none yet, because ids are missing or rows fail.
+ * Returns a refresh to submit, whose owner is the group. Returns NULL if there is none yet, because
+ * it has only begun to seal one.
  */
 Job *group_next_job(Group *group, int64_t now_ms);
+
+/*
+ * Call it every turn. Returns the refresh to submit, if one has been sealed since. Sealing can also
+ * end without one, because ids are missing or rows fail.
+ */
+Job *group_take_sealed(Group *group, int64_t now_ms);
 
 /* Takes the outcome of that job. Fails only if the worker has been fenced off. */
 bool group_finish_job(Group *group, int64_t now_ms, Error *err);
 
+/* Gives up a refresh that is being sealed or was refused. It must not be refreshing. */
+void group_drop_refresh(Group *group);
+
 /* The member whose pause holds the group, or NULL. */
 const Table *group_paused_member(const Group *group);
 
-/* Whether it or its interim group has a refresh whose outcome is not known. */
+/*
+ * The first says whether it or its interim group has a refresh whose outcome is not known. The
+ * second counts one that is still being sealed too.
+ */
+bool group_is_refreshing(const Group *group);
 bool group_is_busy(const Group *group);
+
+/* Whether one of its tables is so far behind that nobody should wait for it. */
+bool group_is_far_behind(const Group *group);
 
 /* Whether it or its interim group would publish now if it had its ids, and can expect them. */
 bool group_is_stalled(const Group *group);

@@ -132,8 +132,7 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
         return add_table_context(table, culprit, reason);
     }
     culprit = table_has_caught_up(member) ? table_failing(member) : NULL;
-    return culprit && culprit != table &&
-           !pipeline_check_failing_rows(culprit->node.pipeline, reason) &&
+    return culprit && culprit != table && !table_node_check_failing_rows(&culprit->node, reason) &&
            add_table_context(table, culprit, reason);
 }
 
@@ -181,7 +180,7 @@ static bool reads_degraded_table(const Table *table, Error *reason)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *read = table->lineage[i];
-        if (read != table && !pipeline_check_failing_rows(read->node.pipeline, reason))
+        if (read != table && !table_node_check_failing_rows(&read->node, reason))
             return add_table_context(table, read, reason);
     }
     return false;
@@ -201,7 +200,7 @@ Condition table_condition(const Table *table)
         condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
     } else if ((table_has_caught_up(table) || !table_is_building(table)) &&
                table_node_has_scanned(&table->node) &&
-               !pipeline_check_failing_rows(table->node.pipeline, &condition.reason)) {
+               !table_node_check_failing_rows(&table->node, &condition.reason)) {
         bool holds = table->spec->def.on_error == ON_ERROR_FAIL;
         condition.state = holds ? "failed" : "degraded";
         if (holds)

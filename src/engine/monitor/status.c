@@ -196,7 +196,7 @@ static void add_to_report(Status *status, ReportedRelation *relation, const char
         .refresh_id = table_is_building(table) ? 0 : table->published.refresh_id,
     };
     entry->failure_count =
-        pipeline_failures(table->node.pipeline, LISTED_FAILURES, arena, &entry->failures);
+        table_node_failures(&table->node, LISTED_FAILURES, arena, &entry->failures);
     for (size_t i = 0; i < entry->failure_count; i++)
         hash = hash_text(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
     entry->changed = note_reported(relation, hash + 2 * (uint64_t)entry->next_run_ms);

@@ -15,7 +15,7 @@ bool checkpointed_source_open(CheckpointedSource *saved, const Config *config, c
     if (!store)
         return false;
     saved->arena = (Arena){ 0 };
-    dataflow_init(&saved->dataflow, store, 1);
+    dataflow_init(&saved->dataflow, &(DataflowOptions){ .store = store });
     source_open(&saved->source, &(SourceOptions){ .def = def, .dataflow = &saved->dataflow },
                 &saved->arena);
     return true;

@@ -1,6 +1,7 @@
 /* Each mapping counts on from its highest id, in the order in which values are met. */
 #include "ids.h"
 
+#include "freshet/base/memory.h"
 #include "freshet/state/map.h"
 
 Map *replay_ids_mapping(Store *store, Bytes name)
@@ -53,16 +54,18 @@ static void find_or_add(Store *store, IdEntry *entry)
     replay_ids_put(store, entry->mapping, entry->value, ++entry->id);
 }
 
-void replay_ids_supply(Store *store, TableNode *node)
+bool replay_ids_supply(Store *store, TableNode *node)
 {
-    Arena arena = { 0 };
-    while (pipeline_wanted_count(node->pipeline)) {
-        IdEntry *entries;
-        size_t count = pipeline_wanted_ids(node->pipeline, DELTA_ROWS, &arena, &entries);
-        for (size_t i = 0; i < count; i++)
-            find_or_add(store, &entries[i]);
-        table_node_supply_ids(node, entries, count);
-        arena_reset(&arena);
+    const IdEntry *wanted;
+    size_t count = table_node_wanted_ids(node, &wanted);
+    if (count == 0)
+        return false;
+    IdEntry *entries = MEM_NEW(IdEntry, count);
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = wanted[i];
+        find_or_add(store, &entries[i]);
     }
-    arena_free(&arena);
+    table_node_supply_ids(node, entries);
+    free(entries);
+    return true;
 }

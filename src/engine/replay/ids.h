@@ -8,5 +8,5 @@ Map *replay_ids_mapping(Store *store, Bytes name);
 
 void replay_ids_put(Store *store, Bytes mapping, Bytes value, int64_t id);
 
-/* Gives the table all the ids that its rows wait for. New values get the next free id. */
-void replay_ids_supply(Store *store, TableNode *node);
+/* Gives the table the ids that it asks for, if it asks for any. New values get the next free id. */
+bool replay_ids_supply(Store *store, TableNode *node);

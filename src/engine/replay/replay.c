@@ -18,6 +18,8 @@ struct Replay {
     ReplayOptions options;
     Arena arena;
     Store *store;
+    ThreadPool *pool; /* the caller's thread is one of its threads */
+    Wakeup wakeup;
     Registry *registry;
     Dataflow dataflow;
     ReplayedSource *sources; /* in the order of the project's */
@@ -44,16 +46,30 @@ const bool *replay_needed(Arena *arena, const ReplayOptions *options)
     return needed;
 }
 
+/* New ids are given out in the order in which values come, and only one thread keeps that order. */
+static size_t choose_thread_count(const ReplayOptions *options, const bool *needed)
+{
+    for (size_t i = 0; i < options->project->table_count; i++) {
+        if (needed[i] && options->project->tables[i].def.mappings.count)
+            return 1;
+    }
+    return options->threads;
+}
+
 static void open_dataflow(Replay *replay)
 {
     const Project *project = replay->options.project;
     Arena *arena = &replay->arena;
     const bool *needed = replay_needed(arena, &replay->options);
-    size_t needed_count = 0;
-    for (size_t i = 0; i < project->table_count; i++)
-        needed_count += needed[i];
-
-    dataflow_init(&replay->dataflow, replay->store, needed_count);
+    replay->pool = thread_pool_new(choose_thread_count(&replay->options, needed));
+    thread_pool_enter(replay->pool);
+    wakeup_init(&replay->wakeup);
+    dataflow_init(&replay->dataflow,
+                  &(DataflowOptions){ .store = replay->store,
+                                      .pool = replay->pool,
+                                      .wakeup = &replay->wakeup,
+                                      .spill_dir = replay->options.spool_dir,
+                                      .memory_budget = replay->options.memory_budget });
     replay->sources = ARENA_NEW(arena, ReplayedSource, project->source_count);
     for (size_t i = 0; i < project->source_count; i++)
         replayed_source_open(&replay->sources[i], &replay->dataflow, &project->sources[i],
@@ -79,10 +95,14 @@ Replay *replay_new(const ReplayOptions *options, Error *err)
 
 void replay_free(Replay *replay)
 {
-    dataflow_free(&replay->dataflow);
+    thread_pool_leave(replay->pool);
+    dataflow_close(&replay->dataflow);
     steps_free(&replay->steps);
+    dataflow_free(&replay->dataflow);
     for (size_t i = 0; i < replay->options.project->source_count; i++)
         replayed_source_close(&replay->sources[i]);
+    thread_pool_free(replay->pool);
+    wakeup_destroy(&replay->wakeup);
     registry_free(replay->registry);
     store_close(replay->store);
     arena_free(&replay->arena);
@@ -121,11 +141,11 @@ static void log_skipped_rows(const TableNode *node, Arena *arena)
 {
     const char *name = node->spec->def.name.display;
     FailingRow *rows;
-    size_t count = pipeline_failures(node->pipeline, LOGGED_FAILURES, arena, &rows);
+    size_t count = table_node_failures(node, LOGGED_FAILURES, arena, &rows);
     for (size_t i = 0; i < count; i++)
         log_write(LOG_WARNING, "table \"%s\": skipped row %s: %s", name, rows[i].row,
                   rows[i].message);
-    uint64_t unlisted = pipeline_failure_count(node->pipeline) - count;
+    uint64_t unlisted = table_node_failure_count(node) - count;
     if (unlisted)
         log_write(LOG_WARNING, "table \"%s\": skipped %llu more", name,
                   (unsigned long long)unlisted);
@@ -137,7 +157,7 @@ static bool check_failing_rows(Replay *replay, Error *err)
         const TableNode *node = replay->dataflow.tables[i];
         if (node->spec->def.on_error == ON_ERROR_SKIP) {
             log_skipped_rows(node, &replay->arena);
-        } else if (!pipeline_check_failing_rows(node->pipeline, err)) {
+        } else if (!table_node_check_failing_rows(node, err)) {
             error_context(err, "table \"%s\"", node->spec->def.name.display);
             error_hint(err, "on_error = \"skip\" leaves such rows out.");
             return false;
@@ -161,10 +181,18 @@ RowCursor replay_result(Replay *replay, const ProjectTable *table)
     const ReplayedTable *replayed = replay->steps.tables;
     while (replayed->node.spec != table)
         replayed++;
-    return (RowCursor){ .table = replayed->output.table, .index = replayed->output.rows };
+    return sorted_rows_cursor(&replayed->output);
 }
 
 bool replay_check(Replay *replay, Error *err)
 {
+    for (size_t i = 0; i < replay->dataflow.table_count; i++) {
+        const TableNode *node = replay->dataflow.tables[i];
+        if (node->backlog.failure) {
+            error_copy(err, node->backlog.failure);
+            error_context(err, "table \"%s\"", node->spec->def.name.display);
+            return false;
+        }
+    }
     return store_check(replay->store, err);
 }

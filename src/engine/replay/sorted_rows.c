@@ -1,47 +1,69 @@
-/* Applies row changes to an index, as the target would apply them to a table. */
+/* Applies row changes to indexes, as the target would apply them to a table. */
 #include "sorted_rows.h"
 
+#include "freshet/base/memory.h"
+#include "freshet/state/part.h"
 #include "freshet/types/row.h"
 
-void sorted_rows_init(SortedRows *sorted, const ProjectTable *table, Index *rows, Arena *arena)
+void sorted_rows_open(SortedRows *sorted, const ProjectTable *table, Store *store,
+                      const char *prefix, size_t shard_count)
 {
-    *sorted = (SortedRows){ .table = table,
-                            .rows = rows,
-                            .values = ARENA_NEW(arena, Value, table->plan->schema.count) };
+    *sorted = (SortedRows){ table, MEM_NEW(SortedShard, shard_count), shard_count };
+    Arena arena = { 0 };
+    for (size_t i = 0; i < shard_count; i++) {
+        const char *name = arena_printf(&arena, "%s%zu/", prefix, i);
+        Store *part = store_open_part(store, name);
+        store_lock(part);
+        sorted->shards[i] = (SortedShard){ .part = part, .rows = store_index(part, name) };
+        store_unlock(part);
+    }
+    arena_free(&arena);
 }
 
-void sorted_rows_free(SortedRows *sorted)
+void sorted_rows_close(SortedRows *sorted)
 {
-    buf_free(&sorted->sort_key);
+    for (size_t i = 0; i < sorted->shard_count; i++) {
+        store_drop_part(sorted->shards[i].part);
+        buf_free(&sorted->shards[i].head_bytes);
+    }
+    free(sorted->shards);
+    *sorted = (SortedRows){ 0 };
 }
 
-void sorted_rows_record_changes(SortedRows *sorted, Index *changes)
+static void add_row(Index *rows, const Schema *schema, Bytes row, int64_t weight, Buf *sort_key)
 {
-    sorted->changes = changes;
+    sort_key->len = 0;
+    Bytes rest = row;
+    for (const Column *column = schema->columns; column < schema->columns + schema->count; column++)
+        key_encode(column->type, value_decode(column->type, &rest), sort_key);
+    index_add(rows, bytes_str(""), &(IndexRow){ buf_bytes(sort_key), row, weight });
 }
 
-void sorted_rows_add(SortedRows *sorted, Bytes row, int64_t weight)
+static void write_changes(void *context, size_t shard, const RowChange *changes, size_t count)
 {
+    const SortedRows *sorted = context;
+    const SortedShard *to = &sorted->shards[shard % sorted->shard_count];
     const Schema *schema = &sorted->table->plan->schema;
-    row_decode(schema, row, sorted->values);
-    sorted->sort_key.len = 0;
-    for (size_t i = 0; i < schema->count; i++)
-        key_encode(schema->columns[i].type, sorted->values[i], &sorted->sort_key);
-    IndexRow entry = { .order = buf_bytes(&sorted->sort_key), .payload = row, .weight = weight };
-    index_add(sorted->rows, bytes_str(""), &entry);
-    if (sorted->changes)
-        index_add(sorted->changes, bytes_str(""), &entry);
+    Buf sort_key = { 0 };
+    store_lock(to->part);
+    for (const RowChange *change = changes; change < changes + count; change++) {
+        if (change->kind != ROW_INSERTED)
+            add_row(to->rows, schema, change->before, -1, &sort_key);
+        if (change->kind != ROW_DELETED)
+            add_row(to->rows, schema, change->after, 1, &sort_key);
+    }
+    store_maintain(to->part, false);
+    store_unlock(to->part);
+    buf_free(&sort_key);
 }
 
-static void write_change(void *sorted, const RowChange *change)
-{
-    if (change->kind != ROW_INSERTED)
-        sorted_rows_add(sorted, change->before, -1);
-    if (change->kind != ROW_DELETED)
-        sorted_rows_add(sorted, change->after, 1);
-}
-
+/* The lock of a part keeps apart the shards that share its index. */
 Output sorted_rows_output(SortedRows *sorted)
 {
-    return (Output){ write_change, sorted };
+    return (Output){ write_changes, sorted, .is_parallel = true };
+}
+
+RowCursor sorted_rows_cursor(const SortedRows *sorted)
+{
+    return (RowCursor){ .table = sorted->table, .sorted = sorted };
 }

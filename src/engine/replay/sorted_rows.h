@@ -1,24 +1,36 @@
-/* A replay's output of the dataflow: keeps one table's rows in an index, sorted by all columns. */
+/*
+ * A replay's output of the dataflow: keeps one table's rows sorted by all columns. Each shard of
+ * the table can have an index of its own, so that they all sort at once. A RowCursor merges those.
+ */
 #pragma once
 
 #include "freshet/dataflow/output.h"
 #include "freshet/engine/row_cursor.h"
 
+typedef struct SortedShard {
+    Store *part;
+    Index *rows;
+
+    /* The next row of a cursor; row_cursor.c writes these. */
+    bool has_head;
+    IndexRow head;
+    Buf head_bytes;
+} SortedShard;
+
 typedef struct SortedRows {
     const ProjectTable *table; /* whose plan gives the columns */
-    Index *rows;
-    Index *changes; /* the changes of the present step; NULL unless they are wanted */
-    Value *values;
-    Buf sort_key;
+    SortedShard *shards;
+    size_t shard_count; /* 0 if it is not open */
 } SortedRows;
 
-void sorted_rows_init(SortedRows *sorted, const ProjectTable *table, Index *rows, Arena *arena);
-void sorted_rows_free(SortedRows *sorted);
+/* `shard_count` is 1 or the table's. Its indexes are in parts of the store, under `prefix`. */
+void sorted_rows_open(SortedRows *sorted, const ProjectTable *table, Store *store,
+                      const char *prefix, size_t shard_count);
 
-/* From now on, changes are also added to that index. */
-void sorted_rows_record_changes(SortedRows *sorted, Index *changes);
+/* Drops the rows. */
+void sorted_rows_close(SortedRows *sorted);
 
 Output sorted_rows_output(SortedRows *sorted);
 
-/* `row` is as row_encode writes it. */
-void sorted_rows_add(SortedRows *sorted, Bytes row, int64_t weight);
+/* The rows must not be written while the cursor is used. */
+RowCursor sorted_rows_cursor(const SortedRows *sorted);

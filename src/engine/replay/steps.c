@@ -1,4 +1,4 @@
-/* Drives the dataflow as a worker does: build between batches, then flush, seal and confirm. */
+/* Drives the dataflow as a worker does: build between batches, then seal and confirm. */
 #include "steps.h"
 
 #include "freshet/types/datetime.h"
@@ -13,34 +13,63 @@ static bool is_shown(const ReplayOptions *options, const ProjectTable *spec)
     return false;
 }
 
-/* The rows of a hidden copy are kept too, for PostgreSQL to run a query in full mode over them. */
 static void add_table(Steps *steps, const ProjectTable *spec)
 {
     const Project *project = steps->options->project;
     Arena *arena = &steps->arena;
-    const char *name = arena_printf(arena, "rows/%zu", steps->table_count);
     ReplayedTable *table = &steps->tables[steps->table_count++];
-    dataflow_add_table(steps->dataflow, &table->node, project, spec,
+    dataflow_add_table(steps->dataflow, &table->node, spec,
                        dataflow_find_inputs(steps->dataflow, project, spec, arena), arena);
     table->is_shown = is_shown(steps->options, spec);
-    Index *rows =
-        table->is_shown || spec->hidden ? store_index(steps->dataflow->store, name) : NULL;
-    sorted_rows_init(&table->output, spec, rows, arena);
+    steps->uses_ids |= spec->def.mappings.count > 0;
 }
 
+/* The rows of a hidden copy are kept too, for PostgreSQL to run a query in full mode over them. */
 static void open_tables(Steps *steps)
 {
-    for (size_t i = 0; i < steps->table_count; i++)
-        table_node_open(&steps->tables[i].node, arena_printf(&steps->arena, "table/%zu/", i), NULL);
+    Arena *arena = &steps->arena;
+    for (size_t i = 0; i < steps->table_count; i++) {
+        ReplayedTable *table = &steps->tables[i];
+        TableNode *node = &table->node;
+        table_node_open(node, arena_printf(arena, "table/%zu/", i), NULL);
+        if (table->is_shown || node->spec->hidden)
+            sorted_rows_open(&table->output, node->spec, steps->dataflow->store,
+                             arena_printf(arena, "rows/%zu/", i), node->shard_count);
+    }
     steps->are_open = true;
+}
+
+static bool is_building(const Steps *steps)
+{
+    for (size_t i = 0; i < steps->table_count; i++) {
+        if (table_node_is_scanning(&steps->tables[i].node))
+            return true;
+    }
+    return false;
 }
 
 static void complete_builds(Steps *steps)
 {
     if (!steps->are_open)
         open_tables(steps);
-    while (dataflow_build(steps->dataflow, DELTA_ROWS))
+    while (is_building(steps)) {
+        dataflow_wait_for_room(steps->dataflow);
+        if (!dataflow_build(steps->dataflow))
+            dataflow_wait_until_idle(steps->dataflow);
         store_maintain(steps->dataflow->store, false);
+    }
+}
+
+/* It waits first, so that how far a build gets in a step does not depend on timing. */
+static void build_for_one_step(const Steps *steps)
+{
+    for (size_t i = 0; i < steps->table_count; i++) {
+        TableNode *node = &steps->tables[i].node;
+        if (!table_node_is_scanning(node))
+            continue;
+        dataflow_wait_until_idle(steps->dataflow);
+        table_node_build(node, steps->options->step_events);
+    }
 }
 
 void steps_init(Steps *steps, const ReplayOptions *options, const bool *needed, Dataflow *dataflow)
@@ -48,6 +77,8 @@ void steps_init(Steps *steps, const ReplayOptions *options, const bool *needed, 
     const Project *project = options->project;
     *steps = (Steps){ .options = options, .dataflow = dataflow };
     steps->tables = ARENA_NEW(&steps->arena, ReplayedTable, project->table_count);
+    steps->sealed = ARENA_NEW(&steps->arena, TableNode *, project->table_count);
+    steps->outputs = ARENA_NEW(&steps->arena, Output, project->table_count);
     for (size_t i = 0; i < project->table_count; i++) {
         if (needed[i])
             add_table(steps, &project->tables[i]);
@@ -58,8 +89,10 @@ void steps_init(Steps *steps, const ReplayOptions *options, const bool *needed, 
 
 void steps_free(Steps *steps)
 {
+    if (steps->barrier)
+        barrier_end(steps->barrier);
     for (size_t i = 0; i < steps->table_count; i++)
-        sorted_rows_free(&steps->tables[i].output);
+        sorted_rows_close(&steps->tables[i].output);
     arena_free(&steps->arena);
 }
 
@@ -70,49 +103,79 @@ static int64_t clock_us(const Steps *steps)
     return fixed_us ? *fixed_us : MIN(steps->newest_ms, year_10000_ms) * 1000 - UNIX_EPOCH_US;
 }
 
-/* The tables that it reads have been published before it, so only its own ids can be missing. */
-static void flush_and_seal(const Steps *steps, ReplayedTable *table)
+/* One table is served at a time, when all are idle, so that the same values get the same ids. */
+static void supply_ids(const Steps *steps)
 {
-    while (!table_node_flush(&table->node, clock_us(steps)))
-        replay_ids_supply(steps->dataflow->store, &table->node);
-    Output output = sorted_rows_output(&table->output);
-    result_seal(&table->node.result, table->output.rows ? &output : NULL);
-}
-
-/* This is a TableTask. Changes are reported one table at a time, so then it only flushes. */
-static void seal_in_parallel(void *context, TableNode *node)
-{
-    const Steps *steps = context;
-    if (steps->options->on_step || !table_node_has_scanned(node))
-        table_node_flush(node, clock_us(steps));
-    else
-        flush_and_seal(steps, (ReplayedTable *)node);
-}
-
-static void publish(Steps *steps, ReplayedTable *table)
-{
-    const ReplayOptions *options = steps->options;
-    Store *store = steps->dataflow->store;
-    SortedRows *sorted = &table->output;
-    bool reports_changes = options->on_step && table->is_shown;
-    if (reports_changes)
-        sorted_rows_record_changes(sorted, store_index(store, "changes"));
-    if (!table->node.result.is_sealed)
-        flush_and_seal(steps, table);
-    result_confirm(&table->node.result);
-    if (reports_changes) {
-        options->on_step(options->context, steps->step_count,
-                         (RowCursor){ .table = sorted->table, .index = sorted->changes });
-        sorted_rows_record_changes(sorted, NULL);
-        store_drop(store, "changes");
+    for (size_t i = 0; steps->uses_ids && steps->are_open && i < steps->table_count; i++) {
+        do
+            dataflow_wait_until_idle(steps->dataflow);
+        while (replay_ids_supply(steps->dataflow->store, &steps->tables[i].node));
     }
 }
 
-static uint64_t count_rows_in(const Steps *steps)
+static void write_and_record(void *context, size_t shard, const RowChange *changes, size_t count)
+{
+    ReplayedTable *table = context;
+    Output outputs[] = { sorted_rows_output(&table->output), sorted_rows_output(&table->changes) };
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        outputs[i].write(outputs[i].context, shard, changes, count);
+}
+
+static Output open_output(const Steps *steps, ReplayedTable *table)
+{
+    if (!table->is_shown || !steps->options->on_step)
+        return table->output.shard_count ? sorted_rows_output(&table->output) : (Output){ 0 };
+    sorted_rows_open(&table->changes, table->node.spec, steps->dataflow->store, "changes/", 1);
+    return (Output){ write_and_record, table, .is_parallel = true };
+}
+
+static void start_barrier(Steps *steps)
+{
+    steps->barrier = barrier_seal(&(SealOptions){ .tables = steps->sealed,
+                                                  .count = steps->sealed_count,
+                                                  .outputs = steps->outputs,
+                                                  .clock_us = steps->clock_us });
+}
+
+/* A barrier is abandoned only if a table has lost rows, which replay_check reports. */
+static void finish_publishing(Steps *steps)
+{
+    while (steps->barrier) {
+        barrier_wait(steps->barrier);
+        if (barrier_outcome(steps->barrier) == BARRIER_ABANDONED)
+            dataflow_wait_until_idle(steps->dataflow);
+        BarrierOutcome outcome = barrier_end(steps->barrier);
+        steps->barrier = NULL;
+        for (size_t i = 0; outcome == BARRIER_PASSED && i < steps->sealed_count; i++)
+            table_node_confirm(steps->sealed[i]);
+        if (outcome == BARRIER_WANTS_IDS) {
+            supply_ids(steps);
+            start_barrier(steps);
+        }
+    }
+}
+
+static void report_changes(const Steps *steps)
+{
+    const ReplayOptions *options = steps->options;
+    dataflow_wait_until_idle(steps->dataflow);
+    for (size_t i = 0; i < steps->table_count; i++) {
+        SortedRows *changes = &steps->tables[i].changes;
+        if (changes->shard_count)
+            options->on_step(options->context, steps->step_count, sorted_rows_cursor(changes));
+        sorted_rows_close(changes);
+    }
+}
+
+/* The rows that sources have given the tables. Those from other tables only follow from these. */
+static uint64_t count_source_rows(const Steps *steps)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < steps->table_count; i++)
-        count += table_node_rows_in(&steps->tables[i].node);
+    for (size_t i = 0; i < steps->table_count; i++) {
+        const TableNode *node = &steps->tables[i].node;
+        for (size_t n = 0; n < node->input_count; n++)
+            count += node->inputs[n].from.source ? node->inputs[n].edge.row_count : 0;
+    }
     return count;
 }
 
@@ -122,22 +185,28 @@ static void end_step(Steps *steps)
     steps->step_count++;
     if (!steps->are_open)
         return;
-    dataflow_run_in_parallel(steps->dataflow, seal_in_parallel, steps);
-    for (size_t i = 0; i < steps->table_count; i++) {
-        if (table_node_has_scanned(&steps->tables[i].node))
-            publish(steps, &steps->tables[i]);
+    finish_publishing(steps);
+    steps->sealed_count = 0;
+    for (ReplayedTable *table = steps->tables; table < steps->tables + steps->table_count;
+         table++) {
+        if (!table_node_has_scanned(&table->node))
+            continue;
+        steps->outputs[steps->sealed_count] = open_output(steps, table);
+        steps->sealed[steps->sealed_count++] = &table->node;
     }
-    steps->published_rows_in = count_rows_in(steps);
+    steps->clock_us = clock_us(steps);
+    if (steps->sealed_count)
+        start_barrier(steps);
+    if (steps->uses_ids || steps->options->on_step)
+        finish_publishing(steps);
+    if (steps->options->on_step)
+        report_changes(steps);
+    steps->published_rows_in = count_source_rows(steps);
 }
 
 static bool is_step_full(const Steps *steps, uint64_t event_count)
 {
     return event_count % steps->options->step_events == 0;
-}
-
-bool steps_stop_at(const Steps *steps, uint64_t event_count)
-{
-    return is_step_full(steps, event_count) || event_count == steps->options->build_after;
 }
 
 void steps_note_events(Steps *steps, const Event *events, size_t count)
@@ -150,12 +219,12 @@ void steps_note_events(Steps *steps, const Event *events, size_t count)
 
     bool ends_step = count && is_step_full(steps, steps->event_count);
     if (steps->are_open && ends_step)
-        dataflow_build(steps->dataflow, steps->options->step_events);
-    for (size_t i = 0; steps->are_open && i < steps->table_count; i++)
-        replay_ids_supply(steps->dataflow->store, &steps->tables[i].node);
+        build_for_one_step(steps);
+    supply_ids(steps);
     if (ends_step)
         end_step(steps);
     store_maintain(steps->dataflow->store, false);
+    dataflow_wait_for_room(steps->dataflow);
 }
 
 static bool has_unpublished_table(const Steps *steps)
@@ -171,7 +240,10 @@ static bool has_unpublished_table(const Steps *steps)
 void steps_finish(Steps *steps)
 {
     complete_builds(steps);
+    finish_publishing(steps);
     if (!is_step_full(steps, steps->event_count) || has_unpublished_table(steps) ||
-        count_rows_in(steps) != steps->published_rows_in)
+        count_source_rows(steps) != steps->published_rows_in)
         end_step(steps);
+    finish_publishing(steps);
+    dataflow_wait_until_idle(steps->dataflow);
 }

@@ -4,14 +4,15 @@
  */
 #pragma once
 
-#include "freshet/dataflow/dataflow.h"
+#include "freshet/dataflow/barrier.h"
 #include "freshet/engine/replay_options.h"
 #include "sorted_rows.h"
 
 typedef struct ReplayedTable {
     TableNode node;
     bool is_shown;
-    SortedRows output; /* without an index if only other tables need its rows */
+    SortedRows output;  /* not open if only other tables need its rows */
+    SortedRows changes; /* open during a step whose changes are reported */
 } ReplayedTable;
 
 typedef struct Steps {
@@ -21,6 +22,14 @@ typedef struct Steps {
     ReplayedTable *tables; /* each comes after the tables that it reads */
     size_t table_count;
     bool are_open; /* see `build_after` */
+    bool uses_ids;
+
+    /* The last step's, which the tables work through while the next events are read; or NULL. */
+    Barrier *barrier;
+    TableNode **sealed; /* its members */
+    Output *outputs;
+    size_t sealed_count;
+    int64_t clock_us;
 
     uint64_t event_count;
     int64_t newest_ms; /* the time of the newest event, by the upstream database's clock */
@@ -33,13 +42,11 @@ typedef struct Steps {
  */
 void steps_init(Steps *steps, const ReplayOptions *options, const bool *needed, Dataflow *dataflow);
 
-/* Free the dataflow first. */
+/* Close the dataflow first, and free it afterwards. */
 void steps_free(Steps *steps);
 
-/* Whether something must happen once exactly that many events have been applied. */
-bool steps_stop_at(const Steps *steps, uint64_t event_count);
-
-/* Call it after events have been applied. It takes builds further, and ends a step that is full. */
+/* Call it after events have been applied. It takes builds further, ends a step that is full, and
+ * waits while the tables have enough to do. */
 void steps_note_events(Steps *steps, const Event *events, size_t count);
 
 /* After the last event: completes the builds, and ends the last step. */

@@ -75,8 +75,8 @@ static bool stage_rows(const TargetUse *use, const ReplayedTable *table, Error *
     const Schema *schema = &spec->plan->schema;
     Value *row = ARENA_NEW(use->arena, Value, schema->count);
     Spool spool = { .dir = use->steps->options->spool_dir };
-    RowCursor rows = { .table = spec, .index = table->output.rows };
-    for (int64_t weight; row_cursor_next(&rows, row, &weight); store_maintain(use->store, false)) {
+    RowCursor rows = sorted_rows_cursor(&table->output);
+    for (int64_t weight; row_cursor_next(&rows, row, &weight);) {
         while (weight-- > 0)
             spool_put(&spool, (Bytes){ 0 }, rows.at.payload);
     }
@@ -113,7 +113,6 @@ static const char *temporary_table_for(void *context, Name relation)
 
 typedef struct RowReader {
     SortedRows *rows;
-    Store *store;
     Arena arena;
     Buf encoded;
 } RowReader;
@@ -133,8 +132,9 @@ static bool take_cells(void *context, const char *const *cells, Error *err)
     }
     reader->encoded.len = 0;
     row_encode(schema, row, &reader->encoded);
-    sorted_rows_add(reader->rows, buf_bytes(&reader->encoded), 1);
-    store_maintain(reader->store, false);
+    Output output = sorted_rows_output(reader->rows);
+    output.write(output.context, 0,
+                 &(RowChange){ ROW_INSERTED, .after = buf_bytes(&reader->encoded) }, 1);
     return true;
 }
 
@@ -146,10 +146,10 @@ static bool read_rows(const TargetUse *use, ReplayedTable *table, const char *na
     *described = (ProjectTable){ .def = table->node.spec->def, .plan = plan };
     if (!replay_tables_describe(use->connection, name, use->arena, &plan->schema, err))
         return false;
-    sorted_rows_free(&table->output);
-    sorted_rows_init(&table->output, described, table->output.rows, use->arena);
+    sorted_rows_close(&table->output);
+    sorted_rows_open(&table->output, described, use->store, name, 1);
 
-    RowReader reader = { .rows = &table->output, .store = use->store };
+    RowReader reader = { .rows = &table->output };
     bool ok =
         !table->is_shown || replay_tables_read(use->connection, name, take_cells, &reader, err);
     arena_free(&reader.arena);

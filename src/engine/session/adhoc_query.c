@@ -26,6 +26,7 @@ struct AdhocQuery {
     Spool *rows;
     TableNode **nodes; /* NULL while the query is not in a dataflow */
     size_t count;
+    Barrier *barrier; /* while they are being sealed */
 
     /* The sources that the plans read, and where their topics ended at the time of the call. */
     const SourceDef **sources;
@@ -101,8 +102,7 @@ static bool add_to_graph(AdhocQuery *query, Graph *graph, Error *err)
         TableNode *node = query->nodes[i] = ARENA_NEW(arena, TableNode, 1);
         const char *prefix =
             arena_printf(arena, STATE_TEMPORARY "%016llx/", (unsigned long long)random_u64());
-        dataflow_add_table(&graph->dataflow, node, query->project, &query->specs[i], inputs[i],
-                           arena);
+        dataflow_add_table(&graph->dataflow, node, &query->specs[i], inputs[i], arena);
         table_node_open(node, prefix, NULL);
     }
     return true;
@@ -111,6 +111,9 @@ static bool add_to_graph(AdhocQuery *query, Graph *graph, Error *err)
 static void remove_from_graph(EngineCall *call, Graph *graph)
 {
     AdhocQuery *query = (AdhocQuery *)call;
+    if (query->barrier)
+        barrier_cancel(query->barrier);
+    query->barrier = NULL;
     for (size_t i = 0; query->nodes && i < query->count; i++) {
         dataflow_remove_table(&graph->dataflow, query->nodes[i]);
         store_drop(graph->store, query->nodes[i]->prefix);
@@ -182,22 +185,61 @@ static bool is_ready(const AdhocQuery *query, const TableNode *node, Error *err)
 }
 
 /* Nothing has been published before, so every change is an insert. */
-static void spool_row(void *spool, const RowChange *change)
+static void spool_rows(void *spool, size_t shard, const RowChange *changes, size_t count)
 {
-    spool_put(spool, change->key, change->after);
+    (void)shard;
+    for (size_t i = 0; i < count; i++)
+        spool_put(spool, changes[i].key, changes[i].after);
 }
 
-static bool seal(AdhocQuery *query, const Store *store, Error *err)
+static void begin_sealing(AdhocQuery *query)
 {
-    int64_t clock_us = clock_wall_ms() * 1000 - UNIX_EPOCH_US;
+    Output *outputs = ARENA_NEW(&query->arena, Output, query->count);
     for (size_t i = 0; i < query->count; i++) {
-        TableNode *node = query->nodes[i];
-        table_node_flush(node, clock_us);
-        if (!pipeline_check_failing_rows(node->pipeline, err))
-            return false;
-        result_seal(&node->result, &(Output){ spool_row, &query->rows[i] });
+        spool_free(&query->rows[i]);
+        outputs[i] = (Output){ .write = spool_rows, .context = &query->rows[i] };
     }
-    return store_check(store, err);
+    query->barrier =
+        barrier_seal(&(SealOptions){ .tables = query->nodes,
+                                     .count = query->count,
+                                     .outputs = outputs,
+                                     .clock_us = clock_wall_ms() * 1000 - UNIX_EPOCH_US,
+                                     .stops_at_failing_rows = true });
+}
+
+static void seal_if_ready(AdhocQuery *query, const Engine *engine, Error *err)
+{
+    bool ready = true;
+    for (size_t i = 0; i < query->count && !error_is_set(err); i++)
+        ready &= is_ready(query, query->nodes[i], err);
+    if (ready)
+        requests_set_boundary(engine->requests, true);
+    if (ready && sources_are_between_transactions(query->nodes, query->count))
+        begin_sealing(query);
+}
+
+/* Returns whether the query is done. A row that failed may be right by now: then it tries again. */
+static bool take_outcome(AdhocQuery *query, const Store *store, Error *err)
+{
+    BarrierOutcome outcome = barrier_end(query->barrier);
+    query->barrier = NULL;
+    for (size_t i = 0; outcome == BARRIER_FAILING && i < query->count; i++) {
+        if (!table_node_check_failing_rows(query->nodes[i], err))
+            return true;
+    }
+    return outcome == BARRIER_PASSED && store_check(store, err);
+}
+
+static void check_backlogs(const AdhocQuery *query, Error *err)
+{
+    for (size_t i = 0; i < query->count && !error_is_set(err); i++) {
+        const Backlog *backlog = &query->nodes[i]->backlog;
+        if (backlog->failure)
+            error_copy(err, backlog->failure);
+        else if (backlog->is_overflowing)
+            error_fill(err, SQLSTATE_LIMIT_EXCEEDED,
+                       "the query cannot keep up with the changes to its sources");
+    }
 }
 
 static bool step_query(EngineCall *call, Engine *engine, Error *err)
@@ -205,17 +247,16 @@ static bool step_query(EngineCall *call, Engine *engine, Error *err)
     AdhocQuery *query = (AdhocQuery *)call;
     if (!query->nodes && !add_to_graph(query, engine->graph, err))
         return true;
-    bool ready = true;
-    for (size_t i = 0; i < query->count && !error_is_set(err); i++)
-        ready &= is_ready(query, query->nodes[i], err);
-    if (ready)
-        requests_set_boundary(engine->requests, true);
-
-    if (ready && sources_are_between_transactions(query->nodes, query->count))
-        seal(query, engine->graph->store, err);
-    else if (!error_is_set(err) && clock_steady_ms() >= call->deadline_ms)
+    bool is_done = false;
+    if (!query->barrier)
+        seal_if_ready(query, engine, err);
+    else if (barrier_outcome(query->barrier) != BARRIER_RUNNING)
+        is_done = take_outcome(query, engine->graph->store, err);
+    if (!is_done)
+        check_backlogs(query, err);
+    if (!is_done && !error_is_set(err) && clock_steady_ms() >= call->deadline_ms)
         error_fill(err, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
-    else if (!error_is_set(err))
+    if (!is_done && !error_is_set(err))
         return false;
     remove_from_graph(call, engine->graph);
     return true;

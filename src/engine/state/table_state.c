@@ -5,7 +5,6 @@
 #include "table_state.h"
 
 #include "freshet/base/hash.h"
-#include "freshet/ops/ids.h"
 #include "freshet/sql/plan_signature.h"
 #include "freshet/state/subtree.h"
 #include "mirror_layout.h"
@@ -82,7 +81,7 @@ static void renumber_operators(Store *store, const char *prefix, const StateInpu
         for (size_t i = 0; i < next->operator_count; i++) {
             const char *aside = arena_printf(arena, "%smoving/%zu/", prefix, i);
             const char *own =
-                arena_printf(arena, "%sstate/%zu/", prefix, (pass ? next : old)->operators[i]);
+                arena_printf(arena, "%s%zu/", prefix, (pass ? next : old)->operators[i]);
             if (old->operators[i] != next->operators[i])
                 subtree_move(&(Subtree){ .store = store, .prefix = pass ? aside : own },
                              pass ? own : aside);
@@ -98,9 +97,14 @@ bool table_state_prepare(const TableNode *table, const char *prefix)
     load(table->store, prefix, &arena, &old);
     bool is_kept =
         old.mirrors_hash == next.mirrors_hash && old.operator_count == next.operator_count;
-    if (is_kept)
-        renumber_operators(table->store, prefix, &old, &next, &arena);
-    else
+    Bytes record;
+    size_t shard_count = is_kept && state_get_record(table->store, prefix, &record)
+                             ? table_node_record_shard_count(record)
+                             : 0;
+    for (size_t i = 0; i < shard_count; i++)
+        renumber_operators(table->store, table_node_shard_prefix(&arena, prefix, i), &old, &next,
+                           &arena);
+    if (!is_kept)
         state_remove(table->store, prefix);
     save(table->store, prefix, &next);
     arena_free(&arena);
@@ -113,7 +117,6 @@ bool table_state_prepare(const TableNode *table, const char *prefix)
  */
 bool table_state_depends_on_layout(const TableNode *table)
 {
-    const Pipeline *pipeline = table->pipeline;
-    return table_node_is_scanning(table) || pipeline_failure_count(pipeline) > 0 ||
-           pipeline_wanted_count(pipeline) > 0;
+    return table_node_is_scanning(table) || table_node_failure_count(table) > 0 ||
+           table_node_missing_id_count(table) > 0;
 }

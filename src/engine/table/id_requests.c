@@ -3,8 +3,6 @@
 
 #include "freshet/base/clock.h"
 
-enum { IDS_PER_JOB = 8192 };
-
 void id_requests_init(IdRequests *ids, TableNode *node, const TargetTable *target)
 {
     *ids = (IdRequests){
@@ -22,17 +20,23 @@ void id_requests_free(IdRequests *ids)
 
 int64_t id_requests_due_ms(const IdRequests *ids)
 {
-    bool is_due = table_node_wants_ids(ids->node) ||
-                  pipeline_wanted_count(ids->node->pipeline) >= IDS_PER_JOB;
-    return is_due && !ids->retry.is_running ? ids->retry.next_ms : NEVER_MS;
+    const IdEntry *entries;
+    return !ids->retry.is_running && table_node_wanted_ids(ids->node, &entries) ? ids->retry.next_ms
+                                                                                : NEVER_MS;
 }
 
+/* The job has a copy, because the table may be rebuilt while it runs. */
 Job *id_requests_start(IdRequests *ids)
 {
     IdAllocation *allocation = &ids->allocation;
-    arena_reset(&ids->arena);
-    allocation->count =
-        pipeline_wanted_ids(ids->node->pipeline, IDS_PER_JOB, &ids->arena, &allocation->entries);
+    Arena *arena = &ids->arena;
+    arena_reset(arena);
+    const IdEntry *wanted;
+    allocation->count = table_node_wanted_ids(ids->node, &wanted);
+    allocation->entries = ARENA_NEW(arena, IdEntry, allocation->count);
+    for (size_t i = 0; i < allocation->count; i++)
+        allocation->entries[i] = (IdEntry){ .mapping = arena_copy(arena, wanted[i].mapping),
+                                            .value = arena_copy(arena, wanted[i].value) };
     retry_start(&ids->retry);
     ids->is_abandoned = false;
     return &allocation->job;
@@ -42,7 +46,7 @@ void id_requests_finish(IdRequests *ids, int64_t now_ms)
 {
     IdAllocation *allocation = &ids->allocation;
     if (retry_finish(&ids->retry, &allocation->job, now_ms) && !ids->is_abandoned)
-        table_node_supply_ids(ids->node, allocation->entries, allocation->count);
+        table_node_supply_ids(ids->node, allocation->entries);
 }
 
 void id_requests_abandon(IdRequests *ids)
@@ -52,5 +56,5 @@ void id_requests_abandon(IdRequests *ids)
 
 bool id_requests_are_failing(const IdRequests *ids)
 {
-    return error_is_set(&ids->retry.error) && pipeline_wanted_count(ids->node->pipeline) > 0;
+    return error_is_set(&ids->retry.error) && table_node_missing_id_count(ids->node) > 0;
 }

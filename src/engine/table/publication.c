@@ -68,9 +68,8 @@ void publication_begin(PublicationBuilder *builder, const TableSchedule *schedul
     publication->highest_ids = NULL;
 }
 
-static void spool_change(void *context, const RowChange *change)
+static void spool_change(Publication *publication, const RowChange *change)
 {
-    Publication *publication = context;
     switch (change->kind) {
     case ROW_INSERTED:
         spool_put(&publication->added, change->key, change->after);
@@ -84,6 +83,13 @@ static void spool_change(void *context, const RowChange *change)
         spool_put(&publication->gone, change->key, change->before);
         break;
     }
+}
+
+static void spool_changes(void *publication, size_t shard, const RowChange *changes, size_t count)
+{
+    (void)shard;
+    for (size_t i = 0; i < count; i++)
+        spool_change(publication, &changes[i]);
 }
 
 static void add_frontier(Publication *publication, const TableNode *node, int64_t clock_us)
@@ -104,21 +110,29 @@ static void add_highest_ids(PublicationBuilder *builder, const TableNode *node)
     const IdMappings *mappings = &node->spec->def.mappings;
     if (mappings->count == 0)
         return;
-    IdEntry *entries = ARENA_NEW(&builder->arena, IdEntry, mappings->count);
-    for (size_t i = 0; i < mappings->count; i++)
-        pipeline_highest_id(node->pipeline, mappings->items[i].name.display, &builder->arena,
-                            &entries[i]);
+    Arena *arena = &builder->arena;
+    const IdEntry *highest = table_node_highest_ids(node);
+    IdEntry *entries = ARENA_NEW(arena, IdEntry, mappings->count);
+    for (size_t i = 0; i < mappings->count; i++) {
+        entries[i] = highest[i];
+        if (highest[i].value.data)
+            entries[i].value = arena_copy(arena, highest[i].value);
+    }
     builder->publication.highest_ids = entries;
 }
 
-void publication_seal(PublicationBuilder *builder, TableNode *node, int64_t clock_us)
+Output publication_start_rows(PublicationBuilder *builder, const TableNode *node, int64_t clock_us)
+{
+    add_frontier(&builder->publication, node, clock_us);
+    return (Output){ .write = spool_changes, .context = &builder->publication };
+}
+
+void publication_end_rows(PublicationBuilder *builder, const TableNode *node)
 {
     Publication *publication = &builder->publication;
-    result_seal(&node->result, &(Output){ spool_change, publication });
     publication->whole = node->result.awaits_first_refresh;
     publication->before = node->result.published;
     publication->after = node->result.sealed;
-    add_frontier(publication, node, clock_us);
     add_highest_ids(builder, node);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/source/source.h"
+#include "freshet/dataflow/output.h"
 #include "schedule.h"
 
 typedef struct PublicationBuilder {
@@ -16,12 +17,16 @@ void publication_init(PublicationBuilder *builder, const TargetTable *target, co
                       Arena *arena);
 void publication_free(PublicationBuilder *builder);
 
-/* Begins a publication. One of the next two completes it. */
+/* Begins a publication, which then gets rows or is made empty. */
 void publication_begin(PublicationBuilder *builder, const TableSchedule *schedule,
                        int64_t current_ms);
 
-/* Seals the changes of a table that has been flushed at that clock, and adds its frontier. */
-void publication_seal(PublicationBuilder *builder, TableNode *node, int64_t clock_us);
+/*
+ * The first notes the sources' present positions as its frontier, and returns the output for a
+ * barrier that starts now. Call the second when that barrier has passed.
+ */
+Output publication_start_rows(PublicationBuilder *builder, const TableNode *node, int64_t clock_us);
+void publication_end_rows(PublicationBuilder *builder, const TableNode *node);
 
 /* Makes it a publication that empties the table. Nothing is sealed, so it can be sent twice. */
 void publication_make_empty(PublicationBuilder *builder, int64_t clock_us);

@@ -43,8 +43,7 @@ Table *table_failing(const Table *table)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
         Table *next = table->lineage[i];
-        if (next->spec->def.on_error == ON_ERROR_FAIL &&
-            pipeline_failure_count(next->node.pipeline))
+        if (next->spec->def.on_error == ON_ERROR_FAIL && table_node_failure_count(&next->node))
             return next;
     }
     return NULL;
@@ -53,7 +52,7 @@ Table *table_failing(const Table *table)
 bool table_awaits_ids(const Table *table)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
-        if (table_node_wants_ids(&table->lineage[i]->node))
+        if (table_node_awaits_ids(&table->lineage[i]->node))
             return true;
     }
     return false;

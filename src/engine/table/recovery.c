@@ -1,16 +1,17 @@
 /* Compares a table's checksum with the target's: after the claim, and at the target's frontier. */
 #include "recovery.h"
 
+#include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
 #include "readiness.h"
 
 /* The checkpoint has a sealed refresh. The target's checksum shows whether it committed. */
-static void resolve_sealed(Result *result, const StoredTableState *claimed, bool is_same_build)
+static void resolve_sealed(TableNode *node, const StoredTableState *claimed, bool is_same_build)
 {
-    if (is_same_build && checksum_equal(claimed->checksum, result->sealed))
-        result_confirm(result);
+    if (is_same_build && checksum_equal(claimed->checksum, node->result.sealed))
+        table_node_confirm(node);
     else
-        result_unseal(result);
+        table_node_unseal(node);
 }
 
 static const char *cause_of_rebuild(const StoredTableState *claimed)
@@ -35,13 +36,14 @@ static void set_first_deadline(Table *table)
 void table_recover(Table *table, const StoredTableState *claimed)
 {
     const TableDef *def = &table->spec->def;
+    table_cancel_comparison(table);
     table_metrics_take_claim(&table->metrics, claimed);
     published_take_claim(&table->published, claimed);
     table_schedule_set_hold(&table->schedule, claimed->hold);
 
     bool is_same_build = claimed->populated && claimed->build_id == table->target.build_id;
     if (table_is_sealed(table))
-        resolve_sealed(&table->node.result, claimed, is_same_build);
+        resolve_sealed(&table->node, claimed, is_same_build);
     if (!table_is_building(table) && !is_same_build)
         table_rebuild(table, cause_of_rebuild(claimed));
     published_compare(&table->published, claimed, is_same_build, &table->node.result);
@@ -65,29 +67,59 @@ bool table_can_recover(const Table *table)
 }
 
 /* The table was published at that frontier, so any snapshot had been settled by then. */
-static bool flush_at_published_frontier(Table *table)
+static void start_comparison(Table *table)
 {
     for (size_t i = 0; i < table->source_count; i++) {
-        if (offsets_equal(&table->sources[i]->position.offsets, &table->published.offsets[i]))
-            mirror_settle(table->sources[i]->node.mirror);
+        if (offsets_equal(&table->sources[i]->position.offsets, &table->published.offsets[i]) &&
+            !source_settle(table->sources[i]))
+            return;
     }
-    return table_node_flush(&table->node, table->published.clock_us);
+    TableNode *node = &table->node;
+    table_set_comparison(table,
+                         barrier_seal(&(SealOptions){
+                             .tables = &node, .count = 1, .clock_us = table->published.clock_us }));
 }
 
-bool table_finish_recovery(Table *table)
+static bool uses_ids(const Table *table)
 {
-    if (!table_reaches_published(table) || !table_node_has_scanned(&table->node) ||
-        table_awaits_ids(table) || !flush_at_published_frontier(table))
-        return false;
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        if (table->lineage[i]->spec->def.mappings.count)
+            return true;
+    }
+    return false;
+}
 
-    Result *result = &table->node.result;
+/* A comparison that lacks ids must be made again at the same frontier. */
+bool table_needs_frontier(const Table *table)
+{
+    return table->published.is_recovering && (!table->comparison || uses_ids(table));
+}
+
+bool table_advance_recovery(Table *table)
+{
+    if (!table->comparison && table_reaches_published(table) &&
+        table_node_has_scanned(&table->node) && !table_awaits_ids(table))
+        start_comparison(table);
+    if (table_needs_frontier(table) && table_reaches_published(table) &&
+        table_node_is_far_behind(&table->node))
+        table_rebuild(table, "other tables cannot wait until it has caught up with the target");
+    return !table_needs_frontier(table);
+}
+
+void table_poll_comparison(Table *table)
+{
+    if (!table->comparison || barrier_outcome(table->comparison) == BARRIER_RUNNING)
+        return;
+    BarrierOutcome outcome = barrier_end(table->comparison);
+    table_set_comparison(table, NULL);
+    if (outcome != BARRIER_PASSED)
+        return;
+
     published_end_recovery(&table->published);
-    result_seal(result, NULL);
-    if (checksum_equal(result->sealed, table->published.expected))
-        result_confirm(result);
+    if (checksum_equal(table->node.result.sealed, table->published.expected))
+        table_node_confirm(&table->node);
     else
         table_rebuild(table, "the target's rows are not those that the events give");
     if (!table->node.depends_on_time && !table_is_behind(table))
         table_schedule_clear_due(&table->schedule);
-    return true;
 }

@@ -16,8 +16,14 @@ void table_recover(Table *table, const StoredTableState *claimed);
 /* Whether reading can still bring a recovering table to the target's frontier. */
 bool table_can_recover(const Table *table);
 
+/* Whether its sources must stop at the target's frontier. */
+bool table_needs_frontier(const Table *table);
+
 /*
- * If a recovering table's sources have reached the target's frontier, compares the checksums there
- * and ends the recovery. Returns whether it has.
+ * If a recovering table's sources have reached the target's frontier, starts the comparison of the
+ * checksums there. Returns whether the sources may go on.
  */
-bool table_finish_recovery(Table *table);
+bool table_advance_recovery(Table *table);
+
+/* Call it every turn. It ends the recovery once that comparison can be made. */
+void table_poll_comparison(Table *table);

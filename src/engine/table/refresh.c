@@ -16,18 +16,23 @@ static bool may_have_new_result(const Table *table)
     return table->node.depends_on_time || table->next.publication.trigger == TRIGGER_MANUAL;
 }
 
-const Publication *table_seal(Table *table, int64_t clock_us)
+Output table_begin_seal(Table *table, int64_t clock_us)
+{
+    int64_t current_ms =
+        table_lag_note_sealed(&table->metrics.lag, table_sources_behind_since_ms(table));
+    publication_begin(&table->next, &table->schedule, current_ms);
+    table_schedule_note_sealed(&table->schedule);
+    return publication_start_rows(&table->next, &table->node, clock_us);
+}
+
+const Publication *table_end_seal(Table *table)
 {
     const Publication *publication = &table->next.publication;
-    TableLag *lag = &table->metrics.lag;
-    int64_t current_ms = table_lag_note_sealed(lag, table_sources_behind_since_ms(table));
-    publication_begin(&table->next, &table->schedule, current_ms);
-    publication_seal(&table->next, &table->node, clock_us);
+    publication_end_rows(&table->next, &table->node);
     publication_set_run_query(&table->next, table->spec->full && may_have_new_result(table));
     published_note_sealed(&table->published, publication);
-    table_schedule_note_sealed(&table->schedule);
     if (publication->trigger == TRIGGER_SCHEDULE || publication->trigger == TRIGGER_DOWNSTREAM)
-        table_lag_note_due(lag, clock_steady_ms());
+        table_lag_note_due(&table->metrics.lag, clock_steady_ms());
     return publication;
 }
 
@@ -39,24 +44,25 @@ static void note_commit(Table *table)
         published_set_refresh_id(&table->successor->published, table->published.refresh_id);
 }
 
-void table_confirm(Table *table, int64_t duration_ms)
+void table_confirm(Table *table, int64_t sealing_ms, int64_t duration_ms)
 {
     const Publication *publication = &table->next.publication;
     duration_ms += table->ids.allocation.job.duration_ms;
     if (!publication->whole)
-        table_schedule_note_duration(&table->schedule, duration_ms);
+        table_schedule_note_duration(&table->schedule, sealing_ms + duration_ms);
     else if (!table->spec->full && !table->spec->hidden)
         log_write(LOG_INFO, "table \"%s\": built, %lld rows", table->spec->def.name.display,
                   (long long)publication->after.count);
     table_metrics_note_refresh(&table->metrics, publication, duration_ms);
     note_commit(table);
-    result_confirm(&table->node.result);
+    table_node_confirm(&table->node);
     publication_clear(&table->next);
 }
 
 void table_unseal(Table *table)
 {
-    result_unseal(&table->node.result);
+    if (table_is_sealed(table))
+        table_node_unseal(&table->node);
     publication_clear(&table->next);
 }
 

@@ -2,17 +2,21 @@
  * One table's part in a refresh. The group sends the publications of its tables to the target,
  * where src/sink/publish/commit_refresh.c commits them in one transaction.
  *
- * Each table_seal is followed by table_confirm, table_unseal or table_rebuild.
+ * Each table_begin_seal is followed by table_confirm, table_unseal or table_rebuild.
  */
 #pragma once
 
 #include "table.h"
 
-/* Fills in the table's publication. The table must have been flushed at that clock. */
-const Publication *table_seal(Table *table, int64_t clock_us);
+/*
+ * The first begins the table's publication, and returns the output for a barrier that starts now.
+ * The second completes it, once that barrier has passed.
+ */
+Output table_begin_seal(Table *table, int64_t clock_us);
+const Publication *table_end_seal(Table *table);
 
 /* The target has committed the publication. */
-void table_confirm(Table *table, int64_t duration_ms);
+void table_confirm(Table *table, int64_t sealing_ms, int64_t duration_ms);
 
 /* The target has not, so the changes become pending again. */
 void table_unseal(Table *table);

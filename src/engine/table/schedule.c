@@ -72,6 +72,17 @@ void table_schedule_clear_due(TableSchedule *schedule)
     schedule->due_ms = NEVER_MS;
 }
 
+void table_schedule_set_due_aside(TableSchedule *schedule)
+{
+    schedule->former_due_ms = schedule->due_ms;
+    schedule->due_ms = NEVER_MS;
+}
+
+void table_schedule_restore_due(TableSchedule *schedule)
+{
+    schedule->due_ms = MIN(schedule->due_ms, schedule->former_due_ms);
+}
+
 void table_schedule_note_change(TableSchedule *schedule, int64_t received_ms)
 {
     if (schedule->due_ms == NEVER_MS && !def_of(schedule)->downstream)

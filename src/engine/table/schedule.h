@@ -19,6 +19,7 @@ typedef struct TableSchedule {
     const PublishedState *published;
 
     int64_t due_ms;            /* for the oldest change that is not sealed; or NEVER_MS */
+    int64_t former_due_ms;     /* for the changes that are being sealed */
     int64_t usual_duration_ms; /* how long a refresh has lately taken */
     Hold hold;                 /* whether a user has paused the table */
     RequestedRefresh request;
@@ -35,6 +36,10 @@ void table_schedule_load(TableSchedule *schedule, Bytes *in);
 
 void table_schedule_make_due(TableSchedule *schedule);
 void table_schedule_clear_due(TableSchedule *schedule);
+
+/* The first clears the deadline when sealing begins. The second undoes that, if sealing fails. */
+void table_schedule_set_due_aside(TableSchedule *schedule);
+void table_schedule_restore_due(TableSchedule *schedule);
 
 /* Sets a deadline, if there is none, for a change that was received at that time. */
 void table_schedule_note_change(TableSchedule *schedule, int64_t received_ms);

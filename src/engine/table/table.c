@@ -51,8 +51,7 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena)
     const RawDef *raw_def = project_raw_def(options->project, spec->def.name);
     table->target.is_stored = raw_def && raw_def->place.document->is_statement;
 
-    dataflow_add_table(options->dataflow, &table->node, options->project, spec, options->inputs,
-                       arena);
+    dataflow_add_table(options->dataflow, &table->node, spec, options->inputs, arena);
     list_lineage(table, arena);
     compute_build_id(table, options->inputs, arena);
     published_init(&table->published, table->source_count, arena);
@@ -115,7 +114,8 @@ bool table_open(Table *table)
     table_node_open(&table->node, table->prefix, &record);
     table_schedule_load(&table->schedule, &record);
     arena_free(&arena);
-    return !has_converted_mirror || !table_state_depends_on_layout(&table->node);
+    return !table->node.has_resumed || !has_converted_mirror ||
+           !table_state_depends_on_layout(&table->node);
 }
 
 void table_save(Table *table)
@@ -127,8 +127,21 @@ void table_save(Table *table)
     buf_free(&record);
 }
 
+void table_set_comparison(Table *table, Barrier *barrier)
+{
+    table->comparison = barrier;
+}
+
+void table_cancel_comparison(Table *table)
+{
+    if (table->comparison)
+        barrier_cancel(table->comparison);
+    table->comparison = NULL;
+}
+
 void table_close(Table *table)
 {
+    table_cancel_comparison(table);
     published_free(&table->published);
     table_schedule_free(&table->schedule);
     publication_free(&table->next);
@@ -156,6 +169,7 @@ void table_rebuild(Table *table, const char *cause)
         published_note_lost(&table->published);
         make_readers_due(table);
     }
+    table_cancel_comparison(table);
     table_node_rebuild(&table->node);
     publication_clear(&table->next);
     published_end_recovery(&table->published);
@@ -221,8 +235,7 @@ bool table_is_behind(const Table *table)
             return true;
     }
     return table_is_building(table) || table_is_sealed(table) ||
-           table->published.lacks_indexes_grants || result_has_changes(&table->node.result) ||
-           pipeline_wanted_count(table->node.pipeline);
+           table->published.lacks_indexes_grants || table_node_has_changes(&table->node);
 }
 
 void table_note_input(Table *table, int64_t received_ms)

@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "freshet/dataflow/barrier.h"
 #include "id_requests.h"
 #include "metrics.h"
 #include "publication.h"
@@ -42,6 +43,7 @@ struct Table {
     bool is_replaced; /* it is of an earlier definition, and publishes no more */
 
     PublishedState published;
+    Barrier *comparison; /* while it recovers: seals it at the target's frontier; or NULL */
     TableSchedule schedule;
     PublicationBuilder next; /* its part of the refresh that is sealed or being sealed */
     IdRequests ids;
@@ -76,7 +78,7 @@ bool table_open(Table *table);
 /* The dataflow closes the node, and then this closes the rest. */
 void table_close(Table *table);
 
-/* Puts into the store all that a checkpoint must hold. Save the tables that it reads first. */
+/* Puts its record into the store. barrier_save does the rest. */
 void table_save(Table *table);
 
 /*
@@ -84,6 +86,9 @@ void table_save(Table *table);
  * what has gone wrong in the target, or NULL if nothing has.
  */
 void table_rebuild(Table *table, const char *cause);
+
+void table_set_comparison(Table *table, Barrier *barrier);
+void table_cancel_comparison(Table *table);
 
 /* For a node that is known to be part of a Table. */
 static inline Table *table_of_node(TableNode *node)
@@ -111,7 +116,7 @@ static inline bool table_is_building(const Table *table)
     return table->node.result.awaits_first_refresh;
 }
 
-/* Whether it has a refresh whose outcome is not known yet. */
+/* Whether it has a refresh that is being sealed, or whose outcome is not known yet. */
 static inline bool table_is_sealed(const Table *table)
 {
     return table->node.result.is_sealed;

@@ -9,7 +9,9 @@ typedef struct Checkpointer {
     RepairCoordinator *repairs;
     WorkerHealth *health;
     int64_t interval_ms;
-    int64_t next_ms; /* the earliest next start, unless a repair or a backup needs one sooner */
+    int64_t next_ms;  /* the earliest next start, unless a repair or a backup needs one sooner */
+    Barrier *barrier; /* until the tables have joined the running checkpoint; otherwise NULL */
+    int64_t barrier_deadline_ms;
     bool is_running;
 } Checkpointer;
 
@@ -23,3 +25,6 @@ int64_t checkpointer_poll(Checkpointer *checkpointer, Graph *graph, WorkerReques
 /* Takes the worker's last checkpoint, and waits until it has been written. */
 bool checkpointer_finish(Checkpointer *checkpointer, Graph *graph, WorkerRequests *requests,
                          Error *err);
+
+/* Call it before the graph is closed. It lets the tables join a checkpoint that has begun. */
+void checkpointer_detach(Checkpointer *checkpointer, Graph *graph);

@@ -31,9 +31,27 @@ static NextJob find_next_job(Graph *graph)
     return next;
 }
 
+/* `job` may be NULL. Nothing that comes from a broken store may leave the process. */
+static bool submit(const Graph *graph, Target *target, Job *job, Error *err)
+{
+    if (job && !store_check(graph->store, err))
+        return false;
+    if (job)
+        target_submit(target, job);
+    return true;
+}
+
 bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t *wake_ms,
                           Error *err)
 {
+    for (size_t i = 0; i < graph->group_count; i++) {
+        bool was_sealing = graph->groups[i].barrier != NULL;
+        Job *job = group_take_sealed(&graph->groups[i], now_ms);
+        if (!submit(graph, target, job, err))
+            return false;
+        if (was_sealing && !graph->groups[i].barrier)
+            *wake_ms = 0;
+    }
     while (target_can_publish(target)) {
         NextJob next = find_next_job(graph);
         if (next.due_ms > now_ms) {
@@ -42,10 +60,8 @@ bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t 
         }
         Job *job =
             next.group ? group_next_job(next.group, now_ms) : id_requests_start(&next.table->ids);
-        if (!store_check(graph->store, err))
+        if (!submit(graph, target, job, err))
             return false;
-        if (job)
-            target_submit(target, job);
         *wake_ms = 0; /* a flow that stopped reading for ids may be able to go on */
     }
     return true;
@@ -61,9 +77,20 @@ bool publisher_has_work(const Graph *graph)
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
         const Group *group = table->group;
-        if (!table_node_has_scanned(&table->node) || group->clock->is_stopped ||
+        if (!table_node_has_scanned(&table->node) || group->clock->is_stopped || group->barrier ||
+            table->comparison || table->node.backlog.rows || table->node.backlog.barrier_count ||
+            (table_node_awaits_ids(&table->node) && !retry_is_refused(&table->ids.retry)) ||
             is_expected_to_work(&table->ids.retry, ids_due_ms(table)) ||
             is_expected_to_work(&group->retry, group_due_ms(group)))
+            return true;
+    }
+    return false;
+}
+
+bool publisher_is_sealing(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->group_count; i++) {
+        if (graph->groups[i].barrier && !group_is_far_behind(&graph->groups[i]))
             return true;
     }
     return false;

@@ -12,3 +12,6 @@ bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t 
 
 /* Whether a table is being built or recovered, or has a job ahead that can be expected to work. */
 bool publisher_has_work(const Graph *graph);
+
+/* Whether a refresh is being sealed that is worth waiting for. */
+bool publisher_is_sealing(const Graph *graph);

@@ -1,9 +1,9 @@
 /*
- * The loop of the engine's thread. That thread alone touches state: it applies batches, builds
- * tables, seals refreshes and starts checkpoints. One round of the loop is a *turn*. Whatever can
- * wait for the network happens on other threads, which all signal one wakeup.
+ * The loop of the engine's thread. That thread applies batches to the mirrors, and starts builds,
+ * refreshes and checkpoints. One round of the loop is a *turn*. Operators run on the thread pool,
+ * and whatever can wait for the network happens on other threads. They all signal one wakeup.
  *
- *   topic watch, reader, engine calls ──▶ engine ──▶ target connections, checkpoint
+ *   topic watch, reader, engine calls ──▶ engine ──▶ tables, target connections, checkpoint
  *
  * New definitions get a new graph, with new connections, on the same store.
  */
@@ -25,13 +25,13 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
+#include "freshet/state/part.h"
 #include "publisher.h"
 
 enum {
     /* A turn takes many batches, since a slow, steady topic gives very short ones. */
     EVENTS_PER_TURN = 8192,
-    BATCH_OVERHEAD = 64,                  /* the cost of a batch itself, counted in events */
-    BUILD_ROWS_PER_TURN = 2 * DELTA_ROWS, /* for each table; they take a few milliseconds */
+    BATCH_OVERHEAD = 64, /* the cost of a batch itself, counted in events */
     REPORT_INTERVAL_MS = 1000,
     CALL_INTERVAL_MS = 50,
     SHUTDOWN_WAIT_MS = 3000,         /* for each of the last refreshes, report and backup */
@@ -55,6 +55,7 @@ typedef struct WorkerRun {
 
 typedef struct Worker {
     WorkerOptions options;
+    ThreadPool *pool;
     BackgroundTasks tasks;
     WorkerHealth health;
     Checkpointer checkpointer;
@@ -84,6 +85,7 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
     const WorkerOptions *options = &worker->options;
     WorkerRun *run = &worker->run;
     Graph *graph = &run->graph;
+    reader_use_pool(run->reader, worker->pool);
     ClaimOptions claim = { .graph = graph,
                            .requests = &run->requests,
                            .target = run->target,
@@ -101,6 +103,9 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
     graph_init(graph,
                &(GraphOptions){ .project = run->project,
                                 .store = options->store,
+                                .pool = worker->pool,
+                                .wakeup = options->wakeup,
+                                .memory_budget = options->config->state_memory,
                                 .supplier = reader_as_supplier(run->reader),
                                 .spool_dir = options->config->state_dir,
                                 .transaction_topic = options->config->kafka.transaction_topic,
@@ -211,26 +216,34 @@ static void poll_sources(Worker *worker)
     upstream_repairs_poll(&run->graph, &run->requests, worker->now_ms, &worker->wake_ms);
 }
 
-/* Returns whether any table, or any ad-hoc query, is being built. */
+/* Returns whether any table, or any ad-hoc query, has been given rows. */
 static bool build(WorkerRun *run)
 {
     for (size_t i = 0; i < run->graph.all_count; i++) {
         if (table_node_is_scanning(&run->graph.all_tables[i]->node))
             requests_set_checkpoint(&run->requests, true);
     }
-    return dataflow_build(&run->graph.dataflow, BUILD_ROWS_PER_TURN);
+    return dataflow_build(&run->graph.dataflow);
+}
+
+static bool wants_batch(const void *context, size_t topic)
+{
+    const Graph *graph = context;
+    return graph_wants_batch(graph, topic) &&
+           (topic == graph->source_count || !graph->flow_of_source[topic]->is_stalled);
 }
 
 /* Applies the batches that the reader has ready. Returns whether there were any. */
 static bool take_batches(Worker *worker)
 {
     WorkerRun *run = &worker->run;
-    bool must_wait = false;
     for (size_t i = 0; i < run->graph.flow_count; i++)
-        must_wait |= flow_poll(&run->graph.flows[i], worker->now_ms, &worker->wake_ms);
+        flow_poll(&run->graph.flows[i]);
 
+    bool must_wait = store_is_full(worker->options.store);
     size_t cost = 0;
-    for (Batch *batch; !must_wait && cost < EVENTS_PER_TURN && (batch = reader_take(run->reader));
+    for (Batch *batch; !must_wait && cost < EVENTS_PER_TURN &&
+                       (batch = reader_take_wanted(run->reader, wants_batch, &run->graph));
          reader_give_back(run->reader, batch)) {
         cost += BATCH_OVERHEAD + batch->count;
         graph_take_batch(&run->graph, batch);
@@ -245,10 +258,10 @@ static bool take_input(Worker *worker)
 {
     WorkerRun *run = &worker->run;
     poll_sources(worker);
+    wake_at(worker, graph_poll_backlogs(&run->graph, worker->now_ms));
     bool is_busy = build(run);
+    is_busy |= graph_sources_have_work(&run->graph);
     is_busy |= take_batches(worker);
-    if (is_busy)
-        graph_flush_early(&run->graph);
     if (dead_letter_poll(worker->tasks.dead_letters, &run->graph, worker->now_ms))
         requests_set_checkpoint(&run->requests, true);
     return is_busy;
@@ -296,6 +309,7 @@ static void report(Worker *worker, bool is_last)
     }
     run->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
     wake_at(worker, run->report_ms);
+    dataflow_sample_cpu(&run->graph.dataflow, worker->now_ms);
     background_tasks_poll(&worker->tasks, &run->graph, worker->now_ms);
     if (!is_last)
         health_review(&run->graph);
@@ -393,7 +407,8 @@ static bool switch_to_next_project(Worker *worker, Error *err)
 {
     WorkerRun *run = &worker->run;
     engine_calls_detach(worker->options.calls, &run->graph);
-    graph_save(&run->graph);
+    checkpointer_detach(&worker->checkpointer, &run->graph);
+    graph_save_before_close(&run->graph);
     repair_coordinator_detach(worker->tasks.repairs, &run->graph);
     Arena arena = { 0 };
     PreviousTables previous = previous_tables_of(&run->graph);
@@ -413,7 +428,7 @@ static bool switch_to_next_project(Worker *worker, Error *err)
 
 static bool has_running_jobs(const Worker *worker)
 {
-    return !target_is_idle(worker->run.target);
+    return !target_is_idle(worker->run.target) || publisher_is_sealing(&worker->run.graph);
 }
 
 static bool is_reporting(const Worker *worker)
@@ -427,11 +442,12 @@ static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err
     int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
     for (;;) {
         start_turn(worker);
+        dataflow_poll(&worker->run.graph.dataflow, worker->now_ms);
         if (!take_finished_jobs(worker, err) || !publish(worker, err))
             return false;
         if (!is_waiting(worker) || worker->now_ms >= deadline_ms)
             return true;
-        wakeup_wait(worker->options.wakeup, deadline_ms);
+        wakeup_wait(worker->options.wakeup, MIN(deadline_ms, worker->now_ms + CALL_INTERVAL_MS));
     }
 }
 
@@ -465,7 +481,7 @@ static bool checkpoint_and_back_up(Worker *worker, Error *err)
 
 bool worker_run(const WorkerOptions *options, Error *err)
 {
-    Worker worker = { .options = *options };
+    Worker worker = { .options = *options, .pool = thread_pool_new(options->config->threads) };
     init_run(&worker, project_retain(options->project), false);
     bool ok = background_tasks_start(&worker.tasks, options->config, options->store,
                                      options->wakeup, err);
@@ -483,8 +499,10 @@ bool worker_run(const WorkerOptions *options, Error *err)
     if (!error_is_set(err) && checkpoint_and_back_up(&worker, err) && options->until_caught_up &&
         !*options->stop)
         status_check(worker.run.status, err);
+    checkpointer_detach(&worker.checkpointer, &worker.run.graph);
     background_tasks_stop(&worker.tasks);
     close_run(&worker);
+    thread_pool_free(worker.pool);
     worker_health_free(&worker.health);
     return !error_is_set(err);
 }

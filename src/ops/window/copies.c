@@ -35,7 +35,8 @@ static void copies_close(Op *op)
 /* Emits the numbers between a run's boundary and the position that `shift` moves it to. */
 static void move_boundary(CopiesOp *self, Bytes row, int64_t boundary, int64_t shift, int sign)
 {
-    for (int64_t copy = boundary + MIN(shift, 0); copy < boundary + MAX(shift, 0); copy++) {
+    for (int64_t copy = boundary + MIN(shift, 0);
+         copy < boundary + MAX(shift, 0) && !op_is_cancelled(&self->op); copy++) {
         self->number.len = 0;
         value_encode(type_of(TYPE_INT8), value_int(copy), &self->number);
         output_buffer_put(&self->output, row, buf_bytes(&self->number), shift > 0 ? sign : -sign);

@@ -46,7 +46,7 @@ static void a_target_that_is_ahead_is_reached_exactly(void **state)
     simulation_produce(sim, 3, 30);
 
     simulation_start(sim);
-    flow_poll(sim->graph.flows, clock_steady_ms(), &(int64_t){ NEVER_MS });
+    flow_poll(sim->graph.flows);
     assert_true(sim->table->published.is_recovering);
     assert_int_equal(sim->until, 2);
 

@@ -13,6 +13,8 @@ int simulation_new(void **state)
     sim->project = items_project(
         "CREATE DYNAMIC TABLE copy WITH (freshness = '4 seconds') AS SELECT * FROM items");
     sim->store = items_store();
+    sim->pool = thread_pool_new(2);
+    wakeup_init(&sim->wakeup);
     sim->stored.offsets = &sim->stored_offsets;
     return 0;
 }
@@ -21,6 +23,8 @@ int simulation_free(void **state)
 {
     Simulation *sim = *state;
     graph_close(&sim->graph);
+    thread_pool_free(sim->pool);
+    wakeup_destroy(&sim->wakeup);
     store_close(sim->store);
     project_free(sim->project);
     offsets_free(&sim->stored_offsets);
@@ -60,6 +64,8 @@ void simulation_start(Simulation *sim)
     Graph *graph = &sim->graph;
     graph_init(graph, &(GraphOptions){ .project = sim->project,
                                        .store = sim->store,
+                                       .pool = sim->pool,
+                                       .wakeup = &sim->wakeup,
                                        .supplier = { take_request, sim } });
     graph_open_tables(graph);
     graph_form_flows(graph);
@@ -74,7 +80,7 @@ void simulation_start(Simulation *sim)
 void simulation_stop(Simulation *sim, bool saves)
 {
     if (saves)
-        graph_save(&sim->graph);
+        graph_save_before_close(&sim->graph);
     graph_close(&sim->graph);
     sim->is_reading = false;
     if (!saves) {
@@ -109,11 +115,12 @@ void simulation_run(Simulation *sim)
 {
     Graph *graph = &sim->graph;
     for (bool is_busy = true; is_busy;) {
-        int64_t wake_ms = NEVER_MS;
         graph_poll_sources(graph);
-        is_busy = dataflow_build(&graph->dataflow, DELTA_ROWS);
-        flow_poll(graph->flows, clock_steady_ms(), &wake_ms);
-        is_busy |= table_node_is_scanning(&sim->table->node);
+        dataflow_wait_until_idle(&graph->dataflow);
+        is_busy = dataflow_build(&graph->dataflow);
+        is_busy |= graph_sources_have_work(graph);
+        flow_poll(graph->flows);
+        is_busy |= table_node_is_scanning(&sim->table->node) || sim->table->comparison;
         Batch *batch = simulation_fetch(sim);
         if (batch) {
             graph_take_batch(graph, batch);
@@ -127,9 +134,12 @@ void simulation_run(Simulation *sim)
 const Publication *simulation_start_refresh(Simulation *sim)
 {
     Group *group = sim->table->group;
-    if (group_due_ms(group) > clock_steady_ms() || !group_next_job(group, clock_steady_ms()))
+    if (group_due_ms(group) > clock_steady_ms())
         return NULL;
-    return group->refresh.publications[0];
+    Job *job = group_next_job(group, clock_steady_ms());
+    dataflow_wait_until_idle(&sim->graph.dataflow);
+    return job || group_take_sealed(group, clock_steady_ms()) ? group->refresh.publications[0]
+                                                              : NULL;
 }
 
 static void commit(Simulation *sim, const Publication *publication)

@@ -1,5 +1,5 @@
 /*
- * Runs a worker's graph without Kafka, PostgreSQL or threads, on a fake clock. The test plays the
+ * Runs a worker's graph without Kafka or PostgreSQL, on a fake clock. The test plays the
  * topic of the `items` source and the target. The project has one table.
  */
 #pragma once
@@ -13,6 +13,8 @@ enum { FRESHNESS_MS = 4000, MAX_EVENTS = 64 };
 typedef struct Simulation {
     Project *project;
     Store *store;
+    ThreadPool *pool;
+    Wakeup wakeup;
     Arena arena;
     Graph graph;
     Source *source;

@@ -40,6 +40,7 @@ typedef struct JoinFixture {
     SourceDef sources[JOIN_INPUTS];
     JoinKind kind;
     Value outcomes[PAIRS]; /* of the condition; false where it fails */
+    FailingRows failing_rows;
     PipelineOptions options;
     Pipeline *pipeline;
     int64_t inputs[JOIN_INPUTS][ROWS];
@@ -116,15 +117,28 @@ static JoinFixture *fixture_new(JoinKind kind, const char *condition)
     f->sources[1] = source_of(&f->arena, "r", "cd");
     const PlanNode *plan = plan_join(&cx, kind, plan_scan(&cx, &f->sources[0]),
                                      plan_scan(&cx, &f->sources[1]), bind_condition(f, condition));
+    const Placement *placement = placement_new(&f->arena, plan_optimize(&cx, plan), false);
     f->options = (PipelineOptions){
-        .plan = plan_optimize(&cx, plan),
+        .placement = placement,
         .store = store_open(&(StoreOptions){ .memory_budget = 64 << 20 }, &err),
+        .failing_rows = &f->failing_rows,
+        .counters = ARENA_NEW(&f->arena, OpCounters, placement->nodes.count),
         .prefix = "",
         .emit = take_output,
         .context = f,
     };
+    failing_rows_open(&f->failing_rows, f->options.store, "");
     f->pipeline = pipeline_new(&f->options);
     return f;
+}
+
+static void push(JoinFixture *f, size_t side, const Delta *delta)
+{
+    const Placement *placement = f->options.placement;
+    for (size_t i = 0; i < placement->exchange_count; i++) {
+        if (placement->exchanges[i].source == &f->sources[side])
+            pipeline_push(f->pipeline, i, delta);
+    }
 }
 
 static void fixture_free(JoinFixture *f)
@@ -181,7 +195,7 @@ static bool is_correct(const JoinFixture *f)
         expected[(size_t)PADDING * ROWS + right] += matched ? 0 : f->inputs[1][right];
     }
     return memcmp(expected, f->result, sizeof expected) == 0 &&
-           (!fails || pipeline_failure_count(f->pipeline) > 0);
+           (!fails || f->failing_rows.count > 0);
 }
 
 /* Few rows are present at a time, so that match counts often pass through 0, 1 and 2. */
@@ -198,7 +212,7 @@ static void push_random(JoinFixture *f, Random *random)
         change(f, side, &delta, row,
                retracts ? -random_between(random, 1, held) : 1 + random_one_in(random, 4));
     }
-    pipeline_push(f->pipeline, &f->sources[side], &delta);
+    push(f, side, &delta);
 }
 
 static void empty_side(JoinFixture *f, size_t side)
@@ -208,7 +222,7 @@ static void empty_side(JoinFixture *f, size_t side)
         if (f->inputs[side][row])
             change(f, side, &delta, row, -f->inputs[side][row]);
     }
-    pipeline_push(f->pipeline, &f->sources[side], &delta);
+    push(f, side, &delta);
 }
 
 static void run_random(JoinKind kind, const char *condition, Random *random)
@@ -218,7 +232,7 @@ static void run_random(JoinKind kind, const char *condition, Random *random)
         if (random_one_in(random, 12))
             empty_side(f, random_below(random, JOIN_INPUTS));
         push_random(f, random);
-        pipeline_flush(f->pipeline);
+        pipeline_flush(f->pipeline, 0);
         if (!is_correct(f))
             fail_msg("join of kind %d on %s is wrong after step %d", kind, condition, step);
         if (random_one_in(random, 10)) {
@@ -230,7 +244,7 @@ static void run_random(JoinKind kind, const char *condition, Random *random)
     empty_side(f, first);
     empty_side(f, !first);
     assert_true(is_correct(f));
-    assert_int_equal(pipeline_failure_count(f->pipeline), 0);
+    assert_int_equal(f->failing_rows.count, 0);
     fixture_free(f);
 }
 
@@ -251,13 +265,13 @@ static size_t rows_for_update(JoinKind kind, const char *condition)
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
         Delta delta = delta_new(&f->arena, 2, 1);
         change(f, side, &delta, VALUES + 2 * side, 1);
-        pipeline_push(f->pipeline, &f->sources[side], &delta);
+        push(f, side, &delta);
     }
     f->emitted = 0;
     Delta update = delta_new(&f->arena, 2, 2);
     change(f, 1, &update, VALUES + 2, -1);
     change(f, 1, &update, VALUES + 3, 1);
-    pipeline_push(f->pipeline, &f->sources[1], &update);
+    push(f, 1, &update);
     assert_true(is_correct(f));
     size_t emitted = f->emitted;
     fixture_free(f);

@@ -20,7 +20,7 @@
 enum { LONG_KEY = 64 };
 
 struct Pending {
-    Store *store;
+    LongWork *work;
     const Schema *schema;
     const UniqueKey *key;             /* or NULL */
     const Partitioning *partitioning; /* or NULL */
@@ -31,12 +31,13 @@ struct Pending {
     Buf encoded, bag;
 };
 
-Pending *pending_new(Store *store, const char *prefix, const ProjectTable *table)
+Pending *pending_new(LongWork *work, const char *prefix, const ProjectTable *table)
 {
+    Store *store = work->store;
     const PlanNode *plan = table->plan;
     Pending *pending = MEM_NEW(Pending, 1);
     Arena *names = &pending->scratch;
-    pending->store = store;
+    pending->work = work;
     pending->schema = &plan->schema;
     pending->key = plan->key_count ? &plan->keys[0] : NULL;
     pending->partitioning = table->full ? NULL : table->def.partitioning;
@@ -70,7 +71,7 @@ static void add_copies(Pending *pending, const MapKey *row_key, BagItem change)
     int64_t had = count_add_stored(pending->copies, row_key, change.weight, &pending->bag);
     int64_t has = had + change.weight;
     change.weight = has > had ? 1 : -1;
-    for (int64_t copy = MIN(had, has); copy < MAX(had, has); copy++) {
+    for (int64_t copy = MIN(had, has); copy < MAX(had, has) && long_work_step(pending->work); copy++) {
         pending->encoded.len = 0;
         buf_put_varint(&pending->encoded, (uint64_t)copy);
         buf_put_bytes(&pending->encoded, row_key->bytes);
@@ -116,6 +117,7 @@ void pending_add(Pending *pending, const Delta *delta)
             add_copies(pending, &keys[row], changes[row]);
     }
     arena_reset(scratch);
+    long_work_step(pending->work);
 }
 
 bool pending_is_empty(const Pending *pending)
@@ -127,7 +129,7 @@ bool pending_is_empty(const Pending *pending)
  * A key has at most one present row. Should a fault ever give it two, both are written, so that the
  * target's primary key refuses them.
  */
-static void write_entry(MapEntry entry, const Output *output)
+static void list_changes(MapEntry entry, Arena *arena, RowChange **changes, size_t *count)
 {
     RowChange change = { .kind = ROW_INSERTED, .key = entry.key };
     BagItem item;
@@ -141,36 +143,55 @@ static void write_entry(MapEntry entry, const Output *output)
         for (int64_t i = 0; i < item.weight; i++) {
             change.kind = change.kind == ROW_DELETED ? ROW_UPDATED : ROW_INSERTED;
             change.after = item.bytes;
-            output->write(output->context, &change);
+            *ARENA_PUSH(arena, *changes, *count) = change;
         }
     }
     if (change.kind == ROW_DELETED)
-        output->write(output->context, &change);
+        *ARENA_PUSH(arena, *changes, *count) = change;
 }
 
-/* Returns the next sealed entries. Those of the previous call are no longer valid. */
-static size_t scan_sealed(Pending *pending, MapCursor *cursor, MapEntry **entries)
+/* A pass over the sealed entries, in slices. It starts zeroed. */
+typedef struct SealedScan {
+    MapCursor cursor;
+    MapEntry *entries;
+    size_t count;
+    size_t limit; /* for the next slice, judged by the size of the rows so far */
+} SealedScan;
+
+/* Gets the next slice. The previous one is no longer valid. */
+static bool scan_sealed(Pending *pending, SealedScan *scan)
 {
+    enum { FIRST_LIMIT = 4, SLICE_BYTES = 1 << 20 };
     arena_reset(&pending->scratch);
-    return map_scan(pending->sealed, cursor, DELTA_ROWS, &pending->scratch, entries);
+    if (scan->cursor.done || !long_work_pause(pending->work))
+        return false;
+    scan->count = map_scan(pending->sealed, &scan->cursor, scan->limit ? scan->limit : FIRST_LIMIT,
+                           &pending->scratch, &scan->entries);
+    size_t size = 1;
+    for (size_t i = 0; i < scan->count; i++)
+        size += scan->entries[i].value.len;
+    scan->limit = MIN(scan->count * SLICE_BYTES / size + 1, DELTA_ROWS);
+    return true;
 }
 
-Checksum pending_seal(Pending *pending, Checksum before, const Output *output)
+Checksum pending_seal(Pending *pending, size_t shard, const Output *output)
 {
     map_swap(pending->open, pending->sealed);
-    Checksum checksum = before;
-    for (MapCursor cursor = { 0 }; !cursor.done;) {
-        MapEntry *entries;
-        size_t count = scan_sealed(pending, &cursor, &entries);
-        for (size_t i = 0; i < count; i++) {
-            if (output)
-                write_entry(entries[i], output);
-            for (BagItem item; bag_take(&entries[i].value, &item);)
-                checksum_add(&checksum, item.bytes, item.weight);
+    Checksum difference = { 0 };
+    for (SealedScan scan = { 0 }; scan_sealed(pending, &scan);) {
+        RowChange *changes = NULL;
+        size_t count = 0;
+        for (size_t i = 0; i < scan.count; i++) {
+MapEntry *entry = &scan.entries[i];
+            if (output->write)
+                list_changes(*entry, &pending->scratch, &changes, &count);
+            for (BagItem item; bag_take(&entry->value, &item);)
+                checksum_add(&difference, item.bytes, item.weight);
         }
-        store_maintain(pending->store, false);
+        if (count)
+            output->write(output->context, shard, changes, count);
     }
-    return checksum;
+    return difference;
 }
 
 void pending_confirm(Pending *pending)
@@ -180,15 +201,15 @@ void pending_confirm(Pending *pending)
 
 void pending_unseal(Pending *pending)
 {
-    for (MapCursor cursor = { 0 }; !cursor.done;) {
-        MapEntry *entries;
-        size_t count = scan_sealed(pending, &cursor, &entries);
-        for (size_t i = 0; i < count; i++) {
-            MapKey key = map_key(pending->open, entries[i].key);
-            for (BagItem item; bag_take(&entries[i].value, &item);)
+    if (pending_is_empty(pending))
+        map_swap(pending->open, pending->sealed);
+    for (SealedScan scan = { 0 }; scan_sealed(pending, &scan);) {
+        for (size_t i = 0; i < scan.count; i++) {
+MapEntry *entry = &scan.entries[i];
+            MapKey key = map_key(pending->open, entry->key);
+            for (BagItem item; bag_take(&entry->value, &item);)
                 bag_add_stored(pending->open, &key, item, &pending->bag);
         }
-        store_maintain(pending->store, false);
     }
     map_clear(pending->sealed);
 }

@@ -1,0 +1,206 @@
+/* Opens and stops an executor, and passes the driver's requests on to its shards. */
+#include "executor_internal.h"
+#include "freshet/base/memory.h"
+
+/* These names are part of the stored format. */
+const char *executor_shard_prefix(Arena *arena, const char *prefix, size_t shard)
+{
+    return shard ? arena_printf(arena, "%sshard %zu/", prefix, shard)
+                 : arena_printf(arena, "%sstate/", prefix);
+}
+
+bool executor_load_result(Store *store, const char *prefix, Result *result)
+{
+    Arena arena = { 0 };
+    Map *map = store_map_under(store, executor_shard_prefix(&arena, prefix, 0), SAVED_RESULT);
+    arena_free(&arena);
+    MapKey key = map_key(map, bytes_str(""));
+    Bytes record;
+    if (!map_get(map, &key, &record))
+        return false;
+    result_load(result, &record);
+    return true;
+}
+
+Executor *executor_new(const ExecutorOptions *options)
+{
+    Executor *executor = MEM_NEW(Executor, 1);
+    Arena *arena = &executor->arena;
+    executor->options = *options;
+    executor->result = options->result;
+    executor->phase = options->clears_mirror ? PHASE_CLEARING : PHASE_INPUT;
+    executor->counters = ARENA_NEW(arena, OpCounters, options->placement->nodes.count);
+    executor->shards = ARENA_NEW(arena, Shard, options->shard_count);
+    pthread_mutex_init(&executor->input_mutex, NULL);
+    pthread_cond_init(&executor->inbox_changed, NULL);
+    queue_open(executor);
+    failing_rows_open(&executor->failing_rows, options->runtime->store,
+                      executor_shard_prefix(arena, options->prefix, 0));
+    executor->failure_count = executor->failing_rows.count;
+    for (size_t i = 0; i < options->shard_count; i++)
+        shard_open(&executor->shards[i], executor, i);
+    if (options->mirror) {
+        store_lock(options->mirror_store);
+        executor->mirror_rows = mirror_row_count(options->mirror);
+        store_unlock(options->mirror_store);
+    }
+
+    executor_lock(executor);
+    options->progress->flushed = options->runtime->barrier_count;
+    if (options->clears_mirror)
+        shard_add_job(&executor->shards[0], JOB_CLEAR_MIRROR);
+    executor_unlock(executor);
+    return executor;
+}
+
+static void drop_parcels(Executor *executor)
+{
+    for (size_t i = 0; i < executor->options.shard_count; i++) {
+        for (Parcel *parcels; (parcels = parcels_take(&executor->shards[i], SIZE_MAX));)
+            parcels_finish(executor, parcels);
+    }
+}
+
+bool executor_stop(Executor *executor)
+{
+    executor_lock(executor);
+    bool was_stopped = executor->is_stopped, is_saved = executor->is_saved;
+    executor->is_stopped = true;
+    pthread_cond_broadcast(&executor->inbox_changed);
+    executor_unlock(executor);
+    if (was_stopped)
+        return is_saved;
+
+    Shard *shards = executor->shards;
+    for (size_t i = 0; !is_saved && i < executor->options.shard_count; i++)
+        store_cancel(shards[i].work.store);
+    if (!is_saved)
+        store_cancel(executor->failing_rows.part);
+    for (size_t i = 0; i < executor->options.shard_count; i++)
+        pool_task_stop(&shards[i].task);
+
+    pthread_mutex_lock(&executor->input_mutex);
+    executor_lock(executor);
+    executor->is_saved = is_saved;
+    drop_parcels(executor);
+    executor_leave_barriers(executor);
+    executor_unlock(executor);
+    pthread_mutex_unlock(&executor->input_mutex);
+    return is_saved;
+}
+
+void executor_free(Executor *executor, bool keeps_state)
+{
+    queue_remove_step(executor);
+    for (size_t i = 0; i < executor->options.shard_count; i++)
+        shard_close(&executor->shards[i], keeps_state);
+    (keeps_state ? store_close_part : store_drop_part)(executor->failing_rows.part);
+    pthread_cond_destroy(&executor->inbox_changed);
+    pthread_mutex_destroy(&executor->input_mutex);
+    error_clear(&executor->failure);
+    arena_free(&executor->ids.arena);
+    arena_free(&executor->highest_arena);
+    arena_free(&executor->arena);
+    free(executor);
+}
+
+static void request_settlement(Executor *executor, ShardJob job)
+{
+    executor_lock(executor);
+    executor->settlement = job;
+    executor->is_saved = false;
+    executor_wake(executor);
+    executor_unlock(executor);
+}
+
+void executor_confirm(Executor *executor)
+{
+    request_settlement(executor, JOB_CONFIRM);
+}
+
+void executor_unseal(Executor *executor)
+{
+    request_settlement(executor, JOB_UNSEAL);
+}
+
+bool executor_has_barriers(const Executor *executor)
+{
+    executor_lock(executor);
+    bool has_barriers = executor->barrier_count > 0;
+    executor_unlock(executor);
+    return has_barriers;
+}
+
+/* Outside a barrier, all parcels are the outcome of input. */
+static bool has_input(const Executor *executor)
+{
+    return executor->queued_rows || (executor->phase == PHASE_INPUT && executor->parcel_count);
+}
+
+bool executor_has_input(const Executor *executor)
+{
+    executor_lock(executor);
+    bool result = has_input(executor);
+    executor_unlock(executor);
+    return result;
+}
+
+bool executor_has_changes(Executor *executor)
+{
+    executor_lock(executor);
+    bool has_changes = has_input(executor) || executor->settlement == JOB_UNSEAL ||
+                       executor->missing_id_count || error_is_set(&executor->failure);
+    for (size_t i = 0; i < executor->options.shard_count; i++)
+        has_changes |= executor->shards[i].has_pending;
+    executor_unlock(executor);
+    return has_changes;
+}
+
+uint64_t executor_failure_count(const Executor *executor)
+{
+    return executor->failure_count;
+}
+
+FailingRows *executor_failing_rows(Executor *executor)
+{
+    return &executor->failing_rows;
+}
+
+uint64_t executor_missing_id_count(const Executor *executor)
+{
+    return executor->missing_id_count;
+}
+
+bool executor_awaits_ids(const Executor *executor)
+{
+    return executor->awaits_ids;
+}
+
+size_t executor_wanted_ids(Executor *executor, const IdEntry **entries)
+{
+    if (executor->missing_id_count == 0)
+        return 0;
+    executor_lock(executor);
+    bool is_listed = executor->ids.stage == IDS_LISTED;
+    executor_unlock(executor);
+    if (!is_listed)
+        return 0;
+    *entries = executor->ids.entries;
+    return executor->ids.count;
+}
+
+void executor_supply_ids(Executor *executor, const IdEntry *entries)
+{
+    for (size_t i = 0; i < executor->ids.count; i++)
+        executor->ids.entries[i].id = entries[i].id;
+    executor_lock(executor);
+    executor->ids.stage = IDS_SUPPLIED;
+    executor->is_saved = false;
+    executor_wake(executor);
+    executor_unlock(executor);
+}
+
+const IdEntry *executor_highest_ids(const Executor *executor)
+{
+    return executor->highest_ids;
+}

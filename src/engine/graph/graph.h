@@ -56,6 +56,12 @@ typedef struct GraphOptions {
 /* Opens the sources, and connects the tables. The graph must stay at one address. */
 void graph_init(Graph *graph, const GraphOptions *options);
 
+/* The project's table at that place. */
+static inline Table *graph_table(const Graph *graph, size_t index)
+{
+    return graph->all_tables[graph->outgoing_count + index];
+}
+
 /* Connects a table of an earlier project, whose state is under `prefix`. */
 Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTable *spec,
                           const NodeInput *inputs, const char *prefix, bool is_remote);

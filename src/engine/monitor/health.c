@@ -199,7 +199,8 @@ bool health_is_pending(const WorkerHealth *health, const Graph *graph)
              (source->is_read && source_is_checking(source))))
             return true;
     }
-    for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = graph_table(graph, i);
         if (!table->spec->hidden && table_is_late(table) && !table_is_held(table))
             return true;
     }
@@ -222,7 +223,8 @@ static bool is_overdue(const Table *table, int64_t now_ms)
 void health_review(Graph *graph)
 {
     int64_t now_ms = clock_steady_ms();
-    for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+    for (size_t i = 0; i < graph->table_count; i++) {
+        Table *table = graph_table(graph, i);
         table_lag_set_held(&table->metrics.lag, table_is_held(table));
         if (!table->metrics.lag.was_held && is_overdue(table, now_ms))
             table_make_due_if_behind(table);

@@ -11,6 +11,7 @@
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/cdc/mirror_topics.h"
+#include "freshet/state/part.h"
 
 void source_update_topic_facts(Source *source)
 {
@@ -219,12 +220,13 @@ void source_update_lag(Source *source, int64_t now_ms)
 
 bool source_wants_batch(const Source *source)
 {
-    return !mirror_is_busy(source->node.mirror);
+    return !mirror_is_busy(source->node.mirror) && !source->node.is_full;
 }
 
 bool source_has_work(const Source *source)
 {
-    return mirror_is_busy(source->node.mirror);
+    const SourceNode *node = &source->node;
+    return mirror_is_busy(node->mirror) && !node->is_full && !store_is_full(node->store);
 }
 
 bool source_is_stuck(const Source *source)

@@ -139,7 +139,7 @@ void source_update_lag(Source *source, int64_t now_ms);
 /* False while its mirror is busy with a pass over its rows, or its tables' queues are full. */
 bool source_wants_batch(const Source *source);
 
-/* Whether source_poll has a further slice of such a pass to do now. */
+/* Whether source_poll has a further slice of such a pass to do, and room for it. */
 bool source_has_work(const Source *source);
 
 /*

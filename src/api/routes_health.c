@@ -1,6 +1,7 @@
 /*
  * The health routes, for supervisors, load balancers and monitors. They need no token, so they
- * reveal no names and no reasons. The replies have the shape of Kafka Connect's /health.
+ * reveal no names, and no reason but a stuck engine. The replies have the shape of Kafka Connect's
+ * /health.
  */
 #include <microhttpd.h>
 
@@ -8,9 +9,28 @@
 #include "freshet/engine/peers.h"
 #include "route.h"
 
-static bool get_liveness(ApiRequest *request, Error *err)
+/* A restart costs more than a pause that ends by itself, such as one of a network disk. */
+enum { RESTART_WHEN_STUCK_MS = 60 * 1000 };
+
+static bool reply_unhealthy(ApiRequest *request, const char *message)
 {
-    (void)err;
+    request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
+    return reply_json(request, json_pack("{ss ss}", "status", "unhealthy", "message", message));
+}
+
+/* Returns whether the engine has been stuck for longer than `limit_ms`, and then has replied. */
+static bool reply_if_stuck(ApiRequest *request, int64_t limit_ms)
+{
+    Error reason = { 0 };
+    bool is_stuck = service_stuck_ms(request->service, &reason) > limit_ms;
+    if (is_stuck)
+        reply_unhealthy(request, reason.message);
+    error_clear(&reason);
+    return is_stuck;
+}
+
+static bool reply_with_readiness(ApiRequest *request)
+{
     bool ready = service_is_ready(request->service);
     return reply_json(
         request,
@@ -18,11 +38,18 @@ static bool get_liveness(ApiRequest *request, Error *err)
                   ready ? "The worker is ready." : "The worker has not claimed its tables yet."));
 }
 
+static bool get_liveness(ApiRequest *request, Error *err)
+{
+    (void)err;
+    return reply_if_stuck(request, RESTART_WHEN_STUCK_MS) || reply_with_readiness(request);
+}
+
 static bool get_readiness(ApiRequest *request, Error *err)
 {
+    (void)err;
     if (!service_is_ready(request->service))
         request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
-    return get_liveness(request, err);
+    return reply_with_readiness(request);
 }
 
 static bool is_everything_healthy(ApiRequest *request)
@@ -39,10 +66,9 @@ static bool get_health(ApiRequest *request, Error *err)
 {
     if (!service_is_ready(request->service) || is_everything_healthy(request))
         return get_readiness(request, err);
-    request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
-    return reply_json(request, json_pack("{ss ss}", "status", "unhealthy", "message",
-                                         "The worker, a source or a table is unwell, or late. "
-                                         "freshet status says which, and why."));
+    return reply_if_stuck(request, 0) ||
+           reply_unhealthy(request, "The worker, a source or a table is unwell, or late. "
+                                    "freshet status says which, and why.");
 }
 
 const Route routes_health[] = {

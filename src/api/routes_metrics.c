@@ -18,6 +18,8 @@ typedef struct Metric {
 /* A member whose name ends in "_ms" is shown in seconds. */
 static const Metric metrics[] = {
     { "worker", "healthy", "healthy", "0 if the worker itself is unwell." },
+    { "worker", "engine_stuck", "engine_stuck",
+      "1 if the engine has not finished its turn in time." },
     { "worker", "target_reachable", "target_reachable", "0 if it cannot write to the target." },
     { "worker", "checkpoint_failing", "checkpoint_error", "1 if the last checkpoint failed." },
     { "worker", "unassigned", "unassigned",
@@ -78,7 +80,8 @@ static void put_sample(Buf *out, const Metric *metric, const json_t *summary, bo
     const json_t *value = json_object_get(
         is_counter ? json_object_get(summary, "counters") : summary, metric->member);
     bool is_message = ends_in(metric->member, "_error");
-    if (json_is_null(json_object_get(summary, "worker")) || (json_is_null(value) && !is_message))
+    if (!value || json_is_null(json_object_get(summary, "worker")) ||
+        (json_is_null(value) && !is_message))
         return;
     double number = json_is_number(value) ? json_number_value(value)
                                           : json_is_true(value) || json_is_string(value);

@@ -2,11 +2,13 @@
 #include "freshet/base/log.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "freshet/base/clock.h"
 #include "freshet/base/json_text.h"
+#include "log_backlog.h"
 #include <stdatomic.h>
 #include <strings.h>
 
@@ -14,7 +16,26 @@ static struct {
     atomic_bool json;
     _Atomic LogLevel level;
     _Atomic int64_t changed_ms;
+    LogBacklog *backlog; /* NULL if a write may block; it lasts as long as the process */
 } settings;
+
+static void report_loss(size_t line_count)
+{
+    log_write(LOG_ERROR, "%zu lines of the log were left out, because nothing read it", line_count);
+}
+
+void log_never_block(void)
+{
+    struct stat file;
+    if (fstat(STDERR_FILENO, &file) == 0 && !S_ISREG(file.st_mode))
+        settings.backlog = log_backlog_new(report_loss);
+}
+
+void log_flush(void)
+{
+    if (settings.backlog)
+        log_backlog_flush(settings.backlog);
+}
 
 void log_use_json(void)
 {
@@ -94,7 +115,10 @@ static void write_line(LogLevel level, const Error *err, const char *format, va_
         log_escape(buf_bytes(&message), &line);
     }
     buf_put_byte(&line, '\n');
-    fputs(buf_str(&line), stderr);
+    if (settings.backlog)
+        log_backlog_write(settings.backlog, buf_bytes(&line));
+    else
+        fputs(buf_str(&line), stderr);
     buf_free(&line);
     buf_free(&message);
 }

@@ -7,13 +7,32 @@
 
 #include "freshet/api/server.h"
 #include "freshet/base/background.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/load.h"
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/service.h"
 #include "worker_args.h"
 
+enum {
+    EXIT_AFTER_SIGNAL_MS = 1600,
+    EXIT_AFTER_SAVING_MS = 200,
+    EXIT_CHECK_MS = 20,
+};
+
+/*
+ * Closing a client can wait for seconds for a server that does not answer, and so can freeing a
+ * large state. Once the worker has saved everything, this timer ends the process without that.
+ */
+typedef struct ExitTimer {
+    const char *worker;
+    int64_t signalled_ms;
+    Background thread;
+} ExitTimer;
+
 typedef struct SignalThread {
     Service *service;
+    ExitTimer *exit_timer; /* or NULL */
     sigset_t signals;
     Background thread;
 } SignalThread;
@@ -28,12 +47,50 @@ static void reload(Service *service)
     error_clear(&err);
 }
 
+static void log_stopped(const char *worker)
+{
+    log_write(LOG_INFO, "worker \"%s\" stopped", worker);
+}
+
+static void exit_when_late(void *context)
+{
+    ExitTimer *timer = context;
+    int64_t saved_ms = clock_steady_ms(), deadline_ms = 0;
+    do {
+        deadline_ms = MAX(deadline_ms, timer->signalled_ms + load_stretch_ms(EXIT_AFTER_SIGNAL_MS));
+        deadline_ms = MAX(deadline_ms, saved_ms + load_stretch_ms(EXIT_AFTER_SAVING_MS));
+        if (!background_wait(&timer->thread, clock_steady_ms() + EXIT_CHECK_MS))
+            return;
+    } while (clock_steady_ms() < deadline_ms);
+    log_stopped(timer->worker);
+    log_flush();
+    _exit(STATUS_OK);
+}
+
+static void stop(SignalThread *signal_thread)
+{
+    ExitTimer *timer = signal_thread->exit_timer;
+    int64_t now_ms = clock_steady_ms();
+    service_stop(signal_thread->service);
+    if (!timer || timer->thread.started)
+        return;
+    timer->signalled_ms = now_ms;
+    while (!service_has_saved(signal_thread->service) && !signal_thread->thread.stopping)
+        clock_sleep_ms(EXIT_CHECK_MS);
+    if (service_has_saved(signal_thread->service))
+        background_start(&timer->thread, "exit-timer", exit_when_late, timer);
+}
+
 static void handle_signals(void *context)
 {
     SignalThread *signal_thread = context;
     for (int signal;
-         sigwait(&signal_thread->signals, &signal) == 0 && !signal_thread->thread.stopping;)
-        (signal == SIGHUP ? reload : service_stop)(signal_thread->service);
+         sigwait(&signal_thread->signals, &signal) == 0 && !signal_thread->thread.stopping;) {
+        if (signal == SIGHUP)
+            reload(signal_thread->service);
+        else
+            stop(signal_thread);
+    }
 }
 
 /* Call this before any thread starts, so that every thread inherits the mask. */
@@ -69,8 +126,6 @@ static bool serve(Service *service, Error *err)
     bool ok = service_run(service, err);
     service_stop(service);
     server_stop(server);
-    if (ok)
-        log_write(LOG_INFO, "worker \"%s\" stopped", name);
     return ok;
 }
 
@@ -99,21 +154,30 @@ static ExitStatus run(const Args *args, Error *err)
         log_set_level(config.log_level);
     ServiceOptions options = { .config = &config,
                                .until_caught_up = args_get(args, "until-caught-up") != NULL };
+    ExitTimer exit_timer = { .worker = config.name };
+    background_init(&exit_timer.thread);
+    stopper.exit_timer = options.until_caught_up ? NULL : &exit_timer;
+    log_never_block();
+    bool ok = false;
     Service *service = service_new(&options, err);
     if (service) {
         start_signal_thread(&stopper, service);
         start_signal_thread(&reloader, service);
-        serve(service, err);
+        ok = serve(service, err);
         service_stop(service);
         stop_signal_thread(&stopper, SIGINT);
         stop_signal_thread(&reloader, SIGHUP);
         service_free(service);
     }
+    background_destroy(&exit_timer.thread);
+    if (ok)
+        log_stopped(config.name);
     ExitStatus status = error_is_set(err) ? status_of(err) : STATUS_OK;
     if (status != STATUS_OK && config.logs_json) {
         log_error(LOG_ERROR, err, "%s", err->place ? err->place : "the worker has failed");
         error_clear(err);
     }
+    log_flush();
     arena_free(&arena);
     return status;
 }

@@ -25,3 +25,10 @@ LogLevel log_level(int64_t *changed_ms);
 
 /* Parses a level's name, ignoring case. log4j's names are accepted too. */
 bool log_parse_level(const char *name, LogLevel *level, Error *err);
+
+/*
+ * From now on, up to 4 MB of lines wait in memory while nothing reads stderr, and further lines are
+ * only counted. Call it before other threads log, and call log_flush before the process ends.
+ */
+void log_never_block(void);
+void log_flush(void);

@@ -11,7 +11,8 @@
 
 /*
  * Returns {"worker", "sources": [...], "tables": [...]}, with a summary of each. The lists are
- * sorted by name, and all the summaries are from the same moment.
+ * sorted by name. While the engine is stuck, nothing is healthy, and a summary has only the members
+ * that the definitions give. The calls for one source or table then fail.
  */
 json_t *describe_all(Service *service, Error *err);
 

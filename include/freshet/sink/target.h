@@ -69,9 +69,9 @@ void target_submit(Target *target, Job *job);
 void target_cancel(Target *target, const Job *job);
 
 /*
- * Whether a job waits or runs that may end soon. One is not counted if it has taken `patience_ms`
- * already, or took that long the last time. The second function looks only at Claims and
- * StatusReports.
+ * Whether a job may soon be ready to be taken back. One is not counted if it has taken
+ * `patience_ms` already, or took that long the last time. The second function looks only at Claims
+ * and StatusReports.
  */
 bool target_expects_end(const Target *target, int64_t patience_ms);
 bool target_expects_report(const Target *target, int64_t patience_ms);

@@ -13,6 +13,7 @@
 #include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
+#include "freshet/base/load.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
@@ -26,6 +27,7 @@ enum {
     RETRY_MS = 5000,
     RECHECK_MS = 10 * 60 * 1000,  /* until a source that needed no backup is checked again */
     MIN_CHECK_INTERVAL_MS = 1000, /* between two checks of a backup that has not changed */
+    FINISH_CHECK_MS = 20,
 };
 
 /*
@@ -69,6 +71,8 @@ struct Backup {
 
     /* The round that is running. */
     Background thread;
+    int64_t started_ms;
+    atomic_bool has_answer; /* from Kafka */
     SourceBackup *items;
     size_t item_count;
     Arena arena;
@@ -127,6 +131,9 @@ static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Err
     BackupClient *client = &backup->client;
     if (!client->reader)
         client->reader = blocking_reader_new(&client->config->kafka, &backup->thread.stopping, err);
+    /* This one small request lets a worker that is stopping see whether Kafka is there at all. */
+    if (client->reader && item == backup->items)
+        backup->has_answer = blocking_reader_cluster_id(client->reader, &backup->arena) != NULL;
     if (!client->reader ||
         (client->config->backup == BACKUP_AUTO && !item->is_repaired &&
          !backup_is_unnecessary(client, item->source_topic, &item->is_unnecessary, err)))
@@ -365,6 +372,8 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
     if (checks)
         backup->check_ms =
             now_ms + MAX(backup->client.config->checkpoint_interval_ms, MIN_CHECK_INTERVAL_MS);
+    backup->started_ms = now_ms;
+    backup->has_answer = false;
     if (backup->item_count)
         background_start_job(&backup->thread, "backup", run_round, backup, backup->wakeup);
 }
@@ -434,13 +443,16 @@ void backup_poll(Backup *backup, Graph *graph, int64_t now_ms)
         start_round(backup, graph, now_ms);
 }
 
-void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
+void backup_finish(Backup *backup, Graph *graph, int64_t wait_ms, int64_t patience_ms)
 {
-    for (int64_t now_ms; (now_ms = clock_steady_ms()) < deadline_ms;
-         wakeup_wait(backup->wakeup, deadline_ms)) {
+    int64_t begun_ms = clock_steady_ms(), silence_ms = patience_ms;
+    for (int64_t now_ms = begun_ms;; now_ms = clock_steady_ms()) {
         backup->check_ms = NEVER_MS;
         backup_poll(backup, graph, now_ms);
-        if (!backup->thread.started)
+        silence_ms = MAX(silence_ms, load_stretch_ms(patience_ms));
+        if (!backup->thread.started || now_ms >= MIN(begun_ms, backup->started_ms) + wait_ms ||
+            (!backup->has_answer && now_ms >= backup->started_ms + silence_ms))
             return;
+        wakeup_wait(backup->wakeup, now_ms + FINISH_CHECK_MS);
     }
 }

@@ -28,4 +28,4 @@ bool backup_wants_checkpoint(const Backup *backup, const Graph *graph);
 void backup_note_checkpoint_start(Backup *backup, Graph *graph);
 void backup_note_checkpoint_end(Backup *backup);
 
-void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms);
+void backup_finish(Backup *backup, Graph *graph, int64_t wait_ms, int64_t patience_ms);

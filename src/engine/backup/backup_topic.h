@@ -25,7 +25,7 @@
 #include "freshet/kafka/producer.h"
 #include "freshet/state/subtree.h"
 
-enum { BACKUP_VERSION = 3, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
+enum { BACKUP_VERSION = 4, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
 
 #define BACKUP_HEAD_KEY "head"
 #define BACKUP_WHOLE_HEADER "freshet.whole.from"

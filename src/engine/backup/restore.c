@@ -15,7 +15,8 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-enum { CHUNK_BYTES = 1 << 20 };
+/* The engine's thread writes a chunk in a few milliseconds. */
+enum { CHUNK_BYTES = 128 << 10 };
 
 typedef enum RestoreStage {
     RESTORE_RUNNING,   /* the backup is being looked for, or read */

@@ -18,7 +18,7 @@ struct RepairCoordinator {
     Wakeup *wakeup;
     Backup *backup;
     Restorer *restorer;
-    Project *project;        /* retained, since the watches use its definitions */
+    Project *project;        /* a base; retained, since the watches use its definitions */
     SnapshotWatch **watches; /* for each source; NULL unless it waits for a snapshot */
     bool *may_read_again;    /* for each source: see unread_columns.h */
     int64_t checkpoint_ms;   /* when the last checkpoint started */
@@ -59,20 +59,26 @@ void repair_coordinator_free(RepairCoordinator *coordinator)
     free(coordinator);
 }
 
+void repair_coordinator_note_tables(RepairCoordinator *coordinator, const Graph *graph)
+{
+    for (size_t i = 0; i < graph->source_count; i++)
+        coordinator->may_read_again[i] = coordinator->config->upstreams.count == 0 &&
+                                         unread_columns_hold_table(graph, &graph->sources[i]);
+}
+
 void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph)
 {
-    if (coordinator->project != graph->project) {
+    if (coordinator->project != graph->project->base) {
         end_all_watches(coordinator);
-        coordinator->project = project_retain(graph->project);
+        coordinator->project = project_retain(graph->project->base);
         coordinator->watches = MEM_NEW(SnapshotWatch *, graph->source_count + 1);
         coordinator->may_read_again = MEM_NEW(bool, graph->source_count + 1);
     }
     for (size_t i = 0; i < graph->source_count; i++) {
         if (graph->sources[i].repair.is_replaced)
             end_watch(&coordinator->watches[i]);
-        coordinator->may_read_again[i] = coordinator->config->upstreams.count == 0 &&
-                                         unread_columns_hold_table(graph, &graph->sources[i]);
     }
+    repair_coordinator_note_tables(coordinator, graph);
     coordinator->checkpoint_ms = 0;
     backup_attach(coordinator->backup, graph);
 }
@@ -183,7 +189,14 @@ void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Grap
     backup_note_checkpoint_end(coordinator->backup);
 }
 
+void repair_coordinator_await_backup(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
+                                     int64_t patience_ms)
+{
+    backup_finish(coordinator->backup, graph, wait_ms, patience_ms);
+}
+
 void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms)
 {
-    backup_finish(coordinator->backup, graph, deadline_ms);
+    int64_t wait_ms = deadline_ms - clock_steady_ms();
+    backup_finish(coordinator->backup, graph, wait_ms, wait_ms);
 }

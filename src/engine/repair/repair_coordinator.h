@@ -42,5 +42,13 @@ bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, c
 void repair_coordinator_note_checkpoint_start(RepairCoordinator *coordinator, Graph *graph);
 void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Graph *graph);
 
-/* After the last checkpoint: waits for its backup, but no longer than the deadline. */
+/*
+ * After the last checkpoint: waits for its backup, but for at most `wait_ms`. It gives up sooner on
+ * a round that has already taken that long, or that Kafka has not answered within `patience_ms`.
+ */
+void repair_coordinator_await_backup(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
+                                     int64_t patience_ms);
 void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms);
+
+/* Call it when the graph's tables have been changed in place. */
+void repair_coordinator_note_tables(RepairCoordinator *coordinator, const Graph *graph);

@@ -9,7 +9,7 @@ enum { STUCK_AFTER_MS = 3000 };
 
 void engine_watch_begin_turn(EngineWatch *watch, int64_t now_ms)
 {
-    watch->activity = "beginning a turn";
+    watch->activity = "taking the outcomes of refreshes";
     watch->turn_ms = now_ms;
 }
 

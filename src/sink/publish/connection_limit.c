@@ -21,11 +21,11 @@ ServerRoom server_room_measure(Pg *pg)
         "WHERE d.datname = current_database() AND rolname = session_user AND datid IS NOT NULL "
         "GROUP BY datconnlimit, rolconnlimit";
     if (pg->is_pooled)
-        return (ServerRoom){ .is_pooled = true, .spare = INT32_MAX };
+        return (ServerRoom){ .is_pooled = true, .unused = INT32_MAX };
     Error ignored = { 0 };
     bool is_known = pg_run(pg, sql, &ignored) && pg_rows(pg);
     error_clear(&ignored);
-    return (ServerRoom){ .spare = is_known ? pg_int(pg, 0, "unused") - LEFT_TO_OTHERS : 0 };
+    return (ServerRoom){ .unused = is_known ? MAX(pg_int(pg, 0, "unused"), 0) : LEFT_TO_OTHERS };
 }
 
 ConnectionLimit connection_limit_of(size_t configured)
@@ -39,9 +39,9 @@ void connection_limit_note_success(ConnectionLimit *limit, size_t open, ServerRo
 {
     if (!limit->configured)
         limit->most = room.is_pooled ? USUAL_CONNECTIONS : DEFAULT_MOST;
-    size_t possible = (size_t)MAX((int64_t)open + room.spare, USUAL_CONNECTIONS);
-    limit->present = MIN(possible, limit->most);
-    limit->is_refused = false;
+    int64_t accepted = (int64_t)open + room.unused;
+    int64_t possible = MAX(accepted - LEFT_TO_OTHERS, MIN(accepted, USUAL_CONNECTIONS));
+    limit->present = MIN((size_t)possible, limit->most);
     if (open <= limit->present)
         limit->backoff = (Backoff){ 0 };
     limit->retry_ms = now_ms + backoff_next_ms(&limit->backoff);
@@ -50,10 +50,10 @@ void connection_limit_note_success(ConnectionLimit *limit, size_t open, ServerRo
 void connection_limit_note_failure(ConnectionLimit *limit, size_t open, const Error *cause,
                                    int64_t now_ms)
 {
-    if (open > 0 && !limit->is_refused)
+    if (open > 0 && !limit->has_logged_refusal)
         log_error(LOG_INFO, cause, "refreshes share %zu connections, since no more can be opened",
                   open);
-    limit->is_refused = open > 0;
+    limit->has_logged_refusal |= open > 0;
     limit->present = MIN(MAX(open, 1), limit->most);
     limit->retry_ms = now_ms + backoff_next_ms(&limit->backoff);
 }

@@ -10,7 +10,7 @@
 /* What a new connection has found out about its server. */
 typedef struct ServerRoom {
     bool is_pooled;
-    int64_t spare; /* how many more connections it can spare; negative if it is short of some */
+    int64_t unused; /* how many more connections it would accept */
 } ServerRoom;
 
 ServerRoom server_room_measure(Pg *pg);
@@ -21,7 +21,7 @@ typedef struct ConnectionLimit {
     size_t present;   /* at most `most`, and at least 1 */
     int64_t retry_ms; /* from when to try for one more than `present` */
     Backoff backoff;
-    bool is_refused; /* the last attempt failed while other connections were open */
+    bool has_logged_refusal;
 } ConnectionLimit;
 
 ConnectionLimit connection_limit_of(size_t configured);

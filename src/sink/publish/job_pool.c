@@ -40,6 +40,8 @@ struct JobPool {
     pthread_mutex_t mutex;
     Background dispatcher;
     JobSchedule schedule;
+    Queue done;
+    atomic_size_t done_count;
     ConnectionLimit limit;
     Connection **connections; /* the oldest first */
     size_t connection_count;
@@ -71,7 +73,8 @@ static void hand_back(JobPool *pool, ScheduledJob *entry, int64_t now_ms)
     Job *job = entry->job;
     job->duration_ms = entry->started_ms ? now_ms - entry->started_ms : 0;
     job_schedule_remove(&pool->schedule, entry, now_ms);
-    queue_push(pool->options.done, &job->item);
+    pool->done_count++;
+    queue_push(&pool->done, &job->item);
 }
 
 static void fail_as_cancelled(Job *job)
@@ -273,7 +276,7 @@ static int64_t dispatch(JobPool *pool, int64_t now_ms)
             interrupt(connection);
     }
     if (pool->is_full && !(pool->is_full = is_full(pool)))
-        wakeup_signal(pool->options.done->wakeup);
+        wakeup_signal(pool->options.wakeup);
     int64_t close_ms = close_idle(pool, now_ms);
     return job_schedule_is_unsettled(&pool->schedule) ? now_ms + REVIEW_INTERVAL_MS : close_ms;
 }
@@ -295,6 +298,7 @@ JobPool *job_pool_new(const JobPoolOptions *options)
     pool->limit = connection_limit_of(options->max_connections);
     pool->chosen = MEM_NEW(ScheduledJob *, pool->limit.most);
     pthread_mutex_init(&pool->mutex, NULL);
+    queue_init(&pool->done, options->wakeup);
     background_init(&pool->dispatcher);
     background_start(&pool->dispatcher, "dispatch", run_dispatcher, pool);
     return pool;
@@ -321,6 +325,7 @@ void job_pool_free(JobPool *pool)
     for (size_t i = 0; i < pool->connection_count; i++)
         free_connection(pool->connections[i]);
     background_destroy(&pool->dispatcher);
+    queue_destroy(&pool->done);
     job_schedule_free(&pool->schedule);
     pthread_mutex_destroy(&pool->mutex);
     free(pool->connections);
@@ -352,12 +357,20 @@ void job_pool_cancel(JobPool *pool, const Job *job)
     unlock_and_dispatch(pool);
 }
 
+Job *job_pool_take_finished(JobPool *pool)
+{
+    Job *job = queue_pop(&pool->done);
+    if (job)
+        pool->done_count--;
+    return job;
+}
+
 bool job_pool_expects_end(JobPool *pool, int64_t patience_ms)
 {
     pthread_mutex_lock(&pool->mutex);
     bool expects_end = job_schedule_expects_end(&pool->schedule, patience_ms, clock_steady_ms());
     pthread_mutex_unlock(&pool->mutex);
-    return expects_end;
+    return expects_end || pool->done_count > 0;
 }
 
 bool job_pool_has_room(JobPool *pool)

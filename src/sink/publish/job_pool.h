@@ -18,7 +18,7 @@ typedef struct JobPoolOptions {
     /* Tells whatever else the job may wait for whether to give up. It must not block. */
     void (*set_interrupted)(void *context, const Job *job, bool is_interrupted);
     void *context;
-    Queue *done; /* receives the jobs that have ended */
+    Wakeup *wakeup; /* signalled when a job has ended */
 } JobPoolOptions;
 
 JobPool *job_pool_new(const JobPoolOptions *options);
@@ -31,7 +31,8 @@ void job_pool_submit(JobPool *pool, Job *job);
 
 /* These do what the functions of the same names in target.h do. */
 void job_pool_cancel(JobPool *pool, const Job *job);
+Job *job_pool_take_finished(JobPool *pool);
 bool job_pool_expects_end(JobPool *pool, int64_t patience_ms);
 
-/* Whether few jobs wait, apart from slow ones. The wakeup of `done` tells when that is so again. */
+/* Whether few jobs wait, apart from slow ones. The wakeup tells when that is so again. */
 bool job_pool_has_room(JobPool *pool);

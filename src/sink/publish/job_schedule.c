@@ -181,6 +181,21 @@ void job_schedule_note_start(ScheduledJob *entry, int64_t now_ms)
     entry->started_ms = now_ms;
 }
 
+/* The server has lowered the limit, and the protected jobs have all the connections. */
+static void interrupt_youngest(JobSchedule *schedule)
+{
+    ScheduledJob *youngest = NULL;
+    for (size_t i = 0; i < schedule->count; i++) {
+        ScheduledJob *entry = schedule->jobs[i];
+        if (entry->is_protected && (!youngest || entry->started_ms > youngest->started_ms))
+            youngest = entry;
+    }
+    if (youngest) {
+        youngest->is_protected = false;
+        youngest->is_interrupted = true;
+    }
+}
+
 void job_schedule_review(JobSchedule *schedule, size_t limit, ScheduledJob *const *unserved,
                          size_t unserved_count, int64_t now_ms)
 {
@@ -201,6 +216,8 @@ void job_schedule_review(JobSchedule *schedule, size_t limit, ScheduledJob *cons
         running.protected += entry->is_protected;
         running.interrupted += entry->is_interrupted;
     }
+    if (wanted > 0 && running.protected >= limit && running.quick + running.interrupted == 0)
+        interrupt_youngest(schedule);
 }
 
 bool job_schedule_is_unsettled(const JobSchedule *schedule)

@@ -21,7 +21,6 @@ struct Target {
     Upkeep *upkeep;
     TopicProducers *topic_producers;
     size_t history_size;
-    Queue done;
     Buf instance; /* the name of this run of the worker */
 };
 
@@ -91,7 +90,6 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
     target->history_size = config->history_size;
-    queue_init(&target->done, wakeup);
     target->topic_producers = topic_producers_new(config);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
     JobPoolOptions options = { .config = config,
@@ -100,7 +98,7 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
                                .run = run_job,
                                .set_interrupted = set_interrupted,
                                .context = target,
-                               .done = &target->done };
+                               .wakeup = wakeup };
     target->worker_jobs = job_pool_new(&options);
     options.max_connections = config->refresh_connections;
     target->table_jobs = job_pool_new(&options);
@@ -115,7 +113,6 @@ void target_free(Target *target)
     job_pool_free(target->table_jobs);
     upkeep_free(target->upkeep);
     topic_producers_free(target->topic_producers);
-    queue_destroy(&target->done);
     buf_free(&target->instance);
     free(target);
 }
@@ -172,7 +169,9 @@ static bool has_built(const Job *job)
 
 Job *target_take_finished(Target *target)
 {
-    Job *job = queue_pop(&target->done);
+    Job *job = job_pool_take_finished(target->table_jobs);
+    if (!job)
+        job = job_pool_take_finished(target->worker_jobs);
     if (job) {
         target->job_count--;
         job->expected_ms = has_built(job) ? 0 : job->duration_ms;

@@ -59,6 +59,9 @@ static const Metric metrics[] = {
     { "table", "builds_total", "builds", "Refreshes that wrote the whole result." },
     { "table", "failing_rows", "failing_rows", "Rows on which the query fails." },
     { "table", "state_bytes", "state_bytes", "The size of the table's state." },
+    { "table", "cpu_seconds_total", "cpu_ms", "CPU time that the table's operators have used." },
+    { "table", "cpu_share", "cpu_share", "The table's recent part of the worker's CPU time." },
+    { "table", "backlog_rows", "backlog_rows", "Changes that wait for the table's operators." },
 };
 
 static bool ends_in(const char *text, const char *end)

@@ -33,15 +33,15 @@
 /**
  * @typedef {Summary & {reads: string[], description: ?string, refresh_mode: string,
  *   freshness_ms: ?number, schedule: ?string, next_run: ?string, paused: boolean,
- *   last_refresh: ?string, failing_rows: number}} Table
+ *   last_refresh: ?string, failing_rows: number, cpu_share: number, backlog_rows: number}} Table
  */
 /**
- * @typedef {{id: number, label: string, inputs: number[], rows_out: number,
- *   state_entries: number, state_bytes: number}} Operator
+ * @typedef {{rows_out: number, state_entries: number, state_bytes: number, cpu_ms: number}} Costs
+ * @typedef {Costs & {id: number, label: string, inputs: number[]}} Operator
  */
 /**
  * @typedef {Table & Detail & {query: string, column_names: string[], mode_reason: string,
- *   modes: string[], plan: string, operators: Operator[]}} TableDetail
+ *   modes: string[], plan: string, operators: Operator[], pending: Costs}} TableDetail
  */
 /** @typedef {{worker: Health & {version: string}, sources: Source[], tables: Table[]}} Status */
 /** @typedef {{columns: {name: string}[], rows: (string | null)[][]}} Rows */

@@ -55,7 +55,13 @@ typedef struct JsonGrid {
     Arena layout, text;
 } JsonGrid;
 
-typedef enum GridFieldKind { FIELD_TEXT, FIELD_NUMBER, FIELD_DURATION_MS } GridFieldKind;
+typedef enum GridFieldKind {
+    FIELD_TEXT,
+    FIELD_NUMBER,
+    FIELD_DURATION_MS,
+    FIELD_BYTES,
+    FIELD_SHARE
+} GridFieldKind;
 
 /* A column that shows one member of each object. */
 typedef struct GridField {

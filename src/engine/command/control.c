@@ -19,13 +19,13 @@ typedef struct TableHoldCall {
     Hold hold;
 } TableHoldCall;
 
-/* A pause waits for a running refresh to end, so that no row changes after the call returns. */
+/* A claim that is under way could bring the hold from before. */
 static bool step_set_hold(EngineCall *call, Engine *engine, Error *err)
 {
     const TableHoldCall *hold_call = (TableHoldCall *)call;
     Table *table = graph_find_table(engine->graph, hold_call->table, err);
-    if (!table)
-        return true;
+    if (!table || table->awaits_claim)
+        return !table;
     bool is_resumed = table->schedule.hold && !hold_call->hold;
     if (is_resumed && table->spec->def.freshness_ms)
         table_make_due_if_behind(table);
@@ -35,8 +35,16 @@ static bool step_set_hold(EngineCall *call, Engine *engine, Error *err)
     }
     table_schedule_set_hold(&table->schedule, hold_call->hold);
     requests_set_report(engine->requests, true);
-    return !hold_call->hold || !group_is_refreshing(table->group) ||
-           error_is_set(&table->group->retry.error);
+    return true;
+}
+
+/* A pause waits for a running refresh to end, so that no row changes after the call returns. */
+static bool step_await_pause(EngineCall *call, Engine *engine, Error *err)
+{
+    const Table *table = graph_find_table(engine->graph, ((TableHoldCall *)call)->table, err);
+    return !table || !table->schedule.hold ||
+           (!table->awaits_claim &&
+            (!group_is_refreshing(table->group) || error_is_set(&table->group->retry.error)));
 }
 
 /* Resuming a table whose auto_refresh is off means turning that on. */
@@ -73,6 +81,8 @@ bool control_set_hold(Service *service, const char *name, Hold hold, Error *err)
         service_call(service, &(TableHoldCall){ { .step = step_set_hold }, name, hold }.call, err);
     service_unlock(service);
     project_free(project);
+    TableHoldCall await = { { .step = step_await_pause }, name, hold };
+    ok = ok && (!paused || service_call(service, &await.call, err));
     if (ok)
         service_await_report(service);
     return ok;
@@ -221,6 +231,8 @@ static bool is_up_to_date(const Table *table)
  */
 static bool step_table(WaitCall *wait, AwaitedTable *awaited, Table *table, Error *err)
 {
+    if (table->awaits_claim)
+        return true;
     const RefreshRequest *request = wait->request;
     bool emptying = request ? request->no_data : table->schedule.request.no_data;
     awaited->is_done = wait->is_for_build
@@ -264,8 +276,8 @@ static bool step_wait(EngineCall *call, Engine *engine, Error *err)
         is_done &= awaited->is_done;
     }
     for (size_t i = 0; !ok && i < engine->graph->table_count; i++) {
-        if (engine->graph->tables[i].schedule.request.by == wait)
-            table_schedule_request(&engine->graph->tables[i].schedule, NULL);
+        if (graph_table(engine->graph, i)->schedule.request.by == wait)
+            table_schedule_request(&graph_table(engine->graph, i)->schedule, NULL);
     }
     if (is_done || !ok)
         requests_set_report(engine->requests, true);
@@ -345,7 +357,7 @@ static bool step_list_tables(EngineCall *call, Engine *engine, Error *err)
     (void)err;
     ListTablesCall *listing = (ListTablesCall *)call;
     for (size_t i = 0; i < engine->graph->table_count; i++) {
-        const Table *table = &engine->graph->tables[i];
+        const Table *table = graph_table(engine->graph, i);
         const TableDef *def = &table->spec->def;
         if (!table->spec->hidden && !table->is_remote && !table_is_dormant(table))
             *ARENA_PUSH(listing->arena, listing->names, listing->count) =

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "freshet/catalog/name.h"
+#include "freshet/sql/readers.h"
 #include "freshet/sql/statement.h"
 
 json_t *json_wall_time(int64_t wall_ms)
@@ -25,21 +26,12 @@ static void add_once(json_t *names, const char *name)
     json_array_append_new(names, json_text(name));
 }
 
-/* The name of the `nth` relation that the table's query reads, or NULL after the last. */
-static const Name *nth_input_name(const ProjectTable *table, size_t nth)
-{
-    if (!table->full)
-        return nth < table->read_count ? &table->reads[nth]->name : NULL;
-    const References *references = &table->full->references;
-    return nth < references->relation_count ? &references->relations[nth].name : NULL;
-}
-
 json_t *describe_input_names(const ProjectTable *table)
 {
     json_t *names = json_array();
-    for (size_t i = 0; nth_input_name(table, i); i++) {
-        if (nth_input_name(table, i) != &clock_source.name)
-            add_once(names, nth_input_name(table, i)->display);
+    for (size_t i = 0; table_nth_input_name(table, i); i++) {
+        if (table_nth_input_name(table, i) != &clock_source.name)
+            add_once(names, table_nth_input_name(table, i)->display);
     }
     return names;
 }
@@ -47,14 +39,9 @@ json_t *describe_input_names(const ProjectTable *table)
 static json_t *names_of_readers(const Project *project, Name name)
 {
     json_t *names = json_array();
-    for (size_t t = 0; t < project->table_count; t++) {
-        const ProjectTable *table = &project->tables[t];
-        for (size_t i = 0; !table->hidden && nth_input_name(table, i); i++) {
-            if (nth_input_name(table, i) != &clock_source.name &&
-                name_equal(*nth_input_name(table, i), name))
-                add_once(names, table->def.name.display);
-        }
-    }
+    Readers readers = project_readers(project, name);
+    for (size_t i = 0; i < readers.count; i++)
+        json_array_append_new(names, json_text(readers.tables[i]->def.name.display));
     return names;
 }
 

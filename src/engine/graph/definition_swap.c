@@ -3,27 +3,33 @@
 
 #include "engine/state/mirror_layout.h"
 #include "freshet/catalog/name.h"
+#include "graph_flows.h"
+
+static bool is_serving(const Table *table)
+{
+    return !table->is_replaced && !table_is_building(table);
+}
 
 static void remember(PreviousTables *previous, const Table *table)
 {
     Arena *arena = &previous->arena;
     size_t count = table->node.input_count + table->spec->full_input_count;
-    uint64_t *fingerprints = ARENA_NEW(arena, uint64_t, count);
+    PreviousInput *inputs = ARENA_NEW(arena, PreviousInput, count);
     for (size_t i = 0; i < count; i++)
-        fingerprints[i] = table->input_fingerprints[i];
+        inputs[i] = (PreviousInput){ table->inputs[i].table != NULL, table->input_fingerprints[i] };
+    shared_arena_hold(table->spec->memory, arena);
     *ARENA_PUSH(arena, previous->tables, previous->count) =
-        (PreviousTable){ .project = project_retain(table->project),
-                         .spec = table->spec,
+        (PreviousTable){ .spec = table->spec,
                          .prefix = arena_strdup(arena, table->prefix),
-                         .input_fingerprints = fingerprints,
-                         .is_serving = !table->is_replaced && !table_is_building(table) };
+                         .inputs = inputs,
+                         .is_serving = is_serving(table) };
 }
 
 PreviousTables previous_tables_of(const Graph *graph)
 {
     PreviousTables previous = { 0 };
     for (size_t i = 0; i < graph->table_count; i++)
-        remember(&previous, &graph->tables[i]);
+        remember(&previous, graph_table(graph, i));
     for (size_t i = 0; i < graph->outgoing_count; i++)
         remember(&previous, graph->all_tables[i]);
     return previous;
@@ -31,25 +37,14 @@ PreviousTables previous_tables_of(const Graph *graph)
 
 void previous_tables_free(PreviousTables *previous)
 {
-    for (size_t i = 0; i < previous->count; i++)
-        project_free(previous->tables[i].project);
     arena_free(&previous->arena);
 }
 
-static Table *find_successor(Graph *graph, Name name)
-{
-    for (size_t i = 0; i < graph->table_count; i++) {
-        if (name_equal(graph->tables[i].spec->def.name, name))
-            return &graph->tables[i];
-    }
-    return NULL;
-}
-
-static TableNode *find_table(Graph *graph, Name name, uint64_t build_id)
+static TableNode *find_table(Graph *graph, const char *name, uint64_t build_id)
 {
     for (size_t i = 0; i < graph->all_count; i++) {
         Table *table = graph->all_tables[i];
-        if (name_equal(table->spec->def.name, name) && table->target.build_id == build_id)
+        if (table->target.build_id == build_id && strcmp(table->spec->def.name.display, name) == 0)
             return &table->node;
     }
     return NULL;
@@ -77,51 +72,77 @@ static const NodeInput *find_inputs(Graph *graph, const PreviousTable *old)
         const SourceDef *relation = spec->reads[i];
         if (relation == &clock_source)
             continue;
-        uint64_t fingerprint = old->input_fingerprints[count];
+        PreviousInput was = old->inputs[count];
         NodeInput *input = &inputs[count++];
-        if (project_table_of(old->project, relation))
-            input->table = find_table(graph, relation->name, fingerprint);
+        if (was.is_table)
+            input->table = find_table(graph, relation->name.display, was.fingerprint);
         else
-            input->source = find_source(graph, relation->name, fingerprint);
+            input->source = find_source(graph, relation->name, was.fingerprint);
         if (!input->table && !input->source)
             return NULL;
     }
-    /* Only hidden copies will do: a table in full mode could belong to another group by now. */
     for (size_t i = 0; i < spec->full_input_count; i++, count++) {
-        const ProjectTable *followed = &old->project->tables[spec->full_inputs[i]];
-        if (followed->hidden)
-            inputs[count].table =
-                find_table(graph, followed->def.name, old->input_fingerprints[count]);
+        inputs[count].table =
+            find_table(graph, spec->full_input_names[i], old->inputs[count].fingerprint);
         if (!inputs[count].table)
             return NULL;
     }
     return inputs;
 }
 
+/* A table in full mode that this one reads could belong to another group by now. */
+static bool follows_only_copies(const Table *table)
+{
+    const NodeInput *followed = &table->inputs[table->node.input_count];
+    for (size_t i = 0; i < table->spec->full_input_count; i++) {
+        if (!followed[i].table->spec->hidden)
+            return false;
+    }
+    return true;
+}
+
+/* An outgoing table goes on publishing if the name is still in use, or else if it is a copy. */
+static void link_or_replace(Graph *graph, Table *table, bool was_serving)
+{
+    Table *successor = graph_table_named(graph, table->spec->def.name);
+    if (!was_serving || table->is_remote || !follows_only_copies(table) ||
+        !(successor || table->spec->hidden)) {
+        table_mark_replaced(table);
+        return;
+    }
+    table_await_claim(table);
+    if (successor)
+        table_link_successor(table, successor);
+}
+
 static void connect_if_changed(Graph *graph, const PreviousTable *old)
 {
-    Table *successor = find_successor(graph, old->spec->def.name);
+    const Table *successor = graph_table_named(graph, old->spec->def.name);
     if (successor && strcmp(successor->prefix, old->prefix) == 0)
         return;
     const NodeInput *inputs = find_inputs(graph, old);
-    if (!inputs)
-        return;
-
-    bool publishes = old->is_serving && (successor || old->spec->hidden);
-    bool has_successor = publishes && successor;
-    bool is_remote = graph->is_cluster && (!has_successor || successor->is_remote);
-    Table *table =
-        graph_add_outgoing(graph, old->project, old->spec, inputs, old->prefix, is_remote);
-    if (has_successor)
-        table_link_successor(table, successor);
-    if (!publishes)
-        table_mark_replaced(table);
+    bool is_remote = graph->is_cluster && (!old->is_serving || !successor || successor->is_remote);
+    if (inputs)
+        link_or_replace(graph, graph_add_outgoing(graph, old->spec, inputs, old->prefix, is_remote),
+                        old->is_serving);
 }
 
 void definition_swap_connect(Graph *graph, const PreviousTables *previous)
 {
     for (size_t i = 0; i < previous->count; i++)
         connect_if_changed(graph, &previous->tables[i]);
+}
+
+/* One that has a group is in an interim group that the change has left alone. */
+void definition_swap_link(Graph *graph)
+{
+    for (size_t i = 0; i < graph->outgoing_count; i++) {
+        Table *table = graph->all_tables[i];
+        if (!table->group) {
+            table_schedule_request(&table->schedule, NULL);
+            link_or_replace(graph, table, is_serving(table));
+        }
+    }
 }
 
 /* What publishes in a member's place meanwhile: its predecessor, the member itself, or nothing. */
@@ -150,8 +171,8 @@ static void add_to_interim(Graph *graph, Group *interim, Table *table)
     if (tables_contain(interim->tables, interim->table_count, table))
         return;
     if (!table->group)
-        flow_add_table(graph_flow_of_group(graph, interim), table, &graph->arena);
-    group_add(interim, table, &graph->arena);
+        flow_add_table(graph_flow_of_group(graph, interim), table, &graph->flow_arena);
+    group_add(interim, table);
 }
 
 /* A table in full mode brings its hidden copies along. */
@@ -168,11 +189,12 @@ static void make_interim(Graph *graph, Group *group)
     }
 }
 
-void definition_swap_start(Graph *graph)
+void definition_swap_start(Graph *graph, Table *const *claimed, size_t count)
 {
-    for (size_t i = 0, count = graph->group_count; i < count; i++) {
-        if (needs_interim(&graph->groups[i]))
-            make_interim(graph, &graph->groups[i]);
+    for (size_t i = 0; i < count; i++) {
+        Group *group = claimed[i]->group;
+        if (group && !group->main && group->tables[0] == claimed[i] && needs_interim(group))
+            make_interim(graph, group);
     }
     for (size_t i = 0; i < graph->outgoing_count; i++) {
         if (!graph->all_tables[i]->group)
@@ -180,7 +202,7 @@ void definition_swap_start(Graph *graph)
     }
 }
 
-/* Whether a table that still publishes depends on it, or a job is running for it. */
+/* Whether a table that still publishes depends on it, or it has a group or a job. */
 static bool is_needed(const Graph *graph, const Table *table)
 {
     for (size_t i = 0; i < graph->outgoing_count; i++) {
@@ -189,7 +211,7 @@ static bool is_needed(const Graph *graph, const Table *table)
             tables_contain(serving->lineage, serving->lineage_count, table))
             return true;
     }
-    return table->ids.retry.is_running || table->node.reader_count > 0;
+    return table->group || table->ids.retry.is_running || table->node.reader_count > 0;
 }
 
 /* It goes backwards, so that readers are removed before what they read. */

@@ -33,18 +33,38 @@ void flow_remove_table(Flow *flow, const Table *table)
     ARRAY_REMOVE(flow->tables, flow->table_count, table);
 }
 
-void flow_start(Flow *flow)
+/*
+ * Offsets published before a repair may be from an earlier topic, and never be reached in this one.
+ */
+static void forget_if_stale(Table *table, const Source *source)
+{
+    if (source->repair.is_repaired && table->published.clock_us <= source->repair.stale_clock_us)
+        published_forget_offsets(&table->published, table_source_index(table, source));
+}
+
+static bool check_published_offsets(Table *table, const Source *source)
+{
+    if (source->position.partition_count == 0)
+        return true;
+    forget_if_stale(table, source);
+    const Offsets *published = table_published_offsets(table, source);
+    return offsets_reach(&source->position.offsets, published) ||
+           offsets_reach(&source->topic.high, published);
+}
+
+bool flow_start_table(Flow *flow, Table *table)
 {
     flow_clock_set_stopped(&flow->clock, true);
-    for (size_t i = 0; i < flow->table_count; i++) {
-        Table *table = flow->tables[i];
-        flow_clock_advance_to(&flow->clock, MAX(table->node.clock_us, table->published.clock_us));
-        /* No source will make these due, and --until-caught-up publishes every table. */
-        if (flow->stops_at_end && table->source_count == 0)
-            table_make_due_if_behind(table);
-        if (flow->stops_at_end && table->published.is_unpopulated)
-            table_schedule_make_due(&table->schedule);
-    }
+    flow_clock_advance_to(&flow->clock, MAX(table->node.clock_us, table->published.clock_us));
+    /* No source will make these due, and --until-caught-up publishes every table. */
+    if (flow->stops_at_end && table->source_count == 0)
+        table_make_due_if_behind(table);
+    if (flow->stops_at_end && table->published.is_unpopulated)
+        table_schedule_make_due(&table->schedule);
+    bool fits = true;
+    for (size_t i = 0; i < table->source_count; i++)
+        fits &= check_published_offsets(table, table->sources[i]);
+    return fits;
 }
 
 /* A table that cannot recover is passed over, so that it does not hold up the others. */
@@ -135,16 +155,12 @@ void flow_find_stale_clock(const Flow *flow, Source *source)
     repair_state_set_stale_clock(&source->repair, clock_us);
 }
 
-/*
- * Offsets published before a repair may be from an earlier topic, and never be reached in this one.
- */
 static void forget_stale_offsets(Flow *flow, Source *source)
 {
     flow_find_stale_clock(flow, source);
-    for (size_t i = 0; source->repair.is_repaired && i < flow->table_count; i++) {
-        Table *table = flow->tables[i];
-        if (depends_on(table, source) && table->published.clock_us <= source->repair.stale_clock_us)
-            published_forget_offsets(&table->published, table_source_index(table, source));
+    for (size_t i = 0; i < flow->table_count; i++) {
+        if (depends_on(flow->tables[i], source))
+            forget_if_stale(flow->tables[i], source);
     }
 }
 

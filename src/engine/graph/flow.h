@@ -21,8 +21,12 @@ void flow_add_source(Flow *flow, Source *source, Arena *arena);
 void flow_add_table(Flow *flow, Table *table, Arena *arena);
 void flow_remove_table(Flow *flow, const Table *table);
 
-/* Call it after table_recover has been called for its tables. */
-void flow_start(Flow *flow);
+/*
+ * Call it for each of its tables after table_recover. Returns false if the table has published
+ * offsets beyond the end of a topic that has been checked already. Only a new graph checks it
+ * again.
+ */
+bool flow_start_table(Flow *flow, Table *table);
 
 /* Call it every turn. It advances recovery, and tells each source how far to read. */
 void flow_poll(Flow *flow);

@@ -19,3 +19,9 @@ void flow_clock_set_stopped(FlowClock *clock, bool is_stopped)
 {
     clock->is_stopped = is_stopped;
 }
+
+void flow_clock_merge(FlowClock *clock, const FlowClock *other)
+{
+    flow_clock_advance_to(clock, other->now_us);
+    clock->is_stopped |= other->is_stopped;
+}

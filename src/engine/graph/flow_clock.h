@@ -21,3 +21,6 @@ void flow_clock_advance_to(FlowClock *clock, int64_t time_us);
 void flow_clock_advance(FlowClock *clock);
 
 void flow_clock_set_stopped(FlowClock *clock, bool is_stopped);
+
+/* For a flow that takes over some of another's sources or tables. */
+void flow_clock_merge(FlowClock *clock, const FlowClock *other);

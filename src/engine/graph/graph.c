@@ -6,7 +6,6 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "freshet/sql/flows.h"
 
 static void open_sources(Graph *graph, const GraphOptions *options)
 {
@@ -27,25 +26,77 @@ static void open_sources(Graph *graph, const GraphOptions *options)
                     &graph->arena);
 }
 
+Table *graph_table_named(const Graph *graph, Name name)
+{
+    const ProjectTable *spec = project_table_named(graph->project, name);
+    return spec ? graph_table(graph, (size_t)(spec - graph->project->tables)) : NULL;
+}
+
+const NodeInput *graph_find_inputs(const Graph *graph, const Project *project,
+                                   const ProjectTable *spec, Table *const *tables, Arena *arena)
+{
+    NodeInput *inputs = ARENA_NEW(arena, NodeInput, spec->read_count + spec->full_input_count);
+    NodeInput *input = inputs;
+    for (size_t i = 0; i < spec->read_count; i++) {
+        const SourceDef *relation = spec->reads[i];
+        if (relation == &clock_source)
+            continue;
+        const ProjectTable *read = project_table_of(project, relation);
+        if (!read)
+            (input++)->source = &graph->sources[relation - project->sources].node;
+        else if (tables[read - project->tables])
+            (input++)->table = &tables[read - project->tables]->node;
+        else
+            return NULL;
+    }
+    for (size_t i = 0; i < spec->full_input_count; i++) {
+        if (!tables[spec->full_inputs[i]])
+            return NULL;
+        (input++)->table = &tables[spec->full_inputs[i]]->node;
+    }
+    return inputs;
+}
+
+Table *graph_connect_table(Graph *graph, const ProjectTable *spec, const NodeInput *inputs,
+                           bool is_remote)
+{
+    return table_new(&(TableOptions){ .dataflow = &graph->dataflow,
+                                      .spec = spec,
+                                      .inputs = inputs,
+                                      .spool_dir = graph->spool_dir,
+                                      .is_remote = is_remote });
+}
+
+void graph_set_tables(Graph *graph, const Project *project, Table *const *tables,
+                      Table *const *outgoing, size_t outgoing_count)
+{
+    graph->project = project;
+    graph->table_count = project->table_count;
+    graph->outgoing_count = outgoing_count;
+    free(graph->all_tables);
+    graph->all_tables = NULL;
+    graph->all_count = 0;
+    for (size_t i = 0; i < outgoing_count; i++)
+        *MEM_PUSH(graph->all_tables, graph->all_count) = outgoing[i];
+    for (size_t i = 0; i < project->table_count; i++)
+        *MEM_PUSH(graph->all_tables, graph->all_count) = tables[i];
+}
+
 static void connect_tables(Graph *graph, const bool *remote)
 {
     const Project *project = graph->project;
-    Arena *arena = &graph->arena;
-    for (size_t i = 0; i < graph->table_count; i++) {
+    Arena arena = { 0 };
+    Table **tables = ARENA_NEW(&arena, Table *, project->table_count);
+    for (size_t i = 0; i < project->table_count; i++) {
         const ProjectTable *spec = &project->tables[i];
-        TableOptions options = {
-            .dataflow = &graph->dataflow,
-            .project = project,
-            .spec = spec,
-            .inputs = dataflow_find_inputs(&graph->dataflow, project, spec, arena),
-            .spool_dir = graph->spool_dir,
-            .is_remote = remote && remote[graph->source_count + i],
-        };
-        table_connect(&graph->tables[i], &options, arena);
-        *ARENA_PUSH(arena, graph->all_tables, graph->all_count) = &graph->tables[i];
+        tables[i] = graph_connect_table(graph, spec,
+                                        graph_find_inputs(graph, project, spec, tables, &arena),
+                                        remote && remote[graph->source_count + i]);
     }
-    for (size_t i = 0; i < graph->table_count; i++)
-        table_choose_prefix(&graph->tables[i], arena);
+    for (size_t i = 0; i < project->table_count; i++)
+        table_choose_prefix(tables[i]);
+    graph_set_tables(graph, project, tables, NULL, 0);
+    arena_free(&arena);
 }
 
 void graph_init(Graph *graph, const GraphOptions *options)
@@ -59,7 +110,6 @@ void graph_init(Graph *graph, const GraphOptions *options)
                       .source_count = project->source_count,
                       .table_count = project->table_count };
     graph->sources = ARENA_NEW(&graph->arena, Source, graph->source_count);
-    graph->tables = ARENA_NEW(&graph->arena, Table, graph->table_count);
     dataflow_init(&graph->dataflow, &(DataflowOptions){ .store = options->store,
                                                         .pool = options->pool,
                                                         .wakeup = options->wakeup,
@@ -69,18 +119,12 @@ void graph_init(Graph *graph, const GraphOptions *options)
     connect_tables(graph, options->remote);
 }
 
-Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTable *spec,
-                          const NodeInput *inputs, const char *prefix, bool is_remote)
+Table *graph_add_outgoing(Graph *graph, const ProjectTable *spec, const NodeInput *inputs,
+                          const char *prefix, bool is_remote)
 {
-    Arena *arena = &graph->arena;
-    Table *table = ARENA_NEW(arena, Table, 1);
-    table_connect(
-        table,
-        &(TableOptions){ &graph->dataflow, project, spec, inputs, graph->spool_dir, is_remote },
-        arena);
-    table_set_prefix(table, arena_strdup(arena, prefix));
-
-    ARENA_PUSH(arena, graph->all_tables, graph->all_count);
+    Table *table = graph_connect_table(graph, spec, inputs, is_remote);
+    table_set_prefix(table, prefix);
+    MEM_PUSH(graph->all_tables, graph->all_count);
     Table **place = &graph->all_tables[graph->outgoing_count++];
     memmove(place + 1, place, graph->table_count * sizeof *place);
     return *place = table;
@@ -88,13 +132,11 @@ Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTab
 
 void graph_remove_outgoing(Graph *graph, Table *table)
 {
-    if (table->group)
-        flow_remove_table(graph_flow_of_group(graph, table->group), table);
     ARRAY_REMOVE(graph->all_tables, graph->all_count, table);
     graph->outgoing_count--;
     dataflow_remove_table(&graph->dataflow, &table->node);
-    table_close(table);
     state_remove(graph->store, table->prefix);
+    table_free(table);
 }
 
 void graph_open_tables(Graph *graph)
@@ -112,82 +154,13 @@ void graph_open_tables(Graph *graph)
     state_keep_tables(graph->store, prefixes, graph->all_count);
 }
 
-/* A predecessor must be in its successor's flow, along with all that it depends on. */
-static size_t link_predecessors(Graph *graph, RelationLink **links)
-{
-    Arena *arena = &graph->arena;
-    size_t count = 0, first_table = graph->source_count;
-    for (size_t t = 0; t < graph->table_count; t++) {
-        const Table *old = graph->tables[t].predecessor;
-        for (size_t i = 0; old && i < old->source_count; i++)
-            *ARENA_PUSH(arena, *links, count) =
-                (RelationLink){ first_table + t, old->sources[i]->index };
-        for (size_t i = 0; old && i < graph->table_count; i++) {
-            const Table *other = &graph->tables[i];
-            if (tables_contain(old->lineage, old->lineage_count, other) ||
-                tables_contain(old->lineage, old->lineage_count, other->predecessor))
-                *ARENA_PUSH(arena, *links, count) =
-                    (RelationLink){ first_table + t, first_table + i };
-        }
-    }
-    return count;
-}
-
-/* Returns the flow of each source, and then of each table. */
-static Flow **make_flows(Graph *graph)
-{
-    RelationLink *links = NULL;
-    size_t link_count = link_predecessors(graph, &links);
-    const size_t *anchors = project_flows(&graph->arena, graph->project, links, link_count);
-    size_t count = graph->source_count + graph->table_count;
-    Flow **flow_of = ARENA_NEW(&graph->arena, Flow *, count);
-    graph->flows = ARENA_NEW(&graph->arena, Flow, count);
-    for (size_t i = 0; i < count; i++) {
-        if (!flow_of[anchors[i]]) {
-            flow_of[anchors[i]] = &graph->flows[graph->flow_count++];
-            flow_init(flow_of[anchors[i]], graph->stops_at_end);
-        }
-        flow_of[i] = flow_of[anchors[i]];
-    }
-    return flow_of;
-}
-
-void graph_form_flows(Graph *graph)
-{
-    Arena *arena = &graph->arena;
-    Flow **flow_of = graph->flow_of_source = make_flows(graph);
-    for (size_t i = 0; i < graph->source_count; i++)
-        flow_add_source(flow_of[i], &graph->sources[i], arena);
-
-    /* There is room for an interim group beside each. */
-    graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count);
-    const size_t *first_members = project_groups(arena, graph->project);
-    for (size_t i = 0; i < graph->table_count; i++) {
-        Flow *flow = flow_of[graph->source_count + i];
-        Group *group = graph->tables[first_members[i]].group;
-        if (!group) {
-            group = &graph->groups[graph->group_count++];
-            group_init(group, &flow->clock, graph->stops_at_end);
-        }
-        flow_add_table(flow, &graph->tables[i], arena);
-        group_add(group, &graph->tables[i], arena);
-    }
-}
-
-Group *graph_add_interim(Graph *graph, Group *main_group)
-{
-    Group *interim = &graph->groups[graph->group_count++];
-    group_init_interim(interim, main_group);
-    return interim;
-}
-
 void graph_close(Graph *graph)
 {
     dataflow_close(&graph->dataflow);
     for (size_t i = 0; i < graph->group_count; i++)
-        group_close(&graph->groups[i]);
+        group_free(graph->groups[i]);
     for (size_t i = 0; i < graph->all_count; i++)
-        table_close(graph->all_tables[i]);
+        table_free(graph->all_tables[i]);
     for (size_t i = 0; i < graph->source_count; i++)
         source_close(&graph->sources[i]);
     dataflow_free(&graph->dataflow);
@@ -195,6 +168,9 @@ void graph_close(Graph *graph)
         transaction_log_close(graph->log);
     if (graph->store)
         store_drop(graph->store, STATE_TEMPORARY); /* what a crash may have left */
+    free(graph->groups);
+    free(graph->all_tables);
+    arena_free(&graph->flow_arena);
     arena_free(&graph->arena);
     *graph = (Graph){ 0 };
 }
@@ -258,14 +234,6 @@ int64_t graph_poll_backlogs(Graph *graph, int64_t now_ms)
     return next_ms;
 }
 
-Flow *graph_flow_of_group(const Graph *graph, const Group *group)
-{
-    Flow *flow = graph->flows;
-    while (&flow->clock != group->clock)
-        flow++;
-    return flow;
-}
-
 Source *graph_source_at_prefix(Graph *graph, const char *prefix)
 {
     for (size_t i = 0; i < graph->source_count; i++) {
@@ -292,7 +260,7 @@ Source *graph_find_source(Graph *graph, const char *name, Error *err)
 Table *graph_find_table(Graph *graph, const char *name, Error *err)
 {
     const ProjectTable *spec = project_table(graph->project, name, err);
-    Table *table = spec ? &graph->tables[spec - graph->project->tables] : NULL;
+    Table *table = spec ? graph_table(graph, (size_t)(spec - graph->project->tables)) : NULL;
     return table && table->is_remote ? fail_as_remote(spec->def.name, err) : table;
 }
 

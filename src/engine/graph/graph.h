@@ -1,9 +1,10 @@
 /*
- * A project's sources, tables, groups and flows, opened on a store and connected in a dataflow. New
- * definitions, and some repairs, close the graph and open another on the same store.
+ * A project's sources, tables, groups and flows, opened on a store and connected in a dataflow.
+ * Other tables change the graph in place: see graph_change.h. Other sources, and some repairs,
+ * close the graph and open another on the same store.
  *
  * Order of calls: graph_init; graph_add_outgoing, if the graph replaces another; graph_open_tables;
- * graph_form_flows. For the sources alone, graph_init is enough.
+ * graph_form_flows of graph_flows.h. For the sources alone, graph_init is enough.
  */
 #pragma once
 
@@ -21,8 +22,7 @@ typedef struct Graph {
 
     Source *sources; /* in the order of the project's */
     size_t source_count;
-    Table *tables; /* likewise */
-    size_t table_count;
+    size_t table_count; /* of the project; see graph_table */
     /*
      * First the *outgoing* tables, and then the project's. Outgoing tables are of earlier projects,
      * and publish until their successors have been built: see definition_swap.h.
@@ -31,8 +31,9 @@ typedef struct Graph {
     size_t all_count;
     size_t outgoing_count;
 
-    Group *groups;
+    Group **groups;
     size_t group_count;
+    Arena flow_arena;
     Flow *flows;
     size_t flow_count;
     Flow **flow_of_source;
@@ -62,21 +63,31 @@ static inline Table *graph_table(const Graph *graph, size_t index)
     return graph->all_tables[graph->outgoing_count + index];
 }
 
-/* Connects a table of an earlier project, whose state is under `prefix`. */
-Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTable *spec,
-                          const NodeInput *inputs, const char *prefix, bool is_remote);
+/* The project's table of exactly that name, which may be hidden or remote; or NULL. */
+Table *graph_table_named(const Graph *graph, Name name);
 
-/* Closes an outgoing table that no other reads, and removes its state. */
+/*
+ * What one of a project's tables reads, if `tables` stand for the project's. Returns NULL if one of
+ * those that it needs is NULL.
+ */
+const NodeInput *graph_find_inputs(const Graph *graph, const Project *project,
+                                   const ProjectTable *spec, Table *const *tables, Arena *arena);
+
+/* Adds a table to the dataflow. graph_set_tables must then be given it. */
+Table *graph_connect_table(Graph *graph, const ProjectTable *spec, const NodeInput *inputs,
+                           bool is_remote);
+void graph_set_tables(Graph *graph, const Project *project, Table *const *tables,
+                      Table *const *outgoing, size_t outgoing_count);
+
+/* Connects a table of an earlier project, whose state is under `prefix`. */
+Table *graph_add_outgoing(Graph *graph, const ProjectTable *spec, const NodeInput *inputs,
+                          const char *prefix, bool is_remote);
+
+/* Frees an outgoing table that has no group and no reader, and removes its state. */
 void graph_remove_outgoing(Graph *graph, Table *table);
 
 /* Also removes from the store the state of tables that the graph does not have. */
 void graph_open_tables(Graph *graph);
-
-/* Puts the tables into groups, and the sources and tables into flows. */
-void graph_form_flows(Graph *graph);
-
-/* Adds an empty interim group for `main_group`. */
-Group *graph_add_interim(Graph *graph, Group *main_group);
 
 /* A zeroed Graph may be closed too. */
 void graph_close(Graph *graph);
@@ -99,8 +110,6 @@ void graph_update_deadlines(Graph *graph);
  * grown too long. Returns when to call it again at the latest; or NEVER_MS.
  */
 int64_t graph_poll_backlogs(Graph *graph, int64_t now_ms);
-
-Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 
 /* NULL if no source has its state there. */
 Source *graph_source_at_prefix(Graph *graph, const char *prefix);

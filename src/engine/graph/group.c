@@ -7,23 +7,35 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-void group_init(Group *group, FlowClock *clock, bool stops_at_end)
+Group *group_new(bool stops_at_end)
 {
-    *group = (Group){ .clock = clock,
-                      .stops_at_end = stops_at_end,
-                      .refresh.job = { .kind = JOB_REFRESH, .owner = group } };
+    Group *group = MEM_NEW(Group, 1);
+    group->stops_at_end = stops_at_end;
+    group->refresh.job = (Job){ .kind = JOB_REFRESH, .owner = group };
+    return group;
 }
 
-void group_init_interim(Group *interim, Group *main_group)
+Group *group_new_interim(Group *main_group)
 {
-    group_init(interim, main_group->clock, main_group->stops_at_end);
+    Group *interim = main_group->interim = group_new(main_group->stops_at_end);
+    interim->clock = main_group->clock;
     interim->main = main_group;
-    main_group->interim = interim;
+    return interim;
+}
+
+void group_move_to_clock(Group *group, FlowClock *clock)
+{
+    if (group->clock)
+        flow_clock_merge(clock, group->clock);
+    group->clock = clock;
+    if (group->interim)
+        group->interim->clock = clock;
 }
 
 /* An unchanged member is in the interim group too, but its own group stays the main one. */
-void group_add(Group *group, Table *table, Arena *arena)
+void group_add(Group *group, Table *table)
 {
+    Arena *arena = &group->arena;
     if (!table->group)
         table_set_group(table, group);
     size_t node_count = group->table_count;
@@ -50,11 +62,50 @@ static void cancel_sealing(Group *group)
     undo_sealing(group);
 }
 
-void group_close(Group *group)
+void group_free(Group *group)
 {
     cancel_sealing(group);
     error_clear(&group->refresh.job.error);
     retry_clear_error(&group->retry);
+    arena_free(&group->arena);
+    free(group);
+}
+
+void group_stop(Group *group)
+{
+    group->is_stopped = true;
+    cancel_sealing(group);
+    if (group->interim)
+        cancel_sealing(group->interim);
+}
+
+void group_resume(Group *group)
+{
+    group->is_stopped = false;
+}
+
+bool group_is_stopped(const Group *group)
+{
+    return (group->main ? group->main : group)->is_stopped;
+}
+
+bool group_has_running_job(const Group *group)
+{
+    for (size_t i = 0; i < group->table_count; i++) {
+        if (group->tables[i]->ids.retry.is_running)
+            return true;
+    }
+    return group->retry.is_running || (group->interim && group_has_running_job(group->interim));
+}
+
+void group_cancel_jobs(const Group *group, Target *target)
+{
+    if (group->retry.is_running)
+        target_cancel(target, &group->refresh.job);
+    for (size_t i = 0; i < group->table_count; i++) {
+        if (group->tables[i]->ids.retry.is_running)
+            target_cancel(target, &group->tables[i]->ids.allocation.job);
+    }
 }
 
 bool group_is_far_behind(const Group *group)
@@ -172,8 +223,8 @@ static bool any_awaits_ids(const Group *group)
 /* Sets `is_new` if the job would seal a new refresh, rather than repeat one or empty a table. */
 static int64_t next_job_ms(const Group *group, bool *is_new)
 {
-    if (group->table_count == 0 || group->tables[0]->is_remote || group->retry.is_running ||
-        group->barrier || waits_for_counterpart(group))
+    if (group->tables[0]->is_remote || group->tables[0]->awaits_claim || group_is_stopped(group) ||
+        group->retry.is_running || group->barrier || waits_for_counterpart(group))
         return NEVER_MS;
     if (has_open_refresh(group) || find_request(group, true))
         return group->retry.next_ms;
@@ -364,7 +415,6 @@ static void end_interim(Group *group)
         if (interim->tables[i]->group == interim)
             table_mark_replaced(interim->tables[i]);
     }
-    interim->table_count = 0;
     interim->main = group->interim = NULL;
 }
 

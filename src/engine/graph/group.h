@@ -10,6 +10,7 @@
 typedef struct Group Group;
 
 struct Group {
+    Arena arena;
     FlowClock *clock;
     bool stops_at_end; /* the worker runs --until-caught-up */
     Table **tables;
@@ -23,6 +24,7 @@ struct Group {
     size_t culprit;  /* the table that was being written when the last refresh failed */
     bool is_sealed;  /* the refresh must be sent until its outcome is known */
     bool awaits_ids; /* it is due, and its sources must stop reading until it has its ids */
+    bool is_stopped; /* by a change of the definitions */
     Table *emptying; /* if set, the running refresh only empties this table */
 
     /*
@@ -34,10 +36,23 @@ struct Group {
     Group *main;    /* set in the interim group */
 };
 
-void group_init(Group *group, FlowClock *clock, bool stops_at_end);
-void group_init_interim(Group *interim, Group *main_group);
-void group_add(Group *group, Table *table, Arena *arena);
-void group_close(Group *group);
+/* A main group has no clock until group_move_to_clock, which also moves its interim group. */
+Group *group_new(bool stops_at_end);
+Group *group_new_interim(Group *main_group);
+void group_add(Group *group, Table *table);
+void group_move_to_clock(Group *group, FlowClock *clock);
+
+/* Its tables stay sealed if a refresh has been sent whose outcome is not known. */
+void group_free(Group *group);
+
+/* Keeps a main group and its interim group from starting any job, until it is resumed. */
+void group_stop(Group *group);
+void group_resume(Group *group);
+bool group_is_stopped(const Group *group);
+
+/* Whether it or its interim group has a refresh, or a request for ids, in the target. */
+bool group_has_running_job(const Group *group);
+void group_cancel_jobs(const Group *group, Target *target);
 
 /* When group_next_job should be called, by the steady clock; or NEVER_MS. */
 int64_t group_due_ms(const Group *group);

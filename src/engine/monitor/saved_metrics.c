@@ -11,6 +11,7 @@ typedef struct NamedMetrics {
 struct SavedMetrics {
     NamedMetrics *list;
     size_t count;
+    StringIndex index;
 };
 
 SavedMetrics *saved_metrics_of(const Graph *graph, Arena *arena)
@@ -24,22 +25,21 @@ SavedMetrics *saved_metrics_of(const Graph *graph, Arena *arena)
         };
     }
     for (size_t i = 0; i < graph->table_count; i++) {
-        const Table *table = &graph->tables[i];
+        const Table *table = graph_table(graph, i);
         *ARENA_PUSH(arena, saved->list, saved->count) = (NamedMetrics){
             arena_strdup(arena, table->spec->def.name.display),
             .table = table_metrics_carry_over(&table->metrics, table_node_rows_in(&table->node)),
         };
     }
+    for (size_t i = 0; i < saved->count; i++)
+        string_index_add(&saved->index, arena, saved->list[i].name, i);
     return saved;
 }
 
 static const NamedMetrics *find(const SavedMetrics *saved, Name name)
 {
-    for (size_t i = 0; i < saved->count; i++) {
-        if (strcmp(saved->list[i].name, name.display) == 0)
-            return &saved->list[i];
-    }
-    return NULL;
+    size_t index = string_index_find(&saved->index, name.display);
+    return index == NOT_INDEXED ? NULL : &saved->list[index];
 }
 
 void saved_metrics_restore(const SavedMetrics *saved, Graph *graph)
@@ -50,8 +50,8 @@ void saved_metrics_restore(const SavedMetrics *saved, Graph *graph)
             source_inherit_metrics(&graph->sources[i], &found->source);
     }
     for (size_t i = 0; i < graph->table_count; i++) {
-        const NamedMetrics *found = find(saved, graph->tables[i].spec->def.name);
+        const NamedMetrics *found = find(saved, graph_table(graph, i)->spec->def.name);
         if (found)
-            table_inherit_metrics(&graph->tables[i], &found->table);
+            table_inherit_metrics(graph_table(graph, i), &found->table);
     }
 }

@@ -16,18 +16,20 @@ enum { LISTED_FAILURES = 100 };
 typedef struct ReportedRelation {
     const Source *source;
     Table *table;
-    uint64_t logged;   /* a hash of what was last logged about it */
-    uint64_t reported; /* a hash of what was last written to the catalog */
+    ToldStatus *told;
 } ReportedRelation;
 
 struct Status {
     Graph *graph;
     WorkerHealth *health;
+    ToldStatus *told_sources;
     ReportedRelation *relations;
     size_t count;
     StatusReport report;
-    Arena arena;      /* of the report */
-    bool target_down; /* as last logged */
+    ReportScope scope; /* of the report */
+    Table **tables;    /* of the report */
+    Arena arena;       /* of the report */
+    bool target_down;  /* as last logged */
 };
 
 Status *status_new(Graph *graph, WorkerHealth *health)
@@ -35,17 +37,29 @@ Status *status_new(Graph *graph, WorkerHealth *health)
     Status *status = MEM_NEW(Status, 1);
     status->graph = graph;
     status->health = health;
+    status->told_sources = MEM_NEW(ToldStatus, graph->source_count + 1);
+    return status;
+}
+
+/* The graph's tables can change between any two calls. */
+static void list_relations(Status *status)
+{
+    const Graph *graph = status->graph;
+    free(status->relations);
+    status->relations = MEM_NEW(ReportedRelation, graph->source_count + graph->table_count + 1);
+    status->count = 0;
     for (size_t i = 0; i < graph->source_count; i++) {
         if (!graph->sources[i].is_remote)
-            *MEM_PUSH(status->relations, status->count) =
-                (ReportedRelation){ .source = &graph->sources[i] };
+            status->relations[status->count++] =
+                (ReportedRelation){ .source = &graph->sources[i],
+                                    .told = &status->told_sources[i] };
     }
     for (size_t i = 0; i < graph->table_count; i++) {
-        if (!graph->tables[i].is_remote)
-            *MEM_PUSH(status->relations, status->count) =
-                (ReportedRelation){ .table = &graph->tables[i] };
+        Table *table = graph_table(graph, i);
+        if (!table->is_remote && !table->awaits_claim)
+            status->relations[status->count++] =
+                (ReportedRelation){ .table = table, .told = &table->told };
     }
-    return status;
 }
 
 void status_free(Status *status)
@@ -54,6 +68,7 @@ void status_free(Status *status)
     error_clear(&status->report.left_out);
     arena_free(&status->arena);
     free(status->relations);
+    free(status->told_sources);
     free(status);
 }
 
@@ -111,20 +126,21 @@ void status_log(Status *status)
 {
     bool is_pending = health_is_pending(status->health, status->graph);
     log_target(status);
+    list_relations(status);
     for (ReportedRelation *relation = status->relations;
          relation < status->relations + status->count; relation++) {
         if (is_hidden(relation))
             continue;
         Condition condition = is_pending ? condition_of(relation) : health_of(status, relation);
         uint64_t hash = hash_text(hash_text(0, condition.state), condition.reason.message);
-        if (hash != relation->logged && error_is_set(&condition.reason))
+        if (hash != relation->told->logged && error_is_set(&condition.reason))
             log_error(strcmp(condition.state, "failed") == 0 ? LOG_ERROR : LOG_WARNING,
                       &condition.reason, "%s \"%s\" is %s", kind_of(relation), name_of(relation),
                       condition.state);
-        else if (hash != relation->logged)
+        else if (hash != relation->told->logged)
             log_write(LOG_INFO, "%s \"%s\" is %s", kind_of(relation), name_of(relation),
                       condition.state);
-        relation->logged = hash;
+        relation->told->logged = hash;
         error_clear(&condition.reason);
     }
 }
@@ -142,8 +158,8 @@ static const char *reason_text(Arena *arena, const Error *reason)
 
 static bool note_reported(ReportedRelation *relation, uint64_t hash)
 {
-    bool changed = hash != relation->reported;
-    relation->reported = hash;
+    bool changed = hash != relation->told->reported;
+    relation->told->reported = hash;
     return changed;
 }
 
@@ -186,8 +202,7 @@ static void add_to_report(Status *status, ReportedRelation *relation, const char
                 rejected_events_latest(&source->rejects, REJECTS_LISTED, arena, &entry->rejects);
         return;
     }
-    TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);
-    *entry = (TableReport){
+    TableReport *entry = &(TableReport){
         .table = &table->target,
         .state = state,
         .reason = reason,
@@ -200,16 +215,24 @@ static void add_to_report(Status *status, ReportedRelation *relation, const char
     for (size_t i = 0; i < entry->failure_count; i++)
         hash = hash_text(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
     entry->changed = note_reported(relation, hash + 2 * (uint64_t)entry->next_run_ms);
+    if (!entry->changed && status->scope == REPORT_CHANGES)
+        return;
+    size_t count = report->table_count;
+    *ARENA_PUSH(arena, status->tables, count) = table;
+    *ARENA_PUSH(arena, report->tables, report->table_count) = *entry;
 }
 
-Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
+Job *status_start_report(Status *status, ReportScope scope, int64_t now_ms)
 {
     Error reason = { 0 };
     worker_health(status->health, status->graph, &reason);
     arena_reset(&status->arena);
     status->report = (StatusReport){ .job.kind = JOB_REPORT,
                                      .reason = reason_text(&status->arena, &reason),
-                                     .is_last = is_last };
+                                     .is_last = scope == REPORT_LAST };
+    status->scope = scope;
+    status->tables = NULL;
+    list_relations(status);
     error_clear(&reason);
     for (ReportedRelation *relation = status->relations;
          relation < status->relations + status->count; relation++) {
@@ -229,11 +252,9 @@ Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
 static bool rebuild_lost_tables(Status *status)
 {
     bool any = false;
-    const TableReport *entry = status->report.tables;
-    for (size_t i = 0; i < status->count; i++) {
-        Table *table = status->relations[i].table;
-        if (!table)
-            continue;
+    for (size_t i = 0; i < status->report.table_count; i++) {
+        const TableReport *entry = &status->report.tables[i];
+        Table *table = status->tables[i];
         /*
          * A table that has published since the report, or is about to, detects the loss in that
          * refresh.
@@ -241,9 +262,19 @@ static bool rebuild_lost_tables(Status *status)
         if (entry->diverged && !table_is_building(table) && !table_is_sealed(table) &&
             table->published.refresh_id == entry->refresh_id)
             table_rebuild(table, "it was truncated, dropped or restored in the target");
-        any |= entry++->diverged;
+        any |= entry->diverged;
     }
     return any;
+}
+
+const Job *status_running_report(const Status *status)
+{
+    return status->health->is_reporting ? &status->report.job : NULL;
+}
+
+bool status_report_has_all(const Status *status)
+{
+    return status->scope != REPORT_CHANGES;
 }
 
 bool status_finish_report(Status *status, Error *err)
@@ -259,7 +290,7 @@ bool status_finish_report(Status *status, Error *err)
 
     if (failed || rebuild_lost_tables(status)) {
         for (size_t i = 0; i < status->count; i++)
-            status->relations[i].reported = 0;
+            status->relations[i].told->reported = 0;
     }
     return true;
 }
@@ -273,6 +304,7 @@ static bool is_meant_to_wait(const Table *table)
 
 bool status_check(Status *status, Error *err)
 {
+    list_relations(status);
     for (ReportedRelation *relation = status->relations;
          relation < status->relations + status->count; relation++) {
         Condition condition = condition_of(relation);

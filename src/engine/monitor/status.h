@@ -13,11 +13,23 @@ void status_free(Status *status);
 /* Logs the states that have changed since the last call. */
 void status_log(Status *status);
 
+typedef enum ReportScope {
+    REPORT_CHANGES, /* only the tables whose status has changed */
+    REPORT_ALL,     /* it also checks that the target still has the others, for this worker */
+    REPORT_LAST     /* likewise, and the worker is stopping */
+} ReportScope;
+
 /*
  * Returns the job that writes the next StatusReport. Call status_finish_report with its outcome
  * before starting another.
  */
-Job *status_start_report(Status *status, bool is_last, int64_t now_ms);
+Job *status_start_report(Status *status, ReportScope scope, int64_t now_ms);
+
+/* That job, until it has been finished; or NULL. The graph must not be changed meanwhile. */
+const Job *status_running_report(const Status *status);
+
+/* Whether the last report covered every table. */
+bool status_report_has_all(const Status *status);
 
 /* Rebuilds the tables that the target has lost. Fails only if the worker has been fenced off. */
 bool status_finish_report(Status *status, Error *err);

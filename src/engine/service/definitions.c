@@ -4,7 +4,7 @@
  */
 #include "definitions.h"
 
-#include "engine/state/state_directory.h"
+#include "change_calls.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
@@ -12,18 +12,7 @@
 #include "freshet/sql/full_check.h"
 #include "project_inputs.h"
 
-enum {
-    /* How long a change waits for the running jobs to end, before it interrupts them. */
-    RELOAD_WAIT_MS = 3000,
-    STATEMENT_WAIT_MS = 10000,
-    /*
-     * During that wait, jobs are suspended for the first SUSPEND_MS of each cycle, so that a moment
-     * comes when no job is running.
-     */
-    SUSPEND_CYCLE_MS = 1000,
-    SUSPEND_MS = 250,
-    LOCK_TIMEOUT_MS = 30000,
-};
+enum { LOCK_TIMEOUT_MS = 30000 };
 
 static bool is_revised(const Revision *revision, Name name)
 {
@@ -203,66 +192,17 @@ Project *definitions_load_without_service(const Config *config, Error *err)
     return project;
 }
 
-/*
- * Stops the worker from starting jobs for the target, until a ResumeJobsCall. The worker goes on
- * reading from Kafka.
- */
-typedef struct SuspendJobsCall {
-    EngineCall call;
-    int64_t max_wait_ms;
-    bool must_be_idle; /* if jobs still run after the wait, reopen the graph to end them */
-} SuspendJobsCall;
-
-static bool step_suspend_jobs(EngineCall *call, Engine *engine, Error *err)
+/* With a revision, it returns once the worker runs the project. */
+static bool switch_to(Service *service, const Project *project, const Revision *revision,
+                      Error *err)
 {
-    (void)err;
-    const SuspendJobsCall *suspend = (SuspendJobsCall *)call;
-    int64_t waited_ms = clock_steady_ms() - call->sent_ms;
-    bool timed_out = waited_ms >= suspend->max_wait_ms;
-    bool is_idle = !engine->has_running_jobs;
-    requests_set_jobs_suspended(engine->requests,
-                                is_idle || timed_out || waited_ms % SUSPEND_CYCLE_MS < SUSPEND_MS);
-    if (is_idle || !timed_out || !suspend->must_be_idle)
-        return is_idle || timed_out;
-    requests_reopen(engine->requests);
-    return false;
-}
-
-/* Lets the worker start jobs again, after switching it to a new project if there is one. */
-typedef struct ResumeJobsCall {
-    EngineCall call;
-    const Project *project;   /* the project to switch to; NULL to keep the current one */
-    const Revision *revision; /* if set, the call lasts until the worker runs the project */
-} ResumeJobsCall;
-
-static bool step_resume_jobs(EngineCall *call, Engine *engine, Error *err)
-{
-    (void)err;
-    const ResumeJobsCall *resume = (ResumeJobsCall *)call;
-    const Revision *revision = resume->revision;
-    if (resume->project && engine->graph->project != resume->project) {
-        requests_switch_project(engine->requests, resume->project, false);
-        return !revision;
+    set_project(service, project);
+    ProjectRequest request = { .project = project, .waits = revision != NULL };
+    if (revision) {
+        request.dropped_sources = revision->dropped_sources;
+        request.dropped_source_count = revision->dropped_source_count;
     }
-    requests_set_jobs_suspended(engine->requests, false);
-    for (size_t i = 0; revision && i < revision->dropped_source_count; i++)
-        state_drop_source(engine->graph->store, revision->dropped_sources[i]);
-    return true;
-}
-
-static bool suspend_jobs(Service *service, int64_t max_wait_ms, bool must_be_idle, Error *err)
-{
-    SuspendJobsCall suspend = { { .step = step_suspend_jobs }, max_wait_ms, must_be_idle };
-    return service_call(service, &suspend.call, err);
-}
-
-static bool resume_jobs(Service *service, const Project *project, const Revision *revision,
-                        Error *err)
-{
-    if (project)
-        set_project(service, project);
-    ResumeJobsCall resume = { { .step = step_resume_jobs }, project, revision };
-    return service_call(service, &resume.call, err);
+    return change_calls_switch(service, &request, err);
 }
 
 bool definitions_reload_files(Service *service, Error *err)
@@ -280,8 +220,7 @@ bool definitions_reload_files(Service *service, Error *err)
     if (ok) {
         project_log_notices(project);
         record_left_out(service, &inputs);
-        ok = suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
-             resume_jobs(service, project, NULL, err);
+        ok = switch_to(service, project, NULL, err);
     }
     project_free(project);
     arena_free(&inputs.arena);
@@ -329,12 +268,11 @@ bool definitions_reload_stored(Service *service, Error *err)
             *ARENA_PUSH(&inputs.arena, revision.dropped_sources, revision.dropped_source_count) =
                 running->sources[i].name;
     }
-    if (project)
+    if (project) {
         settle_functions(service, project);
-    if (project && (ok = suspend_jobs(service, RELOAD_WAIT_MS, false, err) &&
-                         resume_jobs(service, project, &revision, err))) {
         set_history(service, stored_history);
         record_left_out(service, &inputs);
+        ok = switch_to(service, project, &revision, err);
     }
     project_free(project);
     project_free(running);
@@ -364,21 +302,18 @@ Project *definitions_build_revised(Service *service, const Revision *revision, E
 
 /*
  * Commits the change to the target, and retries while another transaction holds a lock that it
- * needs. Jobs are suspended during the commit, so that none can publish under a name that has just
- * been dropped or renamed.
+ * needs. The tables that it drops or renames are stopped first, so that they hold no lock, and
+ * cannot publish under the old name afterwards.
  */
 static bool commit(Service *service, const CatalogChange *change, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + LOCK_TIMEOUT_MS;
-    bool must_be_idle = change->dropped_count > 0 || change->renamed.name;
     for (Backoff backoff = { 0 };; clock_sleep_ms(backoff_next_ms(&backoff))) {
-        if (!suspend_jobs(service, STATEMENT_WAIT_MS, must_be_idle, err))
+        if (!change_calls_stop_tables(service, change, err))
             return false;
         if (admin_commit(service->admin, change, err))
             return true;
-        Error ignored = { 0 };
-        resume_jobs(service, NULL, NULL, &ignored);
-        error_clear(&ignored);
+        change_calls_resume_tables(service);
         if (!error_is(err, "55P03"))
             return false;
         if (clock_steady_ms() >= deadline_ms) {
@@ -413,7 +348,7 @@ bool definitions_apply(Service *service, const Revision *revision, const Project
             service->left_out[kept++] = service->left_out[i];
     }
     service->left_out_count = kept;
-    return resume_jobs(service, project, revision, err);
+    return switch_to(service, project, revision, err);
 }
 
 const StoredDefinition *definitions_find_left_out(const Service *service, Name name)

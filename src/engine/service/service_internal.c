@@ -88,7 +88,8 @@ static bool step_await_report(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     (void)call;
-    return !engine->requests->wants_report && !engine->health->is_reporting;
+    return !engine->requests->wants_claim && !engine->requests->wants_report &&
+           !engine->health->is_reporting;
 }
 
 void service_await_report(Service *service)

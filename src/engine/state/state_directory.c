@@ -186,10 +186,9 @@ static uint64_t build_id(const ProjectTable *table, const uint64_t *inputs, size
     return finish_hash(&text);
 }
 
-uint64_t table_build_id(const Project *project, const ProjectTable *table, const uint64_t *inputs,
-                        size_t input_count)
+uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
 {
-    return build_id(table, inputs, input_count, plan_signature, &project->types);
+    return build_id(table, inputs, input_count, plan_signature, table->types);
 }
 
 uint64_t table_former_build_id(const ProjectTable *table, const uint64_t *inputs,
@@ -274,15 +273,6 @@ void state_move(Store *store, const char *from, const char *to)
     arena_free(&arena);
 }
 
-static bool is_listed(const char *prefix, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(prefix, prefixes[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static size_t list_prefixes(Store *store, Bytes family, Arena *arena, const char ***prefixes)
 {
     Map *map = records_map(store);
@@ -321,8 +311,11 @@ static void remove_others(Store *store, Bytes family, const char *const *kept, s
     Arena arena = { 0 };
     const char **prefixes;
     size_t count = list_prefixes(store, family, &arena, &prefixes);
+    StringIndex index = { 0 };
+    for (size_t i = 0; i < kept_count; i++)
+        string_index_add(&index, &arena, kept[i], i);
     for (size_t i = 0; i < count; i++) {
-        if (!is_listed(prefixes[i], kept, kept_count))
+        if (string_index_find(&index, prefixes[i]) == NOT_INDEXED)
             state_remove(store, prefixes[i]);
     }
     arena_free(&arena);

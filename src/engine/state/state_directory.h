@@ -32,8 +32,7 @@ uint64_t source_rows_hash(const SourceDef *source);
  * read are left out. `inputs` has source_rows_hash of the sources, and the build ids of the tables,
  * that the table reads.
  */
-uint64_t table_build_id(const Project *project, const ProjectTable *table, const uint64_t *inputs,
-                        size_t input_count);
+uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count);
 
 /*
  * The build id that stored state may have from the time when all of a source's columns counted.

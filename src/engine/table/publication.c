@@ -42,7 +42,7 @@ void publication_free(PublicationBuilder *builder)
 /* If the table needs a build anyway, the trigger is the build, even though someone waits for it. */
 static RefreshTrigger trigger_of(const TableSchedule *schedule)
 {
-    const TableDef *def = &schedule->node->spec->def;
+    const TableDef *def = schedule->def;
     const RequestedRefresh *request = &schedule->request;
     if (request->by && !(schedule->published->is_outdated && request->trigger == TRIGGER_WAIT))
         return request->trigger;

@@ -5,7 +5,8 @@
 #include "freshet/base/clock.h"
 #include "readiness.h"
 
-/* The checkpoint has a sealed refresh. The target's checksum shows whether it committed. */
+/* A refresh was sealed, and its outcome is not known. The target's checksum shows whether it
+ * committed. */
 static void resolve_sealed(TableNode *node, const StoredTableState *claimed, bool is_same_build)
 {
     if (is_same_build && checksum_equal(claimed->checksum, node->result.sealed))
@@ -37,6 +38,8 @@ void table_recover(Table *table, const StoredTableState *claimed)
 {
     const TableDef *def = &table->spec->def;
     table_cancel_comparison(table);
+    table_note_claim(table);
+    publication_clear(&table->next);
     table_metrics_take_claim(&table->metrics, claimed);
     published_take_claim(&table->published, claimed);
     table_schedule_set_hold(&table->schedule, claimed->hold);

@@ -6,15 +6,11 @@
 #include "freshet/catalog/schedule.h"
 #include "freshet/types/datetime.h"
 
-static const TableDef *def_of(const TableSchedule *schedule)
-{
-    return &schedule->node->spec->def;
-}
-
-void table_schedule_init(TableSchedule *schedule, const TableNode *node,
+void table_schedule_init(TableSchedule *schedule, const TableDef *def, const TableNode *node,
                          const PublishedState *published)
 {
-    *schedule = (TableSchedule){ .node = node, .published = published, .due_ms = NEVER_MS };
+    *schedule =
+        (TableSchedule){ .def = def, .node = node, .published = published, .due_ms = NEVER_MS };
 }
 
 void table_schedule_free(TableSchedule *schedule)
@@ -25,7 +21,7 @@ void table_schedule_free(TableSchedule *schedule)
 /* Both times are by the wall clock. A schedule of intervals counts from the last refresh. */
 static int64_t firing_after_ms(const TableSchedule *schedule, int64_t after_ms)
 {
-    const TableDef *def = def_of(schedule);
+    const TableDef *def = schedule->def;
     int64_t last_us = schedule->published->clock_us;
     int64_t start_ms = last_us ? (last_us + UNIX_EPOCH_US) / 1000 : after_ms;
     return schedule_next_aligned_ms(def->schedule, def->zone, start_ms, after_ms);
@@ -40,7 +36,7 @@ int64_t table_schedule_promised_ms(const TableSchedule *schedule, int64_t change
 {
     /* A change that came this shortly before a firing may not have been read in time for it. */
     enum { READING_MS = 5000 };
-    const TableDef *def = def_of(schedule);
+    const TableDef *def = schedule->def;
     if (!def->schedule)
         return def->freshness_ms ? changed_ms + def->freshness_ms : NEVER_MS;
     int64_t to_wall_ms = clock_wall_ms() - clock_steady_ms();
@@ -53,7 +49,7 @@ int64_t table_schedule_promised_ms(const TableSchedule *schedule, int64_t change
  */
 static int64_t deadline_ms(const TableSchedule *schedule, int64_t received_ms)
 {
-    const TableDef *def = def_of(schedule);
+    const TableDef *def = schedule->def;
     if (def->schedule) {
         int64_t now_ms = clock_wall_ms();
         return clock_steady_ms() + firing_after_ms(schedule, now_ms) - now_ms;
@@ -85,7 +81,7 @@ void table_schedule_restore_due(TableSchedule *schedule)
 
 void table_schedule_note_change(TableSchedule *schedule, int64_t received_ms)
 {
-    if (schedule->due_ms == NEVER_MS && !def_of(schedule)->downstream)
+    if (schedule->due_ms == NEVER_MS && !schedule->def->downstream)
         schedule->due_ms = deadline_ms(schedule, received_ms);
 }
 
@@ -143,10 +139,17 @@ static uint64_t hash_timing(const TableDef *def)
                       (uint64_t)def->freshness_ms);
 }
 
+void table_schedule_redefine(TableSchedule *schedule, const TableDef *def)
+{
+    if (hash_timing(def) != hash_timing(schedule->def))
+        table_schedule_clear_due(schedule);
+    schedule->def = def;
+}
+
 void table_schedule_save(const TableSchedule *schedule, Buf *out)
 {
     bool is_set = schedule->due_ms != NEVER_MS;
-    buf_put_be64(out, hash_timing(def_of(schedule)));
+    buf_put_be64(out, hash_timing(schedule->def));
     buf_put_signed(out, is_set ? clock_wall_ms() + schedule->due_ms - clock_steady_ms() : NEVER_MS);
 }
 
@@ -155,7 +158,7 @@ void table_schedule_save(const TableSchedule *schedule, Buf *out)
  */
 void table_schedule_load(TableSchedule *schedule, Bytes *in)
 {
-    bool has_same_timing = take_be64(in) == hash_timing(def_of(schedule));
+    bool has_same_timing = take_be64(in) == hash_timing(schedule->def);
     int64_t wall_ms = take_signed(in);
     if (has_same_timing && wall_ms != NEVER_MS)
         schedule->due_ms = MIN(clock_steady_ms() + MAX(wall_ms - clock_wall_ms(), 0),

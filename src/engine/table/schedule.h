@@ -15,6 +15,7 @@ typedef struct RequestedRefresh {
 
 /* Times are by the steady clock, unless it says otherwise. */
 typedef struct TableSchedule {
+    const TableDef *def;
     const TableNode *node;
     const PublishedState *published;
 
@@ -26,9 +27,12 @@ typedef struct TableSchedule {
     uint64_t failure_count; /* refreshes that failing rows or the target have prevented */
 } TableSchedule;
 
-void table_schedule_init(TableSchedule *schedule, const TableNode *node,
+void table_schedule_init(TableSchedule *schedule, const TableDef *def, const TableNode *node,
                          const PublishedState *published);
 void table_schedule_free(TableSchedule *schedule);
+
+/* Clears the deadline if the freshness or the schedule changes. */
+void table_schedule_redefine(TableSchedule *schedule, const TableDef *def);
 
 /* The deadline, as the table's record holds it. */
 void table_schedule_save(const TableSchedule *schedule, Buf *out);

@@ -10,6 +10,7 @@
 #include "engine/state/table_state.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/base/memory.h"
 
 static void list_lineage(Table *table, Arena *arena)
 {
@@ -23,41 +24,77 @@ static void list_lineage(Table *table, Arena *arena)
     }
 }
 
-static void compute_build_id(Table *table, const NodeInput *inputs, Arena *arena)
+static size_t count_inputs(const ProjectTable *spec)
 {
-    size_t count = table->node.input_count + table->spec->full_input_count;
-    uint64_t *ids = ARENA_NEW(arena, uint64_t, count);
-    uint64_t *former_ids = ARENA_NEW(arena, uint64_t, count);
-    table->input_fingerprints = ARENA_NEW(arena, uint64_t, count);
+    size_t count = spec->full_input_count;
+    for (size_t i = 0; i < spec->read_count; i++)
+        count += spec->reads[i] != &clock_source;
+    return count;
+}
+
+static uint64_t build_id_of(const ProjectTable *spec, const NodeInput *inputs)
+{
+    size_t count = count_inputs(spec);
+    uint64_t *ids = MEM_NEW(uint64_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = inputs[i].source ? source_rows_hash(inputs[i].source->def)
+                                  : table_of_node(inputs[i].table)->target.build_id;
+    uint64_t build_id = table_build_id(spec, ids, count);
+    free(ids);
+    return build_id;
+}
+
+static void compute_build_ids(Table *table)
+{
+    size_t count = count_inputs(table->spec);
+    uint64_t *former_ids = ARENA_NEW(&table->arena, uint64_t, count);
+    table->input_fingerprints = ARENA_NEW(&table->arena, uint64_t, count);
     for (size_t i = 0; i < count; i++) {
-        const SourceNode *source = inputs[i].source;
-        const TargetTable *input = source ? NULL : &table_of_node(inputs[i].table)->target;
-        ids[i] = source ? source_rows_hash(source->def) : input->build_id;
+        const SourceNode *source = table->inputs[i].source;
+        const TargetTable *input = source ? NULL : &table_of_node(table->inputs[i].table)->target;
         former_ids[i] = source ? source_fingerprint_of(source->def) : input->former_build_id;
         table->input_fingerprints[i] =
             source ? mirror_layout_hash(source->store, source->prefix) : input->build_id;
     }
-    table->target.build_id = table_build_id(table->project, table->spec, ids, count);
+    table->target.build_id = build_id_of(table->spec, table->inputs);
     table->target.former_build_id = table_former_build_id(table->spec, former_ids, count);
 }
 
-void table_connect(Table *table, const TableOptions *options, Arena *arena)
+Table *table_new(const TableOptions *options)
 {
-    const ProjectTable *spec = options->spec;
-    *table = (Table){ .project = project_retain(options->project),
-                      .spec = spec,
-                      .target = target_table_of(spec),
-                      .is_remote = options->is_remote };
-    const RawDef *raw_def = project_raw_def(options->project, spec->def.name);
-    table->target.is_stored = raw_def && raw_def->place.document->is_statement;
+    const ProjectTable *spec = options->spec->shared;
+    Table *table = MEM_NEW(Table, 1);
+    *table =
+        (Table){ .spec = spec, .target = target_table_of(spec), .is_remote = options->is_remote };
+    table->target.is_stored = spec->is_stored;
+    Arena *arena = &table->arena;
+    shared_arena_hold(spec->memory, arena);
+    table->inputs = arena_memdup(arena, options->inputs, count_inputs(spec) * sizeof(NodeInput));
 
-    dataflow_add_table(options->dataflow, &table->node, spec, options->inputs, arena);
+    dataflow_add_table(options->dataflow, &table->node, spec, table->inputs, arena);
     list_lineage(table, arena);
-    compute_build_id(table, options->inputs, arena);
+    compute_build_ids(table);
     published_init(&table->published, table->source_count, arena);
-    table_schedule_init(&table->schedule, &table->node, &table->published);
+    table_schedule_init(&table->schedule, &spec->def, &table->node, &table->published);
     publication_init(&table->next, &table->target, options->spool_dir, arena);
     id_requests_init(&table->ids, &table->node, &table->target);
+    table_await_claim(table);
+    return table;
+}
+
+static bool varies(const ProjectTable *spec)
+{
+    return spec->full && spec->full->varies;
+}
+
+bool table_has_same_rows(const Table *table, const ProjectTable *spec, const NodeInput *inputs)
+{
+    size_t count = count_inputs(spec);
+    if (count != count_inputs(table->spec) ||
+        memcmp(inputs, table->inputs, count * sizeof *inputs) != 0)
+        return false;
+    return spec->shared == table->spec || (varies(spec) == varies(table->spec) &&
+                                           build_id_of(spec, inputs) == table->target.build_id);
 }
 
 /*
@@ -65,8 +102,9 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena)
  * result. So each build id has two prefixes: the old state goes on publishing under one, while the
  * new state is built under the other.
  */
-void table_choose_prefix(Table *table, Arena *arena)
+void table_choose_prefix(Table *table)
 {
+    Arena *arena = &table->arena;
     Store *store = table->node.store;
     const char *vacant = NULL;
     table_state_adopt_former(&table->node, table->target.former_build_id, table->target.build_id);
@@ -86,7 +124,26 @@ void table_choose_prefix(Table *table, Arena *arena)
 
 void table_set_prefix(Table *table, const char *prefix)
 {
-    table->prefix = prefix;
+    table->prefix = arena_strdup(&table->arena, prefix);
+}
+
+static bool is_in_use(const char *prefix, Table *const *tables, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(tables[i]->prefix, prefix) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whatever state is there has not followed the mirrors. */
+void table_choose_empty_prefix(Table *table, Table *const *running, size_t count)
+{
+    uint64_t id = table->target.build_id;
+    do
+        table->prefix = state_table_prefix(&table->arena, table->spec, id++);
+    while (is_in_use(table->prefix, running, count));
+    state_remove(table->node.store, table->prefix);
 }
 
 static bool reads_replaced_mirror(const Table *table)
@@ -139,14 +196,16 @@ void table_cancel_comparison(Table *table)
     table->comparison = NULL;
 }
 
-void table_close(Table *table)
+void table_free(Table *table)
 {
     table_cancel_comparison(table);
     published_free(&table->published);
     table_schedule_free(&table->schedule);
     publication_free(&table->next);
     id_requests_free(&table->ids);
-    project_free(table->project);
+    arena_free(&table->spec_arena);
+    arena_free(&table->arena);
+    free(table);
 }
 
 static void make_readers_due(const Table *table)
@@ -158,6 +217,49 @@ static void make_readers_due(const Table *table)
             make_readers_due(reader);
         }
     }
+}
+
+static void take_definition(Table *table, const ProjectTable *spec)
+{
+    /* Its readers may have been waiting for its failing rows to go. */
+    if (spec->def.on_error != table->spec->def.on_error)
+        make_readers_due(table);
+    table_schedule_redefine(&table->schedule, &spec->def);
+    TargetTable old = table->target;
+    table->target = target_table_of(spec);
+    table->target.sources = old.sources;
+    table->target.source_count = old.source_count;
+    table->target.build_id = old.build_id;
+    table->target.former_build_id = old.former_build_id;
+    table->target.token = old.token;
+    table->target.is_stored = spec->is_stored;
+
+    Arena arena = { 0 };
+    shared_arena_hold(spec->memory, &arena);
+    table_node_redefine(&table->node, spec, &arena);
+    arena_free(&table->spec_arena);
+    table->spec_arena = arena;
+    table->spec = spec;
+}
+
+void table_redefine(Table *table, const ProjectTable *spec)
+{
+    if (spec->shared != table->spec)
+        take_definition(table, spec->shared);
+    table->is_replaced = false;
+    table_await_claim(table);
+}
+
+void table_await_claim(Table *table)
+{
+    table->awaits_claim = !table->is_remote;
+}
+
+/* The claim has written to the table's status. */
+void table_note_claim(Table *table)
+{
+    table->awaits_claim = false;
+    table->told.reported = 0;
 }
 
 /* The tables that read this one see its rows go and come back, and do not publish meanwhile. */
@@ -197,11 +299,13 @@ void table_unlink_successor(Table *table)
 {
     if (table->successor)
         table->successor->predecessor = NULL;
+    table->successor = NULL;
 }
 
 void table_mark_replaced(Table *table)
 {
     table->is_replaced = true;
+    table->awaits_claim = false;
 }
 
 bool tables_contain(Table *const *tables, size_t count, const Table *table)

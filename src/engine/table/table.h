@@ -9,8 +9,8 @@
  *   refresh.c    seals a refresh, and takes its outcome
  *   recovery.c   brings the state into agreement with the target after a start
  *
- * Order of calls: table_connect, for each table after those that it reads; table_choose_prefix or
- * table_set_prefix; table_open; table_recover with the answer to the claim; then anything.
+ * Order of calls: table_new, for each table after those that it reads; one of the functions that
+ * give it a prefix; table_open; table_recover with the answer to the claim; then anything.
  */
 #pragma once
 
@@ -21,13 +21,21 @@
 
 typedef struct Table Table;
 
-/* It must stay at one address. */
+/* Hashes of what was last said about a source or a table. status.c writes them. */
+typedef struct ToldStatus {
+    uint64_t logged;
+    uint64_t reported; /* to the catalog */
+} ToldStatus;
+
 struct Table {
     TableNode node;
-    Project *project; /* retained */
+    Arena arena;
+    /* The shared one. The node keeps the one that it began with, which gives the same rows. */
     const ProjectTable *spec;
+    Arena spec_arena; /* holds `spec`, if that is not the node's */
     TargetTable target;
-    const char *prefix;           /* of the names of its state in the store */
+    const char *prefix; /* of the names of its state in the store */
+    NodeInput *inputs;
     uint64_t *input_fingerprints; /* for each NodeInput */
     /* The node's lists of the same names, as the structs that the nodes are part of. */
     Table **lineage;
@@ -36,6 +44,7 @@ struct Table {
     size_t source_count;
 
     bool is_remote;      /* another worker of the cluster runs it */
+    bool awaits_claim;   /* it starts no job until then, and nothing is reported about it */
     struct Group *group; /* NULL only for an outgoing table that does not publish */
     /* While a changed definition is built, the one before it goes on publishing under the name. */
     Table *predecessor;
@@ -48,26 +57,38 @@ struct Table {
     PublicationBuilder next; /* its part of the refresh that is sealed or being sealed */
     IdRequests ids;
     TableMetrics metrics;
+    ToldStatus told;
 };
 
 typedef struct TableOptions {
     Dataflow *dataflow;
-    const Project *project;
     const ProjectTable *spec;
     const NodeInput *inputs; /* the nodes of Sources and Tables */
     const char *spool_dir;
     bool is_remote;
 } TableOptions;
 
-/* Adds the table to the dataflow. `arena` must outlive it. */
-void table_connect(Table *table, const TableOptions *options, Arena *arena);
+/* Adds the table to the dataflow. */
+Table *table_new(const TableOptions *options);
 
 /*
- * Use table_choose_prefix for a table of the project, once its readers are connected. Use
- * table_set_prefix for an outgoing table.
+ * The first is for a table of a graph that is being opened, once its readers are connected. The
+ * second is for an outgoing table of such a graph. The third is for a table that joins running
+ * ones.
  */
-void table_choose_prefix(Table *table, Arena *arena);
+void table_choose_prefix(Table *table);
 void table_set_prefix(Table *table, const char *prefix);
+void table_choose_empty_prefix(Table *table, Table *const *running, size_t count);
+
+/* Whether its state is that of a table with this definition and these inputs. */
+bool table_has_same_rows(const Table *table, const ProjectTable *spec, const NodeInput *inputs);
+
+/* Makes it the project's table for such a definition. It must have no group and no job. */
+void table_redefine(Table *table, const ProjectTable *spec);
+
+/* It must be claimed, or has been. */
+void table_await_claim(Table *table);
+void table_note_claim(Table *table);
 
 /*
  * Resumes from the store's state, or starts a build. If it returns false, call table_rebuild once
@@ -75,8 +96,8 @@ void table_set_prefix(Table *table, const char *prefix);
  */
 bool table_open(Table *table);
 
-/* The dataflow closes the node, and then this closes the rest. */
-void table_close(Table *table);
+/* The dataflow closes the node, and then this frees the rest. */
+void table_free(Table *table);
 
 /* Puts its record into the store. barrier_save does the rest. */
 void table_save(Table *table);

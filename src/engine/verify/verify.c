@@ -268,7 +268,7 @@ static void list_checks(Verifier *verifier, Verification *out)
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!verifier->options->chosen[i])
             continue;
-        const Table *table = &graph->tables[i];
+        const Table *table = graph_table(graph, i);
         VerifyOutcome *outcome = &out->tables[out->table_count++];
         outcome->name = table->spec->def.name;
         verifier->checks[verifier->check_count++] = (TableCheck){

@@ -188,8 +188,8 @@ VerifyFinding finding_unverified(Arena *arena, Error *err)
 static bool is_read_by_chosen(const Graph *graph, const bool *chosen, const Source *source)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
-        for (size_t n = 0; chosen[i] && n < graph->tables[i].source_count; n++) {
-            if (graph->tables[i].sources[n] == source)
+        for (size_t n = 0; chosen[i] && n < graph_table(graph, i)->source_count; n++) {
+            if (graph_table(graph, i)->sources[n] == source)
                 return true;
         }
     }

@@ -8,10 +8,11 @@
 #include "claim.h"
 
 #include "engine/graph/definition_swap.h"
+#include "engine/graph/graph_flows.h"
 #include "engine/table/recovery.h"
-#include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/catalog/name.h"
 
 enum { LONGEST_WAIT_MS = 1000 };
 
@@ -20,8 +21,9 @@ void claimer_init(Claimer *claimer, const ClaimOptions *options)
     *claimer = (Claimer){ .options = *options };
 }
 
-static void free_answers(Claim *claim)
+static void free_answers(Claimer *claimer)
 {
+    Claim *claim = &claimer->claim;
     for (size_t i = 0; i < claim->count; i++) {
         for (size_t n = 0; n < claim->tables[i]->source_count; n++) {
             offsets_free(&claim->published[i].offsets[n]);
@@ -29,13 +31,34 @@ static void free_answers(Claim *claim)
         }
     }
     claim->count = 0;
+    arena_free(&claimer->arena);
 }
 
 void claimer_free(Claimer *claimer)
 {
-    free_answers(&claimer->claim);
+    free_answers(claimer);
     error_clear(&claimer->claim.job.error);
-    arena_free(&claimer->arena);
+    arena_free(&claimer->removed_arena);
+}
+
+/* For each source and then each table, whether another worker runs it. */
+static const bool *list_remote(const Graph *graph, Arena *arena)
+{
+    bool *remote = ARENA_NEW(arena, bool, graph->source_count + graph->table_count);
+    for (size_t i = 0; i < graph->source_count; i++)
+        remote[i] = graph->sources[i].is_remote;
+    for (size_t i = 0; i < graph->table_count; i++)
+        remote[graph->source_count + i] = graph_table(graph, i)->is_remote;
+    return remote;
+}
+
+static void announce(const ClaimOptions *options, bool has_claimed)
+{
+    Arena arena = { 0 };
+    if (options->cluster)
+        cluster_announce(options->cluster, options->graph->project,
+                         has_claimed ? list_remote(options->graph, &arena) : NULL);
+    arena_free(&arena);
 }
 
 /* Whether Kafka has assigned the worker other flows than those that its graph runs. */
@@ -47,18 +70,13 @@ static bool has_share_changed(Claimer *claimer)
         return false;
     const Graph *graph = options->graph;
     Arena arena = { 0 };
-    bool has_changed = memcmp(cluster_find_remote(options->cluster, graph->project, &arena),
-                              options->remote, graph->source_count + graph->table_count) != 0;
+    bool has_changed =
+        memcmp(cluster_find_remote(options->cluster, graph->project, &arena),
+               list_remote(graph, &arena), graph->source_count + graph->table_count) != 0;
     arena_free(&arena);
     if (!has_changed)
         options->epoch = epoch;
     return has_changed;
-}
-
-void claimer_poll(Claimer *claimer)
-{
-    if (requests_can_reopen(claimer->options.requests) && has_share_changed(claimer))
-        requests_reopen(claimer->options.requests);
 }
 
 /* `cause` is why the last attempt failed, or NULL. */
@@ -99,28 +117,30 @@ static Job *await_job(const ClaimOptions *options, int64_t deadline_ms, const Er
     return job;
 }
 
-static bool is_claimed(const Table *table)
+static void prepare_claim(Claimer *claimer, bool is_partial)
 {
-    return !table->is_replaced && !table->is_remote;
-}
-
-static void prepare_claim(Claimer *claimer)
-{
+    free_answers(claimer);
     Arena *arena = &claimer->arena;
     const Graph *graph = claimer->options.graph;
     Claim *claim = &claimer->claim;
     *claim = (Claim){ .job.kind = JOB_CLAIM,
                       .project = graph->project,
                       .is_shared = claimer->options.cluster != NULL,
-                      .tables = ARENA_NEW(arena, TargetTable *, graph->all_count),
-                      .published = ARENA_NEW(arena, StoredTableState, graph->all_count),
+                      .is_partial = is_partial,
+                      .removed = claimer->removed,
+                      .removed_count = claimer->removed_count,
                       .sources = ARENA_NEW(arena, StoredSourceStatus, graph->source_count) };
+    claimer->tables = NULL;
     for (size_t i = 0; i < graph->all_count; i++) {
-        Table *table = graph->all_tables[i];
-        if (!is_claimed(table))
-            continue;
-        claim->tables[claim->count] = &table->target;
-        claim->published[claim->count++] =
+        if (graph->all_tables[i]->awaits_claim)
+            *ARENA_PUSH(arena, claimer->tables, claim->count) = graph->all_tables[i];
+    }
+    claim->tables = ARENA_NEW(arena, TargetTable *, claim->count);
+    claim->published = ARENA_NEW(arena, StoredTableState, claim->count);
+    for (size_t i = 0; i < claim->count; i++) {
+        Table *table = claimer->tables[i];
+        claim->tables[i] = &table->target;
+        claim->published[i] =
             (StoredTableState){ .offsets = ARENA_NEW(arena, Offsets, table->source_count),
                                 .partitions = ARENA_NEW(arena, PartitionMap, table->source_count) };
     }
@@ -130,45 +150,54 @@ static void start_recovery(Claimer *claimer)
 {
     Graph *graph = claimer->options.graph;
     Claim *claim = &claimer->claim;
-    for (size_t i = 0; i < graph->source_count; i++) {
+    for (size_t i = 0; !claim->is_partial && i < graph->source_count; i++) {
         source_set_hold(&graph->sources[i], claim->sources[i].hold);
         source_lag_start(&graph->sources[i].metrics.lag, claim->sources[i].lag_ms);
     }
-    const StoredTableState *published = claim->published;
-    for (size_t i = 0; i < graph->all_count; i++) {
-        Table *table = graph->all_tables[i];
-        if (!is_claimed(table))
-            continue;
+    for (size_t i = 0; i < claim->count; i++) {
+        Table *table = claimer->tables[i];
+        const StoredTableState *published = &claim->published[i];
         for (size_t n = 0; n < table->source_count; n++)
             source_topic_translate(&table->sources[n]->topic, &published->partitions[n],
                                    &published->offsets[n]);
-        table_recover(table, published++);
+        table_recover(table, published);
     }
-    free_answers(claim);
-    definition_swap_start(graph);
+    definition_swap_start(graph, claimer->tables, claim->count);
+    for (size_t i = 0; i < claim->count; i++) {
+        Table *table = claimer->tables[i];
+        if (table->group && !flow_start_table(graph_flow_of_group(graph, table->group), table))
+            requests_reopen(claimer->options.requests);
+    }
+    free_answers(claimer);
     if (definition_swap_retire(graph))
         requests_set_checkpoint(claimer->options.requests, true);
-    for (size_t i = 0; i < graph->flow_count; i++)
-        flow_start(&graph->flows[i]);
+}
+
+/* Logs a failure that may pass. Returns false for any other, which it moves to `err`. */
+static bool report_failure(Error *outcome, Error *err)
+{
+    if (target_error_is_transient(outcome)) {
+        log_error(LOG_WARNING, outcome, "cannot claim the tables in the target; retrying");
+        return true;
+    }
+    error_move(err, outcome);
+    error_context(err, "cannot claim the tables in the target");
+    return false;
 }
 
 static bool claim_tables(Claimer *claimer, Error *err)
 {
     const ClaimOptions *options = &claimer->options;
     Error *outcome = &claimer->claim.job.error;
-    prepare_claim(claimer);
+    prepare_claim(claimer, false);
     for (Backoff backoff = { 0 }; confirm_share(claimer) && !*options->stop; error_clear(outcome)) {
         target_submit(options->target, &claimer->claim.job);
         if (!await_job(options, NEVER_MS, NULL))
             break;
         if (!error_is_set(outcome))
             return confirm_share(claimer);
-        if (!target_error_is_transient(outcome)) {
-            error_move(err, outcome);
-            error_context(err, "cannot claim the tables in the target");
+        if (!report_failure(outcome, err))
             break;
-        }
-        log_error(LOG_WARNING, outcome, "cannot claim the tables in the target; retrying");
         await_job(options, clock_steady_ms() + backoff_next_ms(&backoff), outcome);
     }
     return false;
@@ -176,11 +205,99 @@ static bool claim_tables(Claimer *claimer, Error *err)
 
 bool claimer_run(Claimer *claimer, Error *err)
 {
-    const ClaimOptions *options = &claimer->options;
     bool ok = claim_tables(claimer, err);
     if (ok)
         start_recovery(claimer);
-    if (options->cluster)
-        cluster_announce(options->cluster, options->graph->project, ok ? options->remote : NULL);
+    announce(&claimer->options, ok);
     return ok;
+}
+
+static void enter_stage(Claimer *claimer, ClaimStage stage)
+{
+    Cluster *cluster = claimer->options.cluster;
+    claimer->stage = stage;
+    if (cluster && (stage == CLAIM_CONFIRMING_BEFORE || stage == CLAIM_CONFIRMING_AFTER))
+        claimer->ticket = member_request_confirmation(cluster_member(cluster));
+    requests_set_claim(claimer->options.requests, stage != CLAIM_DONE, stage == CLAIM_RUNNING);
+}
+
+void claimer_note_change(Claimer *claimer, const Project *project)
+{
+    const ClaimOptions *options = &claimer->options;
+    const Project *old = options->graph->project;
+    free_answers(claimer);
+    Arena *arena = &claimer->removed_arena;
+    for (size_t i = 0; i < old->table_count; i++) {
+        Name name = old->tables[i].def.name;
+        if (!old->tables[i].hidden && !project_table_named(project, name))
+            *ARENA_PUSH(arena, claimer->removed, claimer->removed_count) =
+                name_of(arena, arena_strdup(arena, name.schema), arena_strdup(arena, name.name));
+    }
+    if (options->cluster)
+        cluster_subscribe(options->cluster, project);
+    claimer->retry_ms = 0;
+    enter_stage(claimer, CLAIM_DUE);
+}
+
+/* The share is compared afterwards, since a rebalance may come before the confirmation. */
+static bool is_confirmed(Claimer *claimer)
+{
+    Cluster *cluster = claimer->options.cluster;
+    return !cluster || (member_is_confirmed(cluster_member(cluster), claimer->ticket) &&
+                        !has_share_changed(claimer));
+}
+
+static void end_partial_claim(Claimer *claimer)
+{
+    start_recovery(claimer);
+    arena_free(&claimer->removed_arena);
+    claimer->removed = NULL;
+    claimer->removed_count = 0;
+    claimer->backoff = (Backoff){ 0 };
+    requests_set_report(claimer->options.requests, true);
+    enter_stage(claimer, CLAIM_DONE);
+}
+
+int64_t claimer_poll(Claimer *claimer, int64_t now_ms)
+{
+    const ClaimOptions *options = &claimer->options;
+    if (claimer->stage == CLAIM_CONFIRMING_AFTER && is_confirmed(claimer))
+        end_partial_claim(claimer);
+    if (!requests_can_reopen(options->requests))
+        return NEVER_MS;
+    if (has_share_changed(claimer)) {
+        requests_reopen(options->requests);
+        return NEVER_MS;
+    }
+    if (claimer->stage == CLAIM_DUE && now_ms >= claimer->retry_ms) {
+        announce(options, true);
+        enter_stage(claimer, CLAIM_CONFIRMING_BEFORE);
+    }
+    if (claimer->stage == CLAIM_CONFIRMING_BEFORE && is_confirmed(claimer)) {
+        prepare_claim(claimer, true);
+        target_submit(options->target, &claimer->claim.job);
+        enter_stage(claimer, CLAIM_RUNNING);
+    }
+    return claimer->stage == CLAIM_DUE ? claimer->retry_ms : NEVER_MS;
+}
+
+bool claimer_finish_job(Claimer *claimer, int64_t now_ms, Error *err)
+{
+    Error *outcome = &claimer->claim.job.error;
+    if (!error_is_set(outcome)) {
+        enter_stage(claimer, CLAIM_CONFIRMING_AFTER);
+        return true;
+    }
+    bool ok = report_failure(outcome, err);
+    error_clear(outcome);
+    free_answers(claimer);
+    claimer->retry_ms = now_ms + backoff_next_ms(&claimer->backoff);
+    enter_stage(claimer, CLAIM_DUE);
+    return ok;
+}
+
+void claimer_cancel(Claimer *claimer)
+{
+    if (claimer->stage == CLAIM_RUNNING)
+        target_cancel(claimer->options.target, &claimer->claim.job);
 }

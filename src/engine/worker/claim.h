@@ -2,11 +2,14 @@
  * Claims a graph's tables in the target, which fences off any worker that ran them before. Nothing
  * is read from Kafka until then, because only the target knows the frontiers that recovery must
  * pass through.
+ *
+ * After a change in place, the tables that it concerns are claimed while the others run.
  */
 #pragma once
 
 #include "cluster.h"
 #include "engine_call.h"
+#include "freshet/base/backoff.h"
 
 typedef struct ClaimOptions {
     Graph *graph;
@@ -15,15 +18,32 @@ typedef struct ClaimOptions {
     EngineCalls *calls;
     Wakeup *wakeup;
     const atomic_bool *stop;
-    Cluster *cluster;   /* or NULL */
-    const bool *remote; /* in a cluster: what the graph was opened with */
-    uint64_t epoch;     /* in a cluster: the membership's, when `remote` was computed */
+    Cluster *cluster; /* or NULL */
+    uint64_t epoch;   /* in a cluster: the membership's, when the graph's share was computed */
 } ClaimOptions;
+
+/* Of a claim after a change. Outside a cluster, confirming takes no time. */
+typedef enum ClaimStage {
+    CLAIM_DONE,
+    CLAIM_DUE,
+    CLAIM_CONFIRMING_BEFORE,
+    CLAIM_RUNNING,
+    CLAIM_CONFIRMING_AFTER
+} ClaimStage;
 
 typedef struct Claimer {
     ClaimOptions options;
     Claim claim;
-    Arena arena;
+    Table **tables; /* of the claim */
+    Arena arena;    /* likewise */
+
+    ClaimStage stage;
+    uint64_t ticket; /* of the confirmation */
+    Backoff backoff;
+    int64_t retry_ms;
+    Name *removed; /* the tables that changes have removed since the last claim */
+    size_t removed_count;
+    Arena removed_arena;
 } Claimer;
 
 void claimer_init(Claimer *claimer, const ClaimOptions *options);
@@ -38,5 +58,18 @@ void claimer_free(Claimer *claimer);
  */
 bool claimer_run(Claimer *claimer, Error *err);
 
-/* Call it every turn. It asks for the graph to be opened again once that share has changed. */
-void claimer_poll(Claimer *claimer);
+/* Call it before the graph is changed in place to that project. No claim may be running. */
+void claimer_note_change(Claimer *claimer, const Project *project);
+
+/*
+ * Call it every turn. It advances the claim after a change, and asks for the graph to be opened
+ * again once the worker's share has changed. Returns when to call it again at the latest; or
+ * NEVER_MS.
+ */
+int64_t claimer_poll(Claimer *claimer, int64_t now_ms);
+
+/* Takes the outcome of that claim's job. Fails if it is no use trying again. */
+bool claimer_finish_job(Claimer *claimer, int64_t now_ms, Error *err);
+
+/* Cancels that job, if it is running. It will be tried again. */
+void claimer_cancel(Claimer *claimer);

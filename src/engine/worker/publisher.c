@@ -12,7 +12,8 @@ typedef struct NextJob {
 
 static int64_t ids_due_ms(const Table *table)
 {
-    return table->is_remote ? NEVER_MS : id_requests_due_ms(&table->ids);
+    bool is_stopped = table->awaits_claim || (table->group && group_is_stopped(table->group));
+    return table->is_remote || is_stopped ? NEVER_MS : id_requests_due_ms(&table->ids);
 }
 
 static NextJob find_next_job(Graph *graph)
@@ -24,9 +25,9 @@ static NextJob find_next_job(Graph *graph)
             next = (NextJob){ .due_ms = due_ms, .table = graph->all_tables[i] };
     }
     for (size_t i = 0; i < graph->group_count; i++) {
-        int64_t due_ms = group_due_ms(&graph->groups[i]);
+        int64_t due_ms = group_due_ms(graph->groups[i]);
         if (due_ms < next.due_ms)
-            next = (NextJob){ .due_ms = due_ms, .group = &graph->groups[i] };
+            next = (NextJob){ .due_ms = due_ms, .group = graph->groups[i] };
     }
     return next;
 }
@@ -45,11 +46,11 @@ bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t 
                           Error *err)
 {
     for (size_t i = 0; i < graph->group_count; i++) {
-        bool was_sealing = graph->groups[i].barrier != NULL;
-        Job *job = group_take_sealed(&graph->groups[i], now_ms);
+        bool was_sealing = graph->groups[i]->barrier != NULL;
+        Job *job = group_take_sealed(graph->groups[i], now_ms);
         if (!submit(graph, target, job, err))
             return false;
-        if (was_sealing && !graph->groups[i].barrier)
+        if (was_sealing && !graph->groups[i]->barrier)
             *wake_ms = 0;
     }
     while (target_can_publish(target)) {
@@ -75,10 +76,11 @@ static bool is_expected_to_work(const Retry *retry, int64_t due_ms)
 bool publisher_has_work(const Graph *graph)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
-        const Table *table = &graph->tables[i];
+        const Table *table = graph_table(graph, i);
         const Group *group = table->group;
-        if (!table_node_has_scanned(&table->node) || group->clock->is_stopped || group->barrier ||
-            table->comparison || table->node.backlog.rows || table->node.backlog.barrier_count ||
+        if (table->awaits_claim || !table_node_has_scanned(&table->node) ||
+            group->clock->is_stopped || group->barrier || table->comparison ||
+            table->node.backlog.rows || table->node.backlog.barrier_count ||
             (table_node_awaits_ids(&table->node) && !retry_is_refused(&table->ids.retry)) ||
             is_expected_to_work(&table->ids.retry, ids_due_ms(table)) ||
             is_expected_to_work(&group->retry, group_due_ms(group)))
@@ -90,7 +92,7 @@ bool publisher_has_work(const Graph *graph)
 bool publisher_is_sealing(const Graph *graph)
 {
     for (size_t i = 0; i < graph->group_count; i++) {
-        if (graph->groups[i].barrier && !group_is_far_behind(&graph->groups[i]))
+        if (graph->groups[i]->barrier && !group_is_far_behind(graph->groups[i]))
             return true;
     }
     return false;

@@ -5,7 +5,8 @@
  *
  *   topic watch, reader, engine calls ──▶ engine ──▶ tables, target connections, checkpoint
  *
- * New definitions get a new graph, with new connections, on the same store.
+ * Other tables change the running graph. Other sources, and some repairs, get a new graph, with new
+ * connections, on the same store.
  */
 #include "worker.h"
 
@@ -13,6 +14,7 @@
 #include "checkpointer.h"
 #include "claim.h"
 #include "engine/graph/definition_swap.h"
+#include "engine/graph/graph_flows.h"
 #include "engine/graph/graph_input.h"
 #include "engine/graph/transaction_gates.h"
 #include "engine/monitor/health.h"
@@ -26,7 +28,9 @@
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
 #include "freshet/state/part.h"
+#include "project_switch.h"
 #include "publisher.h"
+#include "shutdown.h"
 
 enum {
     /* A turn takes many batches, since a slow, steady topic gives very short ones. */
@@ -34,14 +38,10 @@ enum {
     BATCH_OVERHEAD = 64, /* the cost of a batch itself, counted in events */
     REPORT_INTERVAL_MS = 1000,
     CALL_INTERVAL_MS = 50,
-    SHUTDOWN_WAIT_MS = 3000,         /* for each of the last refreshes, report and backup */
-    LAST_BACKUP_MS = 10 * 60 * 1000, /* for the last backup, when nobody has asked for the stop */
 };
 
 /* All that is opened anew with each graph. */
 typedef struct WorkerRun {
-    Project *project; /* retained */
-    Arena arena;
     Target *target;
     TopicWatch *topic_watch;
     Reader *reader;
@@ -50,6 +50,7 @@ typedef struct WorkerRun {
     Claimer claimer;
     Status *status;
     int64_t report_ms;        /* when the next report is due */
+    bool owes_all;            /* one has been due, so the next covers every table */
     uint64_t largest_backlog; /* for the progress bar */
 } WorkerRun;
 
@@ -69,7 +70,7 @@ static bool open_clients(Worker *worker, Error *err)
 {
     WorkerRun *run = &worker->run;
     const Config *config = worker->options.config;
-    const Project *project = run->project;
+    const Project *project = run->requests.project;
     Wakeup *wakeup = worker->options.wakeup;
     return (run->target = target_new(config, wakeup, err)) &&
            (run->topic_watch = topic_watch_of_sources(&config->kafka, project->sources,
@@ -93,15 +94,18 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
                            .wakeup = options->wakeup,
                            .stop = options->stop,
                            .cluster = options->cluster };
+    const Project *project = run->requests.project;
+    Arena arena = { 0 };
+    const bool *remote = NULL;
     if (options->cluster) {
-        cluster_subscribe(options->cluster, run->project);
+        cluster_subscribe(options->cluster, project);
         claim.epoch = member_epoch(cluster_member(options->cluster));
-        claim.remote = cluster_find_remote(options->cluster, run->project, &run->arena);
+        remote = cluster_find_remote(options->cluster, project, &arena);
     }
     claimer_init(&run->claimer, &claim);
 
     graph_init(graph,
-               &(GraphOptions){ .project = run->project,
+               &(GraphOptions){ .project = project,
                                 .store = options->store,
                                 .pool = worker->pool,
                                 .wakeup = options->wakeup,
@@ -109,8 +113,9 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
                                 .supplier = reader_as_supplier(run->reader),
                                 .spool_dir = options->config->state_dir,
                                 .transaction_topic = options->config->kafka.transaction_topic,
-                                .remote = claim.remote,
+                                .remote = remote,
                                 .stops_at_end = options->until_caught_up });
+    arena_free(&arena);
     definition_swap_connect(graph, previous);
     graph_open_tables(graph);
     definition_swap_retire(graph);
@@ -136,22 +141,25 @@ static void close_run(Worker *worker)
     claimer_free(&run->claimer);
     graph_close(&run->graph);
     requests_free(&run->requests);
-    arena_free(&run->arena);
-    project_free(run->project);
 }
 
-/* Takes over the caller's reference to the project. */
-static void init_run(Worker *worker, Project *project, bool jobs_suspended)
+static void init_run(Worker *worker, const Project *project, bool is_committing)
 {
-    worker->run = (WorkerRun){ .project = project };
+    worker->run = (WorkerRun){ 0 };
     worker->progress = (Progress){ .label = "catching up" };
-    requests_init(&worker->run.requests, project, jobs_suspended);
+    requests_init(&worker->run.requests, project, is_committing);
 }
 
 static void start_turn(Worker *worker)
 {
     worker->now_ms = clock_steady_ms();
     worker->wake_ms = NEVER_MS;
+}
+
+/* Says what the engine is doing, for the case that it gets stuck. */
+static void note(const Worker *worker, const char *activity)
+{
+    engine_watch_note(engine_calls_watch(worker->options.calls), activity);
 }
 
 static void wake_at(Worker *worker, int64_t time_ms)
@@ -166,13 +174,13 @@ static bool finish_refresh(Worker *worker, Group *group, Error *err)
     if (table_is_building(group->tables[0]) && !error_is_set(&group->refresh.job.error))
         requests_set_report(requests, true);
     requests_set_checkpoint(requests, true);
-    return group_finish_job(group, worker->now_ms, err);
+    return graph_finish_refresh(&worker->run.graph, group, worker->now_ms, err);
 }
 
 static bool finish_report(Worker *worker, const Job *job, Error *err)
 {
     bool failed = error_is_set(&job->error);
-    if (!failed)
+    if (!failed && status_report_has_all(worker->run.status))
         repair_coordinator_note_ownership(worker->tasks.repairs, worker->now_ms);
     /* A first failure is checked at once, and the end of an outage is reported at once. */
     if (failed != (worker->health.failed_reports > 0))
@@ -188,6 +196,8 @@ static bool take_finished_jobs(Worker *worker, Error *err)
             ok = finish_refresh(worker, job->owner, err);
         else if (job->kind == JOB_ALLOCATE_IDS)
             id_requests_finish(job->owner, worker->now_ms);
+        else if (job->kind == JOB_CLAIM)
+            ok = claimer_finish_job(&worker->run.claimer, worker->now_ms, err);
         else
             ok = finish_report(worker, job, err);
     }
@@ -257,7 +267,9 @@ static bool take_batches(Worker *worker)
 static bool take_input(Worker *worker)
 {
     WorkerRun *run = &worker->run;
+    note(worker, "checking the sources");
     poll_sources(worker);
+    note(worker, "reading events into the mirrors");
     wake_at(worker, graph_poll_backlogs(&run->graph, worker->now_ms));
     bool is_busy = build(run);
     is_busy |= graph_sources_have_work(&run->graph);
@@ -278,8 +290,7 @@ static bool step_calls(Worker *worker, Error *err)
     Engine engine = { .config = worker->options.config,
                       .graph = &run->graph,
                       .requests = &run->requests,
-                      .health = &worker->health,
-                      .has_running_jobs = !target_is_idle(run->target) };
+                      .health = &worker->health };
     requests_set_boundary(&run->requests, false);
     if (engine_calls_step(worker->options.calls, &engine))
         wake_at(worker, worker->now_ms + CALL_INTERVAL_MS);
@@ -287,9 +298,23 @@ static bool step_calls(Worker *worker, Error *err)
     return store_check(worker->options.store, err);
 }
 
+static void change_project(Worker *worker)
+{
+    WorkerRun *run = &worker->run;
+    ProjectSwitch context = { .graph = &run->graph,
+                              .requests = &run->requests,
+                              .target = run->target,
+                              .claimer = &run->claimer,
+                              .status = run->status,
+                              .repairs = worker->tasks.repairs,
+                              .cluster = worker->options.cluster };
+    wake_at(worker, project_switch_poll(&context, worker->now_ms));
+}
+
 static bool publish(Worker *worker, Error *err)
 {
     WorkerRun *run = &worker->run;
+    note(worker, "starting refreshes");
     transaction_gates_poll(&run->graph, run->requests.wants_boundary, worker->now_ms,
                            &worker->wake_ms);
     return run->requests.jobs_suspended ||
@@ -301,22 +326,29 @@ static void report(Worker *worker, bool is_last)
 {
     WorkerRun *run = &worker->run;
     bool is_reporting = worker->health.is_reporting;
-    if (run->requests.jobs_suspended)
+    if (requests_have_change(&run->requests) && !is_last)
         return;
-    if (worker->now_ms < run->report_ms && (!run->requests.wants_report || is_reporting)) {
+    bool is_due = worker->now_ms >= run->report_ms;
+    if (!is_due && (!run->requests.wants_report || is_reporting)) {
         wake_at(worker, run->report_ms);
         return;
     }
-    run->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
+    if (is_due) {
+        run->owes_all = true;
+        run->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
+        dataflow_sample_cpu(&run->graph.dataflow, worker->now_ms);
+    }
     wake_at(worker, run->report_ms);
-    dataflow_sample_cpu(&run->graph.dataflow, worker->now_ms);
     background_tasks_poll(&worker->tasks, &run->graph, worker->now_ms);
     if (!is_last)
         health_review(&run->graph);
     status_log(run->status);
     requests_set_report(&run->requests, is_reporting);
-    if (!is_reporting)
-        target_submit(run->target, status_start_report(run->status, is_last, worker->now_ms));
+    if (is_reporting)
+        return;
+    ReportScope scope = is_last ? REPORT_LAST : run->owes_all ? REPORT_ALL : REPORT_CHANGES;
+    run->owes_all = false;
+    target_submit(run->target, status_start_report(run->status, scope, worker->now_ms));
 }
 
 static void show_progress(Worker *worker)
@@ -340,7 +372,8 @@ static void show_progress(Worker *worker)
 static bool has_caught_up(const Worker *worker)
 {
     const Graph *graph = &worker->run.graph;
-    if (repair_coordinator_is_busy(worker->tasks.repairs, graph) ||
+    if (requests_have_change(&worker->run.requests) ||
+        repair_coordinator_is_busy(worker->tasks.repairs, graph) ||
         dead_letter_is_sending(worker->tasks.dead_letters))
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
@@ -359,27 +392,33 @@ static bool run_turns(Worker *worker, Error *err)
 {
     const WorkerOptions *options = &worker->options;
     WorkerRun *run = &worker->run;
+    EngineWatch *watch = engine_calls_watch(options->calls);
     topic_watch_start(run->topic_watch);
     while (!*options->stop) {
         start_turn(worker);
+        engine_watch_begin_turn(watch, worker->now_ms);
         if (!take_finished_jobs(worker, err))
             return false;
-        claimer_poll(&run->claimer);
+        wake_at(worker, claimer_poll(&run->claimer, worker->now_ms));
         bool is_busy = take_input(worker);
         update_lag(worker);
         if (!step_calls(worker, err))
             return false;
+        change_project(worker);
         if (run->requests.next_project)
             break;
         if (!publish(worker, err))
             return false;
         if (options->until_caught_up && has_caught_up(worker))
             break;
+        note(worker, "reporting its status");
         report(worker, false);
+        note(worker, "starting a checkpoint, or writing state to disk");
         wake_at(worker, checkpointer_poll(&worker->checkpointer, &run->graph, &run->requests,
                                           worker->now_ms));
         show_progress(worker);
         is_busy |= store_maintain(options->store, !is_busy);
+        engine_watch_end_turn(watch);
         if (!is_busy)
             wakeup_wait(options->wakeup, worker->wake_ms);
     }
@@ -393,7 +432,9 @@ static bool claim_and_run(Worker *worker, Error *err)
     if (!claimer_run(&worker->run.claimer, err))
         return requests->next_project != NULL;
     worker_health_note_claim(&worker->health);
-    if (run_turns(worker, err))
+    bool ok = run_turns(worker, err);
+    engine_watch_end_turn(engine_calls_watch(worker->options.calls));
+    if (ok)
         return true;
     if (!worker->options.cluster || !error_is(err, SQLSTATE_FENCED))
         return false;
@@ -414,10 +455,11 @@ static bool switch_to_next_project(Worker *worker, Error *err)
     PreviousTables previous = previous_tables_of(&run->graph);
     const SavedMetrics *metrics = saved_metrics_of(&run->graph, &arena);
     Project *project = project_retain(run->requests.next_project);
-    bool jobs_suspended = run->requests.next_jobs_suspended;
+    bool is_committing = run->requests.is_committing;
 
     close_run(worker);
-    init_run(worker, project, jobs_suspended);
+    init_run(worker, project, is_committing);
+    project_free(project);
     bool ok = open_run(worker, &previous, err);
     saved_metrics_restore(metrics, &run->graph);
     requests_set_checkpoint(&run->requests, true);
@@ -426,29 +468,20 @@ static bool switch_to_next_project(Worker *worker, Error *err)
     return ok;
 }
 
-static bool has_running_jobs(const Worker *worker)
-{
-    return !target_is_idle(worker->run.target) || publisher_is_sealing(&worker->run.graph);
-}
-
-static bool is_reporting(const Worker *worker)
-{
-    return worker->health.is_reporting;
-}
-
 /* Publishes what is due and awaits the answers, but only briefly: the checkpoint keeps the rest. */
-static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err)
+static bool drain(Worker *worker, bool (*await)(ShutdownWait *), Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
-    for (;;) {
+    ShutdownWait wait = { .graph = &worker->run.graph,
+                          .target = worker->run.target,
+                          .wakeup = worker->options.wakeup,
+                          .is_urgent = *worker->options.stop };
+    do {
         start_turn(worker);
         dataflow_poll(&worker->run.graph.dataflow, worker->now_ms);
         if (!take_finished_jobs(worker, err) || !publish(worker, err))
             return false;
-        if (!is_waiting(worker) || worker->now_ms >= deadline_ms)
-            return true;
-        wakeup_wait(worker->options.wakeup, MIN(deadline_ms, worker->now_ms + CALL_INTERVAL_MS));
-    }
+    } while (await(&wait));
+    return true;
 }
 
 static bool publish_and_report_last(Worker *worker, Error *err)
@@ -456,17 +489,17 @@ static bool publish_and_report_last(Worker *worker, Error *err)
     WorkerRun *run = &worker->run;
     requests_set_jobs_suspended(&run->requests, false);
     for (size_t i = 0; i < run->graph.table_count; i++) {
-        Table *table = &run->graph.tables[i];
+        Table *table = graph_table(&run->graph, i);
         if (table->spec->def.freshness_ms && table_is_behind(table))
             table_make_due_if_behind(table);
     }
-    if (!drain(worker, has_running_jobs, err))
+    if (!drain(worker, shutdown_await_jobs, err))
         return false;
-    group_offsets_finish(worker->tasks.group_offsets, &run->graph);
     run->report_ms = 0;
     update_lag(worker);
     report(worker, true);
-    return drain(worker, is_reporting, err);
+    group_offsets_finish(worker->tasks.group_offsets, &run->graph);
+    return drain(worker, shutdown_await_report, err);
 }
 
 static bool checkpoint_and_back_up(Worker *worker, Error *err)
@@ -474,15 +507,15 @@ static bool checkpoint_and_back_up(Worker *worker, Error *err)
     WorkerRun *run = &worker->run;
     if (!checkpointer_finish(&worker->checkpointer, &run->graph, &run->requests, err))
         return false;
-    int64_t wait_ms = *worker->options.stop ? SHUTDOWN_WAIT_MS : LAST_BACKUP_MS;
-    repair_coordinator_finish(worker->tasks.repairs, &run->graph, clock_steady_ms() + wait_ms);
+    shutdown_back_up(worker->tasks.repairs, &run->graph, *worker->options.stop);
+    engine_watch_note_saved(engine_calls_watch(worker->options.calls));
     return true;
 }
 
 bool worker_run(const WorkerOptions *options, Error *err)
 {
     Worker worker = { .options = *options, .pool = thread_pool_new(options->config->threads) };
-    init_run(&worker, project_retain(options->project), false);
+    init_run(&worker, options->project, false);
     bool ok = background_tasks_start(&worker.tasks, options->config, options->store,
                                      options->wakeup, err);
     checkpointer_init(&worker.checkpointer, options->store, worker.tasks.repairs, &worker.health,

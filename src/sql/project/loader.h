@@ -1,7 +1,7 @@
 /* Declarations shared by the files that load a project. */
 #pragma once
 
-#include "freshet/sql/project.h"
+#include "freshet/sql/readers.h"
 #include "sql/ddl/ddl_internal.h"
 #include "sql/script/script.h"
 
@@ -36,6 +36,7 @@ typedef struct ProjectParts {
     TableStatement **statements; /* for each document; NULL if it is one of the scripts */
     StringIndex document_index;  /* by path */
     PlannedTable **planned;      /* for each raw definition; NULL if it is a source's */
+    Readers *readers;            /* for each raw definition */
     const SourceDef **relations; /* of the tables that have been planned so far */
     size_t relation_count;
     /* Only in a base: a source for each raw definition, also for those of id mappings. */
@@ -87,6 +88,9 @@ void project_set_sources(Project *project, SourceDef *sources, size_t count);
  * a shared base.
  */
 bool loader_exclude_own_topics(ProjectLoader *loader);
+
+/* readers.c. The last step of loading. */
+void project_list_readers(Project *project);
 
 /* types.c */
 void loader_replace_enums(Project *project, const RawType *enums, size_t count);

@@ -100,10 +100,12 @@ static Project *build(ProjectLoader loader, const Document *documents, size_t co
              loader_separate_mappings(&loader) && loader_exclude_own_topics(&loader);
         loader_direct_notices(&loader, NULL);
     }
-    if (ok)
-        return loader.project;
-    project_free(loader.project);
-    return NULL;
+    if (!ok) {
+        project_free(loader.project);
+        return NULL;
+    }
+    project_list_readers(loader.project);
+    return loader.project;
 }
 
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)

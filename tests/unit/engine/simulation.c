@@ -1,6 +1,7 @@
 /* Calls the graph in the same order as worker.c does. */
 #include "simulation.h"
 
+#include "engine/graph/graph_flows.h"
 #include "engine/graph/graph_input.h"
 #include "engine/monitor/lag.h"
 #include "engine/table/recovery.h"
@@ -70,10 +71,10 @@ void simulation_start(Simulation *sim)
     graph_open_tables(graph);
     graph_form_flows(graph);
     sim->source = graph->sources;
-    sim->table = graph->tables;
+    sim->table = graph_table(graph, 0);
     source_lag_start(&sim->source->metrics.lag, -1);
     table_recover(sim->table, &sim->stored);
-    flow_start(graph->flows);
+    flow_start_table(graph->flows, sim->table);
     simulation_describe_topic(sim);
 }
 

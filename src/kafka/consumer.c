@@ -196,7 +196,8 @@ void fetch_stop(Fetch *fetch)
 /*
  * Before 2.2.0, a broker thread that finds the queue full sleeps for a second, and draining the
  * queue does not wake it. Any request does, so once there is room again, one is sent to the leader
- * of each partition; the answers are not awaited.
+ * of each partition. Other topics must not wait for the answers, which rules out
+ * rd_kafka_query_watermark_offsets: it ignores its timeout.
  */
 static void keep_fetching(Fetch *fetch)
 {
@@ -209,13 +210,16 @@ static void keep_fetching(Fetch *fetch)
     if (!fetch->throttled || queued > full / 2)
         return;
     fetch->throttled = false;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
     for (size_t i = 0; i < fetch->next.count; i++) {
-        int64_t low, high;
         if (fetch->states[i] != PARTITION_STOPPED)
-            rd_kafka_query_watermark_offsets(fetch->consumer->client,
-                                             rd_kafka_topic_name(fetch->topics[i]),
-                                             kafka_partition(fetch, i), &low, &high, 1);
+            rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(fetch->topics[i]),
+                                              kafka_partition(fetch, i))
+                ->offset = RD_KAFKA_OFFSET_END;
     }
+    if (list->cnt)
+        rd_kafka_offsets_for_times(fetch->consumer->client, list, 1);
+    rd_kafka_topic_partition_list_destroy(list);
 }
 
 static void advance(Fetch *fetch, size_t partition, int64_t next)

@@ -4,6 +4,8 @@
  */
 #include "input.h"
 
+#include <inttypes.h>
+
 #include "decoding.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
@@ -50,9 +52,8 @@ static void locate(const Reading *reading, const EventChunk *chunk, size_t place
 {
     const SourceDef *def = reading->source->node.def;
     if (reading->path)
-        error_context(err, "%s:%llu: source \"%s\"", reading->path,
-                      (unsigned long long)(chunk->line_base + chunk->lines[place]),
-                      def->name.display);
+        error_context(err, "%s:%" PRIu64 ": source \"%s\"", reading->path,
+                      chunk->line_base + chunk->lines[place], def->name.display);
     else
         partition_map_locate(&reading->source->partitions, chunk->events[place].partition,
                              chunk->events[place].offset, err);

@@ -226,6 +226,8 @@ static void close_state(TableNode *node)
     detach_edges(node);
     bool is_saved = executor_stop(node->executor);
     executor_free(node->executor, is_saved);
+    node->executor = NULL;
+    node->result = EMPTY_RESULT;
     if (!node->mirror)
         return;
     mirror_free(node->mirror);

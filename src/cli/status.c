@@ -22,6 +22,8 @@ const GridField status_table_fields[] = {
     { "lag", "lag_ms", FIELD_DURATION_MS },
     { "rows", "rows", FIELD_NUMBER },
     { "last refresh", "last_refresh", FIELD_TEXT },
+    { "state size", "state_bytes", FIELD_BYTES },
+    { "cpu", "cpu_share", FIELD_SHARE },
     { 0 },
 };
 

@@ -38,6 +38,11 @@ export function bytes(size) {
   ]);
 }
 
+/** @param {?number} share From 0 to 1. */
+export function percent(share) {
+  return share === null ? UNKNOWN : `${Math.round(100 * share)}%`;
+}
+
 /**
  * Formats a time in the browser's zone, without the date if it is today.
  * @param {?string | number} time

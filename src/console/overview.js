@@ -1,7 +1,7 @@
 /** Draws the overview page, which lists every source and table. */
 
 import { h } from "./dom.js";
-import { bytes, count, duration, moment } from "./format.js";
+import { bytes, count, duration, moment, percent } from "./format.js";
 import { lineage } from "./lineage.js";
 import { rateOf } from "./samples.js";
 import { card, empty, figures, grid, healthBadge, link, notice, toneOfHealth } from "./widgets.js";
@@ -20,7 +20,18 @@ function lagAgainstFreshness({ lag_ms, freshness_ms, schedule }) {
 /** @param {import("./api.js").Table[]} tables */
 function tablesGrid(tables) {
   return grid(
-    ["Name", "State", "Mode", "#Lag", "#Changes/s", "#Rows", "#Failing rows", "#Last refresh"],
+    [
+      "Name",
+      "State",
+      "Mode",
+      "#Lag",
+      "#Changes/s",
+      "#Rows",
+      "#State size",
+      "#CPU",
+      "#Failing rows",
+      "#Last refresh",
+    ],
     tables.map((table) => [
       link("tables", table.name),
       healthBadge(table),
@@ -28,6 +39,8 @@ function tablesGrid(tables) {
       lagAgainstFreshness(table),
       count(rateOf(table.name)),
       count(table.rows),
+      bytes(table.state_bytes),
+      percent(table.cpu_share),
       count(table.failing_rows),
       moment(table.last_refresh),
     ]),

@@ -5,7 +5,7 @@ import { call, faultOf, pathOf } from "./api.js";
 import { chart } from "./chart.js";
 import { definitionOf } from "./definition.js";
 import { h } from "./dom.js";
-import { UNKNOWN, bytes, count, duration, moment } from "./format.js";
+import { bytes, count, duration, moment, percent, UNKNOWN } from "./format.js";
 import { rateOf, samplesOf } from "./samples.js";
 import {
   badge,
@@ -106,18 +106,25 @@ async function partitionsTab({ table, path }) {
 async function planTab({ table }) {
   if (!table.operators.length) return [codeCard("Plan", table.plan)];
   const shown = new Set();
+  /** @param {import("./api.js").Costs} costs */
+  const cells = ({ rows_out, state_entries, state_bytes, cpu_ms }) => [
+    count(rows_out),
+    count(state_entries),
+    bytes(state_bytes),
+    duration(cpu_ms),
+  ];
   /** @type {(id: number, depth: number) => import("./dom.js").Child[][]} */
   const rowsFrom = (id, depth) => {
-    const { label, inputs, rows_out, state_entries, state_bytes } = table.operators[id];
-    const name = h("span", { class: "indented" }, "  ".repeat(depth), depth ? "└ " : "", label);
-    if (shown.has(id)) return [[name, "as above", "", ""]];
+    const operator = table.operators[id];
+    const name = h("span", { class: "indented" }, "  ".repeat(depth), "└ ", operator.label);
+    if (shown.has(id)) return [[name, "as above", "", "", ""]];
     shown.add(id);
-    const row = [name, count(rows_out), count(state_entries), bytes(state_bytes)];
-    return [row, ...inputs.flatMap((input) => rowsFrom(input, depth + 1))];
+    const below = operator.inputs.flatMap((input) => rowsFrom(input, depth + 1));
+    return [[name, ...cells(operator)], ...below];
   };
-  return [
-    card("Plan", grid(["Operator", "#Rows out", "#State entries", "#State size"], rowsFrom(0, 0))),
-  ];
+  const titles = ["Operator", "#Rows out", "#State entries", "#State size", "#CPU time"];
+  const rows = [["Pending changes", ...cells(table.pending)], ...rowsFrom(0, 1)];
+  return [card("Plan", grid(titles, rows))];
 }
 
 /** @type {Tab} */
@@ -229,6 +236,7 @@ export async function tablePage(status, [name, chosen = "definition", page = "0"
       "Changes a second": count(rateOf(table.name)),
       Rows: count(table.rows),
       State: bytes(table.state_bytes),
+      "Share of CPU": percent(table.cpu_share),
     }),
     h("nav", { class: "tabs", "aria-label": "Parts of the table" }, tabs),
     ...content,

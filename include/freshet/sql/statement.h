@@ -54,6 +54,7 @@ typedef struct Statement {
     RawType raw_type;
     OnConflict on_conflict;
     size_t create_offset; /* for EXPLAIN CREATE, where the CREATE begins; otherwise 0 */
+    bool analyzes;        /* EXPLAIN ANALYZE */
     bool if_exists;
     bool cascade;
     bool is_before; /* a new label comes before the label `key`, and not after it */

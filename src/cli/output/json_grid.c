@@ -1,23 +1,16 @@
 /* Presents the JSON of a worker's replies as grids of rows. */
+#include "freshet/base/amounts.h"
 #include "freshet/base/json_text.h"
 #include "grid.h"
-
-static const char *duration_text(Arena *arena, double ms)
-{
-    long long seconds = (long long)(ms / 1000);
-    if (seconds < 1)
-        return arena_printf(arena, "%.0f ms", ms);
-    if (seconds < 60)
-        return arena_printf(arena, "%.3g s", ms / 1000);
-    if (seconds < 3600)
-        return arena_printf(arena, "%lld min %lld s", seconds / 60, seconds % 60);
-    return arena_printf(arena, "%lld h %lld min", seconds / 3600, seconds / 60 % 60);
-}
 
 static const char *cell_text(Arena *arena, const json_t *value, GridFieldKind kind)
 {
     if (json_is_number(value) && kind == FIELD_DURATION_MS)
         return duration_text(arena, json_number_value(value));
+    if (json_is_number(value) && kind == FIELD_BYTES)
+        return size_text(arena, json_number_value(value));
+    if (json_is_number(value) && kind == FIELD_SHARE)
+        return arena_printf(arena, "%.0f%%", 100 * json_number_value(value));
     if (json_is_number(value))
         return arena_printf(arena, "%.0f", json_number_value(value));
     if (json_is_boolean(value))

@@ -4,6 +4,8 @@
  */
 #include "describe_table.h"
 
+#include <math.h>
+
 #include "describe_common.h"
 #include "describe_source.h"
 #include "engine/table/readiness.h"
@@ -65,10 +67,42 @@ static int64_t last_refresh_ms(const Table *table)
     return (table->published.clock_us + UNIX_EPOCH_US) / 1000;
 }
 
-static json_t *describe_counters(const TableMetrics *metrics, uint64_t rows_in)
+/* What a table costs, together with its hidden copies. */
+typedef struct TableCosts {
+    uint64_t rows_in;
+    uint64_t backlog_rows;
+    uint64_t state_bytes;
+    int64_t cpu_ns;
+    double cpu_share;
+} TableCosts;
+
+static TableCosts costs_of(const Graph *graph, const Table *table)
+{
+    TableCosts costs = { 0 };
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        const Table *part = table->lineage[i];
+        if (part != table && !part->spec->hidden)
+            continue;
+        costs.rows_in += part->metrics.earlier_rows_in + table_node_rows_in(&part->node);
+        costs.backlog_rows += part->node.backlog.rows;
+        costs.state_bytes += table_node_usage(&part->node).bytes;
+        costs.cpu_ns += table_node_cpu_ns(&part->node);
+        costs.cpu_share += dataflow_cpu_share(&graph->dataflow, &part->node);
+    }
+    return costs;
+}
+
+/* In milliseconds, to the microsecond. */
+static json_t *json_cpu_time(int64_t cpu_ns)
+{
+    return json_real(round((double)cpu_ns / 1000) / 1000);
+}
+
+static json_t *describe_counters(const TableMetrics *metrics, const TableCosts *costs)
 {
     const JsonMember members[] = {
-        { "rows_in", json_count(rows_in) },
+        { "rows_in", json_count(costs->rows_in) },
+        { "cpu_ms", json_cpu_time(costs->cpu_ns) },
         { "rows_written", json_count(metrics->rows_written) },
         { "refreshes", json_count(metrics->refreshes) },
         { "refresh_ms", json_count(metrics->refresh_ms) },
@@ -83,14 +117,7 @@ static json_t *describe_counters(const TableMetrics *metrics, uint64_t rows_in)
 json_t *table_summary(const Engine *engine, const Table *table)
 {
     const TableDef *def = &table->spec->def;
-    uint64_t state_bytes = 0, rows_in = 0;
-    for (size_t i = 0; i < table->lineage_count; i++) {
-        const Table *part = table->lineage[i];
-        if (part == table || part->spec->hidden) {
-            state_bytes += table_node_usage(&part->node).bytes;
-            rows_in += part->metrics.earlier_rows_in + table_node_rows_in(&part->node);
-        }
-    }
+    TableCosts costs = costs_of(engine->graph, table);
     Condition condition = table_health(engine->health, table);
     bool blocked = strcmp(condition.state, "blocked") == 0;
     json_t *object = describe_common_summary(engine->graph, def->name, &condition);
@@ -117,8 +144,24 @@ json_t *table_summary(const Engine *engine, const Table *table)
         { "rows", count_or_null(!table->spec->full && !table_is_building(table),
                                 table->node.result.published.count) },
         { "failing_rows", json_count(table_node_failure_count(&table->node)) },
-        { "state_bytes", json_count(state_bytes) },
-        { "counters", describe_counters(&table->metrics, rows_in) },
+        { "state_bytes", json_count(costs.state_bytes) },
+        { "cpu_share", json_real(round(costs.cpu_share * 10000) / 10000) },
+        { "backlog_rows", json_count(costs.backlog_rows) },
+        { "counters", describe_counters(&table->metrics, &costs) },
+        { 0 },
+    };
+    return json_add(object, members);
+}
+
+static json_t *describe_costs(json_t *object, const OpProfile *profile)
+{
+    const JsonMember members[] = {
+        { "rows_out", json_count(profile->rows_out) },
+        { "state_entries", json_count(profile->state.entries) },
+        { "state_bytes", json_count(profile->state.bytes) },
+        { "cpu_ms", json_cpu_time(profile->cpu_ns) },
+        { "one_shard", json_boolean(profile->is_on_first) },
+        { "exchange", json_boolean(profile->has_exchange) },
         { 0 },
     };
     return json_add(object, members);
@@ -136,24 +179,27 @@ static json_t *describe_operator(PlanList nodes, size_t id, const OpProfile *pro
         { "id", json_count(id) },
         { "label", json_text(buf_str(&label)) },
         { "inputs", inputs },
-        { "rows_out", json_count(profile->rows_out) },
-        { "state_entries", json_count(profile->state.entries) },
-        { "state_bytes", json_count(profile->state.bytes) },
         { 0 },
     };
     buf_free(&label);
-    return json_add(json_object(), members);
+    return describe_costs(json_add(json_object(), members), profile);
 }
 
-static json_t *describe_operators(const Table *table)
+static void add_profile(const Table *table, json_t *object)
 {
     Arena arena = { 0 };
     TableProfile profile = table_node_profile(&table->node, &arena);
     json_t *list = json_array();
     for (size_t id = 0; id < profile.nodes.count && !table->spec->full; id++)
         json_array_append_new(list, describe_operator(profile.nodes, id, &profile.ops[id]));
+    const JsonMember members[] = {
+        { "shards", json_count(profile.shard_count) },
+        { "operators", list },
+        { "pending", describe_costs(json_object(), &profile.rest) },
+        { 0 },
+    };
+    json_add(object, members);
     arena_free(&arena);
-    return list;
 }
 
 json_t *table_detail(const Engine *engine, const Table *table)
@@ -166,11 +212,11 @@ json_t *table_detail(const Engine *engine, const Table *table)
     const JsonMember members[] = {
         { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
         { "query", json_text(table->spec->def.query) },
-        { "operators", describe_operators(table) },
         { "progress", progress },
         { 0 },
     };
     json_object_update_missing_new(object, compiled);
+    add_profile(table, object);
     describe_add_definition(engine->graph, table->spec->def.name, object);
     return json_add(object, members);
 }

@@ -125,6 +125,19 @@ static const Source *slowest_source(const Table *table)
     return slowest;
 }
 
+/* A table waits for the tables that it reads, and for the others of its group. */
+static const Table *find_slow_table(const Table *table)
+{
+    for (size_t m = 0; table->group && m < table->group->table_count; m++) {
+        const Table *member = table->group->tables[m];
+        for (size_t i = 0; i < member->lineage_count; i++) {
+            if (table_node_is_far_behind(&member->lineage[i]->node))
+                return member->lineage[i];
+        }
+    }
+    return NULL;
+}
+
 static void explain_lateness(const Table *table, Error *reason)
 {
     const Table *serving = table_serving(table);
@@ -134,7 +147,15 @@ static void explain_lateness(const Table *table, Error *reason)
                : def->freshness_ms            ? "its lag is longer than its freshness"
                : def->schedule                ? "a scheduled refresh is overdue"
                                : "a table that reads it has been refreshed without it");
-    if (lag_since_ms(table_sources_behind_since_ms(table)) > HEALTH_GRACE_MS) {
+    const Table *slow = find_slow_table(serving);
+    if (slow) {
+        const char *name = slow->spec->def.name.display;
+        error_detail(reason,
+                     "The query of table \"%s\" cannot keep up: %llu rows are waiting for it.",
+                     name, (unsigned long long)slow->node.backlog.rows);
+        error_hint(reason, "EXPLAIN ANALYZE DYNAMIC TABLE shows which of its operators is slow. "
+                           "Change the query, or give the worker more cores.");
+    } else if (lag_since_ms(table_sources_behind_since_ms(table)) > HEALTH_GRACE_MS) {
         error_detail(reason, "Source \"%s\" has a backlog.",
                      slowest_source(table)->def->name.display);
         error_hint(reason, "Wait while its unread events become fewer. If they do not, read the "

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "execution.h"
+#include "explain_analyze.h"
 #include "freshet/engine/control.h"
 
 static bool check_table(Execution *run)
@@ -136,6 +137,8 @@ bool execute_explain(Execution *run)
 {
     if (run->statement.query.text)
         return explain_query(run);
+    if (run->statement.analyzes)
+        return explain_analyze_table(run);
     Project *project = NULL;
     if (!run->statement.create_offset) {
         project = service_project(run->service);

@@ -286,23 +286,27 @@ static bool at_query(const DdlReader *reader)
            next_is(reader, 0, "VALUES") || next_is(reader, 0, "TABLE") || next_is(reader, 0, "(");
 }
 
-/* There are no costs to show and nothing more to be verbose about, so only ANALYZE is refused. */
-static bool skip_explain_options(DdlReader *reader)
+/* There are no estimates to show and nothing more to be verbose about, so only ANALYZE counts. */
+static void read_explain_options(DdlReader *reader, Statement *statement)
 {
     DdlReader inner = *reader;
     bool listed = skip_if(&inner, "(") && !at_query(&inner);
     for (bool more = listed || !at_query(reader); more && reader->at < reader->end;) {
-        if (next_is(reader, 0, "ANALYZE") || next_is(reader, 0, "ANALYSE"))
-            return refuse(reader, "EXPLAIN ANALYZE is not supported", "Remove ANALYZE.");
-        more = listed ? !token_is(reader->at++, ")") : skip_if(reader, "VERBOSE");
+        if (skip_if(reader, "ANALYZE") || skip_if(reader, "ANALYSE"))
+            statement->analyzes = !listed || !(skip_if(reader, "FALSE") || skip_if(reader, "OFF") ||
+                                               skip_if(reader, "0"));
+        else
+            more = listed ? !token_is(reader->at++, ")") : skip_if(reader, "VERBOSE");
     }
-    return true;
 }
 
 static bool read_explain(DdlReader *reader, Statement *statement)
 {
-    if (!skip_explain_options(reader))
-        return false;
+    read_explain_options(reader, statement);
+    if (statement->analyzes &&
+        (at_query(reader) || next_is(reader, 0, "CREATE") || next_is(reader, 0, "REFRESH")))
+        return refuse(reader, "EXPLAIN ANALYZE is supported only for a running table",
+                      "Write EXPLAIN ANALYZE DYNAMIC TABLE name, or remove ANALYZE.");
     if (at_query(reader)) {
         statement->query = take_rest(reader);
         return true;
@@ -364,7 +368,7 @@ static const StatementSyntax statement_syntaxes[] = {
     { "SET", STATEMENT_SET, read_set, "Write SET setting = value;" },
     { "RESET", STATEMENT_SET, read_setting, "Write RESET setting;" },
     { "EXPLAIN", STATEMENT_EXPLAIN, read_explain,
-      "Write EXPLAIN { query | DYNAMIC TABLE name | CREATE DYNAMIC TABLE ... };" },
+      "Write EXPLAIN { query | [ANALYZE] DYNAMIC TABLE name | CREATE DYNAMIC TABLE ... };" },
     { "INSERT", .read = refuse_row_change },
     { "UPDATE", .read = refuse_row_change },
     { "DELETE", .read = refuse_row_change },

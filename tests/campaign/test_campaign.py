@@ -3,6 +3,8 @@
 Meanwhile an observer compares what is published with PostgreSQL's answers.
 
 FRESHET_FAULTS=500 injects that many faults. By default each kind of fault happens once.
+FRESHET_THREADS=7 crashes with that many threads. By default the worker's starts take turns at 1, 2
+and 7, so its state is also opened with another number than it was built with.
 """
 
 import os
@@ -12,6 +14,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import cycle
 
 import pytest
 
@@ -21,6 +24,8 @@ from rig.process import wait_until
 from support.faults import FAULTS, Faults
 from support.mixed_workload import TABLES, MixedWorkload, TableSpec
 from support.proxy import Proxy
+
+THREADS = [int(count) for count in os.environ.get("FRESHET_THREADS", "7 1 2").split()]
 
 
 @pytest.fixture
@@ -53,7 +58,8 @@ def prepare_step(workload, step, point):
     site.worker.configure(state={"memory": "100kB" if step == "EVICTION" else "1GB"})
 
 
-def crash_at(site, point, step):
+def crash_at(site, point, step, threads):
+    site.worker.configure(threads=threads)
     run = site.worker.start({"FRESHET_CRASH_AT": str(point)})
     if step == "DEFINE":
         run.wait_until(site.worker.api.is_ready, "it was ready")
@@ -69,14 +75,16 @@ def test_a_crash_at_every_point_and_again_in_the_recovery(workload, checkout):
     steps = re.findall(r"DURABLE_(\w+),", (checkout / "include/freshet/base/fault.h").read_text())
     assert steps.pop() == "REPAIR"  # it needs an upstream database: see tests/upstream
     in_recovery = [steps.index(step) for step in ("CLAIM", "PUBLISH", "CHECKPOINT")]
+    threads = cycle(THREADS)
+    site.worker.configure(threads=next(threads))
     run = site.worker.serve()
     workload.await_progress(run)
     for point in range(2 * len(steps)):
         run.kill()
         prepare_step(workload, steps[point // 2], point)
-        crash_at(site, point, steps[point // 2])
+        crash_at(site, point, steps[point // 2], next(threads))
         again = in_recovery[point % 3]
-        crash_at(site, 2 * again + point % 2, steps[again])
+        crash_at(site, 2 * again + point % 2, steps[again], next(threads))
         run = site.worker.serve()
         workload.await_progress(run)
     workload.assert_final(run)

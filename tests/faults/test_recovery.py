@@ -19,6 +19,7 @@ def test_thirty_kills_under_load(site):
     load = Load(site)
     with load:
         for kill in range(30):
+            site.worker.configure(threads=rng.choice([1, 2, 7]))
             run = site.worker.start()
             if kill % 3:  # the other kills land in start-up and recovery
                 load.await_progress(run)

@@ -29,13 +29,14 @@ class Fault:
 
 @dataclass(frozen=True)
 class Pace:
-    """When a replay publishes, and after how many events it starts to build its tables."""
+    """When a replay publishes, when it builds its tables, and on how many threads."""
 
     batch: int
     build_after: int = 0
+    threads: int = 1
 
     def __str__(self):
-        return f"--batch {self.batch} --build-after {self.build_after}"
+        return f"--batch {self.batch} --build-after {self.build_after} --threads {self.threads}"
 
 
 class ProgramError(Exception):

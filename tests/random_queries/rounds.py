@@ -50,10 +50,10 @@ def run(seed, oracle, subject, count=QUERIES):
     answers = {CHANGES: list(generated.answers.values())}
     failures = {}
     for length, pace in [
-        (CHANGES, Pace(batch=1)),
-        (CHANGES, Pace(batch=40)),
-        (generated.midpoint, Pace(batch=5)),
-        (CHANGES, Pace(batch=2, build_after=generated.midpoint)),
+        (CHANGES, Pace(batch=1, threads=2)),
+        (CHANGES, Pace(batch=40, threads=7)),
+        (generated.midpoint, Pace(batch=5, threads=1)),
+        (CHANGES, Pace(batch=2, build_after=generated.midpoint, threads=7)),
     ]:
         changes = generated.changes[:length]
         if length not in answers:

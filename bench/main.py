@@ -6,13 +6,18 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import probes
+from isolation import isolation
 from reconciliation import reconcile
 from rig.process import RigError, exit_on_signals
+from statements import statements
 from testbed import Testbed
+from threads import threads
 from throughput import HEADING, chart, compare, table_rows
 from workloads import WORKLOADS
 
-PROBES = {**probes.PROBES, "reconcile": reconcile}
+PROBES = probes.PROBES | {
+    probe.__name__: probe for probe in (threads, isolation, statements, reconcile)
+}
 
 
 def main() -> None:
@@ -46,7 +51,7 @@ def main() -> None:
                 if probe is probes.spill
                 else probe(testbed, arguments.events)
             )
-            print(f"- {report}.", flush=True)
+            print(report if report.endswith("\n") else f"- {report}.", flush=True)
 
 
 if __name__ == "__main__":

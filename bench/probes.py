@@ -214,28 +214,6 @@ def spill(testbed: Testbed, count: int, with_flink: bool = True) -> str:
     return report
 
 
-def threads(testbed: Testbed, count: int) -> str:
-    file = testbed.folder / "events"
-    with testbed.start_loader(Events(count), {"FILE": file}) as loader:
-        loader.communicate()
-    worker = testbed.worker(Topics("none", Events(count)), TWENTY)
-    replay = [
-        str(testbed.build / "freshet"),
-        "replay",
-        "-c",
-        str(worker.file),
-        "--input",
-        f"orders={file}",
-    ]
-    gains = []
-    for _ in range(RUNS):
-        one, two = (measure(["taskset", "-c", cores, *replay]) for cores in ("0", "0,1"))
-        assert one.stdout == two.stdout
-        gains.append(one.wall_s / two.wall_s)
-    file.unlink()
-    return f"Replaying 20 tables is {median_and_range(gains)} times as fast on two cores as on one"
-
-
 def idle(testbed: Testbed, _count: int) -> str:
     topics = testbed.topics(Events(100))
     run = testbed.worker(topics, TWENTY * 5, "1 second").serve()
@@ -284,5 +262,5 @@ def failover(testbed: Testbed, count: int) -> str:
 
 PROBES: dict[str, Callable[[Testbed, int], str]] = {
     probe.__name__: probe
-    for probe in (backup, bulk, freshness, trickle, threads, idle, failover, large, spill)
+    for probe in (backup, bulk, freshness, trickle, idle, failover, large, spill)
 }

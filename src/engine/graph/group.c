@@ -64,7 +64,8 @@ static void cancel_sealing(Group *group)
 
 void group_free(Group *group)
 {
-    cancel_sealing(group);
+    if (group->barrier)
+        barrier_cancel(group->barrier);
     error_clear(&group->refresh.job.error);
     retry_clear_error(&group->retry);
     arena_free(&group->arena);

@@ -42,7 +42,7 @@ Group *group_new_interim(Group *main_group);
 void group_add(Group *group, Table *table);
 void group_move_to_clock(Group *group, FlowClock *clock);
 
-/* Its tables stay sealed if a refresh has been sent whose outcome is not known. */
+/* It leaves the tables alone, which may be closed. If they are to go on, call group_stop first. */
 void group_free(Group *group);
 
 /* Keeps a main group and its interim group from starting any job, until it is resumed. */

@@ -31,10 +31,12 @@ class Scene:
         encoded = "SELECT id, hg_id_encoding_int4(g, 'codes') AS code FROM items"
         site.worker.define_table("encoded", encoded)
         self.run = site.serve()
+        site.worker.sql(f"CREATE DYNAMIC TABLE doomed WITH (freshness = '100 ms') AS {TOTALS}")
+        site.wait()
         triggers = [
             f"CREATE TRIGGER waits AFTER INSERT ON {site.storage(name)} "
             f"EXECUTE FUNCTION await_lock({FAST if name == 'fast' else SLOW})"
-            for name in [*self.slow, "fast"]
+            for name in [*self.slow, "doomed", "fast"]
         ]
         site.target.execute(";".join([AWAIT_LOCK, *triggers]))
 
@@ -74,6 +76,11 @@ class Scene:
             self.site.publish(self.run, self.items, "fast", "encoded")
         self.site.assert_correct("fast")
 
+    def assert_drop_returns(self):
+        self.site.worker.sql("DROP DYNAMIC TABLE doomed")
+        assert self.site.target.value("SELECT to_regclass('doomed')") is None
+        self.assert_others_refresh()
+
     def assert_no_refresh_failed(self):
         assert (
             self.site.target.rows("SELECT * FROM freshet.refreshes WHERE error IS NOT NULL") == []
@@ -104,6 +111,7 @@ def test_thirty_tables_that_turn_slow_at_once(site):
             first = scene.waiters(FAST)
             wait_until(lambda: not first & scene.waiters(FAST), "the refresh to give way")
         scene.assert_others_refresh()
+        scene.assert_drop_returns()
     site.wait()
     site.assert_correct("fast", scene.slow[0], scene.slow[-1])
     scene.assert_no_refresh_failed()
@@ -140,5 +148,6 @@ def test_slow_refreshes_behind_a_pooler(site, postgres, scratch):
         with scene.blocking(SLOW, 2):
             scene.assert_others_refresh()
             wait_until(lambda: len(scene.waiters(SLOW)) <= 3, "the limit")
+            scene.assert_drop_returns()
         site.wait()
         scene.assert_stop_cancels_refreshes(2)

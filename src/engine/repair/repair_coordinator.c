@@ -189,14 +189,8 @@ void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Grap
     backup_note_checkpoint_end(coordinator->backup);
 }
 
-void repair_coordinator_await_backup(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
-                                     int64_t patience_ms)
+void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
+                               int64_t patience_ms)
 {
     backup_finish(coordinator->backup, graph, wait_ms, patience_ms);
-}
-
-void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms)
-{
-    int64_t wait_ms = deadline_ms - clock_steady_ms();
-    backup_finish(coordinator->backup, graph, wait_ms, wait_ms);
 }

@@ -46,9 +46,8 @@ void repair_coordinator_note_checkpoint_end(RepairCoordinator *coordinator, Grap
  * After the last checkpoint: waits for its backup, but for at most `wait_ms`. It gives up sooner on
  * a round that has already taken that long, or that Kafka has not answered within `patience_ms`.
  */
-void repair_coordinator_await_backup(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
-                                     int64_t patience_ms);
-void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms);
+void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t wait_ms,
+                               int64_t patience_ms);
 
 /* Call it when the graph's tables have been changed in place. */
 void repair_coordinator_note_tables(RepairCoordinator *coordinator, const Graph *graph);

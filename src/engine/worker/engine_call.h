@@ -18,7 +18,6 @@ typedef struct Engine {
     Graph *graph;
     WorkerRequests *requests;
     const WorkerHealth *health;
-    bool has_running_jobs; /* for the target */
 } Engine;
 
 typedef struct EngineCall EngineCall;

@@ -46,6 +46,6 @@ bool shutdown_await_report(ShutdownWait *wait)
 
 void shutdown_back_up(RepairCoordinator *repairs, Graph *graph, bool is_urgent)
 {
-    repair_coordinator_await_backup(repairs, graph, is_urgent ? WAIT_MS : UNHURRIED_BACKUP_MS,
-                                    is_urgent ? PATIENCE_MS : UNHURRIED_BACKUP_MS);
+    repair_coordinator_finish(repairs, graph, is_urgent ? WAIT_MS : UNHURRIED_BACKUP_MS,
+                              is_urgent ? PATIENCE_MS : UNHURRIED_BACKUP_MS);
 }

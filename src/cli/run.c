@@ -55,9 +55,8 @@ static void log_stopped(const char *worker)
 static void exit_when_late(void *context)
 {
     ExitTimer *timer = context;
-    int64_t saved_ms = clock_steady_ms(), deadline_ms = 0;
+    int64_t saved_ms = clock_steady_ms(), deadline_ms = timer->signalled_ms + EXIT_AFTER_SIGNAL_MS;
     do {
-        deadline_ms = MAX(deadline_ms, timer->signalled_ms + load_stretch_ms(EXIT_AFTER_SIGNAL_MS));
         deadline_ms = MAX(deadline_ms, saved_ms + load_stretch_ms(EXIT_AFTER_SAVING_MS));
         if (!background_wait(&timer->thread, clock_steady_ms() + EXIT_CHECK_MS))
             return;

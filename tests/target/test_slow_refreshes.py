@@ -21,7 +21,7 @@ AWAIT_LOCK = """
 class Scene:
     """A running worker with the table `fast`, and some whose refreshes the test can block."""
 
-    def __init__(self, site, slow_count):
+    def __init__(self, site, slow_count, with_doomed=True):
         self.site = site
         self.slow = [f"slow{number}" for number in range(slow_count)]
         self.items = site.source(ITEMS)
@@ -31,12 +31,14 @@ class Scene:
         encoded = "SELECT id, hg_id_encoding_int4(g, 'codes') AS code FROM items"
         site.worker.define_table("encoded", encoded)
         self.run = site.serve()
-        site.worker.sql(f"CREATE DYNAMIC TABLE doomed WITH (freshness = '100 ms') AS {TOTALS}")
-        site.wait()
+        if with_doomed:
+            site.worker.sql(f"CREATE DYNAMIC TABLE doomed WITH (freshness = '100 ms') AS {TOTALS}")
+            self.slow.insert(1, "doomed")
+            site.wait()
         triggers = [
             f"CREATE TRIGGER waits AFTER INSERT ON {site.storage(name)} "
             f"EXECUTE FUNCTION await_lock({FAST if name == 'fast' else SLOW})"
-            for name in [*self.slow, "doomed", "fast"]
+            for name in [*self.slow, "fast"]
         ]
         site.target.execute(";".join([AWAIT_LOCK, *triggers]))
 
@@ -120,10 +122,10 @@ def test_thirty_tables_that_turn_slow_at_once(site):
 
 @pytest.fixture
 def limited_role(site):
-    """Leaves two connections to refreshes, beside those for the statements and the reports."""
+    """Allows the connection for status reports, and only two more."""
     role = f"{site.name}_worker"
     site.target.execute(
-        f"CREATE ROLE {role} LOGIN PASSWORD 'word' CONNECTION LIMIT 4;"
+        f"CREATE ROLE {role} LOGIN PASSWORD 'word' CONNECTION LIMIT 3;"
         f"GRANT CREATE ON DATABASE {site.target.name} TO {role};"
         f"GRANT CREATE ON SCHEMA public TO {role}"
     )
@@ -132,7 +134,7 @@ def limited_role(site):
 
 @pytest.mark.usefixtures("limited_role")
 def test_a_connection_that_is_refused_fails_no_table(site):
-    scene = Scene(site, 4)
+    scene = Scene(site, 4, with_doomed=False)
     with scene.blocking(SLOW, 1):
         scene.assert_others_refresh()
     site.wait()

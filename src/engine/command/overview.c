@@ -128,9 +128,10 @@ static json_t *add_cause(json_t *object, const Error *cause)
 /* In a cluster, only the engine knows what this worker runs. The peers then tell what they run. */
 static json_t *stuck_summary(const Config *config, Name name, const char *state, const Error *cause)
 {
-    return add_cause(json_pack("{so ss so sn s{}}", "name", json_text(name.display), "state", state,
-                               "worker", json_text(config->cluster ? NULL : config->advertised_url),
-                               "lag_ms", "counters"),
+    return add_cause(json_pack("{so ss so sn sn s{}}", "name", json_text(name.display), "state",
+                               state, "worker",
+                               json_text(config->cluster ? NULL : config->advertised_url), "lag_ms",
+                               "state_bytes", "counters"),
                      cause);
 }
 

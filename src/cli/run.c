@@ -15,7 +15,7 @@
 #include "worker_args.h"
 
 enum {
-    EXIT_AFTER_SIGNAL_MS = 1600,
+    EXIT_AFTER_SIGNAL_MS = 1500,
     EXIT_AFTER_SAVING_MS = 200,
     EXIT_CHECK_MS = 20,
 };

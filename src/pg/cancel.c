@@ -10,6 +10,7 @@
 
 #include "freshet/base/background_call.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/load.h"
 #include "freshet/base/memory.h"
 
 enum { REQUEST_INTERVAL_MS = 100, CLOSE_AFTER_MS = 400 };
@@ -77,7 +78,7 @@ static void cancel_and_close(void *context)
                                .function = send_request,
                                .context = atomic_exchange(&canceller->key, NULL),
                                .discard = free_key,
-                               .deadline_ms = clock_steady_ms() + CLOSE_AFTER_MS };
+                               .deadline_ms = clock_steady_ms() + load_stretch_ms(CLOSE_AFTER_MS) };
     while (request.context && canceller->is_working && clock_steady_ms() < request.deadline_ms) {
         if (!background_call(&request))
             request.context = NULL;

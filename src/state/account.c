@@ -30,8 +30,12 @@ void account_close(Store *store)
 
 static void push_touched(Store *store, Map *map)
 {
-    if (!map->is_touched && !atomic_exchange(&map->is_touched, true))
-        map->next_touched = atomic_exchange(&store->touched, map);
+    if (map->is_touched || atomic_exchange(&map->is_touched, true))
+        return;
+    map->previous_touched = NULL;
+    map->next_touched = atomic_exchange(&store->touched, map);
+    if (map->next_touched)
+        map->next_touched->previous_touched = map;
 }
 
 void account_touch(Map *map)
@@ -60,14 +64,12 @@ static uint64_t disk_bytes(const Map *map)
 
 static void untouch(Map *map)
 {
-    Map *previous = map->store->touched;
-    if (previous == map) {
+    if (map->previous_touched)
+        map->previous_touched->next_touched = map->next_touched;
+    else
         map->store->touched = map->next_touched;
-    } else {
-        while (previous->next_touched != map)
-            previous = previous->next_touched;
-        previous->next_touched = map->next_touched;
-    }
+    if (map->next_touched)
+        map->next_touched->previous_touched = map->previous_touched;
     map->is_touched = false;
 }
 

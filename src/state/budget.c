@@ -96,10 +96,10 @@ static Map *next_to_evict(const Store *store)
 }
 
 /*
- * Frees one chunk, and adds the bytes that this has moved to `*moved`. Returns false if the store
- * has no chunk, or the disk is stalled.
+ * Frees one chunk, or takes a step towards that, and adds the bytes that this has moved to
+ * `*moved`. Returns false if the store has no chunk, or the disk is stalled.
  */
-static bool evict_chunk(Store *store, size_t *moved)
+static bool evict_some(Store *store, size_t *moved)
 {
     StoreShared *shared = store->shared;
     Map *map = next_to_evict(store);
@@ -112,7 +112,8 @@ static bool evict_chunk(Store *store, size_t *moved)
     if (range->heap.used - range->heap.live > range->heap.live / 2)
         eviction = EVICT_NONE;
     range->heap.now = shared->now;
-    size_t bytes = contents_free_oldest_chunk(range, eviction);
+    size_t bytes = store_works_in_steps(store) ? contents_evict_step(range, eviction)
+                                               : contents_free_oldest_chunk(range, eviction);
     *moved += eviction == EVICT_NONE ? 0 : bytes;
 
     size_t before = store->memory, growth = store->growth;
@@ -134,20 +135,21 @@ static bool is_outgrowing(const Store *store)
 }
 
 /*
- * Evicts one chunk, and then more until the debt is paid. A store that works in steps pays only for
- * its latest `growth`.
+ * Evicts once, and then until the debt is paid. A store that works in steps stops when it has
+ * examined twice the bytes that it has just `written`, unless memory is at the ceiling.
  */
-static void evict(Store *store, size_t growth)
+static void evict(Store *store, size_t written)
 {
     StoreShared *shared = store->shared;
-    size_t deferred = store_works_in_steps(store) ? store->debt - MIN(store->debt, growth) : 0;
+    size_t steps = store_works_in_steps(store) ? 1 + 2 * written / EVICTION_STEP : SIZE_MAX;
     size_t moved = 0;
     bool has_evicted;
     store->is_asked = false;
     do {
-        has_evicted = (is_outgrowing(store) || is_victim(store)) && evict_chunk(store, &moved);
-    } while (has_evicted && store->debt > deferred && budget_is_exceeded(shared) &&
-             !store->is_cancelled);
+        has_evicted = (is_outgrowing(store) || is_victim(store)) && evict_some(store, &moved);
+        steps -= steps > 0;
+    } while (has_evicted && store->debt && budget_is_exceeded(shared) && !store->is_cancelled &&
+             (steps || (written && shared->memory_used > shared->memory_ceiling)));
 
     if (!budget_is_exceeded(shared))
         return;
@@ -191,12 +193,12 @@ static bool must_wait(Store *store, size_t growth)
            (!store_works_in_steps(store) || store->full_growth > store->shared->noticeable);
 }
 
-static void make_room(Store *store, size_t growth)
+static void make_room(Store *store, size_t growth, size_t written)
 {
     store->debt += growth;
     for (;;) {
         if (!store->frozen_in && (store->debt || store->is_asked))
-            evict(store, growth);
+            evict(store, written);
         else if (growth)
             cleaner_wake(store->shared);
         if (!must_wait(store, growth))
@@ -233,7 +235,7 @@ bool budget_evict_idle_part(StoreShared *shared)
     if (!part)
         return false;
     checkpoint_advance(part);
-    bool has_evicted = evict_chunk(part, &(size_t){ 0 });
+    bool has_evicted = evict_some(part, &(size_t){ 0 });
     pthread_mutex_unlock(&part->lock);
     return has_evicted;
 }
@@ -253,13 +255,14 @@ bool store_maintain(Store *store, bool idle)
     if (store->pins)
         return false;
     store->epoch++;
+    size_t written = store->written;
     atomic_store_explicit(&store->written, 0, memory_order_relaxed);
     checkpoint_advance(store);
     account_update(store, !store->frozen_in && !store->is_cancelled);
     size_t growth = store->growth;
     store->growth = 0;
     if (budget_is_exceeded(store->shared) && !store->is_cancelled) {
-        make_room(store, growth);
+        make_room(store, growth, written);
     } else {
         store->debt = 0;
         store->was_full = false;

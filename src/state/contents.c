@@ -12,6 +12,9 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 
+/* Every evicting thread has a copy of what it writes, which the budget does not count. */
+enum { WRITE_MAX = 512 << 10 };
+
 void contents_init(MapContents *contents, Disk *disk, uint64_t id, uint64_t seed,
                    unsigned range_bits, size_t range)
 {
@@ -104,7 +107,7 @@ static void overwrite(MapContents *contents, Slot *slot, Bytes value)
     contents_mark_dirty(contents, slot);
 }
 
-static Slot *find_to_change(MapContents *contents, const MapKey *key)
+static inline Slot *find_to_change(MapContents *contents, const MapKey *key)
 {
     if (contents->unlisted_count)
         contents_list_segment(contents, key->hash);
@@ -208,11 +211,13 @@ static void evict_slot(MapContents *contents, Slot *slot)
     contents_remove_slot(contents, slot);
 }
 
-/* Returns the slot of the chunk's next live entry, or NULL. The heap no longer counts that entry.
+/*
+ * Returns the slot of the chunk's next live entry that starts before `end`, or NULL. The heap no
+ * longer counts that entry.
  */
-static Slot *take_live_entry(MapContents *contents, const Chunk *chunk, size_t *offset)
+static Slot *take_live_entry(MapContents *contents, const Chunk *chunk, size_t *offset, size_t end)
 {
-    while (*offset < chunk->used) {
+    while (*offset < end) {
         const HashEntry *entry = (const HashEntry *)(chunk->blocks + *offset);
         size_t size = heap_block_size(entry_size(entry));
         *offset += size;
@@ -254,12 +259,12 @@ static size_t write_and_evict(MapContents *contents, Slot *dirty, size_t count)
     return moved;
 }
 
-size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
+/* Evicts or moves the chunk's entries from `examined` up to `end`. Returns the bytes moved. */
+static size_t examine(MapContents *contents, Chunk *chunk, size_t end, Eviction eviction)
 {
-    Chunk *chunk = heap_take_oldest(&contents->heap);
     Slot *dirty = NULL;
-    size_t dirty_count = 0, moved = 0, offset = 0;
-    for (Slot *slot; (slot = take_live_entry(contents, chunk, &offset));) {
+    size_t dirty_count = 0, moved = 0;
+    for (Slot *slot; (slot = take_live_entry(contents, chunk, &chunk->examined, end));) {
         if (eviction == EVICT_NONE) {
             moved += renew_entry(contents, slot);
         } else if (eviction == EVICT_UNUSED && slot->ref & SLOT_USED) {
@@ -274,8 +279,32 @@ size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
     if (dirty)
         moved += write_and_evict(contents, dirty, dirty_count);
     free(dirty);
+    return moved;
+}
+
+/* It starts at the beginning, because a block that a step has passed may have been reused. */
+size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
+{
+    Chunk *chunk = heap_take_oldest(&contents->heap);
+    chunk->examined = 0;
+    size_t moved = 0;
+    while (chunk->examined < chunk->used)
+        moved += examine(contents, chunk, MIN(chunk->examined + WRITE_MAX, chunk->used), eviction);
     chunk_free(chunk);
     return moved;
+}
+
+size_t contents_evict_step(MapContents *contents, Eviction eviction)
+{
+    Heap *heap = &contents->heap;
+    Chunk *chunk = heap->oldest;
+    if (chunk->used - chunk->examined <= EVICTION_STEP)
+        return contents_free_oldest_chunk(contents, eviction);
+    /* The entries that move must leave this chunk. */
+    heap_forget_free_blocks(heap);
+    if (heap->open == chunk)
+        heap->open = NULL;
+    return examine(contents, chunk, chunk->examined + EVICTION_STEP, eviction);
 }
 
 void contents_move_entries(MapContents *contents, MapContents *ranges)
@@ -283,7 +312,7 @@ void contents_move_entries(MapContents *contents, MapContents *ranges)
     while (contents->heap.oldest) {
         Chunk *chunk = heap_take_oldest(&contents->heap);
         size_t offset = 0;
-        for (const Slot *slot; (slot = take_live_entry(contents, chunk, &offset));) {
+        for (const Slot *slot; (slot = take_live_entry(contents, chunk, &offset, chunk->used));) {
             MapContents *to = &ranges[top_bits(slot->hash, ranges->table.range_bits)];
             const HashEntry *entry = slot_entry(slot);
             add_entry(to, &(MapKey){ entry_key(entry), slot->hash }, entry_value(entry),

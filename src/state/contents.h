@@ -101,6 +101,13 @@ typedef enum Eviction { EVICT_NONE, EVICT_UNUSED, EVICT_ALL } Eviction;
 size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction);
 
 /*
+ * Does the same in steps. It evicts or moves the entries in the next EVICTION_STEP bytes of the
+ * oldest chunk, and frees the chunk once no more than that is left.
+ */
+enum { EVICTION_STEP = 128 << 10 };
+size_t contents_evict_step(MapContents *contents, Eviction eviction);
+
+/*
  * Moves every entry in memory to the one of `ranges` that holds its hash. The counts of the entries
  * on disk, and all `bytes`, stay behind.
  */

@@ -67,9 +67,17 @@ static void unlink_chunk(Heap *heap, const Chunk *chunk)
         heap->open = NULL;
 }
 
+/*
+ * A heap that evicts needs no more small chunks. malloc would keep their pages for the thread that
+ * allocated them, outside the budget.
+ */
 void chunk_free(Chunk *chunk)
 {
-    region_free(chunk, chunk->size);
+    size_t size = chunk->size;
+    size_t lead = round_up((uintptr_t)chunk, OS_PAGE_MAX) - (uintptr_t)chunk;
+    if (size < HUGE_PAGE && size >= lead + OS_PAGE_MAX)
+        madvise((uint8_t *)chunk + lead, (size - lead) / OS_PAGE_MAX * OS_PAGE_MAX, MADV_DONTNEED);
+    region_free(chunk, size);
 }
 
 static void *carve_block(Heap *heap, Chunk *chunk, size_t block_size)
@@ -116,7 +124,7 @@ void heap_release(Heap *heap, void *block, size_t size)
     if (size > HEAP_CLASS_MAX) {
         Chunk *chunk = (Chunk *)((uint8_t *)block - offsetof(Chunk, blocks));
         unlink_chunk(heap, chunk);
-        chunk_free(chunk);
+        region_free(chunk, chunk->size);
         return;
     }
     FreeBlock **list = free_list(heap, size);
@@ -124,13 +132,14 @@ void heap_release(Heap *heap, void *block, size_t size)
     *list = block;
 }
 
+void heap_forget_free_blocks(Heap *heap)
+{
+    memset(heap->free, 0, sizeof heap->free);
+}
+
 Chunk *heap_take_oldest(Heap *heap)
 {
-    /*
-     * The free lists may point into this chunk, so they are cleared. The free blocks of other
-     * chunks are reclaimed when those chunks are.
-     */
-    memset(heap->free, 0, sizeof heap->free);
+    heap_forget_free_blocks(heap); /* some may be in this chunk */
     Chunk *chunk = heap->oldest;
     unlink_chunk(heap, chunk);
     return chunk;
@@ -140,7 +149,7 @@ void heap_free(Heap *heap)
 {
     for (Chunk *chunk = heap->oldest, *newer; chunk; chunk = newer) {
         newer = chunk->newer;
-        chunk_free(chunk);
+        region_free(chunk, chunk->size);
     }
     *heap = (Heap){ .now = heap->now };
 }

@@ -24,6 +24,7 @@ typedef struct Chunk {
     uint64_t created; /* the heap's `now` when the chunk was made */
     size_t size;      /* including this header */
     size_t used;      /* bytes of `blocks` that have been allocated */
+    size_t examined;  /* bytes of `blocks` that eviction has passed over */
     _Alignas(HEAP_ALIGN) uint8_t blocks[];
 } Chunk;
 
@@ -53,6 +54,9 @@ void *heap_alloc(Heap *heap, size_t size) __attribute__((returns_nonnull));
 
 /* Frees a block. Its first 8 bytes stay unchanged, so that its chunk can still be walked. */
 void heap_release(Heap *heap, void *block, size_t size);
+
+/* Stops reusing the blocks that are free now. They are reclaimed when their chunks are. */
+void heap_forget_free_blocks(Heap *heap);
 
 /*
  * Removes the oldest chunk from the heap. The caller must subtract its live blocks from `live`, and

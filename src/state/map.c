@@ -52,36 +52,57 @@ static void load_missing(Map *map, const MapKey *keys, size_t count)
     free(missing);
 }
 
+static inline void prefetch_slot(const HashTable *table, uint64_t hash)
+{
+    const Slot *home = segment_home(hash_table_segment(table, hash), hash);
+    __builtin_prefetch(home);
+    __builtin_prefetch(home + 3);
+}
+
+static inline void prefetch_entry(const HashTable *table, uint64_t hash)
+{
+    const Slot *slot = segment_probe(hash_table_segment(table, hash), hash);
+    /* For a new key, the next access is to the run of slots that its insertion will shift. */
+    const void *next = slot->hash == hash ? (const void *)slot_entry(slot) : slot + 4;
+    __builtin_prefetch(next);
+    __builtin_prefetch((const uint8_t *)next + 63);
+}
+
 /*
  * A lookup misses the processor's cache twice, at the slot and at the entry. The first loop
  * overlaps the misses on slots, and the second those on entries.
  */
-static void prefetch(const MapBody *body, const MapKey *keys, size_t count)
+static void prefetch(const HashTable *table, const MapKey *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        prefetch_slot(table, keys[i].hash);
+    for (size_t i = 0; i < count; i++)
+        prefetch_entry(table, keys[i].hash);
+}
+
+/* The same for keys of any ranges. */
+static void prefetch_divided(const MapBody *body, const MapKey *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const HashTable *table = &body_range(body, keys[i].hash)->table;
-        if (table->count == 0)
-            continue;
-        const Slot *home = segment_home(hash_table_segment(table, keys[i].hash), keys[i].hash);
-        __builtin_prefetch(home);
-        __builtin_prefetch(home + 3);
+        if (table->count)
+            prefetch_slot(table, keys[i].hash);
     }
     for (size_t i = 0; i < count; i++) {
         const HashTable *table = &body_range(body, keys[i].hash)->table;
-        if (table->count == 0)
-            continue;
-        const Slot *slot = segment_probe(hash_table_segment(table, keys[i].hash), keys[i].hash);
-        /* For a new key, the next access is to the run of slots that its insertion will shift. */
-        const void *next = slot->hash == keys[i].hash ? (const void *)slot_entry(slot) : slot + 4;
-        __builtin_prefetch(next);
-        __builtin_prefetch((const uint8_t *)next + 63);
+        if (table->count)
+            prefetch_entry(table, keys[i].hash);
     }
 }
 
 void map_prefetch(Map *map, const MapKey *keys, size_t count)
 {
-    prefetch(&map->body, keys, count);
-    if (map->body.range_bits || !contents_is_resident(map->body.ranges))
+    const MapBody *body = &map->body;
+    if (body->range_bits)
+        prefetch_divided(body, keys, count);
+    else if (body->ranges->table.count)
+        prefetch(&body->ranges->table, keys, count);
+    if (body->range_bits || !contents_is_resident(body->ranges))
         load_missing(map, keys, count);
 }
 

@@ -32,7 +32,7 @@ struct Map {
     size_t memory;
     atomic_uint_least64_t entries, bytes;
     atomic_bool is_touched;
-    Map *next_touched;
+    Map *next_touched, *previous_touched;
 };
 
 /* Structures, sorted by name and then by kind. */

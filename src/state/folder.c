@@ -1,7 +1,7 @@
 /*
  * Manages the state folder. It holds the following, and anything else in it is left alone:
  *
- *   FORMAT           "freshet state 3\n". The number covers everything that this module stores.
+ *   FORMAT           "freshet state 4\n". The number covers everything that this module stores.
  *   checkpoint-N/    A complete RocksDB database, which is never opened. The highest N is used.
  *   checkpoint-new/  A checkpoint that is being written. Renaming it commits it.
  *   live/            The database in use. Each start recreates it from the newest checkpoint.
@@ -36,7 +36,7 @@
 #define STAGING "checkpoint-new"
 #define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB writes here first, and then renames */
 
-enum { FORMAT_VERSION = 3, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
+enum { FORMAT_VERSION = 4, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
 
 void folder_hint_if_disk_full(Error *err)
 {

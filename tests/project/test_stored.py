@@ -17,7 +17,7 @@ from support.compare import assert_mentions, assert_same_rows
 from support.stored import restore_backups, restore_state_and_target, save_fixture
 from support.tables import ITEMS, TOTALS
 
-NEWEST = 3
+NEWEST = 4
 STORED = Path(__file__).parents[1] / "stored"
 LOG = Table("log", {"g": "text", "price": "numeric", "at": "timestamptz", "tags": "text[]"})
 BY_DAY = "SELECT at::date AS day, sum(price), max(tags) FROM log GROUP BY 1"
@@ -54,6 +54,7 @@ def define(site):
 
 
 def store(site, stored):
+    site.worker.configure(threads=3)
     run = site.serve()
     site.worker.sql(f"CREATE DYNAMIC TABLE top WITH (freshness = '100 ms') AS {TOP}")
     run.stop()
@@ -83,14 +84,14 @@ def test_the_state_the_catalog_and_the_backups(site, stored):
         assert catalog.has_published(site.target, "top", site.kafka.end_offsets(items.topic))
         return run.stderr
 
-    site.worker.configure(state={"backup": "off"})
+    site.worker.configure(state={"backup": "off"}, threads=7)
     change_and_check((0, "moved", 100))
 
     assert (site.worker.state / "FORMAT").read_text() == f"freshet state {NEWEST}\n"
     (site.worker.state / "FORMAT").write_text(f"freshet state {NEWEST + 1}\n")
     assert_mentions(site.catch_up(status=1).stderr, f"format {NEWEST + 1}")
     site.worker.delete_state()
-    site.worker.configure(state={"backup": "on"})
+    site.worker.configure(state={"backup": "on"}, threads=1)
     restore_backups(site, stored)
     assert_mentions(change_and_check((0, "again", 3)), "restoring")
 
@@ -104,6 +105,27 @@ def test_the_state_the_catalog_and_the_backups(site, stored):
     items.truncate()
     items.insert((0, "last", 0))
     change_and_check((0, "last", 1))
+
+
+@pytest.mark.parametrize("threads", [1, 7])
+def test_stored_operators_go_on_with_any_number_of_threads(site, stored, threads):
+    """Since format 4, the fixtures' tables have three shards."""
+    items, _ = define(site)
+    restore_state_and_target(site, stored)
+    # Restoring the dump has changed the file nodes, which would have the tables built again.
+    site.target.execute(
+        "UPDATE freshet.publications SET storage_node = c.relfilenode"
+        " FROM pg_class c WHERE c.relname = storage_name"
+    )
+    before = builds(site)
+    items.delete(max(items.rows, key=lambda row: row[2]))
+    for row in items.rows[:6]:
+        items.update(row, (row[0], f"g{row[0] % 4}", row[2] - 1))
+    site.worker.configure(state={"backup": "off"}, threads=threads)
+    site.catch_up()
+    site.assert_correct()
+    assert_same_rows(site.rows("top"), site.oracle.rows(TOP))
+    assert [builds(site)[name] for name in ("totals", "top")] == [before["totals"], before["top"]]
 
 
 @pytest.mark.parametrize(

@@ -177,9 +177,8 @@ void mirror_accept_losses(Mirror *mirror);
 /* Ends DOUBT_OMITTED by removing the rows that the snapshot lacks. */
 void mirror_drop_omitted(Mirror *mirror);
 
-/* For a keyless mirror that holds a dynamic table's result: these add changes, or empty it. */
+/* For a keyless mirror that holds a dynamic table's result: adds changes to it. */
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
-void mirror_clear(Mirror *mirror);
 
 /* Counts the distinct rows. */
 uint64_t mirror_row_count(const Mirror *mirror);

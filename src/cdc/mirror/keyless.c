@@ -24,21 +24,6 @@ void mirror_apply_delta(Mirror *mirror, const Delta *delta)
     mirror_flush(mirror);
 }
 
-static void clear_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
-{
-    (void)context;
-    int64_t count = take_signed(&value);
-    map_delete(mirror->rows, key);
-    if (count > 0)
-        mirror_emit(mirror, key, key->bytes, -count);
-}
-
-void mirror_clear(Mirror *mirror)
-{
-    mirror_for_each(mirror, mirror->rows, clear_row, NULL);
-    mirror_flush(mirror);
-}
-
 static Bytes keyless_key(const Event *event)
 {
     return event->op == EVENT_DELETE ? event->before : event->row;

@@ -241,7 +241,9 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
         size_t slice = MIN(count - done, PREPARED_KEYS);
         if (mirror->parallel && parallel_mirror_is_worthwhile(mirror->parallel, count - done)) {
             done += parallel_mirror_apply(mirror->parallel, events + done, count - done);
-            slice = done < count; /* the event that has ended the run */
+            if (done == count)
+                break;
+            slice = 1; /* the event that has ended the run */
         } else if (mirror->parallel) {
             parallel_mirror_note_events(mirror->parallel, slice);
         }

@@ -3,7 +3,6 @@
 
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
-#include "freshet/dataflow/barrier.h"
 
 void dataflow_init(Dataflow *dataflow, const DataflowOptions *options)
 {
@@ -92,25 +91,6 @@ void dataflow_remove_table(Dataflow *dataflow, TableNode *node)
 {
     table_node_close(node);
     ARRAY_REMOVE(dataflow->tables, dataflow->table_count, node);
-}
-
-/*
- * The tables take turns. One that has been scanned is flushed at once, so that the cost of its
- * first flush shows in its backlog before anything comes to wait for it.
- */
-bool dataflow_build(Dataflow *dataflow)
-{
-    enum { TABLES_AT_ONCE = 8, ROWS_AT_ONCE = 4 * DELTA_ROWS };
-    size_t served = 0;
-    for (size_t i = 0; i < dataflow->table_count && served < TABLES_AT_ONCE; i++) {
-        TableNode *node = dataflow->tables[dataflow->next_to_build++ % dataflow->table_count];
-        if (!node->backlog.has_room || !table_node_build(node, ROWS_AT_ONCE))
-            continue;
-        served++;
-        if (table_node_has_scanned(node))
-            barrier_flush(node);
-    }
-    return served > 0;
 }
 
 void dataflow_share_null_handling(Dataflow *dataflow)

@@ -87,7 +87,7 @@ def test_a_table_that_falls_behind_says_so_and_can_be_replaced(site, numbers):
     assert heavy["backlog_rows"] > 0
     assert_mentions(heavy["hint"], "EXPLAIN ANALYZE")
     assert described(site, "totals")["backlog_rows"] == 0
-    assert re.search(r"heavy .* k?B \| +[1-9]\d*%", site.worker.command("status", status=1).stdout)
+    assert re.search(r"heavy .* [kM]?B \| +[1-9]\d*%", site.worker.command("status", status=1).stdout)
 
     site.worker.sql(
         "ALTER DYNAMIC TABLE heavy AS SELECT k, sum(n) AS total FROM numbers GROUP BY k"

@@ -17,6 +17,9 @@ typedef struct RowCursor {
     bool started;
 } RowCursor;
 
+/* For the replay itself. The rows must not be written while the cursor is used. */
+RowCursor row_cursor_of(const struct SortedRows *sorted);
+
 /* The values are valid until the next call. */
 bool row_cursor_next(RowCursor *cursor, Value *row, int64_t *weight);
 

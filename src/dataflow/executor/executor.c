@@ -2,13 +2,6 @@
 #include "executor_internal.h"
 #include "freshet/base/memory.h"
 
-/* These names are part of the stored format. */
-const char *executor_shard_prefix(Arena *arena, const char *prefix, size_t shard)
-{
-    return shard ? arena_printf(arena, "%sshard %zu/", prefix, shard)
-                 : arena_printf(arena, "%sstate/", prefix);
-}
-
 bool executor_load_result(Store *store, const char *prefix, Result *result)
 {
     Arena arena = { 0 };

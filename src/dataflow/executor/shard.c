@@ -160,6 +160,13 @@ static bool run_shard(PoolTask *task)
     return has_more;
 }
 
+/* These names are part of the stored format. */
+const char *executor_shard_prefix(Arena *arena, const char *prefix, size_t shard)
+{
+    return shard ? arena_printf(arena, "%sshard %zu/", prefix, shard)
+                 : arena_printf(arena, "%sstate/", prefix);
+}
+
 /* A shard that has no state opens its operators only when it gets rows, which it may never do. */
 void shard_open(Shard *shard, Executor *executor, size_t index)
 {

@@ -181,7 +181,7 @@ RowCursor replay_result(Replay *replay, const ProjectTable *table)
     const ReplayedTable *replayed = replay->steps.tables;
     while (replayed->node.spec != table)
         replayed++;
-    return sorted_rows_cursor(&replayed->output);
+    return row_cursor_of(&replayed->output);
 }
 
 bool replay_check(Replay *replay, Error *err)

@@ -5,6 +5,11 @@
 #include "freshet/types/row.h"
 #include "sorted_rows.h"
 
+RowCursor row_cursor_of(const SortedRows *sorted)
+{
+    return (RowCursor){ .table = sorted->table, .sorted = sorted };
+}
+
 /* The row is copied, because the store may evict before it is used. */
 static void advance(SortedShard *shard, IndexSeek seek)
 {

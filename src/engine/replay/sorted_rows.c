@@ -62,8 +62,3 @@ Output sorted_rows_output(SortedRows *sorted)
 {
     return (Output){ write_changes, sorted, .is_parallel = true };
 }
-
-RowCursor sorted_rows_cursor(const SortedRows *sorted)
-{
-    return (RowCursor){ .table = sorted->table, .sorted = sorted };
-}

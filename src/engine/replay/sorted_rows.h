@@ -5,7 +5,8 @@
 #pragma once
 
 #include "freshet/dataflow/output.h"
-#include "freshet/engine/row_cursor.h"
+#include "freshet/sql/project.h"
+#include "freshet/state/index.h"
 
 typedef struct SortedShard {
     Store *part;
@@ -31,6 +32,3 @@ void sorted_rows_open(SortedRows *sorted, const ProjectTable *table, Store *stor
 void sorted_rows_close(SortedRows *sorted);
 
 Output sorted_rows_output(SortedRows *sorted);
-
-/* The rows must not be written while the cursor is used. */
-RowCursor sorted_rows_cursor(const SortedRows *sorted);

@@ -162,7 +162,7 @@ static void report_changes(const Steps *steps)
     for (size_t i = 0; i < steps->table_count; i++) {
         SortedRows *changes = &steps->tables[i].changes;
         if (changes->shard_count)
-            options->on_step(options->context, steps->step_count, sorted_rows_cursor(changes));
+            options->on_step(options->context, steps->step_count, row_cursor_of(changes));
         sorted_rows_close(changes);
     }
 }

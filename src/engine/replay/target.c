@@ -75,7 +75,7 @@ static bool stage_rows(const TargetUse *use, const ReplayedTable *table, Error *
     const Schema *schema = &spec->plan->schema;
     Value *row = ARENA_NEW(use->arena, Value, schema->count);
     Spool spool = { .dir = use->steps->options->spool_dir };
-    RowCursor rows = sorted_rows_cursor(&table->output);
+    RowCursor rows = row_cursor_of(&table->output);
     for (int64_t weight; row_cursor_next(&rows, row, &weight);) {
         while (weight-- > 0)
             spool_put(&spool, (Bytes){ 0 }, rows.at.payload);

@@ -264,6 +264,18 @@ Value *expr_eval(Eval *eval, const Expr *expr)
     return column;
 }
 
+bool eval_failure_is_limit(const char *message)
+{
+    static const char *const phrases[] = { " than the limit of ", " exceeds the maximum allowed (",
+                                           " needs too much work ", " returns more than " };
+    bool quotes_a_value = strchr(message, '"') != NULL;
+    for (size_t i = 0; !quotes_a_value && i < COUNT_OF(phrases); i++) {
+        if (strstr(message, phrases[i]))
+            return true;
+    }
+    return false;
+}
+
 static Delta slice_of(const Delta *whole, size_t first, size_t count, Arena *arena)
 {
     Delta slice = { count, whole->width, whole->weights + first,

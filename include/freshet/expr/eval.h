@@ -51,6 +51,9 @@ typedef struct Eval {
  */
 Value *expr_eval(Eval *eval, const Expr *expr);
 
+/* Whether a row's failure, of which only the message is kept, is SQLSTATE_LIMIT_EXCEEDED. */
+bool eval_failure_is_limit(const char *message);
+
 /*
  * Evaluates and uses one slice, whose first row is number `first` of the whole input. If the
  * evaluation stops, it must have no effect.

@@ -252,7 +252,8 @@ static void close_group(AggregateOp *self, OpenGroup *group, const MapKey *key, 
         delta_append(out, new_row, 1);
 }
 
-static void close_groups(AggregateOp *self, OpenGroup **groups, size_t count)
+/* Closes the first groups, as many as have results that fit one slice, and returns how many. */
+static size_t close_some_groups(AggregateOp *self, OpenGroup **groups, size_t count)
 {
     Op *op = &self->op;
     size_t width = op->plan->schema.count;
@@ -263,10 +264,20 @@ static void close_groups(AggregateOp *self, OpenGroup **groups, size_t count)
 
     Delta out = delta_new(&op->scratch, width, 2 * count);
     Value *rows = ARENA_NEW(&op->scratch, Value, 2 * width);
-    for (size_t i = 0; i < count; i++)
-        close_group(self, groups[i], &keys[i], rows, &out);
+    size_t closed = 0;
+    for (size_t bytes = 0; closed < count && bytes < EVAL_SLICE_BYTES; closed++) {
+        close_group(self, groups[closed], &keys[closed], rows, &out);
+        bytes += self->encoded.len + groups[closed]->stored.len;
+    }
     op_emit(op, &out);
     arena_reset(&op->scratch);
+    return closed;
+}
+
+static void close_groups(AggregateOp *self, OpenGroup **groups, size_t count)
+{
+    for (size_t closed = 0; closed < count && !op_is_cancelled(&self->op);)
+        closed += close_some_groups(self, groups + closed, count - closed);
 }
 
 static void close_all(AggregateOp *self)

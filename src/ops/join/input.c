@@ -24,7 +24,7 @@ static void read_keys(JoinOp *self, const JoinInput *side, Eval *eval, JoinChang
     const Value **values = ARENA_NEW(&self->op.scratch, const Value *, join->key_count);
     for (size_t i = 0; i < join->key_count; i++)
         values[i] = expr_eval(eval, join->keys[i].sides[side->input]);
-    for (size_t row = 0; row < eval->input->count; row++) {
+    for (size_t row = 0; row < eval->input->count && !eval->is_stopped; row++) {
         self->encoded.len = 0;
         for (size_t i = 0; i < join->key_count; i++) {
             key_encode(join->keys[i].sides[side->input]->type, values[i][row], &self->encoded);
@@ -43,7 +43,7 @@ static void read_ranges(JoinOp *self, const JoinInput *side, Eval *eval, JoinCha
         if (exprs[i])
             values[i] = i > 0 && exprs[i] == exprs[0] ? values[0] : expr_eval(eval, exprs[i]);
     }
-    for (size_t row = 0; row < eval->input->count; row++) {
+    for (size_t row = 0; row < eval->input->count && !eval->is_stopped; row++) {
         /*
          * A row whose range expression failed gets no range, so it is paired with every row of its
          * key. The residual then raises the error for the pairs that reach that expression.
@@ -107,15 +107,20 @@ static size_t consolidate(JoinChange *changes, size_t count)
     return kept;
 }
 
-size_t join_read(JoinOp *self, const JoinInput *side, const Delta *delta, JoinChange **changes)
+size_t join_read(JoinOp *self, const JoinInput *side, Eval *eval, JoinChange **changes)
 {
+    const Delta *delta = eval->input;
     *changes = arena_alloc(&self->op.scratch, delta->count * sizeof **changes);
     read_payloads(self, side, delta, *changes);
-    Eval keys = op_eval(&self->op, delta), ranges = op_eval(&self->op, delta);
-    read_keys(self, side, &keys, *changes);
+    Eval ranges = *eval;
+    read_keys(self, side, eval, *changes);
     if (self->join->ranges[side->input].order)
-        read_ranges(self, side, self->join->residual ? &ranges : &keys, *changes);
-    remove_failed_rows(self, side, &keys, *changes);
+        read_ranges(self, side, self->join->residual ? &ranges : eval, *changes);
+    eval->is_stopped |= ranges.is_stopped;
+    eval->is_too_large |= ranges.is_too_large;
+    if (eval->is_stopped)
+        return 0;
+    remove_failed_rows(self, side, eval, *changes);
     /* Each row has one net change, so no order can retract a row before it is inserted. */
     if (other_side(self, side)->counted)
         qsort(*changes, delta->count, sizeof **changes, compare_changes);

@@ -69,18 +69,31 @@ static void prepare_keys(JoinOp *self, const JoinChange *changes, size_t count)
         index_prepare(self->sides[input].rows, keys, key_count, scratch);
 }
 
-static void join_push(Op *op, size_t input, const Delta *delta)
+typedef struct JoinPush {
+    JoinOp *self;
+    const JoinInput *side;
+} JoinPush;
+
+static void join_slice(void *context, Eval *eval, size_t first)
 {
-    JoinOp *self = (JoinOp *)op;
-    const JoinInput *side = &self->sides[input];
+    (void)first;
+    JoinOp *self = ((JoinPush *)context)->self;
+    const JoinInput *side = ((JoinPush *)context)->side;
     JoinChange *changes;
-    size_t count = join_read(self, side, delta, &changes);
+    size_t count = join_read(self, side, eval, &changes);
     prepare_keys(self, changes, count);
     if (self->join->residual)
         join_apply_residual(self, side, changes, count);
     else
         join_apply_keyed(self, side, changes, count);
     join_emit_slice(self, &self->row_results, &self->row_results.delta);
+}
+
+static void join_push(Op *op, size_t input, const Delta *delta)
+{
+    JoinOp *self = (JoinOp *)op;
+    Eval eval = op_eval(op, delta);
+    eval_in_slices(&eval, join_slice, &(JoinPush){ self, &self->sides[input] });
 }
 
 const OpClass op_join = {

@@ -40,6 +40,7 @@ typedef struct JoinChange {
 typedef struct JoinSlice {
     Delta delta;
     Arena bytes;
+    size_t shared_bytes; /* those that its rows borrow from changes, counted for each row */
 } JoinSlice;
 
 /* A pair on which the residual has yet to be tested. Its bytes are in the slice. */
@@ -62,10 +63,11 @@ typedef struct JoinOp {
 /* input.c */
 
 /*
- * Turns a delta into changes, in the scratch arena. Rows that cancel each other are left out, and
- * so are rows on which a key expression fails.
+ * Turns the input of `eval` into changes, in the scratch arena. Rows that cancel each other are
+ * left out, and so are rows on which a key expression fails. There are none if the evaluation
+ * stops.
  */
-size_t join_read(JoinOp *self, const JoinInput *side, const Delta *delta, JoinChange **changes);
+size_t join_read(JoinOp *self, const JoinInput *side, Eval *eval, JoinChange **changes);
 
 /*
  * Iterates over the stored rows of a key that lie within bounds. Only one scan may run at a time.

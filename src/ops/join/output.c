@@ -51,6 +51,7 @@ Bytes join_add_pair(JoinOp *self, const JoinInput *side, const JoinChange *chang
 {
     JoinSlice *slice = &self->pairs;
     Bytes copy = arena_copy(&slice->bytes, other->payload);
+    slice->shared_bytes += change->payload.len;
     fill(slice, side, change->payload);
     fill(slice, other_side(self, side), copy);
     slice->delta.weights[slice->delta.count++] = change->weight * other->weight;
@@ -59,13 +60,14 @@ Bytes join_add_pair(JoinOp *self, const JoinInput *side, const JoinChange *chang
 
 bool slice_is_full(const JoinSlice *slice)
 {
-    return slice->delta.count == DELTA_ROWS || slice->bytes.size > SLICE_BYTES;
+    return slice->delta.count == DELTA_ROWS ||
+           slice->bytes.size + slice->shared_bytes > SLICE_BYTES;
 }
 
 void join_emit_slice(JoinOp *self, JoinSlice *slice, const Delta *rows)
 {
     op_emit(&self->op, rows);
-    slice->delta.count = 0;
+    slice->delta.count = slice->shared_bytes = 0;
     arena_reset(&slice->bytes);
 }
 

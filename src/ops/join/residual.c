@@ -105,20 +105,65 @@ static void fail_pair(JoinOp *self, size_t index, const char *message)
     op_fail(&self->op, &self->join->pair, row, pairs->weights[index], message);
 }
 
+/* The residual's outcome for each pair of a slice. The arrays are in the slice's arena. */
+typedef struct PairOutcomes {
+    JoinOp *self;
+    Value *values;
+    const char **failures; /* NULL if no pair has failed */
+} PairOutcomes;
+
+static void evaluate_some_pairs(void *context, Eval *eval, size_t first)
+{
+    PairOutcomes *outcomes = context;
+    const Value *values = expr_eval(eval, outcomes->self->join->residual);
+    for (size_t i = 0; i < eval->input->count && !eval->is_stopped; i++) {
+        outcomes->values[first + i] = values[i];
+        if (eval->failures && eval->failures[i])
+            outcomes->failures[first + i] =
+                arena_strdup(&outcomes->self->pairs.bytes, eval->failures[i]);
+    }
+}
+
+/*
+ * The pairs live in the arena of the first attempt, so it cannot be reset between slices. If they
+ * need slices, those get an arena of their own. Returns false if the table is cancelled.
+ */
+static bool evaluate_pairs(JoinOp *self, PairOutcomes *out)
+{
+    JoinSlice *slice = &self->pairs;
+    Eval eval = op_eval(&self->op, &slice->delta);
+    eval.arena = &slice->bytes;
+    eval.max_bytes = slice->bytes.size + EVAL_SLICE_BYTES;
+    *out = (PairOutcomes){ self, expr_eval(&eval, self->join->residual), NULL };
+    out->failures = eval.failures;
+    if (!eval.is_too_large)
+        return !eval.is_stopped;
+
+    out->values = ARENA_NEW(&slice->bytes, Value, slice->delta.count);
+    out->failures = ARENA_NEW(&slice->bytes, const char *, slice->delta.count);
+    Arena arena = { 0 };
+    eval = op_eval(&self->op, &slice->delta);
+    eval.arena = &arena;
+    bool ok = eval_in_slices(&eval, evaluate_some_pairs, out);
+    arena_free(&arena);
+    return ok;
+}
+
 static void test_pairs(JoinOp *self, const JoinInput *side)
 {
     JoinSlice *slice = &self->pairs;
     if (slice->delta.count == 0)
         return;
     const JoinInput *other = other_side(self, side);
-    Eval eval = op_eval(&self->op, &slice->delta);
-    eval.arena = &slice->bytes;
-    const Value *outcomes = expr_eval(&eval, self->join->residual);
+    PairOutcomes tested;
+    if (!evaluate_pairs(self, &tested))
+        slice->delta.count = 0;
+    const Value *outcomes = tested.values;
     uint32_t *matched = arena_alloc(&slice->bytes, slice->delta.count * sizeof *matched);
     size_t count = 0;
     for (size_t i = 0; i < slice->delta.count; i++) {
-        if (eval.failures && eval.failures[i]) {
-            fail_pair(self, i, eval.failures[i]);
+        if (tested.failures && tested.failures[i]) {
+            fail_pair(self, i, tested.failures[i]);
             continue;
         }
         if (outcomes[i].null ? self->join->kind != JOIN_MARK : !outcomes[i].i)

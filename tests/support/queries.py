@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 SLEEP = "SELECT pg_sleep(3600)"
@@ -47,3 +48,19 @@ def unlinked_files(run, folder):
         except FileNotFoundError:
             continue
     return [name for name in names if name.startswith(f"{folder}/#")]
+
+
+def await_idle(run):
+    """Waits until none of the process's threads is running, or ready to, in most of 20 looks."""
+
+    def is_running():
+        time.sleep(0.005)
+        for task in Path(f"/proc/{run.process.pid}/task").iterdir():
+            try:
+                if (task / "stat").read_text().rpartition(") ")[2].startswith("R"):
+                    return True
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+        return False
+
+    run.wait_until(lambda: sum(is_running() for _ in range(20)) < 10, "it to be idle")

@@ -13,8 +13,18 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
-#include "freshet/kafka/end_offsets.h"
+#include "freshet/expr/eval.h"
 #include "freshet/types/datetime.h"
+#include "query_space.h"
+#include "topic_ends.h"
+
+enum { SPACE_CHECK_MS = 20 };
+
+/* Where the pool's threads write the rows of one plan. */
+typedef struct QueryOutput {
+    Spool spool;
+    atomic_uint_fast64_t bytes;
+} QueryOutput;
 
 struct AdhocQuery {
     EngineCall call;
@@ -23,15 +33,18 @@ struct AdhocQuery {
 
     /* These arrays have an element for each plan. */
     ProjectTable *specs;
-    Spool *rows;
+    QueryOutput *outputs;
     TableNode **nodes; /* NULL while the query is not in a dataflow */
     size_t count;
     Barrier *barrier; /* while they are being sealed */
 
     /* The sources that the plans read, and where their topics ended at the time of the call. */
     const SourceDef **sources;
-    NamedOffsets *ends;
+    const NamedOffsets *ends;
     size_t source_count;
+
+    uint64_t max_bytes; /* of state and rows */
+    int64_t next_space_check_ms;
 };
 
 AdhocQuery *adhoc_query_new(const Project *project)
@@ -43,10 +56,8 @@ AdhocQuery *adhoc_query_new(const Project *project)
 
 void adhoc_query_free(AdhocQuery *query)
 {
-    for (size_t i = 0; query->rows && i < query->count; i++)
-        spool_free(&query->rows[i]);
-    for (size_t i = 0; query->ends && i < query->source_count; i++)
-        named_offsets_free(&query->ends[i]);
+    for (size_t i = 0; query->outputs && i < query->count; i++)
+        spool_free(&query->outputs[i].spool);
     arena_free(&query->arena);
     project_free(query->project);
     free(query);
@@ -72,7 +83,7 @@ void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone)
 
 const Spool *adhoc_query_rows(const AdhocQuery *query, size_t index)
 {
-    return &query->rows[index];
+    return &query->outputs[index].spool;
 }
 
 static bool find_inputs(Graph *graph, const ProjectTable *spec, NodeInput *inputs, Error *err)
@@ -185,19 +196,25 @@ static bool is_ready(const AdhocQuery *query, const TableNode *node, Error *err)
 }
 
 /* Nothing has been published before, so every change is an insert. */
-static void spool_rows(void *spool, size_t shard, const RowChange *changes, size_t count)
+static void spool_rows(void *context, size_t shard, const RowChange *changes, size_t count)
 {
     (void)shard;
-    for (size_t i = 0; i < count; i++)
-        spool_put(spool, changes[i].key, changes[i].after);
+    QueryOutput *output = context;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        spool_put(&output->spool, changes[i].key, changes[i].after);
+        bytes += changes[i].key.len + changes[i].after.len;
+    }
+    output->bytes += bytes;
 }
 
 static void begin_sealing(AdhocQuery *query)
 {
     Output *outputs = ARENA_NEW(&query->arena, Output, query->count);
     for (size_t i = 0; i < query->count; i++) {
-        spool_free(&query->rows[i]);
-        outputs[i] = (Output){ .write = spool_rows, .context = &query->rows[i] };
+        spool_free(&query->outputs[i].spool);
+        query->outputs[i].bytes = 0;
+        outputs[i] = (Output){ .write = spool_rows, .context = &query->outputs[i] };
     }
     query->barrier =
         barrier_seal(&(SealOptions){ .tables = query->nodes,
@@ -224,8 +241,11 @@ static bool take_outcome(AdhocQuery *query, const Store *store, Error *err)
     BarrierOutcome outcome = barrier_end(query->barrier);
     query->barrier = NULL;
     for (size_t i = 0; outcome == BARRIER_FAILING && i < query->count; i++) {
-        if (!table_node_check_failing_rows(query->nodes[i], err))
-            return true;
+        if (table_node_check_failing_rows(query->nodes[i], err))
+            continue;
+        if (eval_failure_is_limit(err->message))
+            memcpy(err->sqlstate, SQLSTATE_LIMIT_EXCEEDED, sizeof err->sqlstate);
+        return true;
     }
     return outcome == BARRIER_PASSED && store_check(store, err);
 }
@@ -242,6 +262,15 @@ static void check_backlogs(const AdhocQuery *query, Error *err)
     }
 }
 
+static void check_space(AdhocQuery *query, const char *dir, Error *err)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < query->count; i++)
+        bytes += table_node_usage(query->nodes[i]).bytes + query->outputs[i].bytes;
+    query_space_check(bytes, query->max_bytes, dir, err);
+    query->next_space_check_ms = clock_steady_ms() + SPACE_CHECK_MS;
+}
+
 static bool step_query(EngineCall *call, Engine *engine, Error *err)
 {
     AdhocQuery *query = (AdhocQuery *)call;
@@ -254,24 +283,23 @@ static bool step_query(EngineCall *call, Engine *engine, Error *err)
         is_done = take_outcome(query, engine->graph->store, err);
     if (!is_done)
         check_backlogs(query, err);
-    if (!is_done && !error_is_set(err) && clock_steady_ms() >= call->deadline_ms)
-        error_fill(err, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
+    if (!error_is_set(err) && (is_done || clock_steady_ms() >= query->next_space_check_ms))
+        check_space(query, engine->config->state_dir, err);
     if (!is_done && !error_is_set(err))
         return false;
     remove_from_graph(call, engine->graph);
     return true;
 }
 
-bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err)
+bool adhoc_query_run(AdhocQuery *query, Execution *run)
 {
-    const Config *config = service_config(service);
-    query->call =
-        (EngineCall){ .step = step_query, .detach = remove_from_graph, .timeout_ms = timeout_ms };
-    query->rows = ARENA_NEW(&query->arena, Spool, query->count);
+    query->call = (EngineCall){ .step = step_query,
+                                .detach = remove_from_graph,
+                                .stop = &run->cancellation.stop };
+    query->max_bytes = run->settings.temp_file_limit;
+    query->outputs = ARENA_NEW(&query->arena, QueryOutput, query->count);
     for (size_t i = 0; i < query->count; i++)
-        query->rows[i].dir = config->state_dir;
-    query->ends = ARENA_NEW(&query->arena, NamedOffsets, query->source_count);
-    return end_offsets_of_sources(&config->kafka, query->sources, query->source_count, query->ends,
-                                  err) &&
-           service_call(service, &query->call, err);
+        query->outputs[i].spool.dir = service_config(run->service)->state_dir;
+    query->ends = topic_ends_fetch(run, query->project, query->sources, query->source_count);
+    return query->ends && service_call(run->service, &query->call, run->err);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "freshet/engine/service_state.h"
+#include "execution.h"
 #include "freshet/sink/spool.h"
 
 typedef struct AdhocQuery AdhocQuery;
@@ -21,8 +21,11 @@ void adhoc_query_free(AdhocQuery *query);
 Arena *adhoc_query_arena(AdhocQuery *query);
 void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone);
 
-/* Returns once the results reflect all that Kafka held at the time of the call. */
-bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err);
+/*
+ * Returns once the results reflect all that Kafka held at the time of the call. Its state is gone
+ * from the store by then, also if it fails or the statement is cancelled.
+ */
+bool adhoc_query_run(AdhocQuery *query, Execution *run);
 
 /* The rows of the plan that was added as number `index`. They are valid until adhoc_query_free. */
 const Spool *adhoc_query_rows(const AdhocQuery *query, size_t index);

@@ -322,7 +322,7 @@ static bool fetch_rows(SelectQuery *query)
     /* EXPLAIN finds a mistake in the query before any source is copied. */
     if (user_query->staged_count &&
         ((!query->is_built_from_mirrors && !run_in_target(query, true)) ||
-         !adhoc_query_run(query->adhoc, run->service, run->settings.timeout_ms, run->err)))
+         !adhoc_query_run(query->adhoc, run)))
         return false;
     for (size_t i = 0; i < user_query->staged_count; i++)
         user_query->staged[i].rows = *adhoc_query_rows(query->adhoc, i);

@@ -49,7 +49,7 @@ static Name find_routing_name(Execution *run, const Project *project)
 {
     const Statement *statement = &run->statement;
     if (statement->kind == STATEMENT_SUSPEND || statement->kind == STATEMENT_RESUME ||
-        statement->kind == STATEMENT_REFRESH)
+        statement->kind == STATEMENT_REFRESH || statement->analyzes)
         return statement->raw_def.name;
     References references = { 0 };
     Error ignored = { 0 };

@@ -142,13 +142,11 @@ def test_drop_waits_for_no_refresh_and_no_other_statement(site, stream):
           WHILE (TABLE public.gate) LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN n; END $$
         """
     )
-    slow = "SELECT public.pass(sum(v)) FROM items"
+    slow = "SELECT public.pass(sum(v)) FROM items"  # volatile, so it is always due
     run = site.serve()
     for name in ("doomed", "paused"):
         create(site, name, slow)
     site.target.execute("UPDATE gate SET is_closed = true")
-    stream.insert((4, "b", 2))
-    site.send()
 
     def refreshes():
         query = "SELECT table_name, pid, refresh_start FROM freshet.refresh_activity"
@@ -169,5 +167,5 @@ def test_drop_waits_for_no_refresh_and_no_other_statement(site, stream):
             site.target.execute("UPDATE gate SET is_closed = false")
         for statement in waiting:
             statement.result()
-    assert site.rows("paused") == site.rows("created") == [("20",)]
+    assert site.rows("paused") == site.rows("created") == [("18",)]
     assert site.target.value("SELECT to_regclass('doomed')") is None

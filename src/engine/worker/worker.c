@@ -17,26 +17,22 @@
 #include "engine/graph/graph_flows.h"
 #include "engine/graph/graph_input.h"
 #include "engine/graph/transaction_gates.h"
-#include "engine/monitor/health.h"
-#include "engine/monitor/lag.h"
 #include "engine/monitor/saved_metrics.h"
-#include "engine/monitor/status.h"
 #include "engine/read/reader.h"
 #include "engine/repair/upstream_repairs.h"
 #include "engine/source/source_transactions.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "freshet/base/progress.h"
 #include "freshet/state/part.h"
 #include "project_switch.h"
 #include "publisher.h"
+#include "reporter.h"
 #include "shutdown.h"
 
 enum {
     /* A turn takes many batches, since a slow, steady topic gives very short ones. */
     EVENTS_PER_TURN = 8192,
     BATCH_OVERHEAD = 64, /* the cost of a batch itself, counted in events */
-    REPORT_INTERVAL_MS = 1000,
     CALL_INTERVAL_MS = 50,
 };
 
@@ -48,10 +44,7 @@ typedef struct WorkerRun {
     Graph graph;
     WorkerRequests requests;
     Claimer claimer;
-    Status *status;
-    int64_t report_ms;        /* when the next report is due */
-    bool owes_all;            /* one has been due, so the next covers every table */
-    uint64_t largest_backlog; /* for the progress bar */
+    Reporter reporter;
 } WorkerRun;
 
 typedef struct Worker {
@@ -60,7 +53,6 @@ typedef struct Worker {
     BackgroundTasks tasks;
     WorkerHealth health;
     Checkpointer checkpointer;
-    Progress progress;
     WorkerRun run;
     int64_t now_ms;  /* when this turn began */
     int64_t wake_ms; /* the earliest deadline that this turn has come across */
@@ -121,22 +113,24 @@ static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
     definition_swap_retire(graph);
     graph_form_flows(graph);
     background_tasks_attach(&worker->tasks, graph);
-    run->status = status_new(graph, &worker->health);
+    reporter_init(&run->reporter, &(ReporterOptions){ .graph = graph,
+                                                      .requests = &run->requests,
+                                                      .target = run->target,
+                                                      .health = &worker->health,
+                                                      .tasks = &worker->tasks });
     return true;
 }
 
 static void close_run(Worker *worker)
 {
     WorkerRun *run = &worker->run;
-    progress_clear(&worker->progress);
     if (run->target)
         target_free(run->target);
     if (run->topic_watch)
         topic_watch_free(run->topic_watch);
     if (run->reader)
         reader_free(run->reader);
-    if (run->status)
-        status_free(run->status);
+    reporter_free(&run->reporter);
     worker_health_note_report_ended(&worker->health, NULL);
     claimer_free(&run->claimer);
     graph_close(&run->graph);
@@ -146,7 +140,6 @@ static void close_run(Worker *worker)
 static void init_run(Worker *worker, const Project *project, bool is_committing)
 {
     worker->run = (WorkerRun){ 0 };
-    worker->progress = (Progress){ .label = "catching up" };
     requests_init(&worker->run.requests, project, is_committing);
 }
 
@@ -177,17 +170,6 @@ static bool finish_refresh(Worker *worker, Group *group, Error *err)
     return graph_finish_refresh(&worker->run.graph, group, worker->now_ms, err);
 }
 
-static bool finish_report(Worker *worker, const Job *job, Error *err)
-{
-    bool failed = error_is_set(&job->error);
-    if (!failed && status_report_has_all(worker->run.status))
-        repair_coordinator_note_ownership(worker->tasks.repairs, worker->now_ms);
-    /* A first failure is checked at once, and the end of an outage is reported at once. */
-    if (failed != (worker->health.failed_reports > 0))
-        requests_set_report(&worker->run.requests, true);
-    return status_finish_report(worker->run.status, err);
-}
-
 static bool take_finished_jobs(Worker *worker, Error *err)
 {
     bool ok = true;
@@ -199,7 +181,7 @@ static bool take_finished_jobs(Worker *worker, Error *err)
         else if (job->kind == JOB_CLAIM)
             ok = claimer_finish_job(&worker->run.claimer, worker->now_ms, err);
         else
-            ok = finish_report(worker, job, err);
+            ok = reporter_finish_job(&worker->run.reporter, job, worker->now_ms, err);
     }
     if (ok && definition_swap_retire(&worker->run.graph))
         requests_set_checkpoint(&worker->run.requests, true);
@@ -279,11 +261,6 @@ static bool take_input(Worker *worker)
     return is_busy;
 }
 
-static void update_lag(Worker *worker)
-{
-    lag_update(&worker->run.graph, worker_health_target_is_down(&worker->health), worker->now_ms);
-}
-
 static bool step_calls(Worker *worker, Error *err)
 {
     WorkerRun *run = &worker->run;
@@ -305,7 +282,7 @@ static void change_project(Worker *worker)
                               .requests = &run->requests,
                               .target = run->target,
                               .claimer = &run->claimer,
-                              .status = run->status,
+                              .status = run->reporter.status,
                               .repairs = worker->tasks.repairs,
                               .cluster = worker->options.cluster };
     wake_at(worker, project_switch_poll(&context, worker->now_ms));
@@ -319,53 +296,6 @@ static bool publish(Worker *worker, Error *err)
                            &worker->wake_ms);
     return run->requests.jobs_suspended ||
            publisher_submit_due(&run->graph, run->target, worker->now_ms, &worker->wake_ms, err);
-}
-
-/* While the last report has had no answer, everything goes on except sending the next one. */
-static void report(Worker *worker, bool is_last)
-{
-    WorkerRun *run = &worker->run;
-    bool is_reporting = worker->health.is_reporting;
-    if (requests_have_change(&run->requests) && !is_last)
-        return;
-    bool is_due = worker->now_ms >= run->report_ms;
-    if (!is_due && (!run->requests.wants_report || is_reporting)) {
-        wake_at(worker, run->report_ms);
-        return;
-    }
-    if (is_due) {
-        run->owes_all = true;
-        run->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
-        dataflow_sample_cpu(&run->graph.dataflow, worker->now_ms);
-    }
-    wake_at(worker, run->report_ms);
-    background_tasks_poll(&worker->tasks, &run->graph, worker->now_ms);
-    if (!is_last)
-        health_review(&run->graph);
-    status_log(run->status);
-    requests_set_report(&run->requests, is_reporting);
-    if (is_reporting)
-        return;
-    ReportScope scope = is_last ? REPORT_LAST : run->owes_all ? REPORT_ALL : REPORT_CHANGES;
-    run->owes_all = false;
-    target_submit(run->target, status_start_report(run->status, scope, worker->now_ms));
-}
-
-static void show_progress(Worker *worker)
-{
-    WorkerRun *run = &worker->run;
-    uint64_t left = 0;
-    for (size_t i = 0; i < run->graph.source_count; i++) {
-        const Source *source = &run->graph.sources[i];
-        if (!source_is_caught_up_or_stuck(source))
-            left += offsets_distance(&source->position.offsets, &source->position.first_end);
-    }
-    run->largest_backlog = left ? MAX(run->largest_backlog, left) : 0;
-    uint64_t done = run->largest_backlog - left;
-    if (left)
-        progress_update(&worker->progress, (double)done / (double)run->largest_backlog, done);
-    else
-        progress_clear(&worker->progress);
 }
 
 /* For --until-caught-up: whether all has been done that can be done without help. */
@@ -401,7 +331,7 @@ static bool run_turns(Worker *worker, Error *err)
             return false;
         wake_at(worker, claimer_poll(&run->claimer, worker->now_ms));
         bool is_busy = take_input(worker);
-        update_lag(worker);
+        reporter_update_lag(&run->reporter, worker->now_ms);
         if (!step_calls(worker, err))
             return false;
         change_project(worker);
@@ -412,11 +342,10 @@ static bool run_turns(Worker *worker, Error *err)
         if (options->until_caught_up && has_caught_up(worker))
             break;
         note(worker, "reporting its status");
-        report(worker, false);
+        wake_at(worker, reporter_poll(&run->reporter, worker->now_ms));
         note(worker, "starting a checkpoint, or writing state to disk");
         wake_at(worker, checkpointer_poll(&worker->checkpointer, &run->graph, &run->requests,
                                           worker->now_ms));
-        show_progress(worker);
         is_busy |= store_maintain(options->store, !is_busy);
         engine_watch_end_turn(watch);
         if (!is_busy)
@@ -495,9 +424,7 @@ static bool publish_and_report_last(Worker *worker, Error *err)
     }
     if (!drain(worker, shutdown_await_jobs, err))
         return false;
-    run->report_ms = 0;
-    update_lag(worker);
-    report(worker, true);
+    reporter_send_last(&run->reporter, worker->now_ms);
     group_offsets_finish(worker->tasks.group_offsets, &run->graph);
     return drain(worker, shutdown_await_report, err);
 }
@@ -531,7 +458,7 @@ bool worker_run(const WorkerOptions *options, Error *err)
         error_clear(err);
     if (!error_is_set(err) && checkpoint_and_back_up(&worker, err) && options->until_caught_up &&
         !*options->stop)
-        status_check(worker.run.status, err);
+        status_check(worker.run.reporter.status, err);
     checkpointer_detach(&worker.checkpointer, &worker.run.graph);
     background_tasks_stop(&worker.tasks);
     close_run(&worker);

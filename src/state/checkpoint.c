@@ -134,6 +134,8 @@ static bool advance(Store *store, size_t work)
     if (!work_on_ranges(store, contents_thaw, work))
         return false;
     store->frozen_in = 0;
+    if (store_is_root(store)) /* what was too large to preload may have shrunk */
+        preload_request(store);
     return true;
 }
 

@@ -1,6 +1,6 @@
 /*
- * This is the only file that calls RocksDB. There is one uncompressed column family, with these
- * keys:
+ * Only this file and disk_checkpoint.c call RocksDB. There is one uncompressed column family, with
+ * these keys:
  *
  *   id (8 bytes) | hash (8 bytes) | key    a map's entry; the value is the entry's value
  *   ff ff ff ff ff ff ff ff | 8 zeros      the catalog (see checkpoint.c)
@@ -9,56 +9,28 @@
  * table in memory. An id that a checkpoint lists is never reused. The write-ahead log is off,
  * because only checkpoints have to survive a crash.
  */
-#include "disk.h"
-
-#include <rocksdb/c.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
+#include "disk_internal.h"
 #include "folder.h"
-#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/fault.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-#define CATALOG_ID UINT64_MAX
-
 enum {
     KEY_HEADER = 16,
     READ_BATCH = 64,
-    PREFETCH_DISTANCE = 16,
     WRITE_BUFFER_MIN = 1 << 20,
     WRITE_BUFFER_MAX = 64 << 20,
     CACHE_MIN = 256 << 10,
     SORTED_RUNS = 8,
     SORTED_RUNS_MAX = 36,
     STALL_POLL_MS = 2,
-    RECLAIM_FACTOR = 3,
-    RECLAIM_MIN = 1 << 20,
 };
 
-struct Disk {
-    rocksdb_t *db;
-    rocksdb_column_family_handle_t *family;
-    rocksdb_options_t *options;
-    rocksdb_readoptions_t *read_options;
-    rocksdb_writeoptions_t *write_options;
-    char *folder;
-    char *path;
-    bool temporary;
-    atomic_bool is_open;
-    pthread_mutex_t open_mutex; /* held while a temporary database is created */
-    Background reclaimer;
-
-    atomic_bool broken;
-    pthread_mutex_t failure_mutex;
-    Error failure; /* the first failure; constant once `broken` is set */
-};
-
-/* Turns RocksDB's `status` into an error, and frees it. Returns true if there is none. */
-static bool succeeded(const Disk *disk, char *status, const char *action, Error *err)
+bool disk_succeeded(const Disk *disk, char *status, const char *action, Error *err)
 {
     if (!status)
         return true;
@@ -85,7 +57,7 @@ static void mark_broken(Disk *disk, Error *err)
 static void mark_broken_on_failure(Disk *disk, char *status, const char *action)
 {
     Error err = { 0 };
-    if (!succeeded(disk, status, action, &err))
+    if (!disk_succeeded(disk, status, action, &err))
         mark_broken(disk, &err);
 }
 
@@ -193,7 +165,7 @@ bool disk_open(Disk *disk, const char *folder, const char *path, bool create, Er
         return false;
     }
     disk->is_open = !status;
-    return succeeded(disk, status, "open", err);
+    return disk_succeeded(disk, status, "open", err);
 }
 
 static void open_temporary(Disk *disk)
@@ -242,8 +214,7 @@ static void put_key(Buf *out, uint64_t id, uint64_t hash, Bytes key)
     buf_put_bytes(out, key);
 }
 
-/* Like put_key, but replaces the contents of `buf`. */
-static const char *make_key(Buf *buf, uint64_t id, uint64_t hash, Bytes key)
+const char *disk_make_key(Buf *buf, uint64_t id, uint64_t hash, Bytes key)
 {
     buf->len = 0;
     put_key(buf, id, hash, key);
@@ -301,7 +272,7 @@ void disk_read_catalog(Disk *disk, Buf *catalog)
     disk_read(disk, CATALOG_ID, &(MapKey){ 0 }, 1, append_value, catalog);
 }
 
-static uint64_t property(const Disk *disk, const char *name)
+uint64_t disk_property(const Disk *disk, const char *name)
 {
     uint64_t value = 0;
     rocksdb_property_int(disk->db, name, &value);
@@ -311,8 +282,8 @@ static uint64_t property(const Disk *disk, const char *name)
 bool disk_is_stalled(Disk *disk)
 {
     /* After a failed flush RocksDB may stay stopped. Only a write reports the failure. */
-    return disk->is_open && !disk->broken && property(disk, "rocksdb.is-write-stopped") &&
-           !property(disk, "rocksdb.background-errors");
+    return disk->is_open && !disk->broken && disk_property(disk, "rocksdb.is-write-stopped") &&
+           !disk_property(disk, "rocksdb.background-errors");
 }
 
 static bool commit_batch(Disk *disk, rocksdb_writebatch_t *batch)
@@ -341,7 +312,7 @@ bool disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
     Buf buf = { 0 };
     for (size_t i = 0; i < count; i++) {
         const HashEntry *entry = slot_entry(&slots[i]);
-        const char *key = make_key(&buf, id, slots[i].hash, entry_key(entry));
+        const char *key = disk_make_key(&buf, id, slots[i].hash, entry_key(entry));
         Bytes value = entry_value(entry);
         if (slots[i].ref & SLOT_ABSENT)
             rocksdb_writebatch_delete(batch, key, buf.len);
@@ -454,109 +425,4 @@ void disk_scan_close(DiskScan *scan)
         rocksdb_iter_destroy(scan->iterator);
     rocksdb_readoptions_destroy(scan->options);
     free(scan);
-}
-
-/* Among the slots that share the first slot's hash, moves the least key to the front. */
-static void order_ties(Slot *slots, size_t count)
-{
-    for (size_t i = 1; i < count && slots[i].hash == slots[0].hash; i++) {
-        Slot other = slots[i];
-        if (bytes_compare(entry_key(slot_entry(&other)), entry_key(slot_entry(slots))) < 0) {
-            slots[i] = slots[0];
-            slots[0] = other;
-        }
-    }
-}
-
-static void add_changes(rocksdb_sstfilewriter_t *writer, const DiskChanges *changes, Buf *buf,
-                        char **status)
-{
-    for (size_t i = 0; i < changes->count && !*status; i++) {
-        Slot *slot = &changes->slots[i];
-        if (i + PREFETCH_DISTANCE < changes->count) {
-            const HashEntry *ahead = slot_entry(slot + PREFETCH_DISTANCE);
-            __builtin_prefetch(ahead);
-            __builtin_prefetch(ahead->bytes + 48);
-        }
-        order_ties(slot, changes->count - i);
-        const HashEntry *entry = slot_entry(slot);
-        const char *key = make_key(buf, changes->id, slot->hash, entry_key(entry));
-        Bytes value = entry_value(entry);
-        if (slot->ref & SLOT_ABSENT)
-            rocksdb_sstfilewriter_delete(writer, key, buf->len, status);
-        else
-            rocksdb_sstfilewriter_put(writer, key, buf->len, (const char *)value.data, value.len,
-                                      status);
-    }
-}
-
-static void write_sorted_file(const Disk *disk, const char *path, const DiskChanges *changes,
-                              size_t count, Bytes catalog, char **status)
-{
-    rocksdb_envoptions_t *env = rocksdb_envoptions_create();
-    rocksdb_sstfilewriter_t *writer = rocksdb_sstfilewriter_create(env, disk->options);
-    Buf buf = { 0 };
-    rocksdb_sstfilewriter_open(writer, path, status);
-    for (size_t i = 0; i < count; i++)
-        add_changes(writer, &changes[i], &buf, status);
-    const char *key = make_key(&buf, CATALOG_ID, 0, (Bytes){ 0 });
-    if (!*status)
-        rocksdb_sstfilewriter_put(writer, key, buf.len, (const char *)catalog.data, catalog.len,
-                                  status);
-    if (!*status)
-        rocksdb_sstfilewriter_finish(writer, status);
-    buf_free(&buf);
-    rocksdb_sstfilewriter_destroy(writer);
-    rocksdb_envoptions_destroy(env);
-}
-
-bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes catalog, Error *err)
-{
-    Arena arena = { 0 };
-    const char *path = arena_printf(&arena, "%s/incoming", disk->path);
-    char *status = NULL;
-    write_sorted_file(disk, path, changes, count, catalog, &status);
-    if (!status) {
-        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
-        rocksdb_ingestexternalfileoptions_set_move_files(options, true);
-        fault_before(DURABLE_INGEST);
-        rocksdb_ingest_external_file(disk->db, &path, 1, options, &status);
-        fault_after(DURABLE_INGEST);
-        rocksdb_ingestexternalfileoptions_destroy(options);
-    }
-    unlink(path);
-    arena_free(&arena);
-
-    /* A full disk may be temporary, but corruption that a compaction has found is permanent. */
-    if (status && strstr(status, "Corruption: "))
-        disk_report_damage(disk, status);
-    return succeeded(disk, status, "checkpoint", err);
-}
-
-static void compact_all(void *context)
-{
-    const Disk *disk = context;
-    rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
-    rocksdb_compactoptions_set_exclusive_manual_compaction(options, false);
-    rocksdb_compact_range_opt(disk->db, options, NULL, 0, NULL, 0);
-    rocksdb_compactoptions_destroy(options);
-}
-
-void disk_reclaim(Disk *disk, uint64_t live_bytes)
-{
-    if (disk->reclaimer.started && !background_collect(&disk->reclaimer))
-        return;
-    if (property(disk, "rocksdb.live-sst-files-size") > RECLAIM_FACTOR * live_bytes + RECLAIM_MIN)
-        background_start(&disk->reclaimer, "reclaim", compact_all, disk);
-}
-
-bool disk_link(Disk *disk, const char *path, Error *err)
-{
-    char *status = NULL;
-    rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(disk->db, &status);
-    if (!status) {
-        rocksdb_checkpoint_create(checkpoint, path, 0, &status);
-        rocksdb_checkpoint_object_destroy(checkpoint);
-    }
-    return succeeded(disk, status, "checkpoint", err);
 }

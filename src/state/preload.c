@@ -10,6 +10,7 @@ enum {
     PRELOAD_STEP = 256 << 10,
     ENTRY_OVERHEAD = 128,
     STRUCTURE_OVERHEAD = 4096,
+    VISITS_MAX = 16,     /* how many small structures one step loads */
     BUSY_PARTS_MAX = 16, /* how many held parts one step passes over */
 };
 
@@ -82,9 +83,9 @@ static size_t room_needed(const Map *map)
 
 /*
  * Picks the smallest structure, because one stops reading the disk only when all of it is in
- * memory.
+ * memory. Returns about how many bytes it has loaded.
  */
-static void preload(Store *store, size_t room)
+static size_t preload(Store *store, size_t room)
 {
     Map *smallest = NULL;
     size_t least_room = SIZE_MAX;
@@ -97,27 +98,32 @@ static void preload(Store *store, size_t room)
         if (needed < room && (!smallest || map->bytes < smallest->bytes))
             smallest = map;
     }
-    if (smallest) {
-        body_preload(&smallest->body, MIN(room, PRELOAD_STEP), store->shared->now);
-        account_touch(smallest);
-        account_update(store, false);
-        store->growth = 0;
-    } else if (least_room < SIZE_MAX) {
-        set_aside(store, least_room);
-    } else {
-        preload_cancel(store);
+    if (!smallest) {
+        if (least_room < SIZE_MAX)
+            set_aside(store, least_room);
+        else
+            preload_cancel(store);
+        return 0;
     }
+    body_preload(&smallest->body, MIN(room, PRELOAD_STEP), store->shared->now);
+    account_touch(smallest);
+    account_update(store, false);
+    store->growth = 0;
+    return smallest->bytes + ENTRY_OVERHEAD * smallest->entries;
 }
 
 bool preload_step(StoreShared *shared)
 {
-    size_t ceiling = shared->memory_limit - shared->memory_limit / 4, used = shared->memory_used;
-    Store *store = used < ceiling ? hold_next(shared, ceiling - used) : NULL;
-    if (!store)
-        return false;
-    preload(store, ceiling - used);
-    if (!store_is_root(store))
-        pthread_mutex_unlock(&store->lock);
+    size_t ceiling = shared->memory_limit - shared->memory_limit / 4;
+    for (size_t visits = 0, loaded = 0; visits < VISITS_MAX && loaded < PRELOAD_STEP; visits++) {
+        size_t used = shared->memory_used;
+        Store *store = used < ceiling ? hold_next(shared, ceiling - used) : NULL;
+        if (!store)
+            return false;
+        loaded += preload(store, ceiling - used);
+        if (!store_is_root(store))
+            pthread_mutex_unlock(&store->lock);
+    }
     Error err = { 0 };
     bool ok = disk_check(shared->disk, &err);
     error_clear(&err);

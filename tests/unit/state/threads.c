@@ -270,11 +270,11 @@ static void a_kill_leaves_each_part_whole_or_absent(void **state)
     take_checkpoints(f->dir, 4);
     assert_true(assert_parts_whole_or_absent(f) >= COUNT);
     for (int point = 2 * DURABLE_EVICTION; point <= 2 * DURABLE_CHECKPOINT + 1; point++) {
-        char *variable = arena_printf(&f->arena, "FRESHET_CRASH_AT=%d", point);
+        char *number = arena_printf(&f->arena, "%d", point);
         pid_t child = fork();
         assert_true(child >= 0);
         if (child == 0) {
-            execle("/proc/self/exe", "threads", f->dir, NULL, (char *[]){ variable, NULL });
+            execl("/proc/self/exe", "threads", f->dir, number, NULL);
             _exit(1);
         }
         int status;
@@ -344,7 +344,8 @@ static void threads_write_the_ranges_of_a_watched_map(void **state)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2) {
+    if (argc == 3) {
+        setenv("FRESHET_CRASH_AT", argv[2], true);
         take_checkpoints(argv[1], 100);
         return 1;
     }

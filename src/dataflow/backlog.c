@@ -7,6 +7,8 @@
  * and that table falls behind alone. If all its tables are slow, the source waits while any of them
  * makes progress, since the backlog is better left in Kafka.
  */
+#include <sys/statvfs.h>
+
 #include "dataflow/executor/executor.h"
 #include "freshet/base/clock.h"
 #include "freshet/dataflow/dataflow.h"
@@ -15,6 +17,7 @@ enum {
     SLOW_MS = 50,
     STALLED_MS = 10000,
     POLL_INTERVAL_MS = 10,
+    DISK_INTERVAL_MS = 1000,
     /* A backlog may have this many rows, plus twice as many as a build would have to scan. */
     TOLERATED_ROWS = 1000000,
 };
@@ -32,14 +35,17 @@ static uint64_t rows_to_build(const TableNode *node)
 
 static void note_backlog(TableNode *node, const ExecutorLoad *load)
 {
+    const DiskShortage *shortage = &node->disk_shortage;
+    const Error *failure =
+        shortage->needed_bytes && !shortage->has_dropped_state ? &shortage->error : load->failure;
     node->backlog = (Backlog){
         .rows = load->rows,
         .delay_ms = load->delay_ms,
         .barrier_count = load->barrier_count,
-        .has_room = !load->is_half_full,
-        .is_overflowing = load->failure || (load->rows > TOLERATED_ROWS &&
-                                            load->rows - TOLERATED_ROWS > 2 * rows_to_build(node)),
-        .failure = load->failure,
+        .has_room = !load->is_half_full && !shortage->needed_bytes,
+        .is_overflowing = failure || (load->rows > TOLERATED_ROWS &&
+                                      load->rows - TOLERATED_ROWS > 2 * rows_to_build(node)),
+        .failure = failure,
     };
 }
 
@@ -52,8 +58,19 @@ static SourceDemand demand_of(const ExecutorLoad *load)
     return load->stalled_ms < STALLED_MS ? DEMAND_PAUSE_IF_ALL : DEMAND_NONE;
 }
 
+static void poll_disk(Dataflow *dataflow, int64_t now_ms)
+{
+    if (!dataflow->runtime.spill_dir || now_ms < dataflow->disk_checked_ms + DISK_INTERVAL_MS)
+        return;
+    dataflow->disk_checked_ms = now_ms;
+    struct statvfs disk;
+    if (statvfs(dataflow->runtime.spill_dir, &disk) == 0 && disk.f_blocks)
+        dataflow_check_disk(dataflow, (uint64_t)disk.f_bavail * disk.f_frsize);
+}
+
 int64_t dataflow_poll(Dataflow *dataflow, int64_t now_ms)
 {
+    poll_disk(dataflow, now_ms);
     for (size_t i = 0; i < dataflow->source_count; i++)
         dataflow->sources[i]->demand = DEMAND_NONE;
     bool must_watch = false;

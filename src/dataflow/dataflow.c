@@ -9,6 +9,7 @@ void dataflow_init(Dataflow *dataflow, const DataflowOptions *options)
     enum { BUDGET_PARTS = 8 };
     *dataflow = (Dataflow){ .store = options->store,
                             .pool = options->pool,
+                            .memory_budget = options->memory_budget,
                             .runtime = { .store = options->store,
                                          .pool = options->pool,
                                          .wakeup = options->wakeup,

@@ -128,7 +128,7 @@ static void start_executor(TableNode *node, bool clears_mirror)
                                                       .mirror = node->mirror,
                                                       .mirror_store = node->mirror_store,
                                                       .clears_mirror = clears_mirror });
-    node->backlog = (Backlog){ .has_room = true };
+    node->backlog = (Backlog){ .has_room = !node->disk_shortage.has_dropped_state };
     for (size_t i = 0; i < node->input_count; i++)
         edge_attach(&node->inputs[i].edge, edges_of(node->inputs[i].from), node->executor, i);
 }
@@ -243,6 +243,7 @@ void table_node_close(TableNode *node)
             ARRAY_REMOVE(input->from.table->readers, input->from.table->reader_count, node);
     }
     edge_list_free(&node->edges);
+    error_clear(&node->disk_shortage.error);
     free(node->readers);
     arena_free(&node->names);
 }
@@ -253,6 +254,7 @@ void table_node_rebuild(TableNode *node)
     executor_stop(node->executor);
     node->earlier_cpu_ns += executor_cpu_ns(node->executor);
     executor_free(node->executor, false);
+    node->disk_shortage.has_dropped_state = node->disk_shortage.needed_bytes > 0;
     start_empty(node);
     start_executor(node, node->mirror != NULL);
 }
@@ -310,6 +312,15 @@ bool table_node_is_far_behind(const TableNode *node)
             return true;
     }
     return false;
+}
+
+const TableNode *table_node_without_disk_space(const TableNode *node)
+{
+    for (size_t i = 0; i < node->lineage_count; i++) {
+        if (node->lineage[i]->disk_shortage.has_dropped_state)
+            return node->lineage[i];
+    }
+    return NULL;
 }
 
 void table_node_confirm(TableNode *node)

@@ -36,7 +36,9 @@ typedef struct Dataflow {
     size_t source_count;
     TableNode **tables; /* each comes after the tables that it reads */
     size_t table_count;
+    size_t memory_budget;
     size_t next_to_build;
+    int64_t disk_checked_ms;
     RecentCpu cpu; /* the whole process's */
     int64_t cpu_sampled_ms;
 } Dataflow;
@@ -87,6 +89,9 @@ void dataflow_remove_table(Dataflow *dataflow, TableNode *node);
  * latest, or NEVER_MS if the wakeup will tell.
  */
 int64_t dataflow_poll(Dataflow *dataflow, int64_t now_ms);
+
+/* dataflow_poll calls this every second. It fails a table that is about to fill the disk. */
+void dataflow_check_disk(Dataflow *dataflow, uint64_t free_bytes);
 
 /*
  * The first takes a sample, and should be called about once a second. The second returns the

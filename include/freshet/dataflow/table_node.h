@@ -38,10 +38,17 @@ typedef struct Backlog {
     int64_t delay_ms;     /* the running time that it needs to get through them */
     size_t barrier_count; /* that it has not passed */
     bool has_room;        /* for more rows of a build */
-    /* A build would take less than catching up, or rows were lost. The driver should rebuild it. */
+    /* A build would take less than catching up, or it has failed. The driver should rebuild it. */
     bool is_overflowing;
-    const Error *failure; /* why rows were lost; or NULL */
+    const Error *failure; /* why it has lost rows or must give up its state; or NULL */
 } Backlog;
+
+/* The table's state has outgrown the disk: see disk_space.c. It is zeroed if that is not so. */
+typedef struct DiskShortage {
+    uint64_t needed_bytes;
+    bool has_dropped_state;
+    Error error;
+} DiskShortage;
 
 /* CPU time in which each moment counts for less as it gets older. */
 typedef struct RecentCpu {
@@ -86,6 +93,7 @@ struct TableNode {
     int64_t clock_us;      /* the time of its last barrier that had one; or NO_CLOCK */
     uint64_t last_barrier; /* the number of the last that it was given */
     Backlog backlog;       /* as of the last dataflow_poll */
+    DiskShortage disk_shortage;
 };
 
 /* These two are for dataflow.c. */
@@ -130,6 +138,9 @@ bool table_node_has_scanned(const TableNode *node);
 
 /* Whether a table of its lineage is over a second behind, so that nobody should wait for it. */
 bool table_node_is_far_behind(const TableNode *node);
+
+/* Of the tables in its lineage, one whose build waits for disk space; or NULL. */
+const TableNode *table_node_without_disk_space(const TableNode *node);
 
 /* The sealed changes have been written, so they are forgotten; or they become pending again. */
 void table_node_confirm(TableNode *node);

@@ -126,6 +126,11 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
     }
     if (!lineage_check_columns(&member->node, reason) && error_is_set(reason))
         return true;
+    const TableNode *without_space = table_node_without_disk_space(&member->node);
+    if (without_space) {
+        error_copy(reason, &without_space->disk_shortage.error);
+        return add_table_context(table, (const Table *)without_space, reason);
+    }
     const Table *culprit = table_without_ids(member);
     if (culprit) {
         error_copy(reason, &culprit->ids.retry.error);
@@ -197,7 +202,9 @@ Condition table_condition(const Table *table)
         !table_failing(table)) {
         condition.state = "paused";
     } else if (table_is_blocked(table, &condition.reason)) {
-        condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
+        bool is_cause = group_failed_query(table->group) == table ||
+                        table->node.disk_shortage.has_dropped_state;
+        condition.state = is_cause ? "failed" : "blocked";
     } else if ((table_has_caught_up(table) || !table_is_building(table)) &&
                table_node_has_scanned(&table->node) &&
                !table_node_check_failing_rows(&table->node, &condition.reason)) {

@@ -142,6 +142,38 @@ static void a_table_that_has_lost_rows_publishes_only_after_a_rebuild(void **sta
     driver_free(driver);
 }
 
+static void a_table_that_would_fill_the_disk_gives_up_its_state(void **state)
+{
+    (void)state;
+    Driver *driver = driver_start((const char *[]){ COPY, ENDLESS, NULL }, 2);
+    Dataflow *dataflow = &driver->dataflow;
+    TableNode *endless = &driver->tables[1];
+    dataflow->runtime.spill_dir = NULL; /* so that the real disk is not asked */
+    fill(driver);
+    poll_until(driver, table_node_is_far_behind, 1);
+    dataflow_check_disk(dataflow, UINT32_MAX);
+    dataflow_poll(dataflow, clock_steady_ms());
+    assert_false(endless->backlog.is_overflowing);
+
+    dataflow_check_disk(dataflow, 100);
+    dataflow_poll(dataflow, clock_steady_ms());
+    assert_false(driver->tables[0].backlog.is_overflowing);
+    assert_true(endless->backlog.is_overflowing);
+    assert_non_null(strstr(endless->backlog.failure->message, "only 100 B free"));
+
+    table_node_rebuild(endless);
+    dataflow_check_disk(dataflow, 200);
+    dataflow_poll(dataflow, clock_steady_ms());
+    assert_false(endless->backlog.is_overflowing || dataflow_build(dataflow));
+    assert_ptr_equal(table_node_without_disk_space(endless), endless);
+    assert_copied(driver, 0);
+
+    dataflow_check_disk(dataflow, UINT32_MAX);
+    dataflow_poll(dataflow, clock_steady_ms());
+    assert_true(dataflow_build(dataflow));
+    driver_free(driver);
+}
+
 /* Rebuilding makes the indexes seem empty wherever the operators happen to be. */
 static void operators_can_be_stopped_anywhere(void **state)
 {
@@ -191,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_queue_goes_to_disk_and_loses_nothing),
         cmocka_unit_test(a_source_waits_if_all_its_tables_are_full),
         cmocka_unit_test(a_table_that_has_lost_rows_publishes_only_after_a_rebuild),
+        cmocka_unit_test(a_table_that_would_fill_the_disk_gives_up_its_state),
         cmocka_unit_test(operators_can_be_stopped_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,7 +80,7 @@ json_t *precompile_source(const SourceDef *source)
 
 static bool is_defined_in(const Project *project, Name name, const Document *only)
 {
-    return !only || project_raw_def(project, name)->place.document == only;
+    return !only || project_raw_def(project, name)->place.document->path == only->path;
 }
 
 json_t *precompile_report(const Project *project, const Document *only,

@@ -179,7 +179,7 @@ static bool is_stuck(const WaitCall *wait, const Table *table)
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *member = group->tables[i];
-        if (table_is_refused_ids(member) ||
+        if (table_node_without_disk_space(&member->node) || table_is_refused_ids(member) ||
             (has_read_to_ends(wait, member) && table_has_lasting_doubt(member)))
             return true;
         for (size_t n = 0; n < member->source_count; n++) {

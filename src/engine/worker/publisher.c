@@ -78,7 +78,9 @@ bool publisher_has_work(const Graph *graph)
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = graph_table(graph, i);
         const Group *group = table->group;
-        if (table->awaits_claim || !table_node_has_scanned(&table->node) ||
+        if (table->awaits_claim ||
+            (!table_node_has_scanned(&table->node) &&
+             !table_node_without_disk_space(&table->node)) ||
             group->clock->is_stopped || group->barrier || table->comparison ||
             table->node.backlog.rows || table->node.backlog.barrier_count ||
             (table_node_awaits_ids(&table->node) && !retry_is_refused(&table->ids.retry)) ||

@@ -68,8 +68,8 @@ def test_every_format_streams_a_long_result(site, run):
     def printed(*arguments, status=0):
         return site.worker.command("sql", *arguments, status=status)
 
-    [line] = printed("--json", query).stdout.splitlines()
-    assert json.loads(line)["rows"] == expected
+    line, after = printed("--json", f"{query}; SELECT 1 WHERE false").stdout.splitlines()
+    assert (json.loads(line)["rows"], json.loads(after)["rows"]) == (expected, [])
     lines = printed("--format", "csv", query).stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["n", *(row[0] for row in expected)]
     lines = printed(query).stdout.splitlines()
@@ -89,10 +89,10 @@ def test_every_format_streams_a_long_result(site, run):
 
 def test_neither_worker_nor_client_holds_the_result(site, run, build):
     before_mb = peak_megabytes(run.process.pid)
-    query = "SELECT repeat(rpad(g, 1000), 300) FROM items"
+    query = "SELECT id, repeat(rpad(g, 1000), 160) FROM items"
     response = send_query(site.worker.api, query).getresponse()
-    assert sum(map(len, iter(lambda: response.read(1 << 20), b""))) > 300e6
-    assert peak_megabytes(run.process.pid) - before_mb < 150
+    assert sum(map(len, iter(lambda: response.read(1 << 20), b""))) > 160e6
+    assert peak_megabytes(run.process.pid) - before_mb < 110
     run.wait_until(lambda: not unlinked_files(run, site.worker.state), "its files to be closed")
 
     command = [build / "freshet", "sql", "-c", site.worker.file, "--format", "csv", endless()]

@@ -169,3 +169,18 @@ def test_drop_waits_for_no_refresh_and_no_other_statement(site, stream):
             statement.result()
     assert site.rows("paused") == site.rows("created") == [("18",)]
     assert site.target.value("SELECT to_regclass('doomed')") is None
+
+
+def test_drop_ends_a_refresh_that_the_worker_cannot_cancel(site, stream):
+    """The session stands for a refresh on another worker of a cluster."""
+    site.serve()
+    create(site, "totals", TOTALS)
+    with site.target.connect() as other:
+        other.execute("BEGIN")
+        other.execute(
+            "SELECT set_config('application_name', instance, true),"
+            " pg_advisory_xact_lock_shared(1718773107, id) FROM freshet.publications FOR UPDATE"
+        )
+        site.worker.sql("DROP DYNAMIC TABLE totals")
+        other.close()
+    assert site.target.value("SELECT to_regclass('totals')") is None

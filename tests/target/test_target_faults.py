@@ -48,8 +48,9 @@ def test_a_connection_cut_at_commit(site, stream, proxy, lost):
     assert "building it again" not in run.stderr
 
 
+@pytest.mark.parametrize("changed", ["table", "source"])
 @pytest.mark.parametrize("lost", ["commit", "answer"])
-def test_a_reload_while_a_commit_hangs(site, stream, proxy, lost):
+def test_a_reload_while_a_commit_hangs(site, stream, proxy, lost, changed):
     """The refresh is prepared after the last checkpoint, and no event follows before the reload."""
     site.table("totals", TOTALS, freshness="1 second")
     site.worker.configure(state={"checkpoint_interval": "100 ms"})
@@ -63,6 +64,10 @@ def test_a_reload_while_a_commit_hangs(site, stream, proxy, lost):
     stream.insert((4, "c", 8))
     site.send()
     run.wait_until(lambda: proxy.has_triggered, "the commit")
+    if changed == "table":
+        site.table("totals", TOTALS, freshness="900 ms")
+    else:
+        site.worker.define_source(ITEMS, format="json")
     reload(run)
 
     stream.insert((5, "a", 9))

@@ -121,11 +121,22 @@ static bool write_definition(Pg *pg, const StoredDefinition *stored, Error *err)
                               release_hold(pg, *name, err);
 }
 
+/* The worker has cancelled its own refreshes, but in a cluster another may be running them. */
+static void end_refreshes(Pg *pg, const CatalogChange *change)
+{
+    for (size_t i = 0; i < change->dropped_count; i++)
+        publication_record_end_refresh(pg, change->dropped[i]);
+    if (change->renamed.name)
+        publication_record_end_refresh(pg, change->renamed);
+}
+
 bool admin_commit(Admin *admin, const CatalogChange *change, Error *err)
 {
     Pg *pg = &admin->pg;
-    bool ok = pg_connect(pg, err) && catalog_install(pg, err) &&
-              (!change->renamed.name ||
+    if (!pg_connect(pg, err) || !catalog_install(pg, err))
+        return admin_finish(admin, false);
+    end_refreshes(pg, change);
+    bool ok = (!change->renamed.name ||
                catalog_add_schemas(pg, &(TableDef){ .name = change->new_name }, err)) &&
               catalog_begin(pg, err) &&
               (!change->renamed.name || move_hold(pg, change->renamed, change->new_name, err));

@@ -95,6 +95,18 @@ bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error
            publication_record_read(pg, name, record, err);
 }
 
+void publication_record_end_refresh(Pg *pg, Name name)
+{
+    Error ignored = { 0 };
+    PG_RUN(pg,
+           "SELECT pg_terminate_backend(a.pid) FROM freshet.publications p JOIN pg_locks l"
+           "  ON (l.locktype, l.classid, l.objid, l.objsubid) = ('advisory', 1718773107, p.id, 2)"
+           "  JOIN pg_stat_activity a ON a.pid = l.pid AND a.application_name = "
+           "p.instance " OF_ONE_TABLE " AND a.datname = current_database()",
+           &ignored, name.schema, name.name);
+    error_clear(&ignored);
+}
+
 static bool read_whole_catalog(Pg *pg, const TableReport *tables, size_t count,
                                PublicationRecord *records, Error *err)
 {

@@ -55,3 +55,9 @@ bool publication_record_assign_storage(Pg *pg, PublicationRecord *record,
  */
 bool publication_record_check_owner(const Pg *pg, const TargetTable *table,
                                     const PublicationRecord *record, Error *err);
+
+/*
+ * Terminates the session in which the table's worker has locked its record, if there is one and the
+ * role may. Call it outside a transaction.
+ */
+void publication_record_end_refresh(Pg *pg, Name name);

@@ -205,6 +205,8 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; claim->is_partial && i < claim->count; i++) {
         if (!check_still_owned(pg, claim->tables[i], err))
             return false;
+        /* A cancelled refresh keeps its locks if the server has not seen its connection end. */
+        publication_record_end_refresh(pg, claim->tables[i]->def->name);
     }
     for (size_t i = 0; i < claim->count; i++)
         terminate_owner(pg, &claim->tables[i]->def->name);

@@ -63,18 +63,12 @@ static const Op *switch_to(Pipeline *pipeline, const Op *next)
     return previous;
 }
 
-static bool eval_should_go_on(EvalWatch *watch)
-{
-    return long_work_yield(&((Pipeline *)watch)->work);
-}
-
 Pipeline *pipeline_new(const PipelineOptions *options)
 {
     Pipeline *pipeline = MEM_NEW(Pipeline, 1);
-    pipeline->watch.should_go_on = eval_should_go_on;
     pipeline->options = *options;
     pipeline->options.prefix = arena_strdup(&pipeline->arena, options->prefix);
-    pipeline->work = (LongWork){ .store = options->store, .task = options->task };
+    pipeline->work = long_work_of(options->store, options->task);
     ids_open(pipeline);
     add_ops(pipeline);
     return pipeline;
@@ -206,7 +200,7 @@ Eval op_eval(Op *op, const Delta *input)
                    .zone = op->pipeline->options.zone,
                    .input = input,
                    .ids = &op->pipeline->ids.lookup,
-                   .watch = &op->pipeline->watch };
+                   .watch = &op->pipeline->work.watch };
 }
 
 bool op_handle_failed_row(Op *op, const Eval *eval, size_t row)

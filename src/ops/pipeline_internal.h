@@ -15,7 +15,6 @@ typedef struct PipelineIds {
 } PipelineIds;
 
 struct Pipeline {
-    EvalWatch watch;
     PipelineOptions options;
     Arena arena;
     Op **ops; /* each after all of its parents */

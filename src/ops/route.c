@@ -26,19 +26,40 @@ static void add_key(uint64_t *hashes, Type type, const Value *values, size_t cou
     buf_free(&key);
 }
 
-uint8_t *route_rows(const ShardRoute *route, const Delta *delta, size_t shard_count,
-                    const Zone *zone, Arena *arena)
+typedef struct Routing {
+    const ShardRoute *route;
+    size_t shard_count;
+    uint8_t *shards;
+} Routing;
+
+static void route_slice(void *context, Eval *eval, size_t first)
 {
-    uint64_t *hashes = ARENA_NEW(arena, uint64_t, delta->count);
-    Eval eval = { .arena = arena, .zone = zone, .input = delta };
-    for (size_t i = 0; i < route->key_count; i++)
-        add_key(hashes, route->keys[i]->type, expr_eval(&eval, route->keys[i]), delta->count);
+    const Routing *routing = context;
+    const ShardRoute *route = routing->route;
+    size_t count = eval->input->count;
+    uint64_t *hashes = ARENA_NEW(eval->arena, uint64_t, count);
+    for (size_t i = 0; i < route->key_count; i++) {
+        const Value *values = expr_eval(eval, route->keys[i]);
+        if (eval->is_stopped)
+            return;
+        add_key(hashes, route->keys[i]->type, values, count);
+    }
 
     /* A row whose key fails goes to the first shard, where its operator finds the same failure. */
-    uint8_t *shards = arena_alloc(arena, delta->count);
-    for (size_t row = 0; row < delta->count; row++) {
-        bool has_failed = eval.failures && eval.failures[row];
-        shards[row] = has_failed ? 0 : (uint8_t)((mix(hashes[row], 0) >> 32) * shard_count >> 32);
+    for (size_t row = 0; row < count; row++) {
+        bool has_failed = eval->failures && eval->failures[row];
+        routing->shards[first + row] =
+            has_failed ? 0 : (uint8_t)((mix(hashes[row], 0) >> 32) * routing->shard_count >> 32);
     }
-    return shards;
+}
+
+uint8_t *route_rows(const ShardRoute *route, const Delta *delta, size_t shard_count,
+                    const Zone *zone, EvalWatch *watch, Arena *arena)
+{
+    Routing routing = { route, shard_count, ARENA_NEW(arena, uint8_t, delta->count) };
+    Arena values = { 0 };
+    eval_in_slices(&(Eval){ .arena = &values, .zone = zone, .input = delta, .watch = watch },
+                   route_slice, &routing);
+    arena_free(&values);
+    return routing.shards;
 }

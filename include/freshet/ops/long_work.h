@@ -5,13 +5,17 @@
 #pragma once
 
 #include "freshet/base/thread_pool.h"
+#include "freshet/expr/eval.h"
 #include "freshet/state/part.h"
 
 typedef struct LongWork {
-    Store *store;   /* the work is cancelled when this is */
-    PoolTask *task; /* that does the work; NULL outside a pool */
+    EvalWatch watch; /* for the expressions that it evaluates */
+    Store *store;    /* the work is cancelled when this is */
+    PoolTask *task;  /* that does the work; NULL outside a pool */
     unsigned step_count;
 } LongWork;
+
+LongWork long_work_of(Store *store, PoolTask *task);
 
 /* May suspend the thread, but leaves the store alone. Returns false if the work is cancelled. */
 bool long_work_yield(const LongWork *work);

@@ -14,8 +14,8 @@
  */
 #pragma once
 
+#include "freshet/expr/eval.h"
 #include "freshet/sql/plan.h"
-#include "freshet/types/delta.h"
 
 enum { MAX_SHARDS = 64 };
 
@@ -66,4 +66,4 @@ size_t placement_find_exchange(const Placement *placement, size_t op, size_t inp
  * in every run of every release.
  */
 uint8_t *route_rows(const ShardRoute *route, const Delta *delta, size_t shard_count,
-                    const Zone *zone, Arena *arena);
+                    const Zone *zone, EvalWatch *watch, Arena *arena);

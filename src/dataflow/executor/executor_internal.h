@@ -211,8 +211,8 @@ void shard_add_job(Shard *shard, ShardJob job);
 void executor_wake(Executor *executor);
 
 /* Adds to `parcels` the rows that go through that exchange. The mutex need not be locked. */
-void parcels_route(const Executor *executor, size_t exchange, SharedDelta *rows,
-                   QueuedDelta *origin, ParcelList *parcels);
+void parcels_route(Shard *sender, size_t exchange, SharedDelta *rows, QueuedDelta *origin,
+                   ParcelList *parcels);
 void parcels_deliver(Executor *executor, ParcelList *parcels);
 
 /* Takes about DELTA_ROWS rows from the shard's first inbox that has any, up to that exchange. */
@@ -237,7 +237,7 @@ bool step_has_deltas(const Step *step);
 void queue_remove_step(Executor *executor);
 
 /* Dispatches some deltas, if it is time to, and returns whether it did. It unlocks meanwhile. */
-bool queue_dispatch(Executor *executor);
+bool queue_dispatch(Shard *shard);
 
 /* phases.c */
 

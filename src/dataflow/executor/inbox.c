@@ -60,14 +60,14 @@ static Parcel *add_parcel(ParcelList *parcels, Parcel model)
     return parcel;
 }
 
-static void route_by_key(const Executor *executor, const ShardRoute *route, Parcel model,
-                         ParcelList *parcels)
+static void route_by_key(Shard *sender, const ShardRoute *route, Parcel model, ParcelList *parcels)
 {
+    const Executor *executor = sender->executor;
     const Delta *delta = &model.rows->delta;
     size_t shard_count = executor->options.shard_count;
     Arena arena = { 0 };
-    const uint8_t *shards =
-        route_rows(route, delta, shard_count, executor->options.spec->def.zone, &arena);
+    const uint8_t *shards = route_rows(route, delta, shard_count, executor->options.spec->def.zone,
+                                       &sender->work.watch, &arena);
     uint32_t counts[MAX_SHARDS] = { 0 }, *next[MAX_SHARDS] = { 0 };
     for (size_t row = 0; row < delta->count; row++)
         counts[shards[row]]++;
@@ -80,15 +80,16 @@ static void route_by_key(const Executor *executor, const ShardRoute *route, Parc
     arena_free(&arena);
 }
 
-void parcels_route(const Executor *executor, size_t exchange, SharedDelta *rows,
-                   QueuedDelta *origin, ParcelList *parcels)
+void parcels_route(Shard *sender, size_t exchange, SharedDelta *rows, QueuedDelta *origin,
+                   ParcelList *parcels)
 {
+    const Executor *executor = sender->executor;
     const ShardRoute *route = &executor->options.placement->exchanges[exchange].route;
     Parcel model = {
         .rows = rows, .origin = origin, .exchange = exchange, .count = rows->delta.count
     };
     if (route->kind == ROUTE_BY_KEY) {
-        route_by_key(executor, route, model, parcels);
+        route_by_key(sender, route, model, parcels);
         return;
     }
     size_t count = route->kind == ROUTE_TO_ALL ? executor->options.shard_count : 1;

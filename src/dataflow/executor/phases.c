@@ -109,7 +109,7 @@ static void move_clock(Executor *executor, const Participant *participant)
     ParcelList parcels = { 0 };
     for (size_t i = 0; i < placement->exchange_count; i++) {
         if (placement->exchanges[i].source == &clock_source)
-            parcels_route(executor, i, rows, NULL, &parcels);
+            parcels_route(&executor->shards[0], i, rows, NULL, &parcels);
     }
     parcels_deliver(executor, &parcels);
     shared_delta_release(rows);

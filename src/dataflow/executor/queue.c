@@ -193,18 +193,20 @@ static QueuedDelta *take_from_memory(Executor *executor, Step *step)
 }
 
 /* Every input has a scan, so the delta gets at least one parcel. */
-static void route_to_scans(const Executor *executor, QueuedDelta *delta, ParcelList *parcels)
+static void route_to_scans(Shard *shard, QueuedDelta *delta, ParcelList *parcels)
 {
+    const Executor *executor = shard->executor;
     const Placement *placement = executor->options.placement;
     for (size_t i = 0; i < placement->exchange_count; i++) {
         if (placement->exchanges[i].source == executor->options.inputs[delta->input].relation)
-            parcels_route(executor, i, delta->rows, delta, parcels);
+            parcels_route(shard, i, delta->rows, delta, parcels);
     }
 }
 
 /* Only one shard dispatches at a time, which keeps the deltas in order. */
-bool queue_dispatch(Executor *executor)
+bool queue_dispatch(Shard *shard)
 {
+    Executor *executor = shard->executor;
     if (!may_dispatch(executor))
         return false;
     executor->is_dispatching = true;
@@ -213,7 +215,7 @@ bool queue_dispatch(Executor *executor)
     ParcelList parcels = { 0 };
     executor_unlock(executor);
     for (QueuedDelta *delta = deltas; delta; delta = delta->next)
-        route_to_scans(executor, delta, &parcels);
+        route_to_scans(shard, delta, &parcels);
     executor_lock(executor);
     parcels_deliver(executor, &parcels);
     executor->is_dispatching = false;

@@ -47,7 +47,7 @@ static void send_rows(void *context, size_t exchange, const Delta *delta)
     Executor *executor = shard->executor;
     SharedDelta *rows = shared_delta_new(delta, &executor->options.runtime->queued_bytes);
     ParcelList sent = { 0 };
-    parcels_route(executor, exchange, rows, NULL, &sent);
+    parcels_route(shard, exchange, rows, NULL, &sent);
     shared_delta_release(rows);
 
     executor_lock(executor);
@@ -151,9 +151,8 @@ static bool run_shard(PoolTask *task)
     Executor *executor = shard->executor;
     executor_lock(executor);
     do
-        shard->is_awake =
-            !executor->is_stopped && (take_job(shard) || executor_advance(executor) ||
-                                      queue_dispatch(executor) || take_parcels(shard));
+        shard->is_awake = !executor->is_stopped && (take_job(shard) || executor_advance(executor) ||
+                                                    queue_dispatch(shard) || take_parcels(shard));
     while (shard->is_awake && !pool_task_should_return(task));
     bool has_more = shard->is_awake;
     executor_unlock(executor);
@@ -177,7 +176,7 @@ void shard_open(Shard *shard, Executor *executor, size_t index)
         .executor = executor,
         .index = index,
         .prefix = prefix,
-        .work = { .store = store, .task = &shard->task },
+        .work = long_work_of(store, &shard->task),
         .inboxes = ARENA_NEW(&executor->arena, ParcelList, options->placement->exchange_count),
         .needs_flush = index == 0,
     };

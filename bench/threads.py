@@ -82,6 +82,23 @@ def write_inputs(testbed: Testbed, count: int) -> dict[str, Path]:
     return files
 
 
+def worker_cost(testbed: Testbed, count: int, other: str) -> str:
+    """Compares the CPU time of a worker that catches up with the other build's on one core."""
+    topics, ours = testbed.topics(Events(count)), str(testbed.build / "freshet")
+
+    def cpu_s(program: str, cores: str) -> float:
+        worker = testbed.worker(topics, [EXTREMES])
+        command = [program, "run", "-c", str(worker.file), "--until-caught-up"]
+        return measure(on_cores(cores, command)).cpu_s
+
+    runs = [(cpu_s(other, "0"), cpu_s(ours, "0"), cpu_s(ours, "0,1")) for _ in range(RUNS)]
+    testbed.check(topics, [EXTREMES])
+    one, two = (median_and_range([run[i] / run[0] for run in runs]) for i in (1, 2))
+    return (
+        f"\nA worker takes {one} times the other build's CPU time on one core, and {two} on two\n"
+    )
+
+
 def threads(testbed: Testbed, count: int) -> str:
     files = write_inputs(testbed, count)
     titles = ["Replay", "Speed-up on two cores", "Two separate runs", "CPU time, two cores to one"]
@@ -98,4 +115,6 @@ def threads(testbed: Testbed, count: int) -> str:
         rows.append([title, *measure_case(command)])
     for file in files.values():
         file.unlink()
-    return "Threads:\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    report = "Threads:\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    other = os.environ.get("FRESHET_OTHER")
+    return report + (worker_cost(testbed, count, other) if other else "")

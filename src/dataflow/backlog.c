@@ -33,20 +33,25 @@ static uint64_t rows_to_build(const TableNode *node)
     return count;
 }
 
-static void note_backlog(TableNode *node, const ExecutorLoad *load)
+/* Updates the table's backlog. The runtime's mutex is locked. */
+static ExecutorLoad measure(TableNode *node, int64_t now_ms)
 {
+    if (!node->executor)
+        return (ExecutorLoad){ .is_idle = true };
+    ExecutorLoad load = executor_measure(node->executor, now_ms);
     const DiskShortage *shortage = &node->disk_shortage;
     const Error *failure =
-        shortage->needed_bytes && !shortage->has_dropped_state ? &shortage->error : load->failure;
+        shortage->needed_bytes && !shortage->has_dropped_state ? &shortage->error : load.failure;
     node->backlog = (Backlog){
-        .rows = load->rows,
-        .delay_ms = load->delay_ms,
-        .barrier_count = load->barrier_count,
-        .has_room = !load->is_half_full && !shortage->needed_bytes,
-        .is_overflowing = failure || (load->rows > TOLERATED_ROWS &&
-                                      load->rows - TOLERATED_ROWS > 2 * rows_to_build(node)),
+        .rows = load.rows,
+        .delay_ms = load.delay_ms,
+        .barrier_count = load.barrier_count,
+        .has_room = !load.is_half_full && !shortage->needed_bytes,
+        .is_overflowing = failure || (load.rows > TOLERATED_ROWS &&
+                                      load.rows - TOLERATED_ROWS > 2 * rows_to_build(node)),
         .failure = failure,
     };
+    return load;
 }
 
 static SourceDemand demand_of(const ExecutorLoad *load)
@@ -77,10 +82,7 @@ int64_t dataflow_poll(Dataflow *dataflow, int64_t now_ms)
     pthread_mutex_lock(&dataflow->runtime.mutex);
     for (size_t i = 0; i < dataflow->table_count; i++) {
         TableNode *node = dataflow->tables[i];
-        if (!node->executor)
-            continue;
-        ExecutorLoad load = executor_measure(node->executor, now_ms);
-        note_backlog(node, &load);
+        ExecutorLoad load = measure(node, now_ms);
         for (size_t n = 0; n < node->source_count; n++)
             node->sources[n]->demand = MAX(node->sources[n]->demand, demand_of(&load));
         /* A build that has room may be waiting for another table's mirror. */
@@ -101,11 +103,7 @@ static bool has_table_that_is(Dataflow *dataflow, bool (*test)(const ExecutorLoa
     bool found = false;
     int64_t now_ms = clock_steady_ms();
     for (size_t i = 0; i < dataflow->table_count; i++) {
-        TableNode *node = dataflow->tables[i];
-        if (!node->executor)
-            continue;
-        ExecutorLoad load = executor_measure(node->executor, now_ms);
-        note_backlog(node, &load);
+        ExecutorLoad load = measure(dataflow->tables[i], now_ms);
         found |= test(&load);
     }
     return found;

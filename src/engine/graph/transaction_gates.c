@@ -211,10 +211,23 @@ static void poll_all_as_one(const Graph *graph, int64_t now_ms)
     arena_free(&arena);
 }
 
+/* Whether a source that could go on has events of transactions that the log has not reached. */
+static bool is_log_awaited(const Graph *graph)
+{
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        if (takes_part(source) && !source->node.is_full &&
+            source->counter.next == graph->log->end &&
+            transaction_counter_has_open(&source->counter))
+            return true;
+    }
+    return false;
+}
+
 /*
  * Lets the log forget the transactions that every source has passed. Once the log is full, a source
- * that is stopped or still reading its history is left behind, so that it does not hold up the
- * rest.
+ * is left behind if it is stopped or still reading its history, so that it does not hold up the
+ * rest. So is one that waits for slow tables, if another source needs the room.
  */
 static void trim_log(Graph *graph)
 {
@@ -225,8 +238,9 @@ static void trim_log(Graph *graph)
         TransactionCounter *counter = &source->counter;
         if (!counter->log || counter->stage == COUNTER_NOT_JOINED)
             continue;
-        bool is_absent =
-            source_is_stuck(source) || !offsets_reach(&source->position.offsets, &counter->history);
+        bool is_absent = source_is_stuck(source) ||
+                         !offsets_reach(&source->position.offsets, &counter->history) ||
+                         (source->node.demand == DEMAND_PAUSE_IF_ALL && is_log_awaited(graph));
         if (is_absent && transaction_log_is_full(log) &&
             counter->next <= log->first + TRANSACTION_LOG_LOOK_BACK)
             transaction_counter_leave(counter);

@@ -121,6 +121,8 @@ void source_start_over(Source *source)
 
 void source_stop_read(Source *source)
 {
+    if (gate_has_events(&source->gate, &source->read))
+        transaction_counter_forget_received(&source->counter);
     topic_read_stop(&source->read);
 }
 

@@ -136,6 +136,11 @@ void transaction_counter_note_received(TransactionCounter *counter, const Offset
     read_to_end_note_offsets(&counter->read_to_end, received);
 }
 
+void transaction_counter_forget_received(TransactionCounter *counter)
+{
+    read_to_end_clear(&counter->read_to_end);
+}
+
 void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms)
 {
     counter->progress_ms = now_ms;

@@ -89,6 +89,9 @@ void transaction_counter_note_rejected(TransactionCounter *counter);
 /* Call it every turn, with how far the source has received its topic. */
 void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received);
 
+/* Events that had been received have been dropped, and will be read again. */
+void transaction_counter_forget_received(TransactionCounter *counter);
+
 /*
  * The source is not stuck, so the time that it has waited for a transaction starts again from zero.
  */

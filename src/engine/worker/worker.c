@@ -254,7 +254,6 @@ static bool take_input(Worker *worker)
     note(worker, "reading events into the mirrors");
     wake_at(worker, graph_poll_backlogs(&run->graph, worker->now_ms));
     bool is_busy = build(run);
-    is_busy |= graph_sources_have_work(&run->graph);
     is_busy |= take_batches(worker);
     if (dead_letter_poll(worker->tasks.dead_letters, &run->graph, worker->now_ms))
         requests_set_checkpoint(&run->requests, true);
@@ -346,6 +345,7 @@ static bool run_turns(Worker *worker, Error *err)
         note(worker, "starting a checkpoint, or writing state to disk");
         wake_at(worker, checkpointer_poll(&worker->checkpointer, &run->graph, &run->requests,
                                           worker->now_ms));
+        is_busy |= graph_sources_have_work(&run->graph);
         is_busy |= store_maintain(options->store, !is_busy);
         engine_watch_end_turn(watch);
         if (!is_busy)

@@ -166,6 +166,9 @@ static bool is_full(const Store *store)
     size_t used = shared->memory_used;
     if (used <= shared->memory_high || store->is_cancelled)
         return false;
+    /* Until the root is listed, a checkpoint needs its thread, which may be waiting for a part. */
+    if (checkpoint_holds(store) && !store_is_root(store) && shared->root->is_listing)
+        return false;
     if (checkpoint_holds(store))
         return used > shared->memory_ceiling &&
                store->memory > store->frozen_memory + shared->noticeable;

@@ -124,7 +124,7 @@ struct Store {
     uint64_t first_checkpoint; /* the first one that may include it */
     uint64_t frozen_in;        /* the checkpoint that has its structures; 0 once it has thawed */
     size_t frozen_memory;      /* `memory` at the freeze */
-    bool is_listing;           /* the checkpoint waits for the lists of its frozen slots */
+    atomic_bool is_listing;    /* the checkpoint waits for the lists of its frozen slots */
 
     uint8_t padding[CACHE_LINE]; /* another thread may be writing the memory that follows */
 };

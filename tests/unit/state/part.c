@@ -344,6 +344,24 @@ static void a_full_root_says_so_instead_of_waiting(void **state)
     assert_false(store_is_full(f->store));
 }
 
+/* This thread stands for the root's too, which is waiting for the part's. */
+static void a_full_part_does_not_wait_for_a_root_that_is_listing(void **state)
+{
+    StoreFixture *f = *state;
+    f->has_wakeup = true;
+    fixture_reopen(f, 1 << 20);
+    Map *map = store_map(f->store, "m");
+    for (uint64_t i = 0; i < 320000; i++)
+        put_number(map, i, i);
+    Store *part = open_locked(f, "p");
+    store_checkpoint_begin(f->store);
+    assert_true(store_checkpoint_include(&part, 1));
+    store_checkpoint_write(f->store);
+    assert_true(f->store->is_listing);
+    fill(part, "p", COUNT, 1);
+    unlock_and_drop(part);
+}
+
 static void a_map_that_may_replace_a_divided_one_is_divided_early(void **state)
 {
     StoreFixture *f = *state;
@@ -378,6 +396,7 @@ int main(void)
         STORE_TEST(the_root_preloads_idle_parts_and_divided_maps),
         STORE_TEST(a_large_root_freezes_thaws_and_shrinks_in_steps),
         STORE_TEST(a_full_root_says_so_instead_of_waiting),
+        STORE_TEST(a_full_part_does_not_wait_for_a_root_that_is_listing),
         STORE_TEST(a_map_that_may_replace_a_divided_one_is_divided_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,7 @@ void dataflow_init(Dataflow *dataflow, const DataflowOptions *options)
                                          .pool = options->pool,
                                          .wakeup = options->wakeup,
                                          .spill_dir = options->spill_dir,
+                                         .has_ids_at_hand = options->has_ids_at_hand,
                                          .queue_memory = options->memory_budget / BUDGET_PARTS } };
     dataflow->cpu.total_ns = clock_process_cpu_ns();
     pthread_mutex_init(&dataflow->runtime.mutex, NULL);

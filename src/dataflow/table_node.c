@@ -254,6 +254,8 @@ void table_node_rebuild(TableNode *node)
     executor_stop(node->executor);
     node->earlier_cpu_ns += executor_cpu_ns(node->executor);
     executor_free(node->executor, false);
+    if (node->mirror)
+        store_resume(node->mirror_store);
     node->disk_shortage.has_dropped_state = node->disk_shortage.needed_bytes > 0;
     start_empty(node);
     start_executor(node, node->mirror != NULL);

@@ -196,6 +196,16 @@ static bool must_wait(Store *store, size_t growth)
            (!store_works_in_steps(store) || store->full_growth > store->shared->noticeable);
 }
 
+/* The root's thread may need the part's lock, and a checkpoint may need that thread. */
+static void sleep_unlocked(Store *store)
+{
+    if (!store_is_root(store))
+        pthread_mutex_unlock(&store->lock);
+    clock_sleep_ms(WAIT_POLL_MS);
+    if (!store_is_root(store))
+        pthread_mutex_lock(&store->lock);
+}
+
 static void make_room(Store *store, size_t growth, size_t written)
 {
     store->debt += growth;
@@ -208,7 +218,7 @@ static void make_room(Store *store, size_t growth, size_t written)
             return;
         while (is_full(store)) {
             checkpoint_hurry(store->shared);
-            clock_sleep_ms(WAIT_POLL_MS);
+            sleep_unlocked(store);
             checkpoint_advance(store);
         }
         checkpoint_advance(store);

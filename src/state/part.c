@@ -93,6 +93,11 @@ void store_cancel(Store *part)
     part->is_cancelled = true;
 }
 
+void store_resume(Store *part)
+{
+    part->is_cancelled = false;
+}
+
 bool store_is_cancelled(const Store *part)
 {
     return part->is_cancelled;

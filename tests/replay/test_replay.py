@@ -168,6 +168,24 @@ def test_a_table_that_starts_late_is_first_published_whole(replay):
     assert changes[-1] == ["10", "+1", "40"]
 
 
+def test_ids_are_given_in_the_order_in_which_values_come(replay):
+    others = Table("others", {"id": "int", "g": "text"}, ("id",))
+    items_stream, others_stream = Stream(ITEMS), Stream(others)
+    items_stream.insert((1, "second", 0))
+    others_stream.insert((1, "first"))
+    queries = {
+        "of_items": "SELECT hg_id_encoding_int4(g, 'shared') FROM items",
+        "of_others": "SELECT hg_id_encoding_int4(g, 'shared') FROM others",
+        "of_count": "SELECT hg_id_encoding_int4(count(*)::text, 'counts') FROM items",
+    }
+    inputs = {"others": as_values(others_stream.records), "items": as_values(items_stream.records)}
+
+    results = replay.results([ITEMS, others], queries, inputs)
+
+    ids = {name: result["rows"] for name, result in results.items()}
+    assert ids == {"of_others": [["1"]], "of_items": [["2"]], "of_count": [["1"]]}
+
+
 @pytest.mark.parametrize("count", ["-1", "", "5x"])
 def test_build_after_takes_a_number(replay, count):
     definitions = definitions_sql([ITEMS], {"result": "SELECT 1"})

@@ -50,6 +50,7 @@ typedef struct DataflowOptions {
     Wakeup *wakeup;
     const char *spill_dir; /* for the queues of tables that fall behind */
     size_t memory_budget;  /* the store's; the queues take up to an eighth of that besides */
+    bool has_ids_at_hand;  /* so tables ask for each id at once, and wait for no full batch */
 } DataflowOptions;
 
 void dataflow_init(Dataflow *dataflow, const DataflowOptions *options);

@@ -13,6 +13,7 @@ typedef struct Runtime {
     Wakeup *wakeup; /* the driver's */
     const char *spill_dir;
     size_t queue_memory;
+    bool has_ids_at_hand;
     atomic_size_t queued_bytes; /* in memory, in all queues and exchanges together */
 
     /* Guards the queues and the progress of every table. Nothing slow is done under it. */

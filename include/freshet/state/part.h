@@ -24,7 +24,8 @@ void store_drop_part(Store *part);
 
 /*
  * Nothing may be borrowed from a part across store_unlock, which the locking thread must call. The
- * store itself briefly locks parts that nobody holds, to evict or preload their entries.
+ * store itself briefly locks parts that nobody holds, to evict or preload their entries. While
+ * store_maintain waits, the part is unlocked.
  */
 void store_lock(Store *part);
 bool store_try_lock(Store *part);
@@ -37,6 +38,9 @@ void store_unlock(Store *part);
  */
 void store_cancel(Store *part);
 bool store_is_cancelled(const Store *part);
+
+/* Undoes store_cancel. This is for a part that has only maps, and so has lost nothing. */
+void store_resume(Store *part);
 
 /*
  * A checkpoint of a store with parts takes three steps:

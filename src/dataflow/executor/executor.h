@@ -48,6 +48,7 @@ Executor *executor_new(const ExecutorOptions *options);
 /*
  * Ends the table's work, which takes milliseconds, and abandons its barriers. From then on it
  * ignores what it is given. Returns true if it has done nothing since its state was saved.
+ * Otherwise all its parts are cancelled, the mirror's too.
  */
 bool executor_stop(Executor *executor);
 

@@ -69,6 +69,8 @@ bool executor_stop(Executor *executor)
         store_cancel(shards[i].work.store);
     if (!is_saved)
         store_cancel(executor->failing_rows.part);
+    if (!is_saved && executor->options.mirror)
+        store_cancel(executor->options.mirror_store);
     for (size_t i = 0; i < executor->options.shard_count; i++)
         pool_task_stop(&shards[i].task);
 

@@ -240,7 +240,8 @@ static bool advance_ids(Executor *executor)
         shard_add_job(&executor->shards[0], JOB_SUPPLY_IDS);
         return true;
     }
-    if (ids->stage != IDS_NONE || count < (executor->awaits_ids ? 1 : IDS_PER_BATCH))
+    bool wants_any = executor->awaits_ids || executor->options.runtime->has_ids_at_hand;
+    if (ids->stage != IDS_NONE || count < (wants_any ? 1 : IDS_PER_BATCH))
         return false;
     ids->stage = IDS_LISTING;
     shard_add_job(&executor->shards[0], JOB_LIST_IDS);

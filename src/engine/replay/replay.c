@@ -69,7 +69,8 @@ static void open_dataflow(Replay *replay)
                                       .pool = replay->pool,
                                       .wakeup = &replay->wakeup,
                                       .spill_dir = replay->options.spool_dir,
-                                      .memory_budget = replay->options.memory_budget });
+                                      .memory_budget = replay->options.memory_budget,
+                                      .has_ids_at_hand = true });
     replay->sources = ARENA_NEW(arena, ReplayedSource, project->source_count);
     for (size_t i = 0; i < project->source_count; i++)
         replayed_source_open(&replay->sources[i], &replay->dataflow, &project->sources[i],

@@ -39,24 +39,19 @@ static void open_tables(Steps *steps)
     steps->are_open = true;
 }
 
-static bool is_building(const Steps *steps)
-{
-    for (size_t i = 0; i < steps->table_count; i++) {
-        if (table_node_is_scanning(&steps->tables[i].node))
-            return true;
-    }
-    return false;
-}
-
+/* Unlike dataflow_build, it flushes nothing, since the rows of an early flush would use up ids. */
 static void complete_builds(Steps *steps)
 {
     if (!steps->are_open)
         open_tables(steps);
-    while (is_building(steps)) {
-        dataflow_wait_for_room(steps->dataflow);
-        if (!dataflow_build(steps->dataflow))
-            dataflow_wait_until_idle(steps->dataflow);
-        store_maintain(steps->dataflow->store, false);
+    for (size_t i = 0; i < steps->table_count; i++) {
+        TableNode *node = &steps->tables[i].node;
+        while (table_node_is_scanning(node)) {
+            dataflow_wait_for_room(steps->dataflow);
+            if (!table_node_build(node, DELTA_ROWS))
+                dataflow_wait_until_idle(steps->dataflow);
+            store_maintain(steps->dataflow->store, false);
+        }
     }
 }
 

@@ -25,6 +25,8 @@ static bool interpolate(const PercentileInput *in, size_t index, double fraction
     if (part == 0)
         return true;
     Value high = in->input_at(in->context, index, below + 1);
+    if (low.null || high.null) /* the table was cancelled, and its inputs seem to be gone */
+        return result_null(out);
     if (in->types[1].id == TYPE_FLOAT8)
         return result_float(out, low.f + part * (high.f - low.f));
     Interval span;

@@ -36,6 +36,11 @@ static void empty(TableCopy *copy)
 
 Driver *driver_new(const char *const *queries, size_t threads)
 {
+    return driver_new_with_store(queries, threads, items_store());
+}
+
+Driver *driver_new_with_store(const char *const *queries, size_t threads, Store *store)
+{
     Driver *driver = MEM_NEW(Driver, 1);
     Buf sql = { 0 };
     for (size_t i = 0; queries[i]; i++)
@@ -43,7 +48,7 @@ Driver *driver_new(const char *const *queries, size_t threads)
                    queries[i]);
     driver->project = items_project(buf_str(&sql));
     buf_free(&sql);
-    driver->store = items_store();
+    driver->store = store;
     driver->spill_dir = "/tmp";
     wakeup_init(&driver->wakeup);
     for (size_t id = 0; id < IDS; id++)

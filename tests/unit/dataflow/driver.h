@@ -36,6 +36,7 @@ typedef struct Driver {
 
 /* `queries` ends with NULL. The tables are named a, b, c and so on. They are not open yet. */
 Driver *driver_new(const char *const *queries, size_t threads);
+Driver *driver_new_with_store(const char *const *queries, size_t threads, Store *store);
 void driver_free(Driver *driver);
 
 void driver_open_tables(Driver *driver);

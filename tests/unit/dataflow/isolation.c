@@ -1,6 +1,11 @@
 /* A table that has endless work holds up no other, and can be stopped at any moment. */
+#include <stdlib.h>
+
+#include "dataflow/executor/executor.h"
 #include "driver.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/files.h"
+#include "freshet/state/part.h"
 
 #define COPY "SELECT id, amount FROM items"
 
@@ -174,6 +179,68 @@ static void a_table_that_would_fill_the_disk_gives_up_its_state(void **state)
     driver_free(driver);
 }
 
+static bool is_any(const TableNode *table)
+{
+    return table != NULL;
+}
+
+static void wait_while_growing(const TableNode *table)
+{
+    for (uint64_t before = 0; before < 100 || before != table_node_usage(table).entries;) {
+        before = table_node_usage(table).entries;
+        clock_sleep_ms(100);
+    }
+}
+
+#define LARGE                                                                                      \
+    " FROM items, generate_series(1, amount / 10) n, unnest(ARRAY[repeat('x', 9999) || n]) s"
+
+/*
+ * Once the memory is used up, a table that has joined a checkpoint waits for that to end. The
+ * endless table holds the checkpoint up, until the store gives up on it after five seconds.
+ */
+static void rebuild_table_that_waits_for_memory(const char *query, bool has_failing_rows)
+{
+    char dir[] = "/tmp/freshet-isolation-XXXXXX";
+    Error err = { 0 };
+    Store *store =
+        store_open(&(StoreOptions){ .dir = mkdtemp(dir), .memory_budget = 8 << 20 }, &err);
+    Driver *driver = driver_new_with_store(
+        (const char *[]){ query, "SELECT 0 AS id, count(*) FROM a", ENDLESS, NULL }, 1, store);
+    TableNode *table = &driver->tables[0];
+    driver_open_tables(driver);
+    driver_complete_builds(driver);
+    fill(driver);
+    int64_t begun_ms = clock_steady_ms();
+    store_checkpoint_begin(store);
+    Barrier *barrier = barrier_save(&driver->dataflow, is_any, true);
+    driver_change(driver, 0, 20000);
+    wait_while_growing(table);
+    bool is_in_time = clock_steady_ms() - begun_ms < 2000;
+
+    FailingRow *rows;
+    assert_int_equal(
+        failing_rows_list(executor_failing_rows(table->executor), 1, &driver->arena, &rows),
+        has_failing_rows);
+    table_node_rebuild(table);
+
+    assert_true(store_checkpoint_poll(store, false, &err) == CHECKPOINT_RUNNING || !is_in_time);
+    barrier_end(barrier);
+    store_checkpoint_write(store);
+    driver_change(driver, 0, 20);
+    driver_complete_builds(driver);
+    assert_int_equal(driver_publish(driver, 1)->values[0], has_failing_rows ? 0 : 2);
+    driver_free(driver);
+    assert_true(dir_remove(dir, &err));
+}
+
+static void the_driver_never_waits_for_a_table_that_waits_for_memory(void **state)
+{
+    (void)state;
+    rebuild_table_that_waits_for_memory("SELECT id, s" LARGE, false);
+    rebuild_table_that_waits_for_memory("SELECT id, length(s) / (id - id)" LARGE, true);
+}
+
 /* Rebuilding makes the indexes seem empty wherever the operators happen to be. */
 static void operators_can_be_stopped_anywhere(void **state)
 {
@@ -215,6 +282,29 @@ static void operators_can_be_stopped_anywhere(void **state)
     driver_free(calm);
 }
 
+/* Nearly all of its first flush goes into looking for inputs, which stopping takes away. */
+static void percentiles_can_be_stopped(void **state)
+{
+    (void)state;
+    Buf query = { 0 };
+    buf_put_str(&query, "SELECT 0 AS id, cardinality(percentile_cont('{0.5");
+    for (size_t i = 0; i < 5000; i++)
+        buf_put_str(&query, ",0.5");
+    buf_put_str(&query, "}'::float8[]) WITHIN GROUP (ORDER BY id * interval '1 s')) FROM items");
+    Driver *driver = driver_start((const char *[]){ buf_str(&query), NULL }, 1);
+    fill(driver);
+    for (int wait_ms = 1; wait_ms < 50; wait_ms *= 3) {
+        dataflow_wait_until_idle(&driver->dataflow);
+        barrier_flush(&driver->tables[0]);
+        clock_sleep_ms(wait_ms);
+        table_node_rebuild(&driver->tables[0]);
+        driver_complete_builds(driver);
+    }
+    assert_int_equal(driver_publish(driver, 0)->values[0], 5001);
+    driver_free(driver);
+    buf_free(&query);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,7 +314,9 @@ int main(void)
         cmocka_unit_test(a_source_waits_if_all_its_tables_are_full),
         cmocka_unit_test(a_table_that_has_lost_rows_publishes_only_after_a_rebuild),
         cmocka_unit_test(a_table_that_would_fill_the_disk_gives_up_its_state),
+        cmocka_unit_test(the_driver_never_waits_for_a_table_that_waits_for_memory),
         cmocka_unit_test(operators_can_be_stopped_anywhere),
+        cmocka_unit_test(percentiles_can_be_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

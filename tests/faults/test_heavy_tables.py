@@ -87,7 +87,15 @@ def test_a_table_that_falls_behind_says_so_and_can_be_replaced(site, numbers):
     assert heavy["backlog_rows"] > 0
     assert_mentions(heavy["hint"], "EXPLAIN ANALYZE")
     assert described(site, "totals")["backlog_rows"] == 0
-    assert re.search(r"heavy .* [kM]?B \| +[1-9]\d*%", site.worker.command("status", status=1).stdout)
+    assert re.search(
+        r"heavy .* [kM]?B \| +[1-9]\d*%", site.worker.command("status", status=1).stdout
+    )
+
+    create_without_waiting(site, "heavy", "SELECT id, 1 / (n - 1) AS inverse FROM numbers")
+    site.await_table(run, "heavy", "failed")
+    outcome = site.worker.command("wait", "heavy", "--timeout", "20s", status=1).stderr
+    assert "division by zero" in outcome
+    assert "timed out" not in outcome
 
     site.worker.sql(
         "ALTER DYNAMIC TABLE heavy AS SELECT k, sum(n) AS total FROM numbers GROUP BY k"

@@ -244,3 +244,16 @@ def test_a_locked_mapping_holds_up_no_other_source(site):
         site.publish(run, other, "plain")
     site.publish(run, stream, "encoded")
     assert_follows_mapping(site, stream)
+
+
+def test_a_stopping_worker_fetches_the_ids_for_its_last_changes(site):
+    stream = site.source(VISITS)
+    site.table("encoded", ENCODED, freshness="1 hour")
+    site.table("prompt", "SELECT count(*) FROM visits")
+    run = site.serve()
+    stream.insert(*((n, 1, f"v{n}") for n in range(3000)))
+    site.publish(run, stream, "prompt")
+
+    run.stop()
+
+    assert_follows_mapping(site, stream)

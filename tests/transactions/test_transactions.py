@@ -143,6 +143,36 @@ def test_a_repeat_that_comes_after_its_successors_changes_nothing(site, writer):
     assert site.select(f"SELECT sum(wealth) FROM ({WEALTH})") == [tuple(RIGHT_TOTALS)]
 
 
+def test_a_table_that_waits_for_ids_lets_its_sources_finish_a_transaction(site):
+    define(site)
+    pair = "hg_id_encoding_int4(c.balance || '/' || s.balance, 'pairs')"
+    site.table("coded", f"SELECT id, {pair} AS pair FROM checking c JOIN savings s USING (id)")
+    writer = TransferWriter(site, 3)
+    run = site.serve()
+    first, debits, deposits = writer.transfer(3)
+    writer.begin(first)
+    writer.send_rows(0, first, debits)
+    await_first_debit(site, run, 3)
+    time.sleep(0.3)  # the tables become due, so that the next debits wait at the gate
+
+    # These are applied while "coded" finds out that it lacks an id for the first transaction.
+    second, debits, last_deposits = writer.transfer(3)
+    writer.end(first, 3, 3)
+    writer.begin(second)
+    writer.send_rows(0, second, debits)
+    time.sleep(0.1)
+    writer.send_rows(1, first, deposits)
+    run.wait_until(
+        lambda: site.worker.api.get("sources/savings")["counters"]["events"] == 6, "the deposits"
+    )
+    time.sleep(0.2)
+    writer.send_rows(1, second, last_deposits)
+    writer.end(second, 3, 3)
+
+    values = "SELECT DISTINCT value FROM coded JOIN pairs ON pairs.id = pair"
+    run.wait_until(lambda: site.target.rows(values) == [("98/102",)], "the second", 20)
+
+
 def test_a_transaction_larger_than_the_memory_budget(site):
     define(site)
     site.worker.configure(state={"memory": "2MB"})

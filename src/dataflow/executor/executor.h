@@ -70,10 +70,10 @@ void executor_unseal(Executor *executor);
 
 bool executor_has_barriers(const Executor *executor);
 
-/* Whether there are rows that have not been through the operators. */
+/* Whether there are rows that have not been through the operators, or have not been flushed. */
 bool executor_has_input(const Executor *executor);
 
-/* Whether there are pending changes, or rows that have not been through the operators. */
+/* Whether there are pending changes, or such rows. */
 bool executor_has_changes(Executor *executor);
 
 /* The set has passing errors too, while rows are on their way. This count leaves those out. */

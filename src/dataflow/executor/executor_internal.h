@@ -167,6 +167,7 @@ struct Executor {
     Error failure;                        /* constant once it is set */
 
     size_t parcel_count, job_count; /* that are not done */
+    bool has_unflushed_rows;        /* which the operators may be holding back */
     pthread_cond_t inbox_changed;   /* for shards that wait for room in another's inbox */
     size_t waiting_count;
 

@@ -110,7 +110,7 @@ void parcels_deliver(Executor *executor, ParcelList *parcels)
         Shard *shard = &executor->shards[parcel->shard];
         append(&shard->inboxes[parcel->exchange], parcel);
         executor->parcel_count++;
-        shard->needs_flush = true;
+        shard->needs_flush = executor->has_unflushed_rows = true;
         shard_wake(shard);
     }
     *parcels = (ParcelList){ 0 };

@@ -149,6 +149,7 @@ static void end_flush(Executor *executor, Participant *participant)
     Barrier *barrier = participant->barrier;
     for (size_t i = 0; i < executor->options.shard_count; i++)
         executor->shards[i].needs_flush = false;
+    executor->has_unflushed_rows = false;
     executor->failure_count = executor->failing_rows.count;
     if (barrier->kind == BARRIER_SAVES && can_save(executor, barrier)) {
         executor->phase = PHASE_SAVING;

@@ -28,10 +28,9 @@ bool executor_has_barriers(const Executor *executor)
     return has_barriers;
 }
 
-/* Outside a barrier, all parcels are the outcome of input. */
 static bool has_input(const Executor *executor)
 {
-    return executor->queued_rows || (executor->phase == PHASE_INPUT && executor->parcel_count);
+    return executor->queued_rows || executor->has_unflushed_rows;
 }
 
 bool executor_has_input(const Executor *executor)

@@ -9,7 +9,6 @@
 
 #include "engine/source/missing_topic.h"
 #include "engine/source/several_topics.h"
-#include "engine/source/source_transactions.h"
 #include "engine/table/recovery.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -94,13 +93,10 @@ static const Table *recover(Flow *flow)
     return table;
 }
 
-/* A group cannot be sealed inside a source transaction, so the rest of that is read first. */
 static bool has_stalled_group(const Flow *flow)
 {
     for (size_t i = 0; i < flow->table_count; i++) {
-        const Group *group = flow->tables[i]->group;
-        if (group_is_stalled(group) &&
-            sources_are_between_transactions(group->nodes, group->table_count))
+        if (group_is_stalled(flow->tables[i]->group))
             return true;
     }
     return false;

@@ -175,10 +175,17 @@ void graph_close(Graph *graph)
     *graph = (Graph){ 0 };
 }
 
-/* The dataflow also has the nodes of ad-hoc queries. */
-static bool is_lasting(const TableNode *node)
+/*
+ * The dataflow also has the nodes of ad-hoc queries. And a table that waits for a slow member of
+ * its group would make the checkpoint wait too. That member itself counts as left out.
+ */
+static bool should_save(const TableNode *node)
 {
-    return !bytes_starts_with(bytes_str(node->prefix), bytes_str(STATE_TEMPORARY));
+    if (bytes_starts_with(bytes_str(node->prefix), bytes_str(STATE_TEMPORARY)))
+        return false;
+    const Group *group = table_of_node((TableNode *)node)->group;
+    bool waits = node->result.is_sealed && group && group_seals_slowly(group);
+    return !waits || table_node_is_far_behind(node);
 }
 
 void graph_save_records(Graph *graph)
@@ -191,11 +198,18 @@ void graph_save_records(Graph *graph)
 
 Barrier *graph_save_tables(Graph *graph, bool is_checkpoint)
 {
-    return barrier_save(&graph->dataflow, is_lasting, is_checkpoint);
+    return barrier_save(&graph->dataflow, should_save, is_checkpoint);
+}
+
+void graph_stop_groups(Graph *graph)
+{
+    for (size_t i = 0; i < graph->group_count; i++)
+        group_stop(graph->groups[i]);
 }
 
 void graph_save_before_close(Graph *graph)
 {
+    graph_stop_groups(graph);
     graph_save_records(graph);
     barrier_finish_before_close(&graph->dataflow, graph_save_tables(graph, false));
 }

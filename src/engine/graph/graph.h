@@ -99,6 +99,9 @@ void graph_close(Graph *graph);
 void graph_save_records(Graph *graph);
 Barrier *graph_save_tables(Graph *graph, bool is_checkpoint);
 
+/* Call it before the last checkpoint, so that no table waits for another to be sealed. */
+void graph_stop_groups(Graph *graph);
+
 /* Saves all for the next graph, and waits. A table that is far behind will be built again. */
 void graph_save_before_close(Graph *graph);
 

@@ -151,13 +151,8 @@ static Group *counterpart(const Group *group)
 
 bool group_is_refreshing(const Group *group)
 {
-    return has_open_refresh(group) || (group->interim && has_open_refresh(group->interim));
-}
-
-bool group_is_busy(const Group *group)
-{
-    return group_is_refreshing(group) || group->barrier ||
-           (group->interim && group->interim->barrier);
+    const Group *other = counterpart(group);
+    return has_open_refresh(group) || (other && has_open_refresh(other));
 }
 
 /* An old definition that cannot keep up must not keep the new one from taking its place. */
@@ -166,6 +161,18 @@ static bool waits_for_counterpart(const Group *group)
     const Group *other = counterpart(group);
     return other && (has_open_refresh(other) ||
                      (other->barrier && !(other->main && group_is_far_behind(other))));
+}
+
+bool group_is_busy(const Group *group)
+{
+    return has_open_refresh(group) || group->barrier || waits_for_counterpart(group);
+}
+
+bool group_seals_slowly(const Group *group)
+{
+    const Group *other = counterpart(group);
+    return (group->barrier && group_is_far_behind(group)) ||
+           (other && other->barrier && group_is_far_behind(other));
 }
 
 const Table *group_paused_member(const Group *group)
@@ -247,23 +254,31 @@ int64_t group_due_ms(const Group *group)
                                                                                          : due_ms;
 }
 
-int64_t group_wants_boundary_ms(const Group *group)
-{
-    bool is_new = false;
-    int64_t due_ms = next_job_ms(group, &is_new);
-    if (!is_new)
-        due_ms = group_is_stalled(group) ? 0 : NEVER_MS;
-    return group->interim ? MIN(due_ms, group_wants_boundary_ms(group->interim)) : due_ms;
-}
-
-bool group_is_stalled(const Group *group)
+/* Whether it would publish now if it had its ids, and can expect them. */
+static bool lacks_only_ids(const Group *group)
 {
     for (size_t i = 0; group->awaits_ids && i < group->table_count; i++) {
         if (table_is_refused_ids(group->tables[i]))
             return false;
     }
     bool is_due = group->awaits_ids && (group->barrier || members_due_ms(group) != NEVER_MS);
-    return (is_due && is_ready(group) && !group_is_far_behind(group)) ||
+    return is_due && is_ready(group) && !group_is_far_behind(group);
+}
+
+int64_t group_wants_boundary_ms(const Group *group)
+{
+    bool is_new = false;
+    int64_t due_ms = next_job_ms(group, &is_new);
+    if (!is_new)
+        due_ms = lacks_only_ids(group) ? 0 : NEVER_MS;
+    return group->interim ? MIN(due_ms, group_wants_boundary_ms(group->interim)) : due_ms;
+}
+
+/* The sources have gone on since it began to seal, and may be inside a transaction by now. */
+bool group_is_stalled(const Group *group)
+{
+    return (lacks_only_ids(group) &&
+            sources_are_between_transactions(group->nodes, group->table_count)) ||
            (group->interim && group_is_stalled(group->interim));
 }
 

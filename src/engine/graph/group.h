@@ -82,16 +82,18 @@ void group_drop_refresh(Group *group);
 const Table *group_paused_member(const Group *group);
 
 /*
- * The first says whether it or its interim group has a refresh whose outcome is not known. The
- * second counts one that is still being sealed too.
+ * A main group and its interim group count as one here. The first says whether there is a refresh
+ * whose outcome is not known. The second also counts one that is being sealed, unless it would give
+ * way to a new one. The third says whether sealing waits for a member that is far behind.
  */
 bool group_is_refreshing(const Group *group);
 bool group_is_busy(const Group *group);
+bool group_seals_slowly(const Group *group);
 
 /* Whether one of its tables is so far behind that nobody should wait for it. */
 bool group_is_far_behind(const Group *group);
 
-/* Whether it or its interim group would publish now if it had its ids, and can expect them. */
+/* Whether its sources must stand still, so that it or its interim group can get all its ids. */
 bool group_is_stalled(const Group *group);
 
 /* The table in full mode whose query made the last refresh fail, or NULL. */

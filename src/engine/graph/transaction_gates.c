@@ -162,7 +162,7 @@ static void end_poll(SourceSet set, bool is_at_end, int64_t now_ms)
         if (!takes_part(source) || is_at_boundary || !source->gate.is_closed || was_busy ||
             !source_wants_batch(source))
             transaction_counter_reset_wait(&source->counter, now_ms);
-        gate_end_poll(&source->gate, is_at_end && is_at_boundary, now_ms);
+        gate_end_poll(&source->gate, is_at_boundary, is_at_end, now_ms);
     }
 }
 

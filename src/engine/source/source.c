@@ -220,9 +220,12 @@ void source_update_lag(Source *source, int64_t now_ms)
                       now_ms);
 }
 
+/* While the other sources wait at their gates for this one, it cannot wait for a slow table. */
 bool source_wants_batch(const Source *source)
 {
-    return !mirror_is_busy(source->node.mirror) && !source->node.is_full;
+    const SourceNode *node = &source->node;
+    bool must_go_on = source->gate.is_awaited && node->demand == DEMAND_PAUSE_IF_ALL;
+    return !mirror_is_busy(node->mirror) && (!node->is_full || must_go_on);
 }
 
 bool source_has_work(const Source *source)

@@ -23,9 +23,10 @@ void gate_set_closed(Gate *gate, bool is_closed)
     gate->is_closed = is_closed;
 }
 
-void gate_end_poll(Gate *gate, bool is_at_last_boundary, int64_t now_ms)
+void gate_end_poll(Gate *gate, bool is_at_boundary, bool is_at_end, int64_t now_ms)
 {
-    gate->is_at_last_boundary = is_at_last_boundary;
+    gate->is_awaited = gate->is_closed && !is_at_boundary;
+    gate->is_at_last_boundary = is_at_end && is_at_boundary;
     gate->polled_ms = now_ms;
 }
 

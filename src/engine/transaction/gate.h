@@ -22,8 +22,9 @@ typedef struct BufferedEvents {
 
 typedef struct Gate {
     bool is_closed;
+    bool is_awaited;          /* it is closed, and the source has not reached the boundary yet */
     bool is_at_last_boundary; /* with --until-caught-up: the source stops here */
-    int64_t polled_ms;        /* when those two were last decided, by the steady clock */
+    int64_t polled_ms;        /* when those three were last decided, by the steady clock */
 
     BufferedEvents *partitions; /* NULL if nothing has had to wait */
     size_t partition_count;
@@ -45,7 +46,7 @@ typedef struct EventSpan {
 void gate_free(Gate *gate);
 
 void gate_set_closed(Gate *gate, bool is_closed);
-void gate_end_poll(Gate *gate, bool is_at_last_boundary, int64_t now_ms);
+void gate_end_poll(Gate *gate, bool is_at_boundary, bool is_at_end, int64_t now_ms);
 
 /* Events of a read that has since been stopped do not count: the next read brings them again. */
 bool gate_has_events(const Gate *gate, const TopicRead *read);

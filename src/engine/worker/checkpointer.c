@@ -94,6 +94,7 @@ int64_t checkpointer_poll(Checkpointer *checkpointer, Graph *graph, WorkerReques
 bool checkpointer_finish(Checkpointer *checkpointer, Graph *graph, WorkerRequests *requests,
                          Error *err)
 {
+    graph_stop_groups(graph);
     checkpointer_detach(checkpointer, graph);
     take_outcome(checkpointer, graph, requests, true);
     start(checkpointer, graph, requests);

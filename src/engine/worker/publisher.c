@@ -91,10 +91,24 @@ bool publisher_has_work(const Graph *graph)
     return false;
 }
 
+static bool waits_for_ids_from_target(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->all_count; i++) {
+        const IdRequests *ids = &graph->all_tables[i]->ids;
+        if (ids->retry.is_running || id_requests_are_failing(ids))
+            return true;
+    }
+    return false;
+}
+
+/* Listing the values that lack ids, and taking their ids, are steps of sealing too. */
 bool publisher_is_sealing(const Graph *graph)
 {
     for (size_t i = 0; i < graph->group_count; i++) {
-        if (graph->groups[i]->barrier && !group_is_far_behind(graph->groups[i]))
+        const Group *group = graph->groups[i];
+        if (group->barrier ? !group_is_far_behind(group)
+                           : group_is_stalled(group) && !group_is_stopped(group) &&
+                                 !waits_for_ids_from_target(graph))
             return true;
     }
     return false;

@@ -88,6 +88,21 @@ static void unsealed_changes_merge_with_newer_ones(void **state)
     driver_free(driver);
 }
 
+static void rows_that_an_operator_holds_back_count_as_changes(void **state)
+{
+    (void)state;
+    Driver *driver = driver_start(queries, 2);
+    publish_and_compare_all(driver);
+    driver_change(driver, 0, 1);
+    dataflow_wait_until_idle(&driver->dataflow);
+    assert_true(table_node_has_changes(&driver->tables[COUNTS]));
+
+    driver_publish(driver, COUNTS);
+    dataflow_wait_until_idle(&driver->dataflow);
+    assert_false(table_node_has_changes(&driver->tables[COUNTS]));
+    driver_free(driver);
+}
+
 static void sealed_changes_outlast_a_restart(void **state)
 {
     (void)state;
@@ -217,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_net_changes_are_output),
         cmocka_unit_test(unsealed_changes_merge_with_newer_ones),
+        cmocka_unit_test(rows_that_an_operator_holds_back_count_as_changes),
         cmocka_unit_test(sealed_changes_outlast_a_restart),
         cmocka_unit_test(a_build_sees_each_row_once_while_rows_change),
         cmocka_unit_test(a_rebuild_changes_nothing_in_the_tables_that_read_it),

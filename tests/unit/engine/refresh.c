@@ -1,6 +1,9 @@
 /* Tests when a table refreshes, what it does when a refresh fails, and when it is called late. */
+#include "engine/graph/graph_flows.h"
 #include "engine/monitor/health.h"
+#include "engine/table/recovery.h"
 #include "simulation.h"
+#include "support/items.h"
 
 static Simulation *published_once(void **state)
 {
@@ -142,6 +145,59 @@ static void a_table_is_late_after_its_freshness_and_the_grace(void **state)
     assert_state(sim, "running");
 }
 
+/* Otherwise rebuilding an outgoing table would free the rows that are being written. */
+static void an_interim_group_knows_of_the_main_groups_refresh(void **state)
+{
+    Simulation *sim = published_once(state);
+    start_refresh_of(sim, 2, 20);
+    assert_true(group_is_refreshing(graph_add_interim(&sim->graph, sim->table->group)));
+}
+
+static void a_source_that_others_await_does_not_wait_for_a_slow_table(void **state)
+{
+    Source *source = published_once(state)->source;
+    source->node.demand = DEMAND_PAUSE_IF_ALL;
+    source->node.is_full = true;
+    gate_end_poll(&source->gate, false, false, 0);
+    assert_false(source_wants_batch(source));
+
+    gate_set_closed(&source->gate, true);
+    gate_end_poll(&source->gate, false, false, 0);
+    assert_true(source_wants_batch(source));
+    gate_end_poll(&source->gate, true, false, 0);
+    assert_false(source_wants_batch(source));
+}
+
+static bool would_be_saved(Simulation *sim)
+{
+    uint64_t before = sim->table->node.last_barrier;
+    Barrier *barrier = graph_save_tables(&sim->graph, false);
+    barrier_wait(barrier);
+    assert_true(barrier_has_left_out(barrier));
+    barrier_end(barrier);
+    return sim->table->node.last_barrier != before;
+}
+
+static void a_checkpoint_does_not_wait_for_a_table_that_waits_for_a_slow_one(void **state)
+{
+    Simulation *sim = *state;
+    project_free(sim->project);
+    sim->project = items_project(
+        "CREATE DYNAMIC TABLE a WITH (freshness = '1 second', group = 'g') AS SELECT id FROM items;"
+        "CREATE DYNAMIC TABLE b WITH (freshness = '1 second', group = 'g') AS SELECT * FROM items");
+    simulation_produce(sim, 1, 10);
+    simulation_start(sim);
+    Table *slow = graph_table(&sim->graph, 1);
+    table_recover(slow, &sim->stored);
+    simulation_run(sim);
+    assert_null(group_next_job(slow->group, clock_steady_ms()));
+    slow->node.backlog.delay_ms = 60000;
+
+    assert_false(would_be_saved(sim));
+    graph_stop_groups(&sim->graph);
+    assert_true(would_be_saved(sim));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +208,9 @@ int main(void)
         SIMULATION_TEST(a_target_that_has_diverged_gets_a_build),
         SIMULATION_TEST(the_frontiers_clock_never_goes_back),
         SIMULATION_TEST(a_table_is_late_after_its_freshness_and_the_grace),
+        SIMULATION_TEST(an_interim_group_knows_of_the_main_groups_refresh),
+        SIMULATION_TEST(a_source_that_others_await_does_not_wait_for_a_slow_table),
+        SIMULATION_TEST(a_checkpoint_does_not_wait_for_a_table_that_waits_for_a_slow_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,6 +16,8 @@
 enum {
     SLOW_MS = 50,
     STALLED_MS = 10000,
+    LAGGING_MS = 1000,
+    WORTH_WAITING_MS = 3000,
     POLL_INTERVAL_MS = 10,
     DISK_INTERVAL_MS = 1000,
     /* A backlog may have this many rows, plus twice as many as a build would have to scan. */
@@ -44,7 +46,9 @@ static ExecutorLoad measure(TableNode *node, int64_t now_ms)
         shortage->needed_bytes && !shortage->has_dropped_state ? &shortage->error : load.failure;
     node->backlog = (Backlog){
         .rows = load.rows,
-        .delay_ms = load.delay_ms,
+        .is_lagging = load.delay_ms > LAGGING_MS,
+        .is_far_behind = load.delay_ms > LAGGING_MS &&
+                         (load.stalled_ms > LAGGING_MS || load.remaining_ms > WORTH_WAITING_MS),
         .barrier_count = load.barrier_count,
         .has_room = !load.is_half_full && !shortage->needed_bytes,
         .is_overflowing = failure || (load.rows > TOLERATED_ROWS &&

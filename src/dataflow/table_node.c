@@ -81,7 +81,7 @@ void table_node_redefine(TableNode *node, const ProjectTable *spec, Arena *arena
     node->on_error = spec->def.on_error;
     for (size_t i = 0, input = 0; i < spec->read_count; i++) {
         if (spec->reads[i] != &clock_source)
-            node->inputs[input++].columns = project_columns_read(arena, NULL, spec, spec->reads[i]);
+            node->inputs[input++].columns = project_columns_read(arena, spec, spec->reads[i]);
     }
 }
 
@@ -308,9 +308,8 @@ bool table_node_has_scanned(const TableNode *node)
 
 bool table_node_is_far_behind(const TableNode *node)
 {
-    enum { FAR_BEHIND_MS = 1000 };
     for (size_t i = 0; i < node->lineage_count; i++) {
-        if (node->lineage[i]->backlog.delay_ms > FAR_BEHIND_MS)
+        if (node->lineage[i]->backlog.is_far_behind)
             return true;
     }
     return false;

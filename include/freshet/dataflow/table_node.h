@@ -35,7 +35,8 @@ typedef struct ScannedInput {
 /* How far a table is behind the rows that it has been given. */
 typedef struct Backlog {
     uint64_t rows;
-    int64_t delay_ms;     /* the running time that it needs to get through them */
+    bool is_lagging;      /* a row waits for over a second of the table's running time */
+    bool is_far_behind;   /* it also makes no progress, or needs over 3 seconds more */
     size_t barrier_count; /* that it has not passed */
     bool has_room;        /* for more rows of a build */
     /* A build would take less than catching up, or it has failed. The driver should rebuild it. */
@@ -136,7 +137,7 @@ bool table_node_is_scanning(const TableNode *node);
 /* Whether no table of its lineage has rows left to scan. */
 bool table_node_has_scanned(const TableNode *node);
 
-/* Whether a table of its lineage is over a second behind, so that nobody should wait for it. */
+/* Whether a table of its lineage is so far behind that nobody should wait for it. */
 bool table_node_is_far_behind(const TableNode *node);
 
 /* Of the tables in its lineage, one whose build waits for disk space; or NULL. */

@@ -224,7 +224,7 @@ const ProjectTable *project_table_of(const Project *project, const SourceDef *re
 /*
  * For each column of a relation that the table scans, whether the table's result can depend on it.
  */
-const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
+const bool *project_columns_read(Arena *arena, const ProjectTable *table,
                                  const SourceDef *relation);
 
 /*

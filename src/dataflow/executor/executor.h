@@ -95,6 +95,7 @@ typedef struct ExecutorLoad {
     size_t barrier_count; /* in its queue */
     uint64_t rows;        /* that have not been through the operators */
     int64_t delay_ms;     /* the running time that it takes to get through its queue */
+    int64_t remaining_ms; /* the same for what is in it now, judged by its latest rows */
     int64_t blocked_ms;   /* for how long it has been waiting for other tables */
     int64_t stalled_ms;   /* since it last got through anything */
     const Error *failure; /* why it has lost rows of its queue; or NULL */

@@ -143,7 +143,9 @@ typedef struct IdBatch {
 /* To measure its delay, load.c notes what is in the queue, and waits until that is through. */
 typedef struct LoadMark {
     uint64_t added_count;
-    int64_t previous_delay_ms;
+    uint64_t finished_rows;
+    int64_t previous_delay_ms; /* these two are of the time from the mark before until this one */
+    uint64_t previous_rows;
     uint64_t finished_count;
     int64_t progress_ms; /* when that last changed */
 } LoadMark;
@@ -162,6 +164,7 @@ struct Executor {
     size_t dispatched_bytes; /* the part of those that has been dispatched */
     uint64_t queued_rows;    /* in memory or in files */
     uint64_t spilled_rows;
+    uint64_t finished_rows;
     size_t barrier_count;
     uint64_t added_count, finished_count; /* of deltas and barriers */
     Error failure;                        /* constant once it is set */

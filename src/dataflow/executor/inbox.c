@@ -178,6 +178,7 @@ static void finish_delta(Executor *executor, QueuedDelta *delta)
     executor->queued_bytes -= size;
     executor->dispatched_bytes -= size;
     executor->queued_rows -= delta->rows->delta.count;
+    executor->finished_rows += delta->rows->delta.count;
     executor->finished_count++;
     shared_delta_release(delta->rows);
     free(delta);

@@ -5,6 +5,7 @@
 static void set_mark(Executor *executor)
 {
     executor->mark.added_count = executor->added_count;
+    executor->mark.finished_rows = executor->finished_rows;
     for (size_t i = 0; i < executor->options.shard_count; i++)
         executor->shards[i].marked_run_ns = pool_task_run_ns(&executor->shards[i].task);
 }
@@ -26,12 +27,22 @@ static int64_t measure_delay_ms(Executor *executor)
     LoadMark *mark = &executor->mark;
     if (mark->added_count == 0) {
         mark->previous_delay_ms = 0;
+        mark->previous_rows = 0;
         set_mark(executor);
     } else if (executor->finished_count >= mark->added_count) {
         mark->previous_delay_ms = run_ms_since_mark(executor);
+        mark->previous_rows = executor->finished_rows - mark->finished_rows;
         set_mark(executor);
     }
     return MAX(mark->previous_delay_ms, run_ms_since_mark(executor));
+}
+
+static int64_t estimate_remaining_ms(const Executor *executor)
+{
+    const LoadMark *mark = &executor->mark;
+    double spent_ms = (double)(mark->previous_delay_ms + run_ms_since_mark(executor));
+    uint64_t rows = mark->previous_rows + executor->finished_rows - mark->finished_rows;
+    return (int64_t)(spent_ms * (double)executor->queued_rows / (double)(rows + 1));
 }
 
 ExecutorLoad executor_measure(Executor *executor, int64_t now_ms)
@@ -45,6 +56,7 @@ ExecutorLoad executor_measure(Executor *executor, int64_t now_ms)
     if (!has_queue)
         mark->added_count = 0;
 
+    int64_t delay_ms = has_queue ? measure_delay_ms(executor) : 0;
     bool is_awake = false;
     for (size_t i = 0; i < executor->options.shard_count; i++)
         is_awake |= executor->shards[i].is_awake;
@@ -55,7 +67,8 @@ ExecutorLoad executor_measure(Executor *executor, int64_t now_ms)
         .has_spilled = executor->spilled_rows > 0,
         .barrier_count = executor->barrier_count,
         .rows = executor->queued_rows,
-        .delay_ms = has_queue ? measure_delay_ms(executor) : 0,
+        .delay_ms = delay_ms,
+        .remaining_ms = has_queue ? estimate_remaining_ms(executor) : 0,
         .blocked_ms = executor->blocked_since_ms ? now_ms - executor->blocked_since_ms : 0,
         .stalled_ms = now_ms - mark->progress_ms,
         .failure = error_is_set(&executor->failure) ? &executor->failure : NULL,

@@ -131,7 +131,7 @@ static const Table *find_slow_table(const Table *table)
     for (size_t m = 0; table->group && m < table->group->table_count; m++) {
         const Table *member = table->group->tables[m];
         for (size_t i = 0; i < member->lineage_count; i++) {
-            if (table_node_is_far_behind(&member->lineage[i]->node))
+            if (member->lineage[i]->node.backlog.is_lagging)
                 return member->lineage[i];
         }
     }

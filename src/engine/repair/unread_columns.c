@@ -12,8 +12,8 @@ bool unread_columns_hold_table(const Graph *graph, const Source *source)
     bool *columns = ARENA_NEW(&arena, bool, layout.column_count + 1);
     for (size_t column = 0; column < layout.column_count; column++) {
         for (size_t i = 0; layout.columns[column].is_unread && i < graph->table_count; i++)
-            columns[column] |= project_columns_read(
-                &arena, graph->project, &graph->project->tables[i], source->def)[column];
+            columns[column] |=
+                project_columns_read(&arena, &graph->project->tables[i], source->def)[column];
     }
     bool holds = !mirror_check_columns(source->node.mirror, columns, NULL);
     arena_free(&arena);

@@ -31,7 +31,7 @@ static size_t find_column(const ColumnEdit *edit, const char *name)
 static bool reads_column(const ColumnEdit *edit, const ProjectTable *table, size_t column)
 {
     const Project *project = edit->project;
-    bool reads = project_columns_read(&edit->run->arena, project, table, edit->source)[column];
+    bool reads = project_columns_read(&edit->run->arena, table, edit->source)[column];
     for (size_t i = 0; i < table->full_input_count; i++) {
         const ProjectTable *copy = &project->tables[table->full_inputs[i]];
         reads |= copy->hidden && copy->reads[0] == edit->source && reads_column(edit, copy, column);

@@ -57,10 +57,8 @@ void references_mark_columns(const References *references, const SourceDef *rela
             all || references_name_column(references, relation->schema.columns[column].name);
 }
 
-const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
-                                 const SourceDef *relation)
+const bool *project_columns_read(Arena *arena, const ProjectTable *table, const SourceDef *relation)
 {
-    (void)project;
     bool *read = ARENA_NEW(arena, bool, relation->schema.count + 1);
     if (!table->hidden)
         mark_plan(table->plan, relation, read);

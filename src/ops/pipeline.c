@@ -189,6 +189,12 @@ bool op_allow_eviction(Op *op)
     return long_work_step(&pipeline->work);
 }
 
+size_t op_shard_count(const Op *op)
+{
+    const PipelineOptions *options = &op->pipeline->options;
+    return options->placement->ops[op->id].is_on_first ? 1 : options->shard_count;
+}
+
 bool op_is_cancelled(const Op *op)
 {
     return store_is_cancelled(op->pipeline->options.store);

@@ -81,6 +81,9 @@ void op_emit_borrowing(Op *op, const Delta *delta);
  */
 bool op_allow_eviction(Op *op);
 
+/* The number of shards that the operator runs on. */
+size_t op_shard_count(const Op *op);
+
 /* For a loop that borrows from state, and that an empty index would not end. */
 bool op_is_cancelled(const Op *op);
 

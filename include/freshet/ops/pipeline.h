@@ -21,7 +21,7 @@ typedef struct OpCounters {
 
 typedef struct PipelineOptions {
     const Placement *placement;
-    size_t shard;
+    size_t shard, shard_count;
     const Zone *zone;
     Store *store;
     const char *prefix; /* the prefix of its structures' names; it resumes from what they hold */

@@ -74,6 +74,7 @@ static void open_operators(Shard *shard)
     shard->pending = pending_new(&shard->work, shard->prefix, options->spec);
     shard->pipeline = pipeline_new(&(PipelineOptions){ .placement = options->placement,
                                                        .shard = shard->index,
+                                                       .shard_count = options->shard_count,
                                                        .zone = options->spec->def.zone,
                                                        .store = shard->work.store,
                                                        .prefix = shard->prefix,

@@ -20,9 +20,9 @@
 #include <assert.h>
 
 /*
- * When the open groups use more memory than OPEN_BYTES_LIMIT they are flushed early, which costs
- * only speed. If a single delta needs about that much, as a long string_agg can, the limit is
- * OPEN_DELTAS times that delta's memory instead.
+ * When a shard's open groups use more memory than its share of OPEN_BYTES_LIMIT they are flushed
+ * early, which costs only speed. If a single delta needs about that much, as a long string_agg can,
+ * the limit is OPEN_DELTAS times that delta's memory instead.
  */
 enum { OPEN_BYTES_LIMIT = 24 << 20, OPEN_DELTAS = 4, FIRST_TABLE_SIZE = 256 };
 
@@ -390,7 +390,8 @@ static void aggregate_push(Op *op, size_t input, const Delta *delta)
             assign_groups(self, set, delta, slots);
         calls_add(self->calls, delta, slots, &self->open);
         if (self->open_limit == 0)
-            self->open_limit = MAX(OPEN_BYTES_LIMIT, OPEN_DELTAS * self->open.size);
+            self->open_limit =
+                MAX(OPEN_BYTES_LIMIT / op_shard_count(op), OPEN_DELTAS * self->open.size);
         if (self->open.size > self->open_limit)
             close_all(self);
     }

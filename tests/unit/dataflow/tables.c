@@ -227,6 +227,25 @@ static void state_opens_with_any_number_of_threads(void **state)
     }
 }
 
+/* The groups take 60 MB, which is too much to keep outside the store, but not for one shard. */
+static void shards_share_the_memory_for_open_groups(void **state)
+{
+    (void)state;
+    Driver *driver = driver_start(
+        (const char *[]){
+            "SELECT 0 AS id, count(*) FROM (SELECT DISTINCT repeat('x', 999) || id * n "
+            "|| '/' || id FROM items, generate_series(1, amount) n) groups",
+            NULL },
+        8);
+    for (int id = 1; id < IDS; id++)
+        driver_change(driver, id, 100);
+    dataflow_wait_until_idle(&driver->dataflow);
+
+    assert_true(table_node_usage(&driver->tables[0]).entries > 1000);
+    assert_int_equal(driver_publish(driver, 0)->values[0], (IDS - 1) * 100);
+    driver_free(driver);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_barrier_has_the_rows_from_before_it_and_no_others),
         cmocka_unit_test(a_cancelled_barrier_leaves_its_changes_pending),
         cmocka_unit_test(state_opens_with_any_number_of_threads),
+        cmocka_unit_test(shards_share_the_memory_for_open_groups),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

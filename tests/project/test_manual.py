@@ -98,7 +98,8 @@ def test_the_apis_examples(site):
     output = subprocess.check_output(
         ["bash", "-ec", script.replace("curl", "curl -sSf --noproxy '*'")]
     )
-    table, rows, connector = map(json.loads, output.splitlines())
+    table, *query_lines, connector = output.splitlines()
+    table, rows, connector = map(json.loads, (table, b"".join(query_lines), connector))
     assert (table["state"], rows["rows"], connector["name"]) == ("running", [["0"]], "order_count")
 
 

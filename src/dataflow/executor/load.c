@@ -49,7 +49,9 @@ ExecutorLoad executor_measure(Executor *executor, int64_t now_ms)
 {
     LoadMark *mark = &executor->mark;
     size_t limit = executor_queue_limit(executor);
-    bool has_queue = executor->finished_count < executor->added_count && !executor->is_stopped;
+    /* Rows that could not be read back from a file will never be finished. */
+    bool has_queue = executor->finished_count < executor->added_count && !executor->is_stopped &&
+                     !error_is_set(&executor->failure);
     if (!has_queue || mark->added_count == 0 || mark->finished_count != executor->finished_count)
         mark->progress_ms = now_ms;
     mark->finished_count = executor->finished_count;

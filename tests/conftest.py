@@ -4,10 +4,12 @@ Servers last for the whole run. Databases, topics and `freshet` processes last f
 """
 
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 from rig.apicurio import Apicurio
 from rig.connect import Connect
@@ -46,6 +48,17 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Runs the longest files first, so that the processes of a parallel run end together."""
     items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST_FILES)
+
+
+class ByFileAndSeed(LoadFileScheduling):
+    """Gives a file's tests to one process for each of its seeds, which share no fixture."""
+
+    def _split_scope(self, nodeid):
+        return super()._split_scope(nodeid) + "".join(re.findall(r"\[seed\d+", nodeid))
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return ByFileAndSeed(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 def pytest_terminal_summary(terminalreporter, config):

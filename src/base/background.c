@@ -59,26 +59,26 @@ void background_start_job(Background *background, const char *name, BackgroundFu
     pthread_setname_np(background->thread, name);
 }
 
-typedef struct DetachedThread {
+typedef struct PlainThread {
     const char *name;
     BackgroundFunction *function;
     void *context;
-} DetachedThread;
+} PlainThread;
 
-static void *run_detached(void *context)
+static void *run_plain(void *context)
 {
-    DetachedThread thread = *(DetachedThread *)context;
+    PlainThread thread = *(PlainThread *)context;
     free(context);
     pthread_setname_np(pthread_self(), thread.name);
     thread.function(thread.context);
     return NULL;
 }
 
-void background_start_detached(const char *name, BackgroundFunction *function, void *context)
+pthread_t background_start_plain(const char *name, BackgroundFunction *function, void *context)
 {
-    DetachedThread *thread = MEM_NEW(DetachedThread, 1);
-    *thread = (DetachedThread){ name, function, context };
-    pthread_detach(create_thread(run_detached, thread));
+    PlainThread *thread = MEM_NEW(PlainThread, 1);
+    *thread = (PlainThread){ name, function, context };
+    return create_thread(run_plain, thread);
 }
 
 bool background_collect(Background *background)

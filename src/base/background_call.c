@@ -37,11 +37,16 @@ bool background_call(const BackgroundCall *call)
     shared->call = *call;
     shared->users = 2;
     wakeup_init(&shared->returned);
-    background_start_detached(call->name, run, shared);
+    pthread_t thread = background_start_plain(call->name, run, shared);
     for (int64_t now_ms; !shared->is_over && !(call->stop && *call->stop) &&
                          (now_ms = clock_steady_ms()) < call->deadline_ms;)
         wakeup_wait(&shared->returned, MIN(call->deadline_ms, now_ms + STOP_CHECK_MS));
     bool has_returned = atomic_exchange(&shared->is_over, true);
     leave(shared);
+    /* A thread that is still ending when the program exits races with OpenSSL's clean-up. */
+    if (has_returned)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
     return has_returned;
 }

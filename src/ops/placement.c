@@ -74,7 +74,7 @@ static Spread translate(const Placer *placer, Spread spread, Columns from, Colum
     Spread translated = { .kind = spread.kind };
     for (size_t i = 0; i < spread.columns.count; i++) {
         size_t position = position_of(from, spread.columns.items[i]);
-        if (position == NO_COLUMN || to.items[position] == NO_COLUMN)
+        if (position >= to.count || to.items[position] == NO_COLUMN)
             return (Spread){ .kind = SPREAD_UNKNOWN };
         add_column(placer, &translated.columns, to.items[position]);
     }

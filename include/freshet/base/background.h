@@ -51,8 +51,8 @@ void background_start(Background *background, const char *name, BackgroundFuncti
 void background_start_job(Background *background, const char *name, BackgroundFunction *function,
                           void *context, Wakeup *when_done);
 
-/* Starts a thread that nobody can stop or wait for, so it must own all that it uses. */
-void background_start_detached(const char *name, BackgroundFunction *function, void *context);
+/* Starts a thread that cannot be stopped. The caller must join it or detach it. */
+pthread_t background_start_plain(const char *name, BackgroundFunction *function, void *context);
 
 /* Returns true, once, when the function has returned. It never waits for the function. */
 bool background_collect(Background *background);

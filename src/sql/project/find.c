@@ -85,9 +85,9 @@ const SourceDef *project_source(const Project *project, const char *name, Error 
 
 const ProjectTable *project_table(const Project *project, const char *name, Error *err)
 {
-    const ProjectTable *table = project_table_shown_as(project, name);
-    if (table && !table->hidden)
-        return table;
+    size_t index = string_index_find(&project->table_index, name);
+    if (index != NOT_INDEXED && !project->tables[index].hidden)
+        return &project->tables[index];
     NameSearch search;
     search_begin(&search, name);
     for (size_t i = 0; i < project->table_count; i++) {

@@ -204,7 +204,7 @@ static void what_earlier_messages_show_is_kept(void **state)
 
 #define SCHEMA(column)                                                                             \
     "'schema':{'type':'struct','fields':[{'field':'after','type':'struct','fields':[" column "]}]" \
-                                                                                             "}"
+    "}"
 #define TIMESTAMP(unit) "{'field':'at','type':'int64','name':'io.debezium.time." unit "Timestamp'}"
 
 static void a_tombstone_goes_by_the_envelope_before_it(void **state)

@@ -135,8 +135,10 @@ static void check_planned(Scratch *scratch, Project **project, const char *expec
                           const char *const *texts)
 {
     Project *next = build_from(scratch, *project, texts);
-    if (!next)
+    if (!next) {
         fail_msg("%s", take_error(scratch));
+        return;
+    }
     project_free(*project);
     *project = next;
     const char *planned = "";
@@ -168,7 +170,7 @@ static void only_what_has_changed_is_planned_again(void **state)
     assert_plans("", "-- a comment\n" A SOURCES, D, B);
     assert_plans("a", SOURCES "CREATE DYNAMIC TABLE a SCHEDULE '@daily' AS SELECT k FROM s", B, D);
     assert_plans("ab", SOURCES "CREATE DYNAMIC TABLE a AS SELECT -k AS k FROM s", B, D);
-    assert_plans("abc", SOURCES A, B, C, D);
+    assert_plans("abc", (SOURCES A), B, C, D);
     assert_plans("", SOURCES A, B, C);
     assert_plans("b", SOURCES A B, C);
     assert_null(build_from(*state, project, (const char *const[]){ SOURCES, B, NULL }));

@@ -191,7 +191,7 @@ static void a_checkpoint_does_not_wait_for_a_table_that_waits_for_a_slow_one(voi
     table_recover(slow, &sim->stored);
     simulation_run(sim);
     assert_null(group_next_job(slow->group, clock_steady_ms()));
-    slow->node.backlog.delay_ms = 60000;
+    slow->node.backlog.is_far_behind = true;
 
     assert_false(would_be_saved(sim));
     graph_stop_groups(&sim->graph);

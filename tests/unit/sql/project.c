@@ -137,7 +137,7 @@ static void check_planned(Scratch *scratch, Project **project, const char *expec
     Project *next = build_from(scratch, *project, texts);
     if (!next) {
         fail_msg("%s", take_error(scratch));
-        return;
+        abort(); /* not reached, which the analyser cannot see */
     }
     project_free(*project);
     *project = next;

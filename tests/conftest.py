@@ -43,6 +43,8 @@ def pytest_addoption(parser):
 def pytest_configure():
     # pytest runs the fixtures' clean-up after a KeyboardInterrupt.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job ignores SIGINT, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

@@ -51,10 +51,11 @@ static void structures_change_hands(void **state)
 
     fill(f->store, "t/1/m", 3, 9);
     fill(inner, "t/1/new", 5, 4);
+    store_unlock(outer);
     store_unlock(inner);
     assert_int_equal(store_usage(inner, "t/1/n").entries, 5);
     store_close_part(inner);
-    unlock_and_drop(outer);
+    store_drop_part(outer);
     assert_filled(f->store, "t/1/m", 10, 1);
     assert_filled(f->store, "t/1/new", 5, 4);
     assert_int_equal(store_usage(f->store, "").entries, 55);
@@ -148,9 +149,10 @@ static void change_owners_while_gathering(StoreFixture *f)
     fill(left_out, "left out", 200, 4);
     store_checkpoint_begin(f->store);
     assert_true(store_checkpoint_include((Store *[]){ closed, dropped }, 2));
+    store_unlock(left_out);
     unlock_and_drop(dropped);
     unlock_and_close(closed);
-    unlock_and_close(left_out);
+    store_close_part(left_out);
     Store *opened = open_locked(f, "opened");
     fill(opened, "opened", 100, 1000);
     fill(f->store, "closed", 100, 3000);

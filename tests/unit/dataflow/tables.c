@@ -231,12 +231,13 @@ static void state_opens_with_any_number_of_threads(void **state)
 static void shards_share_the_memory_for_open_groups(void **state)
 {
     (void)state;
-    Driver *driver = driver_start(
-        (const char *[]){
-            "SELECT 0 AS id, count(*) FROM (SELECT DISTINCT repeat('x', 999) || id * n "
-            "|| '/' || id FROM items, generate_series(1, amount) n) groups",
-            NULL },
-        8);
+    const char *query = "SELECT 0 AS id, count(*) FROM (SELECT DISTINCT repeat('x', 999) || id * n "
+                        "|| '/' || id FROM items, generate_series(1, amount) n) groups";
+    Error err = { 0 };
+    Store *store = store_open(&(StoreOptions){ .memory_budget = 1 << 30 }, &err);
+    Driver *driver = driver_new_with_store((const char *[]){ query, NULL }, 8, store);
+    driver_open_tables(driver);
+    driver_complete_builds(driver);
     for (int id = 1; id < IDS; id++)
         driver_change(driver, id, 100);
     dataflow_wait_until_idle(&driver->dataflow);

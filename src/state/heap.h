@@ -8,9 +8,9 @@
 #pragma once
 
 #include "freshet/base/bytes.h"
+#include "freshet/base/prefetch.h"
 
 enum {
-    CACHE_LINE = 64,
     HEAP_ALIGN = 16,
     /* size classes are HEAP_ALIGN apart up to here; above, each doubling has four */
     HEAP_SMALL_MAX = 256,

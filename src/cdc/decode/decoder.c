@@ -5,6 +5,7 @@
 #include "decoder_internal.h"
 #include "envelope.h"
 #include "freshet/base/memory.h"
+#include "freshet/base/prefetch.h"
 #include "message_metadata.h"
 #include "text_key.h"
 #include "unsupported_format.h"
@@ -255,6 +256,9 @@ static bool count_null_proof(Decoder *decoder, const Event *event)
 
 bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err)
 {
+    /* The next events follow this one, in memory that the mirror's threads have read last. */
+    prefetch_to_write(out, 3 * sizeof *out, sizeof *out);
+    prefetch_to_write(arena->next, 6 * CACHE_LINE, 2 * CACHE_LINE);
     *out =
         (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
 

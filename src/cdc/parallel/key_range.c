@@ -3,8 +3,9 @@
 
 #include "cdc/mirror/keyed_origins.h"
 #include "freshet/base/memory.h"
+#include "freshet/base/prefetch.h"
 
-enum { PREFETCHED_KEYS = 128, CACHE_LINE = 64 };
+enum { PREFETCHED_KEYS = 128 };
 
 /* What one event has done to its entry. Bytes whose `data` is NULL stand for nothing. */
 typedef struct RowChange {
@@ -81,7 +82,9 @@ IncomingEvent *key_range_push(KeyRange *range)
         range->queue = mem_realloc(range->queue, range->capacity * sizeof *range->queue);
         range->changes = mem_realloc(range->changes, range->capacity * sizeof *range->changes);
     }
-    return &range->queue[range->queue_count++];
+    IncomingEvent *queued = &range->queue[range->queue_count++];
+    prefetch_to_write(queued, 16 * sizeof *queued, sizeof *queued);
+    return queued;
 }
 
 size_t key_range_event_count(const KeyRange *range)
@@ -118,6 +121,8 @@ static bool apply_event(KeyRange *range, const IncomingEvent *incoming, Error *e
 {
     Mirror *mirror = &range->mirror;
     RowChange *change = &range->changes[range->change_count];
+    prefetch_to_write(change, 8 * sizeof *change, sizeof *change);
+    prefetch_to_write(range->arena.next, 8 * CACHE_LINE, CACHE_LINE);
     *change = (RowChange){ .key = incoming->key };
     KeyedEntry stored = { 0 };
     Bytes value;
@@ -159,8 +164,7 @@ static void prefetch(KeyRange *range, const IncomingEvent *queued, size_t count)
     for (size_t i = 0; i < count; i++) {
         keys[i] = *queued[i].key;
         __builtin_prefetch(keys[i].bytes.data);
-        for (size_t offset = 0; offset < sizeof(Event); offset += CACHE_LINE)
-            __builtin_prefetch((const char *)queued[i].event + offset);
+        prefetch_to_read(queued[i].event, 0, sizeof(Event));
     }
     map_prefetch(range->mirror.rows, keys, count);
 }

@@ -4,6 +4,7 @@
 #include "cdc/columns/added_columns.h"
 #include "cdc/mirror/keyed_origins.h"
 #include "freshet/base/memory.h"
+#include "freshet/base/prefetch.h"
 #include "key_range.h"
 
 enum {
@@ -127,6 +128,9 @@ static void hash_part(void *context, size_t part)
     EventRun *run = &parallel->run;
     size_t first = part * HASHED_PER_PART, end = MIN(first + HASHED_PER_PART, run->count);
     for (size_t i = first; i < end; i++) {
+        prefetch_to_read(&run->events[i], 24 * sizeof(Event), sizeof(Event));
+        prefetch_to_read(run->events[MIN(i + 12, end - 1)].key.data, 0, 1);
+        prefetch_to_write(&run->keys[i], 32 * sizeof(MapKey), 1);
         if (!may_be_ordinary(&run->events[i])) {
             event_run_end_at(run, i);
             return;
@@ -175,6 +179,8 @@ static bool take_events(ParallelMirror *parallel, EventApplier *apply)
     uint64_t version = version_of(mirror);
     MirrorPartition *partition = NULL;
     for (size_t i = 0, count = run->count; i < count; i++) {
+        prefetch_to_read(&run->events[i], 16 * sizeof(Event), sizeof(Event));
+        prefetch_to_read(&run->keys[i], 32 * sizeof(MapKey), 1);
         MirrorOutcome outcome =
             mirror_take_event(mirror, &partition, &run->events[i], &run->keys[i], apply, NULL);
         if (outcome != MIRROR_APPLIED || version_of(mirror) != version) {

@@ -7,6 +7,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "freshet/base/prefetch.h"
 #include "freshet/cdc/decode_queue.h"
 
 _Static_assert(BATCH_EVENTS >= JOB_EVENTS + FETCH_BATCH, "a job takes whole results of its fetch");
@@ -46,10 +47,9 @@ typedef struct BatchJob {
 /* Another core received the message from Kafka, so it is not in this core's cache yet. */
 static void prefetch(const Message *message)
 {
-    enum { CACHE_LINE = 64, MAX_BYTES = 1024 };
+    enum { MAX_BYTES = 1024 };
     __builtin_prefetch(message->key.data);
-    for (size_t at = 0; at < MIN(message->value.len, MAX_BYTES); at += CACHE_LINE)
-        __builtin_prefetch(message->value.data + at);
+    prefetch_to_read(message->value.data, 0, MIN(message->value.len, MAX_BYTES));
 }
 
 static bool decode_event(const TopicReader *reader, Decoder *decoder, const Message *message,

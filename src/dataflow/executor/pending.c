@@ -71,7 +71,8 @@ static void add_copies(Pending *pending, const MapKey *row_key, BagItem change)
     int64_t had = count_add_stored(pending->copies, row_key, change.weight, &pending->bag);
     int64_t has = had + change.weight;
     change.weight = has > had ? 1 : -1;
-    for (int64_t copy = MIN(had, has); copy < MAX(had, has) && long_work_step(pending->work); copy++) {
+    for (int64_t copy = MIN(had, has); copy < MAX(had, has) && long_work_step(pending->work);
+         copy++) {
         pending->encoded.len = 0;
         buf_put_varint(&pending->encoded, (uint64_t)copy);
         buf_put_bytes(&pending->encoded, row_key->bytes);
@@ -182,7 +183,7 @@ Checksum pending_seal(Pending *pending, size_t shard, const Output *output)
         RowChange *changes = NULL;
         size_t count = 0;
         for (size_t i = 0; i < scan.count; i++) {
-MapEntry *entry = &scan.entries[i];
+            MapEntry *entry = &scan.entries[i];
             if (output->write)
                 list_changes(*entry, &pending->scratch, &changes, &count);
             for (BagItem item; bag_take(&entry->value, &item);)
@@ -205,7 +206,7 @@ void pending_unseal(Pending *pending)
         map_swap(pending->open, pending->sealed);
     for (SealedScan scan = { 0 }; scan_sealed(pending, &scan);) {
         for (size_t i = 0; i < scan.count; i++) {
-MapEntry *entry = &scan.entries[i];
+            MapEntry *entry = &scan.entries[i];
             MapKey key = map_key(pending->open, entry->key);
             for (BagItem item; bag_take(&entry->value, &item);)
                 bag_add_stored(pending->open, &key, item, &pending->bag);
